@@ -1,0 +1,39 @@
+/* The reader of this process's own memory. */
+#include <errno.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "agent/signal/reader.h"
+
+/* rt_sigprocmask copies the new mask in before it looks at `how`. With an invalid `how` it changes nothing,
+ * and its error tells whether the address is readable. That is several times cheaper than
+ * process_vm_readv, and no seccomp filter forbids it. The page then stays readable during the walk: only
+ * the interrupted thread frees the memory of its own VM and stack. */
+static const uint8_t *probe_page(struct reader *reader, vm_address page)
+{
+    enum {
+        INVALID_HOW = -1,
+        KERNEL_MASK_SIZE = 8
+    };
+    (void)reader;
+    long result = syscall(SYS_rt_sigprocmask, INVALID_HOW, page, NULL, KERNEL_MASK_SIZE);
+    return result < 0 && errno == EINVAL ? (const uint8_t *)page : NULL;
+}
+
+static bool copy_through_kernel(struct reader *reader, vm_address address, void *out, size_t size)
+{
+    struct iovec local = {out, size};
+    struct iovec remote = {(void *)address, size};
+    long copied = syscall(SYS_process_vm_readv, getpid(), &local, 1, &remote, 1, 0);
+    if (copied >= 0 || errno == EFAULT)
+        return copied == (long)size;
+    reader->copy_guess = NULL;
+    return reader_copy(reader, address, out, size);
+}
+
+void reader_init_self(struct reader *reader, bool may_copy)
+{
+    *reader = (struct reader){
+        .map_page = probe_page, .copy_guess = may_copy ? copy_through_kernel : NULL, .round = 1};
+}

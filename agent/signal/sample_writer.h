@@ -1,0 +1,47 @@
+/* Writes stacks to a ring, each after the definitions that it needs. Async-signal-safe, but not reentrant. */
+#pragma once
+
+#include "agent/signal/slot_table.h"
+#include "agent/signal/walker.h"
+#include "contract/record_sample.h"
+#include "contract/record_types.h"
+#include "contract/ring.h"
+
+/* One for each ring. Start from zeroed memory. */
+struct sample_writer {
+    struct ring ring;
+    struct walker *walker;
+    uint32_t round;
+    struct slot modules[MODULE_SLOTS];
+    struct slot prototypes[PROTOTYPE_SLOTS];
+    struct slot traces[TRACE_SLOTS];
+    struct sample_frame frames[STACK_MAX_FRAMES];
+};
+
+void sample_writer_init(struct sample_writer *writer, struct ring ring, struct walker *walker);
+
+/* Has everything defined again: after a fork, for a new recording, and when the ring changes hands. */
+void sample_writer_forget(struct sample_writer *writer);
+
+/* Writes the stack that writer->walker has just walked. Returns false if the ring had no room;
+ * the caller counts the loss. */
+bool sample_writer_write(struct sample_writer *writer, const struct stack *stack,
+                         const struct sample_facts *facts);
+
+/* The definitions. Each fills in frame->slot, and first sends the definition if the slot lacks it. */
+enum definition_result {
+    DEFINITION_READY,
+    DEFINITION_RING_FULL,
+    DEFINITION_FAILED /* the object cannot be read, or no slot is free */
+};
+
+/* Also turns `address` into frame->position. */
+enum definition_result define_module(struct sample_writer *writer, vm_address address,
+                                     struct sample_frame *frame);
+
+/* `closure` is one that runs the prototype, or 0. May turn frame->position into a line. */
+enum definition_result define_prototype(struct sample_writer *writer, const struct vm_build *build,
+                                        vm_address prototype, vm_address closure, struct sample_frame *frame);
+
+enum definition_result define_trace(struct sample_writer *writer, const struct vm_build *build,
+                                    vm_address global, vm_address trace, struct sample_frame *frame);

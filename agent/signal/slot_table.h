@@ -1,0 +1,16 @@
+/* Remembers what a ring's slots were last defined as. Async-signal-safe. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct slot {
+    uint64_t address;
+    uint32_t content; /* a hash that tells the objects apart that may come to lie at this address */
+    uint32_t round;   /* the last sample that used it; it is not given away during that sample */
+};
+
+/* Returns the index of the slot that holds `address`, or else of one that may be given to it, or NO_SLOT.
+ * The caller compares address and content, and stores them only once the definition is committed.
+ * `count` is a power of two, and `round` is never 0. */
+uint16_t slot_table_find(const struct slot *slots, uint32_t count, uint64_t address, uint32_t round);

@@ -1,0 +1,24 @@
+/* Walks one thread's stack of native frames, Lua frames and traces. Async-signal-safe.
+ * It reads only through its reader and never writes to the host. */
+#pragma once
+
+#include "agent/signal/reader.h"
+#include "agent/signal/registers_x86_64.h"
+#include "agent/signal/stack.h"
+
+/* One for each thread. Start from zeroed memory, best fresh pages: the caches are touched only as they fill.
+ */
+struct walker {
+    const struct process_view *process;
+    struct reader reader;
+    /* The thread's own stack, if it lies in this process and is known. Any other stack is read with care. */
+    vm_address stack_start, stack_end;
+};
+
+/* The caller then sets up walker->reader, and the stack's bounds if it knows them. */
+void walker_init(struct walker *walker, const struct process_view *process);
+
+/* Walks from the instruction that `registers` were about to run. At least the PC and SP must be known.
+ * A walk that cannot go on has a FRAME_UNKNOWN where frames are missing. */
+void walker_walk(struct walker *walker, const struct registers *registers, enum stack_mode mode,
+                 struct stack *out);

@@ -1,0 +1,9 @@
+pkg_check_modules(CLI_LIBRARIES REQUIRED IMPORTED_TARGET libzstd zlib jansson)
+
+# Everything but main(), so that tests can link it.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+if(sources)
+    add_library(ljprof_cli STATIC ${sources})
+    target_link_libraries(ljprof_cli PUBLIC ljprof_symbolize PkgConfig::CLI_LIBRARIES m)
+endif()

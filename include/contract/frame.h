@@ -1,0 +1,71 @@
+/* The kinds of frame in a sampled stack. */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    STACK_MAX_FRAMES = 1280,
+    STACK_KEPT_ROOT_FRAMES = 256
+};
+
+/* The position of a Lua frame whose current instruction is not known. */
+#define POSITION_UNKNOWN UINT32_MAX
+
+enum frame_kind {
+    /* A machine instruction: the one that ran, or the last byte of a call. */
+    FRAME_NATIVE,
+    /* A Lua function. The position is the index of its current bytecode; 0 is the function's header. */
+    FRAME_LUA,
+    /* The position is the builtin's id. */
+    FRAME_BUILTIN,
+    /* The entry of a C function that Lua called. Its native frame follows, unless it made a tail call,
+     * has not begun, or native frames were not asked for. */
+    FRAME_C_FUNCTION,
+    /* Stands for the function that the trace runs in and all that is inlined there. The position is the
+     * offset in the machine code of the instruction that ran, or of the last byte of a call. */
+    FRAME_TRACE,
+    /* The same, while the trace is being left. The position is the exit's number, or POSITION_UNKNOWN. */
+    FRAME_TRACE_EXIT,
+    /* The position is an enum frame_marker. */
+    FRAME_MARKER,
+    /* The position is an enum unknown_reason. */
+    FRAME_UNKNOWN,
+    FRAME_KIND_COUNT
+};
+
+enum frame_marker {
+    MARKER_GC,
+    MARKER_JIT_COMPILER,
+    MARKER_TRACE_EXIT,
+    MARKER_KERNEL,
+    MARKER_TRUNCATED,
+    MARKER_COUNT
+};
+
+enum unknown_reason {
+    UNKNOWN_NO_UNWIND_INFO,
+    UNKNOWN_UNREADABLE_STACK,
+    UNKNOWN_UNWINDER_BUSY,
+    UNKNOWN_VM_NOT_ANALYSED,
+    UNKNOWN_INTERPRETER_STATE,
+    UNKNOWN_LUA_FRAME,
+    UNKNOWN_TRACE,
+    UNKNOWN_DEFINITION,
+    UNKNOWN_REASON_COUNT
+};
+
+static inline const char *frame_marker_name(enum frame_marker marker)
+{
+    static const char *const names[MARKER_COUNT] = {"[gc]", "[jit compiler]", "[trace exit]", "[kernel]",
+                                                    "[truncated]"};
+    return names[marker];
+}
+
+static inline const char *unknown_frame_name(enum unknown_reason reason)
+{
+    static const char *const names[UNKNOWN_REASON_COUNT] = {
+        "[unknown: no unwind info]",  "[unknown: unreadable stack]",  "[unknown: unwinder busy]",
+        "[unknown: VM not analysed]", "[unknown: interpreter state]", "[unknown: Lua frame]",
+        "[unknown: trace]",           "[unknown: name not sent]"};
+    return names[reason];
+}

@@ -1,0 +1,22 @@
+/* The records in a ring. Each has its payload in the header of the same name.
+ *
+ * Addresses are not identities, so a sample refers to modules, prototypes and traces by slot. Slots belong
+ * to one ring. A definition says what a slot means from there on, until it is defined again. The recorder
+ * mirrors the slots, so neither side grows however much code the host loads. */
+#pragma once
+
+enum record_type {
+    RECORD_SAMPLE = 1,
+    RECORD_MODULE,
+    RECORD_PROTOTYPE,
+    RECORD_TRACE,
+    RECORD_PROCESS,
+    RECORD_THREAD,
+};
+
+enum {
+    MODULE_SLOTS = 256,
+    PROTOTYPE_SLOTS = 4096,
+    TRACE_SLOTS = 1024,
+    NO_SLOT = 0xffff
+};

@@ -1,0 +1,24 @@
+/* The numbers of the processor's registers. */
+#pragma once
+
+/* In DWARF's order. */
+enum register_number {
+    REGISTER_RAX,
+    REGISTER_RDX,
+    REGISTER_RCX,
+    REGISTER_RBX,
+    REGISTER_RSI,
+    REGISTER_RDI,
+    REGISTER_RBP,
+    REGISTER_SP,
+    REGISTER_R8,
+    REGISTER_R9,
+    REGISTER_R10,
+    REGISTER_R11,
+    REGISTER_R12,
+    REGISTER_R13,
+    REGISTER_R14,
+    REGISTER_R15,
+    REGISTER_PC,
+    REGISTER_COUNT
+};

@@ -1,0 +1,99 @@
+/* Where one build of LuaJIT keeps what ljprof reads. Every read of a VM goes through this struct.
+ * Members of the nested structs are byte offsets unless a comment says otherwise. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* An address in the profiled process: an integer, so that nobody dereferences it by accident. */
+typedef uint64_t vm_address;
+
+/* The value of a member that this build lacks, or that could not be verified. */
+#define LAYOUT_ABSENT (-1)
+
+enum {
+    VM_MAX_HANDLERS = 224,
+    VM_MAX_STATES = 16
+};
+
+/* What the layout is good for. A part that cannot be verified clears its bit, and only that. */
+enum vm_feature {
+    VM_FEATURE_LUA_STACKS = 1 << 0,
+    VM_FEATURE_TRACES = 1 << 1,
+    VM_FEATURE_SNAPSHOTS = 1 << 2,
+    VM_FEATURE_GC_PHASES = 1 << 3,
+    VM_FEATURE_PENALTIES = 1 << 4,
+    VM_FEATURE_PRECISE = 1 << 5,
+    VM_FEATURE_BUILTIN_NAMES = 1 << 6,
+    VM_FEATURE_HEAP_NAMES = 1 << 7,
+};
+
+struct vm_layout {
+    uint64_t fingerprint;
+    uint32_t features;
+    int32_t gc64; /* 1: references take 8 bytes and a frame two slots. 0: 4 bytes and one slot. */
+    int32_t has_jit;
+    int32_t has_ffi;
+
+    struct {
+        int32_t type; /* gct */
+    } object;
+    struct {
+        int32_t size; /* sizeof(lua_State): the main thread lies this far below its global_State */
+        int32_t status, global, base, top, max_stack, stack, c_frame, environment;
+    } thread;
+    struct {
+        int32_t main_thread, vm_state, current_thread, jit_base, hook_mask, gc_state, gc_root, registry;
+        int32_t dispatch; /* the value of the DISPATCH register */
+        int32_t jit;      /* the jit_State */
+    } global;
+    struct {
+        int32_t builtin_id, upvalue_count, bytecode, c_function, upvalues, c_upvalues;
+    } function;
+    struct {
+        int32_t size; /* sizeof(GCproto): the bytecode follows */
+        int32_t parameter_count, frame_size, bytecode_count, constants, upvalue_refs, object_count,
+            number_count;
+        int32_t total_size, upvalue_count, flags, chunk_name, first_line, line_count;
+        int32_t line_info, upvalue_info, variable_info;
+    } prototype;
+    struct {
+        int32_t size; /* sizeof(GCstr): the text follows */
+        int32_t hash, length;
+    } string;
+    struct {
+        int32_t metatable, array, nodes, array_size, hash_mask;
+        int32_t node_size, node_key, node_next; /* a node starts with its value */
+    } table;
+    struct {
+        int32_t value; /* the reference to the value, open or closed */
+    } upvalue;
+    struct {
+        int32_t size; /* from the stack pointer in the interpreter to the CFA: 80 or 96 */
+        int32_t thread, previous, pc, result_count;
+    } c_frame;
+    struct {
+        int32_t traces, trace_capacity, flags, state, parent, exit, pc, current, penalties, profile_mode;
+    } jit;
+    struct {
+        int32_t number, root, link, link_type, next_side, stack_adjustment;
+        int32_t code, code_size, loop_offset, start_prototype, start_pc, start_instruction;
+        int32_t ir, ir_end, ir_start, snapshots, snapshot_count, snapshot_map, snapshot_map_count;
+    } trace;
+    struct {
+        int32_t size, map_offset, ref, code_offset, slot_count, entry_count;
+        int32_t map_offset_size; /* 2 or 4 bytes, as is trace.snapshot_map_count */
+    } snapshot;
+    struct {
+        int32_t first_header; /* the number of FUNCF; IFUNCF to FUNCCW follow it, then the builtins */
+    } opcode;
+
+    /* An enum vm_state for each negative vmstate, indexed by ~vmstate. */
+    uint8_t states[VM_MAX_STATES];
+
+    /* The interpreter's code, lj_vm_asm_begin onward: its first unwind entry only. */
+    uint32_t interpreter_size;
+    /* Where in it each opcode's handler starts (lj_bc_ofs), the builtins written in assembly included. */
+    uint32_t handler_count;
+    uint16_t handlers[VM_MAX_HANDLERS];
+};
