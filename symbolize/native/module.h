@@ -1,0 +1,44 @@
+/* Names for addresses in an executable or a shared library. Addresses are those of the ELF file.
+ *
+ * Only a file that has the identity of the loaded module is read. When there is none, or it is damaged,
+ * every function is nameless: a name is right or absent. */
+#pragma once
+
+#include "symbolize/native/identity.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+struct native_module;
+
+struct native_function {
+    uint64_t start;   /* the address itself when nothing is known */
+    uint64_t size;    /* 0 when nothing is known */
+    const char *name; /* owned by the module; any bytes but NUL */
+    bool nameless;    /* no symbol covers it: the name is like "luajit+0x1a2b0" */
+};
+
+/* Opens the module that `record`, of `record_size` bytes, defines in process `pid`, which may have ended.
+ * `record_size` is at least sizeof *record; nothing else in the record is trusted. Never fails. */
+struct native_module *native_module_open(pid_t pid, const struct record_module *record, size_t record_size);
+
+/* Opens a module that a capture names. Never fails. */
+struct native_module *native_module_open_path(const char *path, const struct module_identity *identity);
+
+void native_module_close(struct native_module *module);
+
+/* Absolute where that could be found out, "[vdso]" for the vDSO, "[executable]" when not known. */
+const char *native_module_path(const struct native_module *module);
+const struct module_identity *native_module_identity(const struct native_module *module);
+/* Whether a file with the module's identity was found. */
+bool native_module_found(const struct native_module *module);
+/* Whether the file, or its separate debug file, names its local functions too. */
+bool native_module_has_full_symbols(struct native_module *module);
+
+/* The function that holds `address`: by symbol (demangled, "puts@plt" for a PLT entry), else by unwind
+ * entry. The first call reads the symbols. Later ones are binary searches. */
+struct native_function native_module_function(struct native_module *module, uint64_t address);
+
+/* The `size` bytes of the file that are loaded at `address`, or NULL. Valid until the module is closed. */
+const uint8_t *native_module_bytes(struct native_module *module, uint64_t address, size_t size);

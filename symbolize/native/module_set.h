@@ -1,0 +1,16 @@
+/* Opens each module once, however many threads and processes define it. */
+#pragma once
+
+#include "symbolize/native/module.h"
+
+struct module_set_entry;
+
+/* Empty when zeroed. */
+struct module_set {
+    struct module_set_entry *entries;
+};
+
+/* As native_module_open(), but the set owns the module. The same file gives the same pointer. */
+struct native_module *module_set_open(struct module_set *set, pid_t pid, const struct record_module *record,
+                                      size_t record_size);
+void module_set_deinit(struct module_set *set);

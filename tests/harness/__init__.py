@@ -1,0 +1,12 @@
+"""What the tests with real processes share. The fixtures are in conftest.py."""
+
+from .build import AGENT, BUILD, LJPROF, ROOT, WORKLOADS, compile_c, luajit_flags
+from .capture import Capture, Stacks
+from .process import Finished, ordinary_user, run, started, wait_until
+from .recorder import Profiler
+from .statistics import assert_share
+
+__all__ = [
+    "AGENT", "BUILD", "LJPROF", "ROOT", "WORKLOADS", "Capture", "Finished", "Profiler", "Stacks",
+    "assert_share", "compile_c", "luajit_flags", "ordinary_user", "run", "started", "wait_until",
+]
