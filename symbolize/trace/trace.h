@@ -1,0 +1,79 @@
+/* What runs where in a compiled trace: the functions inlined at each machine instruction, and their current
+ * bytecodes. It trusts nothing in the record that it is made from. */
+#pragma once
+
+#include <stddef.h>
+
+#include "contract/frame.h"
+#include "contract/record_trace.h"
+#include "contract/vm_description.h"
+
+struct trace;
+
+struct trace_prototype {
+    /* The caller's own, handed back in frames. A slot may be defined again while the trace lives, so the
+     * caller keeps what this points to for as long as the trace. */
+    void *handle;
+    const uint32_t *bytecode; /* header first, or NULL; copied by trace_parse */
+    uint32_t bytecode_count;
+};
+
+/* Says what a prototype slot means now. Returns false if nothing. Called only during trace_parse. */
+typedef bool trace_prototype_lookup(void *context, uint16_t slot, struct trace_prototype *out);
+
+/* Takes the payload of a RECORD_TRACE. Returns NULL if it is malformed. `vm` must outlive the trace.
+ * Cheap: the analysis waits for the first question. */
+struct trace *trace_parse(const struct vm_description *vm, const void *payload, size_t size,
+                          trace_prototype_lookup *lookup, void *context);
+void trace_free(struct trace *trace);
+
+/* Its number, parent, link and so on. */
+const struct record_trace *trace_header(const struct trace *trace);
+
+struct trace_frame {
+    enum frame_kind kind; /* FRAME_LUA, FRAME_BUILTIN or FRAME_UNKNOWN */
+    uint32_t position;    /* as that kind defines it; a FRAME_LUA's may be POSITION_UNKNOWN */
+    void *prototype;      /* the handle, for FRAME_LUA */
+};
+
+/* Valid as long as the trace. */
+struct trace_place {
+    /* Innermost first, and at least one. The last stands for the Lua frame at jit_base. */
+    const struct trace_frame *frames;
+    uint32_t count;
+    /* The instruction belongs to the innermost frame, or to something inlined in it that cannot be told. */
+    bool may_be_deeper;
+    /* The instruction is a call through the FFI, not of a helper of the VM. */
+    bool is_ffi_call;
+};
+
+/* The place of the instruction that holds the byte at `offset`: a FRAME_TRACE's position. */
+struct trace_place trace_place_at(struct trace *trace, uint32_t offset);
+
+/* Where the interpreter goes on after an exit: a FRAME_TRACE_EXIT's position, which may be POSITION_UNKNOWN.
+ */
+struct trace_place trace_place_of_exit(struct trace *trace, uint32_t exit);
+
+/* The function and the bytecode where the trace starts. */
+struct trace_frame trace_start(const struct trace *trace);
+
+enum trace_branch {
+    TRACE_BRANCH_NONE,
+    TRACE_BRANCH_INSIDE, /* a jump within the trace */
+    TRACE_BRANCH_EXIT,   /* a guard's jump to its exit stub, or to the side trace that took its place */
+    TRACE_BRANCH_LINK,   /* the last jump, to another trace or the interpreter */
+    TRACE_BRANCH_CALL
+};
+
+struct trace_instruction {
+    uint32_t offset, size;
+    enum trace_branch branch;
+    uint32_t exit;     /* for TRACE_BRANCH_EXIT, its number or POSITION_UNKNOWN */
+    vm_address target; /* of a branch, at run time; 0 if it is not in the code */
+};
+
+/* The machine code, trace_header()->code_count bytes: none if the trace came in a short form. */
+const uint8_t *trace_code(const struct trace *trace);
+
+/* Its instructions in order. Ask trace_place_at for the lines of each. */
+const struct trace_instruction *trace_instructions(struct trace *trace, size_t *count);
