@@ -1,0 +1,115 @@
+/* Tells whether a slot still holds the prototype at an address. This runs for each Lua frame of each sample.
+ */
+#include "agent/signal/prototype_record.h"
+
+enum {
+    CHECKED_CODE = 64,
+    CHECKED_CODE_WITH_INTERPRETED_LOOP = 16 * 1024,
+    CHECKED_NAME = 512
+};
+
+static inline uint64_t mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 32;
+}
+
+/* Hashes `count` words of 4 bytes. */
+static inline uint64_t mix_words(struct reader *reader, uint64_t hash, vm_address address, uint32_t count)
+{
+    uint64_t other = 0;
+    for (; count >= 4; count -= 4, address += 16) {
+        uint64_t pair[2] = {0};
+        reader_copy(reader, address, pair, sizeof pair);
+        hash = mix(hash, pair[0]);
+        other = mix(other, pair[1]);
+    }
+    for (; count; count--, address += 4)
+        other = mix(other, read_u32(reader, address));
+    return mix(hash, other);
+}
+
+/* A collected name's address is soon another's, and LuaJIT's own hash of it looks at a few bytes only. */
+static uint64_t mix_chunk_name(struct reader *reader, const struct vm_layout *layout, uint64_t hash,
+                               vm_address name)
+{
+    uint32_t length = read_u32(reader, member(name, layout->string.length));
+    vm_address text = member(name, layout->string.size);
+    hash = mix(hash, (uint64_t)length << 32 | read_u32(reader, member(name, layout->string.hash)));
+    if (length > CHECKED_NAME) {
+        hash = mix_words(reader, hash, text + length - CHECKED_NAME / 2, CHECKED_NAME / 8);
+        length = CHECKED_NAME / 2;
+    }
+    /* The last word may hold bytes of no meaning, but they do not change while the string lives. */
+    return mix_words(reader, hash, text, (length + 3) / 4);
+}
+
+/* A prototype that the JIT has patched may get another hash. It is then sent again, which tells the
+ * recorder what has been compiled or blacklisted. */
+static uint32_t hash_content(struct reader *reader, const struct vm_layout *layout, vm_address prototype)
+{
+    uint32_t count = read_u32(reader, member(prototype, layout->prototype.bytecode_count));
+    vm_address name = read_ref(reader, layout, member(prototype, layout->prototype.chunk_name));
+    if (!count || !name)
+        return 0;
+    /* The flags are followed by the number of the newest root trace. */
+    uint64_t flags = read_u8(reader, member(prototype, layout->prototype.flags)) & PROTOTYPE_FLAGS;
+    uint64_t trace = read_u16(reader, member(prototype, layout->prototype.flags + 1));
+    uint64_t size = read_u32(reader, member(prototype, layout->prototype.total_size));
+    uint64_t first_line = read_u32(reader, member(prototype, layout->prototype.first_line));
+    uint64_t hash = mix(mix(name, size << 32 | trace << 8 | flags), first_line << 32 | count);
+
+    uint32_t limit =
+        flags & PROTOTYPE_HAS_INTERPRETED_LOOP ? CHECKED_CODE_WITH_INTERPRETED_LOOP : CHECKED_CODE;
+    hash = mix_words(reader, hash, member(prototype, layout->prototype.size),
+                     count < limit / 4 ? count : limit / 4);
+    return (uint32_t)mix_chunk_name(reader, layout, hash, name) & ~UINT32_C(3);
+}
+
+static void position_to_line(struct reader *reader, const struct vm_layout *layout, vm_address prototype,
+                             struct sample_frame *frame)
+{
+    vm_address lines = read_ref(reader, layout, member(prototype, layout->prototype.line_info));
+    uint32_t count = read_u32(reader, member(prototype, layout->prototype.bytecode_count));
+    uint32_t width = prototype_line_width(read_u32(reader, member(prototype, layout->prototype.line_count)));
+    uint32_t offset = 0;
+    if (!lines || frame->position >= count ||
+        (frame->position &&
+         !reader_copy(reader, lines + (vm_address)(frame->position - 1) * width, &offset, width)))
+        return;
+    frame->position = read_u32(reader, member(prototype, layout->prototype.first_line)) + offset;
+    frame->flags |= FRAME_POSITION_IS_LINE;
+}
+
+/* The low bits of a slot's content are not part of the hash. */
+enum {
+    CONTENT_DEFINED = 1,
+    CONTENT_SHORT_FORM = 2
+};
+
+enum definition_result define_prototype(struct sample_writer *writer, const struct vm_build *build,
+                                        vm_address prototype, vm_address closure, struct sample_frame *frame)
+{
+    struct reader *reader = &writer->walker->reader;
+    uint16_t index = slot_table_find(writer->prototypes, PROTOTYPE_SLOTS, prototype, writer->round);
+    if (!prototype || index == NO_SLOT)
+        return DEFINITION_FAILED;
+    struct slot *slot = &writer->prototypes[index];
+    if (slot->address != prototype || slot->round != writer->round) {
+        uint32_t content = hash_content(reader, build->layout, prototype) | CONTENT_DEFINED;
+        if (slot->address != prototype || (slot->content & ~(uint32_t)CONTENT_SHORT_FORM) != content) {
+            bool is_short = false;
+            enum definition_result result =
+                send_prototype(writer, build, prototype, closure, index, &is_short);
+            if (result != DEFINITION_READY)
+                return result;
+            slot->address = prototype;
+            slot->content = is_short ? content | CONTENT_SHORT_FORM : content;
+        }
+        slot->round = writer->round;
+    }
+    frame->slot = index;
+    if (slot->content & CONTENT_SHORT_FORM)
+        position_to_line(reader, build->layout, prototype, frame);
+    return DEFINITION_READY;
+}

@@ -1,0 +1,44 @@
+/* Turns the records of rings into those of a capture: slots and addresses become named frames.
+ * It trusts nothing that it is given, and its memory does not grow with the code that the host loads. */
+#pragma once
+
+#include <stddef.h>
+#include <sys/types.h>
+
+#include "contract/vm_description.h"
+
+struct capture_writer;
+struct decoder;
+struct decoder_stream; /* mirrors the slots of one ring */
+
+enum {
+    DECODER_MAX_VM_BUILDS = 256
+};
+
+struct decoder *decoder_create(void);
+/* Close its streams first. */
+void decoder_destroy(struct decoder *decoder);
+
+/* Writes to `writer` from now on, and defines there all that its samples need: the rings need not send
+ * anything again. With NULL, definitions are followed and samples are dropped. */
+void decoder_set_writer(struct decoder *decoder, struct capture_writer *writer);
+
+/* Copies the description that records mean by vm_build `index`. Call it before decoding any of them. */
+void decoder_add_vm_build(struct decoder *decoder, uint8_t index, const struct vm_description *description);
+
+/* Open one when a ring gets an owner. `pid` is the process as the recorder sees it. */
+struct decoder_stream *decoder_stream_open(struct decoder *decoder, pid_t pid);
+void decoder_stream_close(struct decoder_stream *stream);
+
+enum decode_result {
+    DECODE_DONE,
+    DECODE_NOT_MINE, /* such as RECORD_PROCESS and RECORD_THREAD */
+    DECODE_DAMAGED   /* nothing of it was used */
+};
+
+/* `payload` is aligned to 8. `thread` is the thread's id in the current capture. */
+enum decode_result decoder_decode(struct decoder_stream *stream, uint32_t thread, uint32_t type,
+                                  const void *payload, size_t size);
+
+/* Looks for missing names in the heaps of live processes, for a bounded time. Call it after each drain. */
+void decoder_improve_names(struct decoder *decoder);
