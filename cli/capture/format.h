@@ -1,0 +1,23 @@
+/* The container of capture format 1. docs/format.md has the whole of it.
+ *
+ *   capture    = magic version:u32le frame*
+ *   frame      = one zstd frame, with its content size and checksum, of: record*
+ *   record     = tag:varint size:varint payload[size]
+ *   payload    = field*                                   an event
+ *              | id_step:varint field*                    a definition
+ *              | count:varint (size:varint varint*)*      a stream: one column for each field */
+#pragma once
+
+#define CAPTURE_MAGIC "\x89LJPROF\n"
+
+enum {
+    CAPTURE_FORMAT_VERSION = 1,
+    CAPTURE_MAGIC_SIZE = 8,
+    CAPTURE_HEADER_SIZE = CAPTURE_MAGIC_SIZE + 4,
+    CAPTURE_MAX_FRAME_SIZE = 16 << 20, /* before compression */
+    CAPTURE_MAX_TEXT_SIZE = 16 << 10,  /* the writer cuts a longer text */
+    CAPTURE_MAX_BYTES_SIZE = 4 << 20,  /* the writer leaves longer bytes out */
+    CAPTURE_MAX_STACK_DEPTH = 8192,
+    CAPTURE_MAX_FIELDS = 24,
+    CAPTURE_NANOSECONDS_PER_TICK = 1000,
+};
