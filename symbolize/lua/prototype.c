@@ -50,11 +50,9 @@ static void decode_code(struct prototype *prototype, struct part part, const str
 {
     uint32_t count = prototype->shape.bytecode_count;
     prototype->code = allocate(count, sizeof *prototype->code);
-    for (uint32_t i = 0; i < count; i++) {
-        uint32_t word;
-        memcpy(&word, part.bytes + i * sizeof word, sizeof word);
-        prototype->code[i] = instruction_decode(opcodes, word);
-    }
+    prototype->words = copy_bytes(part.bytes, part.size);
+    for (uint32_t i = 0; i < count; i++)
+        prototype->code[i] = instruction_decode(opcodes, prototype->words[i]);
     restore_loop_jumps(prototype->code, count);
 }
 
@@ -216,6 +214,7 @@ void prototype_release(struct prototype *prototype)
         free(prototype->objects[i].text);
     free(prototype->chunk_name);
     free(prototype->code);
+    free(prototype->words);
     free(prototype->lines);
     free(prototype->objects);
     free(prototype->numbers);

@@ -34,6 +34,7 @@ struct prototype {
      * an ITERN or a return. */
     struct instruction *code;
     uint32_t *lines;
+    uint32_t *words; /* the same instructions as the VM has them, or NULL */
 
     struct prototype_object *objects;
     uint32_t object_count;

@@ -1,0 +1,37 @@
+/* Builds the names of Lua functions, so that all kinds of evidence spell them alike. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum {
+    NAME_CAPACITY = 120
+};
+
+/* Empty when zeroed, which stands for no name. A name that grows too long loses its start. */
+struct name {
+    char text[NAME_CAPACITY];
+};
+
+static inline bool is_word_byte(char byte)
+{
+    return (unsigned char)byte >= 0x80 || byte == '_' || (byte >= '0' && byte <= '9') ||
+           ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z');
+}
+
+bool is_identifier(const char *text, size_t size);
+
+/* Takes NULL for no name. */
+struct name name_of(const char *text);
+
+/* `table.key`, `table["a key"]`, or `key` if the table has no name. */
+struct name name_of_field(const struct name *table, const char *key, size_t size);
+
+/* `table[index]`, or no name if the table has none. */
+struct name name_of_element(const struct name *table, const char *index, size_t size);
+
+/* Turns `Shape.area` into `Shape:area`. */
+void name_mark_method(struct name *name);
+
+/* Whether they differ in that at most. */
+bool names_agree(const struct name *a, const struct name *b);
