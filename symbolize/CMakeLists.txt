@@ -1,4 +1,4 @@
-pkg_check_modules(SYMBOLIZE_LIBRARIES REQUIRED IMPORTED_TARGET libelf libdw capstone)
+pkg_check_modules(SYMBOLIZE_LIBRARIES REQUIRED IMPORTED_TARGET libelf libdw capstone zlib)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(ljprof_symbolize STATIC ${sources})

@@ -10,3 +10,6 @@ struct module_identity {
     uint32_t build_id_size;
     uint8_t build_id[MODULE_MAX_BUILD_ID];
 };
+
+/* A size out of range counts as absent. */
+struct module_identity module_identity_of(const struct record_module *record);

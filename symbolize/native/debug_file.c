@@ -1,0 +1,65 @@
+#include "symbolize/native/debug_file.h"
+
+#include "symbolize/memory.h"
+
+#include <elfutils/libdwelf.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#define DEBUG_FOLDER "/usr/lib/debug"
+
+static bool open_by_build_id(struct elf_file *debug, const char *root, const struct module_identity *identity)
+{
+    char digits[2 * MODULE_MAX_BUILD_ID + 1];
+    if (!identity->build_id_size)
+        return false;
+    for (size_t i = 0; i < identity->build_id_size; i++)
+        snprintf(digits + 2 * i, 3, "%02x", identity->build_id[i]);
+    char *path = format_text("%s" DEBUG_FOLDER "/.build-id/%.2s/%s.debug", root, digits, digits + 2);
+    if (elf_file_open(debug, path) && !elf_file_has_build_id(debug, identity))
+        elf_file_close(debug);
+    free(path);
+    return debug->elf != NULL;
+}
+
+static uint32_t checksum(const struct elf_file *file)
+{
+    uint8_t block[1 << 16];
+    uLong sum = 0;
+    ssize_t size = 0;
+    for (off_t offset = 0; (size = pread(file->descriptor, block, sizeof block, offset)) > 0; offset += size)
+        sum = crc32(sum, block, (uInt)size);
+    return (uint32_t)sum;
+}
+
+static bool open_by_link(struct elf_file *debug, const char *root, const char *path,
+                         const struct elf_file *binary, const struct module_identity *identity)
+{
+    static const struct {
+        const char *before, *after;
+    } places[] = {{"", ""}, {"", "/.debug"}, {DEBUG_FOLDER, ""}};
+
+    GElf_Word expected = 0;
+    const char *link = binary->elf ? dwelf_elf_gnu_debuglink(binary->elf, &expected) : NULL;
+    const char *slash = strrchr(path, '/');
+    for (size_t i = 0; link && slash && !debug->elf && i < COUNT_OF(places); i++) {
+        char *candidate = format_text("%s%s%.*s%s/%s", root, places[i].before, (int)(slash - path), path,
+                                      places[i].after, link);
+        /* A matching build id saves reading all of a large file. */
+        if (elf_file_open(debug, candidate) && !elf_file_has_build_id(debug, identity) &&
+            checksum(debug) != expected)
+            elf_file_close(debug);
+        free(candidate);
+    }
+    return debug->elf != NULL;
+}
+
+bool debug_file_open(struct elf_file *debug, const char *root, const char *path,
+                     const struct elf_file *binary, const struct module_identity *identity)
+{
+    *debug = (struct elf_file){0};
+    return open_by_build_id(debug, root, identity) || open_by_link(debug, root, path, binary, identity);
+}

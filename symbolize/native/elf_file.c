@@ -1,0 +1,138 @@
+#include "symbolize/native/elf_file.h"
+
+#include "symbolize/memory.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+static void release(struct elf_file *file)
+{
+    elf_end(file->elf);
+    if (file->image)
+        free(file->image);
+    else
+        close(file->descriptor);
+    *file = (struct elf_file){0};
+}
+
+static bool keep_if_usable(struct elf_file *file)
+{
+    if (file->elf && elf_kind(file->elf) == ELF_K_ELF && gelf_getclass(file->elf) == ELFCLASS64)
+        return true;
+    release(file);
+    return false;
+}
+
+bool elf_file_open(struct elf_file *file, const char *path)
+{
+    *file = (struct elf_file){0};
+    /* The path comes from another process, and merely opening a device or a FIFO has effects. */
+    if (stat(path, &file->status) != 0 || !S_ISREG(file->status.st_mode))
+        return false;
+    file->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (file->descriptor < 0)
+        return false;
+    elf_version(EV_CURRENT);
+    if (fstat(file->descriptor, &file->status) == 0)
+        file->elf = elf_begin(file->descriptor, ELF_C_READ, NULL);
+    return keep_if_usable(file);
+}
+
+/* The kernel gives every 64-bit process the same vDSO, so ours stands in for the host's. */
+bool elf_file_open_vdso(struct elf_file *file)
+{
+    *file = (struct elf_file){0};
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    if (!header)
+        return false;
+    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+    file->image = copy_bytes(header, size);
+    elf_version(EV_CURRENT);
+    file->elf = elf_memory(file->image, size);
+    return keep_if_usable(file);
+}
+
+void elf_file_close(struct elf_file *file)
+{
+    if (file->elf)
+        release(file);
+}
+
+bool elf_file_has_build_id(const struct elf_file *file, const struct module_identity *identity)
+{
+    const void *build_id = NULL;
+    ssize_t size = dwelf_elf_gnu_build_id(file->elf, &build_id);
+    if (size > MODULE_MAX_BUILD_ID)
+        size = MODULE_MAX_BUILD_ID;
+    return size > 0 && size == identity->build_id_size &&
+           memcmp(build_id, identity->build_id, (size_t)size) == 0;
+}
+
+static bool passes_check(const struct elf_file *file, const struct module_identity *identity)
+{
+    GElf_Phdr segment;
+    if (!elf_file_segment(file, PT_GNU_EH_FRAME, &segment))
+        return false;
+    const uint8_t *bytes = elf_file_bytes(file, segment.p_vaddr, identity->checked_size);
+    return bytes && module_check(bytes, identity->checked_size) == identity->check;
+}
+
+bool elf_file_has_identity(const struct elf_file *file, const struct module_identity *identity)
+{
+    if (!identity->build_id_size && !identity->checked_size)
+        return false;
+    return (!identity->build_id_size || elf_file_has_build_id(file, identity)) &&
+           (!identity->checked_size || passes_check(file, identity));
+}
+
+bool elf_file_changed(const struct elf_file *file)
+{
+    struct stat now;
+    if (!file->elf || file->image)
+        return false;
+    return fstat(file->descriptor, &now) != 0 || now.st_size != file->status.st_size ||
+           now.st_mtim.tv_sec != file->status.st_mtim.tv_sec ||
+           now.st_mtim.tv_nsec != file->status.st_mtim.tv_nsec;
+}
+
+const uint8_t *elf_file_bytes(const struct elf_file *file, uint64_t address, size_t size)
+{
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
+        uint64_t offset = address - segment.p_vaddr;
+        if (segment.p_type != PT_LOAD || offset >= segment.p_filesz || size > segment.p_filesz - offset)
+            continue;
+        Elf_Data *data =
+            elf_getdata_rawchunk(file->elf, (int64_t)(segment.p_offset + offset), size, ELF_T_BYTE);
+        return data ? data->d_buf : NULL;
+    }
+    return NULL;
+}
+
+bool elf_file_segment(const struct elf_file *file, uint32_t type, GElf_Phdr *segment)
+{
+    for (int i = 0; gelf_getphdr(file->elf, i, segment); i++)
+        if (segment->p_type == type)
+            return true;
+    return false;
+}
+
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
+{
+    size_t names = 0;
+    if (!file->elf || elf_getshdrstrndx(file->elf, &names) != 0)
+        return NULL;
+    for (Elf_Scn *section = elf_nextscn(file->elf, NULL); section;
+         section = elf_nextscn(file->elf, section)) {
+        if (!gelf_getshdr(section, header) || header->sh_type == SHT_NOBITS)
+            continue;
+        const char *found = elf_strptr(file->elf, names, header->sh_name);
+        if (found && strcmp(found, name) == 0)
+            return section;
+    }
+    return NULL;
+}

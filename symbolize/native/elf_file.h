@@ -1,0 +1,32 @@
+/* An open ELF file. It is read, never mapped: a file that shrinks must not send us SIGBUS. */
+#pragma once
+
+#include "symbolize/native/identity.h"
+
+#include <gelf.h>
+#include <stdbool.h>
+#include <sys/stat.h>
+
+/* Closed when zeroed. */
+struct elf_file {
+    Elf *elf;
+    int descriptor;
+    void *image; /* of the vDSO, which has no descriptor */
+    struct stat status;
+};
+
+/* These leave `file` closed and return false, unless they find a 64-bit ELF file. */
+bool elf_file_open(struct elf_file *file, const char *path);
+bool elf_file_open_vdso(struct elf_file *file);
+void elf_file_close(struct elf_file *file);
+
+bool elf_file_has_identity(const struct elf_file *file, const struct module_identity *identity);
+bool elf_file_has_build_id(const struct elf_file *file, const struct module_identity *identity);
+/* Whether the file was written since it was opened. If so, what was read from it is void. */
+bool elf_file_changed(const struct elf_file *file);
+
+/* The bytes loaded at `address`, or NULL. Valid until the file is closed. */
+const uint8_t *elf_file_bytes(const struct elf_file *file, uint64_t address, size_t size);
+bool elf_file_segment(const struct elf_file *file, uint32_t type, GElf_Phdr *segment);
+/* NULL if there is no such section, or it has no content. */
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);

@@ -1,0 +1,123 @@
+#include "symbolize/native/symbol_table.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_function(Elf *elf, const GElf_Sym *symbol)
+{
+    int type = GELF_ST_TYPE(symbol->st_info);
+    GElf_Shdr section;
+    /* Assembly often leaves a global function's type out. */
+    bool typeless = type == STT_NOTYPE && GELF_ST_BIND(symbol->st_info) != STB_LOCAL;
+    if (type != STT_FUNC && type != STT_GNU_IFUNC && !typeless)
+        return false;
+    if (!gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &section) || !(section.sh_flags & SHF_EXECINSTR))
+        return false;
+    uint64_t offset = symbol->st_value - section.sh_addr;
+    return offset < section.sh_size && symbol->st_size <= section.sh_size - offset;
+}
+
+bool symbol_table_read(struct symbol_table *table, const struct elf_file *file, const char *section)
+{
+    GElf_Shdr header, strings_header;
+    Elf_Data *symbols = elf_getdata(elf_file_section(file, section, &header), NULL);
+    Elf_Scn *strings_section = symbols ? elf_getscn(file->elf, header.sh_link) : NULL;
+    if (!gelf_getshdr(strings_section, &strings_header) || strings_header.sh_type != SHT_STRTAB)
+        return false;
+    Elf_Data *strings = elf_getdata(strings_section, NULL);
+    if (!strings || !strings->d_buf)
+        return false;
+    char *names = copy_bytes(strings->d_buf, strings->d_size);
+    *ARRAY_PUSH(table->strings) = names;
+
+    size_t before = table->symbols.count;
+    GElf_Sym symbol;
+    for (int i = 0; gelf_getsym(symbols, i, &symbol); i++) {
+        if (symbol.st_name >= strings->d_size || !is_function(file->elf, &symbol))
+            continue;
+        char *name = names + symbol.st_name;
+        *strchrnul(name, '@') = '\0'; /* a version, as in memcpy@@GLIBC_2.14 */
+        if (*name)
+            *ARRAY_PUSH(table->symbols) = (struct symbol){.start = symbol.st_value,
+                                                          .size = symbol.st_size,
+                                                          .name = name,
+                                                          .local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL};
+    }
+    return table->symbols.count > before;
+}
+
+void symbol_table_add(struct symbol_table *table, uint64_t start, uint64_t size, char *name)
+{
+    *ARRAY_PUSH(table->strings) = name;
+    *ARRAY_PUSH(table->symbols) = (struct symbol){.start = start, .size = size, .name = name};
+}
+
+static int compare_numbers(uint64_t left, uint64_t right)
+{
+    return (left > right) - (left < right);
+}
+
+/* Among aliases, the name that a programmer would have written comes first: malloc before __libc_malloc. */
+static int compare_symbols(const void *left, const void *right)
+{
+    const struct symbol *a = left, *b = right;
+    int order = compare_numbers(a->start, b->start);
+    if (!order)
+        order = compare_numbers(a->size == 0, b->size == 0);
+    if (!order)
+        order = compare_numbers(a->local, b->local);
+    if (!order)
+        order = compare_numbers(strspn(a->name, "_"), strspn(b->name, "_"));
+    if (!order)
+        order = compare_numbers(strlen(a->name), strlen(b->name));
+    return order ? order : strcmp(a->name, b->name);
+}
+
+void symbol_table_sort(struct symbol_table *table, const struct unwind_entries *entries)
+{
+    struct symbol *symbols = table->symbols.items;
+    size_t kept = 0;
+    uint64_t reach = 0;
+    if (!symbols)
+        return;
+    qsort(symbols, table->symbols.count, sizeof *symbols, compare_symbols);
+    for (size_t i = 0; i < table->symbols.count; i++) {
+        struct symbol symbol = symbols[i];
+        if (kept && symbols[kept - 1].start == symbol.start)
+            continue;
+        const struct unwind_entry *entry = symbol.size ? NULL : unwind_entries_find(entries, symbol.start);
+        if (entry)
+            symbol.size = entry->start + entry->size - symbol.start;
+        if (symbol.start + symbol.size > reach)
+            reach = symbol.start + symbol.size;
+        symbol.reach = reach;
+        symbols[kept++] = symbol;
+    }
+    table->symbols.count = kept;
+}
+
+const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)
+{
+    const struct symbol *symbols = table->symbols.items;
+    size_t low = 0, high = table->symbols.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (symbols[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (; low > 0 && symbols[low - 1].reach > address; low--)
+        if (address - symbols[low - 1].start < symbols[low - 1].size)
+            return &symbols[low - 1];
+    return NULL;
+}
+
+void symbol_table_deinit(struct symbol_table *table)
+{
+    for (size_t i = 0; i < table->strings.count; i++)
+        free(table->strings.items[i]);
+    free(table->strings.items);
+    free(table->symbols.items);
+    *table = (struct symbol_table){0};
+}
