@@ -17,6 +17,14 @@ static bool is_function(Elf *elf, const GElf_Sym *symbol)
     return offset < section.sh_size && symbol->st_size <= section.sh_size - offset;
 }
 
+/* Linkers leave no gap between names, so a second NUL means that a hole in the file has cut this one. */
+static bool is_whole_name(const Elf_Data *strings, size_t start)
+{
+    const char *text = strings->d_buf;
+    size_t end = start < strings->d_size ? start + strnlen(text + start, strings->d_size - start) : start;
+    return end + 1 == strings->d_size || (end + 1 < strings->d_size && text[end + 1] != '\0');
+}
+
 bool symbol_table_read(struct symbol_table *table, const struct elf_file *file, const char *section)
 {
     GElf_Shdr header, strings_header;
@@ -33,7 +41,7 @@ bool symbol_table_read(struct symbol_table *table, const struct elf_file *file, 
     size_t before = table->symbols.count;
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(symbols, i, &symbol); i++) {
-        if (symbol.st_name >= strings->d_size || !is_function(file->elf, &symbol))
+        if (!is_function(file->elf, &symbol) || !is_whole_name(strings, symbol.st_name))
             continue;
         char *name = names + symbol.st_name;
         *strchrnul(name, '@') = '\0'; /* a version, as in memcpy@@GLIBC_2.14 */

@@ -1,0 +1,26 @@
+# The native symbolizer, against one library in the states that it is found in.
+function(symbolizer_fixture name)
+    add_library(symbolizer_${name} MODULE fixture.c)
+    set_target_properties(symbolizer_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name})
+    target_compile_options(symbolizer_${name} PRIVATE -O2 -g)
+    add_dependencies(symbolizer_test symbolizer_${name})
+endfunction()
+
+add_executable(symbolizer_test symbolizer_test.c)
+target_link_libraries(symbolizer_test PRIVATE ljprof_symbolize PkgConfig::CMOCKA)
+target_compile_definitions(symbolizer_test PRIVATE FIXTURES="${CMAKE_CURRENT_BINARY_DIR}/")
+add_test(NAME symbolizer_test COMMAND symbolizer_test)
+
+symbolizer_fixture(full)
+target_link_options(symbolizer_full PRIVATE -Wl,--build-id=0x0123456789abcdef -Wl,-z,ibtplt)
+add_custom_command(TARGET symbolizer_full POST_BUILD COMMAND ${CMAKE_OBJCOPY} --only-keep-debug full.so full.debug
+                   COMMAND ${CMAKE_OBJCOPY} --strip-all full.so stripped.so)
+
+symbolizer_fixture(no_id)
+target_link_options(symbolizer_no_id PRIVATE -Wl,--build-id=none)
+add_custom_command(TARGET symbolizer_no_id POST_BUILD COMMAND ${CMAKE_OBJCOPY} --only-keep-debug no_id.so no_id.debug
+                   COMMAND ${CMAKE_OBJCOPY} --strip-all --add-gnu-debuglink=no_id.debug no_id.so linked.so)
+
+symbolizer_fixture(other)
+target_link_options(symbolizer_other PRIVATE -Wl,--build-id=none)
+target_compile_definitions(symbolizer_other PRIVATE OTHER_VERSION)
