@@ -7,3 +7,8 @@ if(sources)
     add_library(ljprof_cli STATIC ${sources})
     target_link_libraries(ljprof_cli PUBLIC ljprof_symbolize PkgConfig::CLI_LIBRARIES m)
 endif()
+
+add_executable(ljprof main.c)
+target_link_libraries(ljprof PRIVATE ljprof_cli)
+set_target_properties(ljprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+install(TARGETS ljprof RUNTIME DESTINATION bin)

@@ -259,6 +259,8 @@ enum capture_sample_flag {
     CAPTURE_SAMPLE_OFF_CPU = 1 << 1,
     CAPTURE_SAMPLE_TRACE_EXIT = 1 << 2, /* trace_position is an exit's number */
     CAPTURE_SAMPLE_DERIVED = 1 << 3,    /* no stack was taken for it, so it is not an independent sample */
+    /* Repeats the sample of an allocation that was still live at the end. Only --live counts it. */
+    CAPTURE_SAMPLE_LIVE = 1 << 4,
 };
 
 struct capture_sample {
@@ -273,8 +275,7 @@ struct capture_sample {
     capture_id trace;        /* the innermost one on the stack */
     uint32_t trace_position; /* an offset in its code, an exit, or CAPTURE_POSITION_UNKNOWN */
     capture_id zone;
-    uint64_t coroutine;  /* whose zones these are, where zones are timed; else 0 */
-    uint64_t allocation; /* alloc mode: names the block within its VM until it is freed; else 0 */
+    uint64_t zone_instance; /* the innermost open one, where zones are timed; else 0 */
 };
 
 struct capture_zone_instance {
@@ -282,14 +283,8 @@ struct capture_zone_instance {
     uint64_t duration; /* in nanoseconds */
     capture_id zone;
     capture_id thread;
-    uint64_t coroutine; /* as in the samples inside it */
-};
-
-/* A sampled block was freed. */
-struct capture_free {
-    uint64_t time;
-    capture_id vm;
-    uint64_t allocation;
+    uint64_t instance; /* unique in its process, and not 0 */
+    uint64_t parent_instance;
 };
 
 /* ROW(KIND, struct's name, table in the catalog, tag, storage). Readers skip an unknown record with an even
@@ -316,8 +311,7 @@ struct capture_free {
     ROW(FLUSH, flush, flushes, 24, EVENT)                                                                    \
     ROW(ABORT, abort, aborts, 26, EVENT)                                                                     \
     ROW(ZONE, zone, zones, 28, DEFINITION)                                                                   \
-    ROW(ZONE_INSTANCE, zone_instance, zone_instances, 30, STREAM)                                            \
-    ROW(FREE, free, frees, 32, STREAM)
+    ROW(ZONE_INSTANCE, zone_instance, zone_instances, 30, STREAM)
 
 #define CAPTURE_KIND_ROW(KIND, name, table, tag, storage) CAPTURE_##KIND,
 enum capture_kind {

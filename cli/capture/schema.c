@@ -11,6 +11,7 @@
 #define AT(name, member) .offset = offsetof(struct capture_##name, member)
 #define PLAIN(name, member) {AT(name, member), .type = TYPE_OF(((struct capture_##name *)0)->member)}
 #define TIME(name) {AT(name, time), .type = FIELD_TIME}
+#define SERIAL(name, member) {AT(name, member), .type = FIELD_SERIAL}
 #define REFERENCE(name, member, KIND) {AT(name, member), .type = FIELD_REFERENCE, .target = CAPTURE_##KIND}
 #define CHOICE(name, member, limit, other) \
     {AT(name, member), .type = FIELD_CHOICE, .count = (limit), .fallback = (other)}
@@ -76,11 +77,11 @@ FIELDS(sample, 0,
        REFERENCE(sample, vm, VM), CHOICE(sample, state, VM_STATE_COUNT, VM_STATE_HOST),
        CHOICE(sample, gc_phase, GC_PHASE_COUNT, GC_PHASE_UNKNOWN), PLAIN(sample, flags),
        REFERENCE(sample, trace, TRACE), PLAIN(sample, trace_position), REFERENCE(sample, zone, ZONE),
-       PLAIN(sample, coroutine), PLAIN(sample, allocation));
+       SERIAL(sample, zone_instance));
 FIELDS(zone_instance, 0,
        TIME(zone_instance), PLAIN(zone_instance, duration), REFERENCE(zone_instance, zone, ZONE),
-       REFERENCE(zone_instance, thread, THREAD), PLAIN(zone_instance, coroutine));
-FIELDS(free, 0, TIME(free), REFERENCE(free, vm, VM), PLAIN(free, allocation));
+       REFERENCE(zone_instance, thread, THREAD), SERIAL(zone_instance, instance),
+       SERIAL(zone_instance, parent_instance));
 
 #define SCHEMA_ROW(KIND, name, table, tag, storage) \
     {tag, STORAGE_##storage, sizeof(struct capture_##name), name##_fields, COUNT_OF(name##_fields), \

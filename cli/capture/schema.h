@@ -16,6 +16,7 @@ enum field_type {
     FIELD_TEXT,
     FIELD_BYTES,
     FIELD_TIME,
+    FIELD_SERIAL, /* 64 bits; as with times, a stream holds the difference from the row before */
     FIELD_REFERENCE,
     FIELD_CHOICE,
 };
@@ -46,13 +47,18 @@ union capture_record {
 /* Returns CAPTURE_KIND_COUNT for a tag that this version does not know. */
 enum capture_kind capture_kind_of_tag(uint64_t tag);
 
+static inline bool field_is_stepped(const struct capture_field *field)
+{
+    return field->type == FIELD_TIME || field->type == FIELD_SERIAL;
+}
+
 /* For every type but texts and bytes. */
 static inline uint64_t field_number(const struct capture_field *field, const void *record)
 {
     const void *member = (const char *)record + field->offset;
     if (field->type == FIELD_BOOL)
         return *(const bool *)member;
-    if (field->type == FIELD_UINT64 || field->type == FIELD_TIME)
+    if (field->type == FIELD_UINT64 || field_is_stepped(field))
         return *(const uint64_t *)member;
     return *(const uint32_t *)member;
 }
@@ -62,7 +68,7 @@ static inline void field_set_number(const struct capture_field *field, void *rec
     void *member = (char *)record + field->offset;
     if (field->type == FIELD_BOOL)
         *(bool *)member = value != 0;
-    else if (field->type == FIELD_UINT64 || field->type == FIELD_TIME)
+    else if (field->type == FIELD_UINT64 || field_is_stepped(field))
         *(uint64_t *)member = value;
     else if (field->type == FIELD_CHOICE && value >= field->count)
         *(uint32_t *)member = field->fallback;

@@ -21,7 +21,7 @@ enum {
 
 struct stream {
     struct byte_buffer columns[CAPTURE_MAX_FIELDS];
-    uint64_t last_ticks;
+    uint64_t last_values[CAPTURE_MAX_FIELDS];
     uint32_t count;
 };
 
@@ -88,7 +88,7 @@ static void put_stream(struct capture_writer *writer, enum capture_kind kind)
     }
     put_record(writer, kind, &writer->payload);
     stream->count = 0;
-    stream->last_ticks = 0;
+    memset(stream->last_values, 0, sizeof stream->last_values);
 }
 
 int capture_writer_flush(struct capture_writer *writer)
@@ -116,10 +116,12 @@ static void add_to_stream(struct capture_writer *writer, enum capture_kind kind,
     struct stream *stream = &writer->streams[kind];
     for (size_t i = 0; i < schema->field_count; i++) {
         uint64_t value = field_number(&schema->fields[i], record);
-        if (schema->fields[i].type == FIELD_TIME) {
-            uint64_t ticks = ticks_of(writer, value);
-            value = zigzag_encode(ticks - stream->last_ticks);
-            stream->last_ticks = ticks;
+        if (schema->fields[i].type == FIELD_TIME)
+            value = ticks_of(writer, value);
+        if (field_is_stepped(&schema->fields[i])) {
+            uint64_t step = zigzag_encode(value - stream->last_values[i]);
+            stream->last_values[i] = value;
+            value = step;
         }
         buffer_put_varint(&stream->columns[i], value);
     }

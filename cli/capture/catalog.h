@@ -1,0 +1,36 @@
+/* What captures hold, apart from their streams. Any number of files merge into one catalog. */
+#pragma once
+
+#include "cli/capture/records.h"
+#include "cli/key_table.h"
+#include "symbolize/memory.h"
+
+struct catalog_table {
+    void *items;
+    size_t count, capacity;
+};
+
+/* One ARRAY for each kind of record: catalog->functions.items[id], catalog->aborts.items[i].
+ * Item 0 of a definition's array is an empty one, so every id that a record holds can be looked up, and the
+ * real ones start at 1. Events start at 0. Each thing is there once, and an id that a definition holds of
+ * its own kind is less than its own. The arrays of streams stay empty. */
+#define CATALOG_ROW(KIND, name, table, tag, storage) ARRAY(struct capture_##name) table;
+struct catalog {
+    union {
+        struct {
+            CAPTURE_RECORDS(CATALOG_ROW)
+        };
+        struct catalog_table tables[CAPTURE_KIND_COUNT];
+    };
+    struct key_table identities[CAPTURE_KIND_COUNT];
+    ARRAY(uint16_t) stack_depths;
+};
+
+void catalog_init(struct catalog *catalog);
+void catalog_deinit(struct catalog *catalog);
+
+/* Copies a definition or an event, whose ids are the catalog's. Returns a definition's id. */
+capture_id catalog_add(struct catalog *catalog, enum capture_kind kind, const void *record);
+
+/* What stands for a definition that a damaged capture has lost. */
+capture_id catalog_missing(struct catalog *catalog, enum capture_kind kind);

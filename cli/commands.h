@@ -1,0 +1,12 @@
+/* Every command, in the order of --help. */
+#pragma once
+
+#include "cli/command.h"
+
+/* clang-format off */
+#define COMMANDS(ROW) \
+    /* end */
+/* clang-format on */
+
+#define COMMAND_DECLARATION(name) extern const struct command name##_command;
+COMMANDS(COMMAND_DECLARATION)

@@ -1,0 +1,34 @@
+#include "cli/message.h"
+
+#include "cli/terminal/progress.h"
+#include "cli/terminal/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void print_message_list(const char *prefix, const char *format, va_list values)
+{
+    char raw[4096];
+    vsnprintf(raw, sizeof raw, format, values);
+    char *text = printable_text(raw, strlen(raw));
+    progress_end();
+    fprintf(stderr, "ljprof: %s%s\n", prefix, text);
+    free(text);
+}
+
+void print_error(const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    print_message_list("", format, values);
+    va_end(values);
+}
+
+void print_warning(const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    print_message_list("warning: ", format, values);
+    va_end(values);
+}

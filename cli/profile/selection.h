@@ -1,0 +1,46 @@
+/* The filters and splits that every reader takes. */
+#pragma once
+
+#include "cli/command.h"
+#include "symbolize/memory.h"
+
+#include <regex.h>
+#include <stdint.h>
+
+/* A reader lists these as {"Filters", selection_options} among its groups. */
+extern const struct option_spec selection_options[];
+
+enum split {
+    SPLIT_PROCESS = 1 << 0,
+    SPLIT_THREAD = 1 << 1,
+    SPLIT_STATE = 1 << 2,
+    SPLIT_ZONE = 1 << 3,
+    SPLIT_TRACE = 1 << 4,
+    SPLIT_LINE = 1 << 5,
+    SPLIT_VM = 1 << 6,
+};
+
+enum selection_flag {
+    SELECT_KEEP_LINES = 1 << 0,     /* nodes differ by their current line */
+    SELECT_FOLD_INTERNALS = 1 << 1, /* nameless code of the VM counts as its caller, unless --internals */
+    SELECT_QUIET = 1 << 2,          /* no warnings */
+};
+
+typedef ARRAY(const char *) text_list;
+typedef ARRAY(regex_t) pattern_list;
+
+/* Zeroed, it selects everything. A sample must pass every filter, and any one of a filter's values. */
+struct selection {
+    text_list pids, threads, zones; /* the texts are the caller's */
+    pattern_list focus, ignore;
+    unsigned states; /* a bit for each enum vm_state */
+    unsigned splits;
+    uint64_t from, to, slower_than; /* nanoseconds; `to` is 0 for the end */
+    bool only_slow;
+    bool lua_only, live, on_cpu, off_cpu;
+    bool keep_lines, fold_internals, quiet;
+};
+
+/* Returns an exit status, having printed the error. After an error there is nothing to deinit. */
+int selection_init(struct selection *selection, const struct arguments *arguments, unsigned flags);
+void selection_deinit(struct selection *selection);

@@ -1,0 +1,18 @@
+/* UTF-8 text for people to read. */
+#pragma once
+
+#include <stddef.h>
+#include <stdio.h>
+
+/* A copy in which control characters and bytes that are not UTF-8 are escapes: "\n", "\x1b", "\xff". */
+char *printable_text(const void *bytes, size_t size);
+
+/* The columns that printable text takes on a terminal. */
+size_t text_width(const char *text);
+
+/* A copy of printable text that takes at most `width` columns, with "..." in its middle if need be. */
+char *text_shortened(const char *text, size_t width);
+
+/* Prints words from `column` on, breaks lines before `width`, and starts each new one at `indent`.
+ * Ends with a newline. */
+void print_wrapped(FILE *out, const char *text, size_t column, size_t indent, size_t width);
