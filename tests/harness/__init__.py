@@ -5,8 +5,9 @@ from .capture import Capture, Stacks
 from .process import Finished, ordinary_user, run, started, wait_until
 from .recorder import Profiler
 from .statistics import assert_share
+from .workloads import check_workload
 
 __all__ = [
     "AGENT", "BUILD", "LJPROF", "ROOT", "WORKLOADS", "Capture", "Finished", "Profiler", "Stacks",
-    "assert_share", "compile_c", "luajit_flags", "ordinary_user", "run", "started", "wait_until",
+    "assert_share", "check_workload", "compile_c", "luajit_flags", "ordinary_user", "run", "started", "wait_until",
 ]
