@@ -1,7 +1,7 @@
 """Profiles of programs that know what their profile must show."""
 
 import pytest
-from harness import AGENT, LJPROF, WORKLOADS, Profiler, check_workload, compile_c, luajit_flags, run
+from harness import AGENT, LJPROF, WORKLOADS, check_workload, compile_c, luajit_flags, run
 
 BASIC = ["split", "mixed", "kernel", "faults"]
 ALL = sorted(path.stem for path in WORKLOADS.glob("*.lua") if path.stem != "truth")
@@ -77,8 +77,7 @@ def test_a_workload_prints_the_same_when_profiled(ljprof, workload):
     assert (profiled.stdout, profiled.stderr) == (alone.stdout, alone.stderr) == ("done\n", "")
 
 
-@pytest.mark.parametrize("record", [Profiler.preload, lambda *given, **options: Profiler.record(*given, "-q", **options)],
-                         ids=["preload", "record"])
+@pytest.mark.parametrize("preloaded", [True, False])
 @pytest.mark.parametrize("ending, status", [
     ("os.exit(7)", 7),
     ("error('planned', 0)", 1),
@@ -88,7 +87,7 @@ def test_a_workload_prints_the_same_when_profiled(ljprof, workload):
     ("ffi.C.abort()", -6),
     ("ffi.cast('int *', 8)[0] = 1", -11),
 ])
-def test_a_program_ends_the_same_when_profiled(ljprof, record, ending, status):
+def test_a_program_ends_the_same_when_profiled(ljprof, preloaded, ending, status):
     command = ["prlimit", "--core=0", "luajit", ljprof.script(f"""
         local ffi = require("ffi")
         ffi.cdef("void _exit(int); void abort(void); int raise(int);")
@@ -98,7 +97,8 @@ def test_a_program_ends_the_same_when_profiled(ljprof, record, ending, status):
         {ending}
     """)]
     alone = run(command, status=status, cwd=ljprof.folder)
-    profiled = record(ljprof, command, status=status).process
+    capture = ljprof.preload(command, status=status) if preloaded else ljprof.record(command, "-q", status=status)
+    profiled = capture.process
     assert profiled.stdout == alone.stdout
     # A traceback holds addresses.
     assert profiled.stderr.partition("stack traceback")[0] == alone.stderr.partition("stack traceback")[0]
