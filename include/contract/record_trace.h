@@ -12,7 +12,7 @@ enum {
 /* A trace that is too large for the ring loses its parts in this order. */
 enum trace_form {
     TRACE_FORM_WHOLE,
-    TRACE_FORM_SNAPSHOTS, /* no machine code, no upvalues, and of the IR only the constants */
+    TRACE_FORM_SNAPSHOTS, /* no machine code, upvalues or strings, and of the IR only the constants */
     TRACE_FORM_START      /* nothing but the function where it starts */
 };
 
@@ -32,16 +32,17 @@ struct record_trace {
     uint16_t link;
     uint8_t link_type; /* LuaJIT's TraceLink */
     uint8_t form;
-    uint8_t reserved[6];
+    uint8_t vm_build; /* as in a sample */
+    uint8_t reserved[5];
 
     uint32_t function_count;    /* struct trace_function; the first is where the trace starts */
     uint32_t upvalue_count;     /* struct trace_upvalue */
+    uint32_t string_count;      /* struct trace_string */
     uint32_t constant_count;    /* struct ir_instruction, up to IR_BASE_REF */
     uint32_t instruction_count; /* struct ir_instruction, from IR_BASE_REF on */
     uint32_t snapshot_count;    /* struct trace_snapshot */
     uint32_t map_count;         /* uint32_t: LuaJIT's snapshot map */
     uint32_t code_count;        /* bytes */
-    uint32_t reserved_count;
 };
 
 /* A function that the trace refers to, by an IR constant or by a PC in a snapshot. */
@@ -54,9 +55,17 @@ struct trace_function {
 
 /* What an upvalue of a constant closure held when the trace was sent. */
 struct trace_upvalue {
-    uint64_t value; /* a TValue */
+    uint64_t address; /* the same in all closures that share it */
+    uint64_t value;   /* a TValue */
     uint32_t function;
     uint32_t index;
+};
+
+/* A string constant of the IR. */
+struct trace_string {
+    uint16_t constant;
+    uint8_t size;
+    char text[29]; /* its start */
 };
 
 struct trace_snapshot {
@@ -72,6 +81,16 @@ struct ir_instruction {
     uint16_t left, right;
     uint8_t type, opcode, reg, spill;
 };
+
+static inline uint64_t trace_record_size(const struct record_trace *record)
+{
+    return sizeof *record + record->function_count * sizeof(struct trace_function) +
+           record->upvalue_count * sizeof(struct trace_upvalue) +
+           record->string_count * sizeof(struct trace_string) +
+           ((uint64_t)record->constant_count + record->instruction_count) * sizeof(struct ir_instruction) +
+           record->snapshot_count * sizeof(struct trace_snapshot) + record->map_count * sizeof(uint32_t) +
+           record->code_count;
+}
 
 enum {
     IR_BASE_REF = 0x8000, /* constants lie below it, instructions from it on */

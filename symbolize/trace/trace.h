@@ -6,34 +6,24 @@
 
 #include "contract/frame.h"
 #include "contract/record_trace.h"
-#include "contract/vm_description.h"
+#include "symbolize/lua/prototype.h"
 
 struct trace;
 
-struct trace_prototype {
-    /* The caller's own, handed back in frames. A slot may be defined again while the trace lives, so the
-     * caller keeps what this points to for as long as the trace. */
-    void *handle;
-    const uint32_t *bytecode; /* header first, or NULL; copied by trace_parse */
-    uint32_t bytecode_count;
-};
-
-/* Says what a prototype slot means now. Returns false if nothing. Called only during trace_parse. */
-typedef bool trace_prototype_lookup(void *context, uint16_t slot, struct trace_prototype *out);
-
-/* Takes the payload of a RECORD_TRACE. Returns NULL if it is malformed. `vm` must outlive the trace.
- * Cheap: the analysis waits for the first question. */
+/* Takes the payload of a RECORD_TRACE, and what the ring's PROTOTYPE_SLOTS slots mean now (NULL for nothing).
+ * It retains the prototypes that it needs. Returns NULL if the record is malformed. `vm` must outlive the
+ * trace. Cheap: the analysis waits for the first question. */
 struct trace *trace_parse(const struct vm_description *vm, const void *payload, size_t size,
-                          trace_prototype_lookup *lookup, void *context);
+                          struct prototype *const *prototypes);
 void trace_free(struct trace *trace);
 
 /* Its number, parent, link and so on. */
 const struct record_trace *trace_header(const struct trace *trace);
 
 struct trace_frame {
-    enum frame_kind kind; /* FRAME_LUA, FRAME_BUILTIN or FRAME_UNKNOWN */
-    uint32_t position;    /* as that kind defines it; a FRAME_LUA's may be POSITION_UNKNOWN */
-    void *prototype;      /* the handle, for FRAME_LUA */
+    enum frame_kind kind;        /* FRAME_LUA, FRAME_BUILTIN or FRAME_UNKNOWN */
+    uint32_t position;           /* as that kind defines it; a FRAME_LUA's may be POSITION_UNKNOWN */
+    struct prototype *prototype; /* for FRAME_LUA */
 };
 
 /* Valid as long as the trace. */
