@@ -1,3 +1,5 @@
+add_subdirectory(layout)
+
 # All that runs inside the signal handler.
 file(GLOB signal_sources CONFIGURE_DEPENDS signal/*.c)
 add_library(ljprof_signal STATIC ${signal_sources})

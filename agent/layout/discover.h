@@ -1,6 +1,6 @@
 /* Finds LuaJIT in a loaded module, and works out where that build keeps what ljprof reads.
- * Needs libc only. Nothing here allocates, takes a lock, or keeps a descriptor or any other state, so all of it
- * may run in a constructor, inside dlopen, and beside other threads. */
+ * Needs libc only. Nothing here allocates, takes a lock, or keeps a descriptor or any other state, so all of
+ * it may run in a constructor, inside dlopen, and beside other threads. */
 #pragma once
 
 #include <link.h>
@@ -27,8 +27,8 @@ struct lua_module {
     size_t segment_count;
 };
 
-/* Says whether a module, as dl_iterate_phdr reports it, holds some Lua. It reads the module's unwind index and
- * its symbol hash table, and takes microseconds. */
+/* Says whether a module, as dl_iterate_phdr reports it, holds some Lua. It reads the module's unwind index
+ * and its symbol hash table, and takes microseconds. */
 bool find_lua_module(const struct dl_phdr_info *info, struct lua_module *out);
 
 /* The address of what the module itself exports under `name`, or 0. It does not call the loader. */
@@ -39,8 +39,8 @@ struct describe_options {
     bool without_child;      /* start no child: for a host whose seccomp filter might kill it for that */
 };
 
-/* Fills all of `out`, in a few milliseconds. The module must be relocated; its constructors need not have run.
- * If the module exports the Lua API, a scratch VM is run in a child that the host cannot notice.
- * Returns whether Lua stacks can be walked. If not, or if a feature is missing, `out->problem` says why. */
+/* Fills all of `out`, in a few milliseconds. The module must be relocated; its constructors need not have
+ * run. If the module exports the Lua API, a scratch VM is run in a child that the host cannot notice. Returns
+ * whether Lua stacks can be walked. If not, or if a feature is missing, `out->problem` says why. */
 bool describe_vm(const struct lua_module *module, const struct describe_options *options,
                  struct vm_description *out);

@@ -11,9 +11,16 @@ enum {
     VM_MAX_TRACE_ERRORS = 64,
 };
 
+/* What vouches for a layout, besides the interpreter's code. */
+enum vm_evidence {
+    VM_EVIDENCE_SCRATCH_VM = 1 << 0,
+    VM_EVIDENCE_FILE = 1 << 1,
+};
+
 /* Every text ends with a NUL, and is empty where it is not known. */
 struct vm_description {
     struct vm_layout layout;
+    uint32_t evidence;                       /* enum vm_evidence */
     char version[64];                        /* for people: "LuaJIT 2.1.0-beta3 (OpenResty), GC64" */
     char problem[256];                       /* why features are missing, and the next step */
     char builtin_names[VM_MAX_BUILTINS][32]; /* by builtin id: "string.gsub" */

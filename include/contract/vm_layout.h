@@ -28,6 +28,19 @@ enum vm_feature {
     VM_FEATURE_HEAP_NAMES = 1 << 7,
 };
 
+enum {
+    VM_FEATURE_COUNT = 8
+};
+
+/* For people, by the number of the feature's bit. */
+static inline const char *vm_feature_name(unsigned bit)
+{
+    static const char *const names[VM_FEATURE_COUNT] = {
+        "Lua stacks",    "traces",    "inlined functions", "GC phases",
+        "abort reasons", "--precise", "builtin names",     "names from the heap"};
+    return names[bit];
+}
+
 struct vm_layout {
     uint64_t fingerprint;
     uint32_t features;
@@ -43,9 +56,12 @@ struct vm_layout {
         int32_t status, global, base, top, max_stack, stack, c_frame, environment;
     } thread;
     struct {
-        int32_t main_thread, vm_state, current_thread, jit_base, hook_mask, gc_state, gc_root, registry;
-        int32_t dispatch; /* the value of the DISPATCH register */
-        int32_t jit;      /* the jit_State */
+        int32_t main_thread, vm_state, current_thread, hook_mask, gc_state, registry;
+        int32_t jit_base;  /* absent without the JIT */
+        int32_t gc_root;   /* gc.root: the head of the list of all objects but strings */
+        int32_t allocator; /* allocf; allocd follows it */
+        int32_t dispatch;  /* the value of the DISPATCH register */
+        int32_t jit;       /* the jit_State */
     } global;
     struct {
         int32_t builtin_id, upvalue_count, bytecode, c_function, upvalues, c_upvalues;
@@ -60,6 +76,7 @@ struct vm_layout {
     struct {
         int32_t size; /* sizeof(GCstr): the text follows */
         int32_t hash, length;
+        int32_t id; /* the word that picks a table's node: sid, or the hash in builds that have none */
     } string;
     struct {
         int32_t metatable, array, nodes, array_size, hash_mask;
@@ -69,10 +86,12 @@ struct vm_layout {
         int32_t value; /* the reference to the value, open or closed */
     } upvalue;
     struct {
-        int32_t size; /* from the stack pointer in the interpreter to the CFA: 80 or 96 */
-        int32_t thread, previous, pc, result_count;
+        int32_t size; /* from the stack pointer in the interpreter to the CFA: 80, 96 or 112 */
+        int32_t thread, previous, pc;
+        int32_t result_count; /* NRES: negative in a C frame that has no Lua frame */
     } c_frame;
     struct {
+        /* From global.jit. `current` is the GCtrace in the making. */
         int32_t traces, trace_capacity, flags, state, parent, exit, pc, current, penalties, profile_mode;
     } jit;
     struct {
@@ -83,6 +102,7 @@ struct vm_layout {
     struct {
         int32_t size, map_offset, ref, code_offset, slot_count, entry_count;
         int32_t map_offset_size; /* 2 or 4 bytes, as is trace.snapshot_map_count */
+        /* code_offset is absent in builds from before 2021-03. */
     } snapshot;
     struct {
         int32_t first_header; /* the number of FUNCF; IFUNCF to FUNCCW follow it, then the builtins */

@@ -1,0 +1,2 @@
+add_library(describe_host MODULE describe_host.c)
+target_link_libraries(describe_host PRIVATE ljprof_layout)
