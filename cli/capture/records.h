@@ -110,6 +110,8 @@ struct capture_module {
     const char *path;
     struct capture_bytes build_id;
     bool holds_vm;
+    uint64_t check; /* as in struct module_identity */
+    uint32_t checked_size;
 };
 
 struct capture_source {

@@ -40,7 +40,9 @@ FIELDS(vm_build, 3, PLAIN(vm_build, version), PLAIN(vm_build, problem), PLAIN(vm
 FIELDS(vm, 3,
        REFERENCE(vm, process, PROCESS), PLAIN(vm, address), PLAIN(vm, instance),
        REFERENCE(vm, build, VM_BUILD));
-FIELDS(module, 3, PLAIN(module, path), PLAIN(module, build_id), PLAIN(module, holds_vm));
+FIELDS(module, 5,
+       PLAIN(module, path), PLAIN(module, build_id), PLAIN(module, holds_vm), PLAIN(module, check),
+       PLAIN(module, checked_size));
 FIELDS(source, 3, PLAIN(source, path), PLAIN(source, hash), PLAIN(source, text));
 FIELDS(function, 6,
        CHOICE(function, kind, CAPTURE_FUNCTION_KIND_COUNT, CAPTURE_FUNCTION_MARKER), PLAIN(function, file),

@@ -20,7 +20,7 @@ struct native_module {
     struct module_location location;
     /* Closed once the symbols are read, so that any number of modules take no descriptors. */
     struct elf_file file;
-    bool lent_bytes, read_symbols, has_full_symbols;
+    bool stays_open, read_symbols, has_full_symbols;
     struct unwind_entries entries;
     struct symbol_table functions, stubs;
     struct function_name *names;
@@ -111,7 +111,7 @@ static void read_symbols(struct native_module *module)
     if (elf_file_changed(&module->file) || elf_file_changed(&debug))
         forget_symbols(module);
     elf_file_close(&debug);
-    if (!module->lent_bytes)
+    if (!module->stays_open)
         elf_file_close(&module->file);
 }
 
@@ -174,7 +174,7 @@ struct native_function native_module_function(struct native_module *module, uint
 
 static bool keep_file_open(struct native_module *module)
 {
-    module->lent_bytes = true;
+    module->stays_open = true;
     return module->file.elf || module_location_reopen(&module->location, &module->file, &module->identity);
 }
 
@@ -182,4 +182,12 @@ const uint8_t *native_module_bytes(struct native_module *module, uint64_t addres
 {
     const uint8_t *bytes = keep_file_open(module) ? elf_file_bytes(&module->file, address, size) : NULL;
     return elf_file_changed(&module->file) ? NULL : bytes;
+}
+
+bool native_module_open_dwarf(struct native_module *module, struct elf_file *file)
+{
+    GElf_Shdr header;
+    if (keep_file_open(module) && elf_file_section(&module->file, ".debug_info", &header))
+        return module_location_reopen(&module->location, file, &module->identity);
+    return open_debug_file(module, file);
 }

@@ -10,6 +10,7 @@
 #include <stddef.h>
 #include <sys/types.h>
 
+struct elf_file;
 struct native_module;
 
 struct native_function {
@@ -42,3 +43,6 @@ struct native_function native_module_function(struct native_module *module, uint
 
 /* The `size` bytes of the file that are loaded at `address`, or NULL. Valid until the module is closed. */
 const uint8_t *native_module_bytes(struct native_module *module, uint64_t address, size_t size);
+
+/* Opens the module's file or its separate debug file, whichever holds DWARF. */
+bool native_module_open_dwarf(struct native_module *module, struct elf_file *file);

@@ -1,0 +1,25 @@
+/* The text of a source file, but only if it is the text that ran. */
+#pragma once
+
+#include "cli/capture/records.h"
+#include "symbolize/memory.h"
+
+#include <time.h>
+
+struct source_file {
+    char *problem; /* NULL, or why there are no lines: "app.lua has changed since it was profiled" */
+    /* Printable, with tabs as spaces and no line ends. Item 0 is line 1. */
+    ARRAY(char *) lines;
+};
+
+/* A Lua chunk's source. `loaded_as` is its function's `file`. That path is tried too, from the working
+ * folder, so that a capture from elsewhere finds a checkout of the same code. */
+void source_file_init(struct source_file *file, const struct capture_source *source, const char *loaded_as);
+
+/* A compiler's input. With no hash to go by, one that was written after `built` counts as changed. */
+void source_file_init_native(struct source_file *file, const char *path, struct timespec built);
+
+void source_file_deinit(struct source_file *file);
+
+/* NULL if there is no such line. */
+const char *source_file_line(const struct source_file *file, uint32_t line);

@@ -1,0 +1,142 @@
+#include "symbolize/native/debug_info.h"
+
+#include "symbolize/memory.h"
+#include "symbolize/native/elf_file.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <stdlib.h>
+
+enum {
+    DEEPEST_SCOPE = 256
+};
+
+struct debug_info {
+    struct elf_file file;
+    Dwarf *dwarf;
+    /* Those of the last address, which the next most likely shares. */
+    Dwarf_Die unit, function;
+    ARRAY(struct source_frame) frames;
+};
+
+struct debug_info *debug_info_open(struct native_module *module)
+{
+    struct debug_info *info = allocate(1, sizeof *info);
+    if (native_module_open_dwarf(module, &info->file))
+        info->dwarf = dwarf_begin_elf(info->file.elf, DWARF_C_READ, NULL);
+    if (info->dwarf)
+        return info;
+    debug_info_close(info);
+    return NULL;
+}
+
+static void clear_frames(struct debug_info *info)
+{
+    while (info->frames.count)
+        free(info->frames.items[--info->frames.count].path);
+}
+
+void debug_info_close(struct debug_info *info)
+{
+    if (!info)
+        return;
+    clear_frames(info);
+    free(info->frames.items);
+    dwarf_end(info->dwarf);
+    elf_file_close(&info->file);
+    free(info);
+}
+
+struct timespec debug_info_time(const struct debug_info *info)
+{
+    return info->file.status.st_mtim;
+}
+
+static bool covers(Dwarf_Die *entry, uint64_t address)
+{
+    return entry->addr && dwarf_haspc(entry, address) > 0;
+}
+
+/* dwarf_addrdie() would need .debug_aranges, which clang does not write. */
+static bool find_unit(struct debug_info *info, uint64_t address)
+{
+    Dwarf_CU *unit = NULL;
+    while (!covers(&info->unit, address))
+        if (dwarf_get_units(info->dwarf, unit, &unit, NULL, NULL, &info->unit, NULL) != 0)
+            return false;
+    return true;
+}
+
+/* Finds a child that covers `address`, also within namespaces and classes, which cover nothing. */
+static bool find_child(Dwarf_Die *parent, uint64_t address, unsigned depth, Dwarf_Die *found)
+{
+    Dwarf_Die child;
+    for (int status = dwarf_child(parent, &child); status == 0; status = dwarf_siblingof(&child, &child)) {
+        int tag = dwarf_tag(&child);
+        if (covers(&child, address)) {
+            *found = child;
+            return true;
+        }
+        bool may_hold_code =
+            tag == DW_TAG_namespace || tag == DW_TAG_class_type || tag == DW_TAG_structure_type;
+        if (may_hold_code && depth < DEEPEST_SCOPE && find_child(&child, address, depth + 1, found))
+            return true;
+    }
+    return false;
+}
+
+static void push_frame(struct debug_info *info, Dwarf_Die *function)
+{
+    const char *name = function ? dwarf_diename(function) : NULL;
+    *ARRAY_PUSH(info->frames) = (struct source_frame){.function = name ? name : ""};
+}
+
+static void place_last_frame(struct debug_info *info, const char *path, uint64_t line)
+{
+    Dwarf_Attribute attribute;
+    const char *folder = dwarf_formstring(dwarf_attr(&info->unit, DW_AT_comp_dir, &attribute));
+    struct source_frame *frame = &info->frames.items[info->frames.count - 1];
+    bool relative = path && path[0] != '/' && folder && folder[0] == '/';
+    frame->path = relative ? format_text("%s/%s", folder, path) : copy_text(path ? path : "");
+    frame->line = (uint32_t)line;
+}
+
+static void place_at_call(struct debug_info *info, Dwarf_Die *inlined)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Files *files = NULL;
+    Dwarf_Word file = 0, line = 0;
+    bool known = dwarf_getsrcfiles(&info->unit, &files, NULL) == 0 &&
+                 dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &file) == 0 &&
+                 dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &line) == 0;
+    place_last_frame(info, known ? dwarf_filesrc(files, file, NULL, NULL) : NULL, line);
+}
+
+static void push_scopes(struct debug_info *info, uint64_t address)
+{
+    if (!covers(&info->function, address) && !find_child(&info->unit, address, 0, &info->function)) {
+        push_frame(info, NULL);
+        return;
+    }
+    Dwarf_Die scope = info->function;
+    push_frame(info, &scope);
+    for (unsigned depth = 0; depth < DEEPEST_SCOPE && find_child(&scope, address, 0, &scope); depth++) {
+        if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine) {
+            place_at_call(info, &scope);
+            push_frame(info, &scope);
+        }
+    }
+}
+
+size_t debug_info_frames(struct debug_info *info, uint64_t address, const struct source_frame **frames)
+{
+    clear_frames(info);
+    Dwarf_Line *row = find_unit(info, address) ? dwarf_getsrc_die(&info->unit, address) : NULL;
+    int line = 0;
+    if (row && dwarf_lineno(row, &line) == 0) {
+        push_scopes(info, address);
+        place_last_frame(info, dwarf_linesrc(row, NULL, NULL), (uint64_t)line);
+    }
+    *frames = info->frames.items;
+    return info->frames.count;
+}
