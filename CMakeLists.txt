@@ -20,10 +20,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prot
 
 find_package(PkgConfig REQUIRED)
 
-# A folder's name is part of each include: "contract/ring.h", "agent/signal/walker.h", "symbolize/elf_module.h".
-add_library(ljprof_contract INTERFACE)
-target_include_directories(ljprof_contract INTERFACE include ${PROJECT_SOURCE_DIR})
-
+add_subdirectory(include)
 add_subdirectory(agent)
 add_subdirectory(symbolize)
 add_subdirectory(cli)

@@ -1,0 +1,19 @@
+/* SIGPROF as the host sees it. The agent's handler stays installed and the signal unblocked, whatever the
+ * host asks for; a SIGPROF that the agent did not cause is then treated as the host asked. Async-signal-safe.
+ */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* In a mask as the kernel has it. */
+#define SIGPROF_BIT (UINT64_C(1) << (SIGPROF - 1))
+
+const struct sigaction *host_signal_action(void);
+void host_signal_set_action(const struct sigaction *action);
+
+void host_signal_deliver(int number, siginfo_t *signal, ucontext_t *context);
+
+/* sigprocmask for real. Returns the old mask. */
+uint64_t change_signal_mask(int how, uint64_t mask);

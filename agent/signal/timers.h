@@ -1,0 +1,58 @@
+/* The clocks that send one thread its SIGPROF, and the account of its CPU time. Async-signal-safe.
+ *
+ * The perf task clock is exact, but skips the periods that end in the kernel. The POSIX timer on the thread's
+ * CPU clock, the "tick", sees the kernel too, but fires only at the scheduler's tick. Both signal only a
+ * thread that is running, on its way back to user code, so neither interrupts a wait. At each tick the
+ * periods that were sampled are compared with the CPU clock, and what is owed is handed out. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "contract/clock.h"
+
+/* Between two of the scheduler's ticks, on any kernel. */
+#define LONGEST_TICK (10 * MILLISECOND)
+
+struct timers {
+    int tick; /* the kernel's id of the POSIX timer */
+    uint64_t tick_interval;
+    void *perf_page;  /* the mapping that keeps the perf event alive, or NULL */
+    bool perf_is_new; /* its period is the random first one */
+    bool perf_was_used, perf_failed;
+    uint64_t period;    /* 0 while not sampling */
+    uint64_t accounted; /* the CPU time up to which weight has been handed out */
+    uint64_t last_tick; /* in CPU time */
+    int64_t last_owed;
+    uint32_t quiet_ticks; /* in a row, at which no more was owed than before */
+    uint32_t surplus;     /* perf signals to skip: that clock runs on while a hypervisor has the processor */
+    uint64_t deferred;    /* perf signals that came while the thread was busy */
+};
+
+/* What a tick is worth, in periods. */
+struct tick_weights {
+    uint64_t stack;
+    uint64_t unplaced;
+};
+
+/* These may be called from any thread. The tick starts out silent. */
+bool timers_init(struct timers *timers, pid_t tid);
+void timers_deinit(struct timers *timers);
+/* Has the thread signalled at its next scheduler tick. */
+void timers_poke(const struct timers *timers);
+
+bool timers_sent_tick(const siginfo_t *signal);
+bool timers_sent_perf_signal(const struct timers *timers, const siginfo_t *signal);
+
+/* The rest is for the thread itself. */
+void timers_start(struct timers *timers, uint64_t period, bool with_perf);
+/* With `stay_alert`, a slow tick goes on. */
+void timers_stop(struct timers *timers, bool stay_alert);
+/* Leaves only the slow tick, but keeps the account. */
+void timers_slow_down(struct timers *timers);
+
+uint64_t timers_weigh_perf_signal(struct timers *timers);
+struct tick_weights timers_weigh_tick(struct timers *timers, bool from_kernel);
+/* Hands out all the periods that are owed. */
+uint64_t timers_settle(struct timers *timers);

@@ -1,0 +1,25 @@
+/* Whose a ring is. Every lease of a ring starts with a RECORD_PROCESS and a RECORD_THREAD. */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    PROCESS_MAX_COMMAND = 1024,
+    THREAD_NAME_SIZE = 16
+};
+
+struct record_process {
+    uint64_t birth;         /* CLOCK_MONOTONIC at the fork or exec; with the pid, it tells processes apart */
+    uint64_t pid_namespace; /* the inode of the namespace that numbers the ids, or 0 */
+    uint64_t process_view;  /* its address in the process */
+    uint32_t pid, parent;
+    char command[PROCESS_MAX_COMMAND]; /* the words with blanks between; ends with a NUL */
+};
+
+/* Sent again when the name changes. */
+struct record_thread {
+    uint64_t birth;
+    uint32_t tid;
+    uint32_t epoch; /* of the recording that the ring was leased for */
+    char name[THREAD_NAME_SIZE];
+};

@@ -1,0 +1,211 @@
+/* The memory that the agents of a family of processes share with a recorder.
+ *
+ * It is a System V segment that is marked for removal at birth. So it costs the host no descriptor, survives
+ * fork, setuid and the closing of all descriptors, cannot be resized, and goes with its last user; the kernel
+ * counts those. Only its owner and root can attach it. A program joins after exec through LJPROF_SESSION.
+ *
+ * Recorders come and go: each recording is an epoch. Any process of the family can write anything here, so
+ * neither side trusts what it reads. The inline functions are async-signal-safe. */
+#pragma once
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "contract/clock.h"
+#include "contract/interpreter_map.h"
+#include "contract/ring.h"
+#include "contract/settings.h"
+
+#define SESSION_VARIABLE "LJPROF_SESSION"
+
+/* A recorder that has shown no sign of life for this long counts as gone. */
+#define RECORDER_PATIENCE (5 * SECOND)
+
+enum {
+    SESSION_MAX_BUILDS = 16,
+    SESSION_MAX_RINGS = 2048,
+    SESSION_RING_BYTES = 128 * 1024 * 1024, /* address space only, until it is used */
+    SESSION_MESSAGE_SIZE = 1024,
+    SESSION_TOKEN_SIZE = 48,
+    HANDLER_TIME_BUCKETS = 96
+};
+
+/* Who made the session. The letter opens its token. */
+enum session_origin {
+    ORIGIN_RECORD = 'r',
+    ORIGIN_PRELOAD = 'b',
+    ORIGIN_PAUSED = 'p',
+    ORIGIN_API = 'a'
+};
+
+enum recorder_state {
+    RECORDER_ABSENT,
+    RECORDER_STARTING,
+    RECORDER_RUNNING,
+    RECORDER_ENDING,
+    RECORDER_FAILED /* absent, and session.message says why */
+};
+
+/* What the agents ran into. The recorder words it. */
+enum session_problem {
+    PROBLEM_PERF_DENIED = 1 << 0,
+    PROBLEM_NO_TIMER = 1 << 1,
+    PROBLEM_NO_UNWINDER = 1 << 2,
+    PROBLEM_TOO_MANY_BUILDS = 1 << 3,
+    PROBLEM_EXEC_AS_OTHER_USER = 1 << 4,
+    PROBLEM_SIGNAL_BLOCKED = 1 << 5,
+    PROBLEM_NO_FREE_RING = 1 << 6,
+};
+
+enum build_state {
+    BUILD_EMPTY,
+    BUILD_DESCRIBED, /* by an agent */
+    BUILD_ANALYSED,  /* by the recorder: the map is there */
+    BUILD_UNANALYSABLE
+};
+
+/* One build of LuaJIT, or of another Lua. The agent that sets the key describes it for all. */
+struct session_build {
+    _Atomic uint64_t key;
+    _Atomic uint32_t state;
+    struct vm_description description;
+    struct interpreter_map map;
+};
+
+/* A thread leases a ring. The lease word is a ticket, which each new lease raises, times 4 plus one of these.
+ *
+ *   FREE --thread--> WRITING <--thread--> IDLE --thread or recorder--> CLOSED --recorder--> FREE
+ *
+ * So the recorder can take back any ring that is not being written, without knowing whether its thread lives.
+ * The thread then finds its ticket gone, leases another ring and defines everything again. */
+enum lease_state {
+    LEASE_FREE,
+    LEASE_WRITING,
+    LEASE_IDLE,
+    LEASE_CLOSED,
+    LEASE_STATES
+};
+
+/* They grow during a lease. Weights are in the unit of sample_facts.weight. */
+struct ring_counts {
+    uint64_t lost;          /* weight that found the ring full */
+    uint64_t overruns;      /* weight beyond one period a stack */
+    uint64_t perf_signals;  /* stacks taken at the perf task clock's signal */
+    uint64_t posix_signals; /* stacks taken where that clock was not to be had */
+    uint64_t handler_nanoseconds;
+    uint32_t handler_times[HANDLER_TIME_BUCKETS]; /* of the calls that took a stack */
+};
+
+struct session_ring {
+    _Atomic uint64_t lease;
+    struct ring_counts counts;
+    struct ring_cursors cursors;
+};
+
+struct session {
+    uint64_t magic;  /* differs between versions of ljprof */
+    uint64_t cookie; /* tells it from a later segment with the same id */
+    int32_t id;
+    uint32_t origin;
+    uint32_t owner; /* the user who may attach it */
+
+    /* Written by the recorder. The settings do not change during an epoch. */
+    _Atomic uint32_t recorder_state;
+    _Atomic uint32_t epoch; /* 0 while nothing is being recorded */
+    uint32_t last_epoch;
+    _Atomic uint32_t perf_ready; /* the machine's first perf event takes 10 ms, which the recorder spends */
+    int32_t recorder_pid;
+    uint64_t recorder_pid_namespace;
+    struct recording_settings settings;
+    _Atomic uint64_t heartbeat; /* CLOCK_MONOTONIC */
+    _Atomic uint32_t flushes_done;
+    _Atomic uint32_t news; /* raised and woken after each change that an agent may wait for */
+    char message[SESSION_MESSAGE_SIZE];
+
+    /* Written by the agents. */
+    _Alignas(64) _Atomic uint32_t doorbell;
+    _Atomic uint32_t flushes_wanted;
+    _Atomic uint32_t stop_wanted;
+    _Atomic uint32_t leaving;       /* processes that wait for a flush in order to exit */
+    _Atomic uint32_t execs_pending; /* programs that are about to join */
+    _Atomic uint64_t last_exec;
+    _Atomic uint32_t programs; /* that have loaded the agent */
+    _Atomic uint32_t lua_seen; /* a sample has met a VM, or an executable is itself a Lua */
+    _Atomic uint32_t problems;
+    _Atomic uint32_t rings_used; /* no ring from here on has ever been leased */
+    _Atomic uint64_t lost;       /* weight that found no ring, or no recorder */
+
+    struct session_build builds[SESSION_MAX_BUILDS];
+    struct session_ring rings[SESSION_MAX_RINGS];
+    _Alignas(4096) uint8_t ring_bytes[SESSION_RING_BYTES];
+};
+
+/* These give NULL and errno on failure; EPROTO for a segment that is no session of this version. */
+struct session *session_create(enum session_origin origin);
+struct session *session_attach(int id);
+struct session *session_join(const char *token);
+void session_detach(struct session *session);
+
+/* The value of LJPROF_SESSION. */
+void session_token(const struct session *session, char out[SESSION_TOKEN_SIZE]);
+
+/* The inode of the pid namespace of a process, or of this one for 0. Gives 0 if it is not known. */
+uint64_t pid_namespace_of(pid_t pid);
+
+static inline uint64_t lease_in_state(uint64_t lease, enum lease_state state)
+{
+    return lease - lease % LEASE_STATES + state;
+}
+
+static inline uint32_t session_ring_capacity(const struct recording_settings *settings)
+{
+    uint32_t kilobytes = MIN_BUFFER_KILOBYTES;
+    while (kilobytes < settings->buffer_kilobytes && kilobytes < MAX_BUFFER_KILOBYTES)
+        kilobytes *= 2;
+    return kilobytes * 1024;
+}
+
+static inline uint32_t session_ring_count(uint32_t capacity)
+{
+    uint32_t count = SESSION_RING_BYTES / capacity;
+    return count < SESSION_MAX_RINGS ? count : SESSION_MAX_RINGS;
+}
+
+static inline struct ring session_ring_at(struct session *session, uint32_t index, uint32_t capacity)
+{
+    return (struct ring){&session->rings[index].cursors, session->ring_bytes + (size_t)index * capacity,
+                         capacity};
+}
+
+static inline bool session_recorder_lives(struct session *session, uint64_t now)
+{
+    return now < atomic_load_explicit(&session->heartbeat, memory_order_relaxed) + RECORDER_PATIENCE;
+}
+
+/* For `doorbell` and `news`. */
+static inline void session_wake(_Atomic uint32_t *word)
+{
+    atomic_fetch_add(word, 1);
+    syscall(SYS_futex, word, FUTEX_WAKE, INT32_MAX, NULL, NULL, 0);
+}
+
+static inline void session_sleep(_Atomic uint32_t *word, uint32_t seen, uint64_t nanoseconds)
+{
+    struct timespec timeout = to_timespec(nanoseconds);
+    syscall(SYS_futex, word, FUTEX_WAIT, seen, &timeout, NULL, 0);
+}
+
+/* Four buckets to each doubling, from 64 ns on. */
+static inline uint32_t handler_time_bucket(uint64_t nanoseconds)
+{
+    uint64_t units = nanoseconds / 16 < 4 ? 4 : nanoseconds / 16;
+    uint32_t shift = 61 - (uint32_t)__builtin_clzll(units);
+    uint32_t bucket = shift * 4 + (uint32_t)(units >> shift) % 4;
+    return bucket < HANDLER_TIME_BUCKETS ? bucket : HANDLER_TIME_BUCKETS - 1;
+}
+
+static inline uint64_t handler_time_bucket_start(uint32_t bucket)
+{
+    return (uint64_t)(4 + bucket % 4) * 16 << bucket / 4;
+}
