@@ -7,10 +7,13 @@ struct capture_file {
     const char *path;
     uint32_t version;
     uint64_t size;
-    struct capture_session session; /* its texts are the catalog's */
-    uint64_t end_time;              /* of the end record, or 0 if there is none */
-    uint32_t damaged_parts;         /* stretches that had to be skipped */
-    char *error;                    /* why it is refused, for people; else NULL */
+    struct capture_session session;   /* its texts are the catalog's */
+    uint64_t start_time, end_time;    /* the second is 0 unless it is complete */
+    struct capture_counters counters; /* added up */
+    bool has_session;
+    bool is_complete;       /* it has its end record */
+    uint32_t damaged_parts; /* stretches that had to be skipped */
+    char *error;            /* why it is refused, for people; else NULL */
     struct capture_reading *reading;
 };
 

@@ -75,7 +75,7 @@ struct capture_end {
 };
 
 /* Definitions. Fields below "Details" are not part of a thing's identity: to rename or refine it, write it
- * again. Both ids then mean the same thing, with the later details. */
+ * again. Both ids then mean the same thing, with the later details where those are not empty or zero. */
 
 struct capture_process {
     uint32_t pid;

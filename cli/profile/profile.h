@@ -60,6 +60,7 @@ struct profile {
     uint64_t start_time;   /* Unix time, in nanoseconds */
     uint64_t duration;     /* from there to the last end or sample */
     struct profile_totals totals;
+    struct capture_counters counters; /* added up, and reweighted as samples are */
     ARRAY(struct profile_frame) frames;
     ARRAY(struct profile_node) nodes; /* may hold some that no selected sample reaches */
     ARRAY(struct profile_stack) stacks;
@@ -74,10 +75,16 @@ void profile_deinit(struct profile *profile);
 /* The usual way: the selection and the files both come from the command line. `flags` are selection_flags. */
 int profile_load_arguments(struct profile *profile, const struct arguments *arguments, unsigned flags);
 
+/* For a capture that is still being written to `descriptor`: reads what is there, with no warnings. */
+int profile_load_descriptor(struct profile *profile, struct selection *selection, int descriptor);
+
 typedef void profile_visitor(void *context, const struct profile_sample *sample);
 
 /* Visits the selected samples, file after file. Times mostly rise within a thread, but are not sorted. */
 void profile_each_sample(struct profile *profile, profile_visitor *visit, void *context);
+
+/* Visits the timed zone instances that the filters on threads, zones, times and durations select. */
+void profile_each_zone_instance(struct profile *profile, capture_visitor *visit, void *context);
 
 /* The frame of a function of the catalog. */
 uint32_t profile_frame_of(const struct profile *profile, capture_id function);

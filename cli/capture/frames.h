@@ -1,0 +1,30 @@
+/* Finds the sound zstd frames in a file that may be cut off, damaged, or still growing. */
+#pragma once
+
+#include "cli/capture/varint.h"
+
+#include <zstd.h>
+
+struct frame_source {
+    int descriptor;
+    const uint8_t *bytes;
+    size_t size;
+    ZSTD_DCtx *decompressor;
+    struct byte_buffer content;
+    uint64_t work; /* the bytes that it was made to scan and decompress */
+};
+
+/* Both return 0 or an errno. The first takes `descriptor` over, and copies what a pipe holds. */
+int frame_source_init(struct frame_source *source, int descriptor);
+int frame_source_follow_growth(struct frame_source *source);
+void frame_source_deinit(struct frame_source *source);
+
+struct found_frame {
+    struct cursor content; /* until the next call */
+    bool after_damage;
+};
+
+/* Finds the first sound frame from `*position` on, and moves that past it. Returns false if there is none,
+ * or once `work` exceeds `work_limit`. */
+bool frame_source_next(struct frame_source *source, uint64_t *position, uint64_t work_limit,
+                       struct found_frame *found);

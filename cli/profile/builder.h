@@ -1,0 +1,61 @@
+/* What the files of cli/profile/ share. */
+#pragma once
+
+#include "cli/profile/profile.h"
+
+enum match {
+    MATCH_FOCUS = 1 << 0,
+    MATCH_IGNORE = 1 << 1,
+    MATCH_UNKNOWN = 1 << 2,
+};
+
+/* What holds for a stack of the catalog as a whole. */
+struct stack_facts {
+    capture_id lua_location;
+    capture_id trace_stack; /* its part that ends in the function that the innermost trace runs in */
+    uint8_t matches;
+};
+
+struct profile_builder {
+    /* frames.c */
+    struct key_table frames_by_label;
+    struct key_table added_frames;
+    struct key_table variants;       /* how many Lua functions have asked for a label */
+    ARRAY(uint32_t) function_frames; /* by function */
+    ARRAY(uint8_t) frame_matches;    /* by frame */
+    struct key_table thread_names;   /* how many threads have a name */
+
+    /* paths.c */
+    struct key_table children;
+    struct key_table paths;      /* the node plus one, for a stack under splits */
+    ARRAY(uint32_t) plain_paths; /* by stack: the node plus one, where there are no splits */
+    ARRAY(struct stack_facts) stack_facts;
+    ARRAY(uint8_t) node_matches;
+    ARRAY(capture_id) pending;
+
+    /* filter.c */
+    ARRAY(bool) thread_passes, zone_passes;
+    struct key_table slow_instances;
+    bool has_timed_zones;
+
+    /* profile.c */
+    struct key_table stacks;
+};
+
+/* Called in this order, once the catalog is loaded. */
+void frames_prepare(struct profile *profile);
+void paths_prepare(struct profile *profile);
+void filter_prepare(struct profile *profile);
+
+/* The frame that a split adds for a thing: an id of the catalog, or a state. A line's thing is a location. */
+uint32_t frame_of_split(struct profile *profile, enum split split, uint32_t thing);
+uint32_t frame_of_marker(struct profile *profile, const char *label);
+
+/* Returns the node of the sample's stack, or 0 if --focus or --ignore rejects it. */
+uint32_t path_of_sample(struct profile *profile, const struct capture_sample *sample);
+
+/* Every filter but those two, and --live. */
+bool filter_passes(const struct profile *profile, const struct capture_sample *sample, uint64_t time);
+
+/* Prints what a reader should know before trusting the profile. */
+void print_profile_warnings(const struct profile *profile);

@@ -1,0 +1,132 @@
+#include "cli/profile/selection.h"
+
+#include <stdlib.h>
+
+const struct option_spec selection_options[] = {
+    {.name = "lua-only", .help = "Leave native frames out"},
+    {.name = "pid",
+     .type = OPTION_INTEGER,
+     .value_name = "PID",
+     .minimum = 1,
+     .maximum = INT32_MAX,
+     .help = "Only this process"},
+    {.name = "thread",
+     .type = OPTION_TEXT,
+     .value_name = "NAME|TID",
+     .help = "Only threads with this name or id"},
+    {.name = "state",
+     .type = OPTION_CHOICES,
+     .value_name = "STATE,...",
+     .choices = "trace|interpreter|builtin|c|gc|exit|record|optimize|assemble|host",
+     .help = "Only these VM states"},
+    {.name = "zone", .type = OPTION_TEXT, .value_name = "NAME", .help = "Only inside this zone"},
+    {.name = "focus",
+     .type = OPTION_TEXT,
+     .value_name = "REGEX",
+     .help = "Only stacks with a frame that matches"},
+    {.name = "ignore",
+     .type = OPTION_TEXT,
+     .value_name = "REGEX",
+     .help = "Leave out stacks with a frame that matches"},
+    {.name = "from",
+     .type = OPTION_NUMBER,
+     .value_name = "SECONDS",
+     .maximum = 1e9,
+     .help = "Only from this time on, counted from the start"},
+    {.name = "to",
+     .type = OPTION_NUMBER,
+     .value_name = "SECONDS",
+     .maximum = 1e9,
+     .help = "Only before this time"},
+    {.name = "slower-than",
+     .type = OPTION_NUMBER,
+     .value_name = "MS",
+     .maximum = 1e9,
+     .help = "Only inside zones that took this long; with --zone, instances of that zone"},
+    {.name = "on-cpu", .help = "In wall mode, only running threads"},
+    {.name = "off-cpu", .help = "In wall mode, only waiting threads"},
+    {.name = "live", .help = "In alloc mode, only what was still live at the end"},
+    {.name = "split",
+     .type = OPTION_CHOICES,
+     .value_name = "WHAT,...",
+     .choices = "process|thread|state|zone|trace|line|vm",
+     .help = "Add these to stacks as frames"},
+    {.name = "internals", .help = "Keep LuaJIT's nameless functions, which tables count as their caller"},
+    {0},
+};
+
+static void collect_texts(text_list *texts, const struct arguments *arguments, const char *name)
+{
+    for (const char *text; (text = option_text_at(arguments, name, texts->count));)
+        *ARRAY_PUSH(*texts) = text;
+}
+
+static bool compile_patterns(pattern_list *patterns, const struct arguments *arguments, const char *name)
+{
+    for (const char *text; (text = option_text_at(arguments, name, patterns->count));) {
+        regex_t *pattern = ARRAY_PUSH(*patterns);
+        int error = regcomp(pattern, text, REG_EXTENDED | REG_NOSUB);
+        if (error) {
+            char cause[128];
+            regerror(error, pattern, cause, sizeof cause);
+            patterns->count--;
+            usage_error(arguments, "--%s '%s' is not an extended regular expression: %s", name, text, cause);
+            return false;
+        }
+    }
+    return true;
+}
+
+static uint64_t nanoseconds(const struct arguments *arguments, const char *name, double unit)
+{
+    return (uint64_t)(option_number(arguments, name) * unit + 0.5);
+}
+
+int selection_init(struct selection *selection, const struct arguments *arguments, unsigned flags)
+{
+    *selection = (struct selection){
+        .states = option_choices(arguments, "state"),
+        .splits = option_choices(arguments, "split"),
+        .from = nanoseconds(arguments, "from", 1e9),
+        .to = nanoseconds(arguments, "to", 1e9),
+        .slower_than = nanoseconds(arguments, "slower-than", 1e6),
+        .only_slow = option_given(arguments, "slower-than"),
+        .lua_only = option_given(arguments, "lua-only"),
+        .live = option_given(arguments, "live"),
+        .on_cpu = option_given(arguments, "on-cpu"),
+        .off_cpu = option_given(arguments, "off-cpu"),
+        .keep_lines = flags & SELECT_KEEP_LINES,
+        .fold_internals = (flags & SELECT_FOLD_INTERNALS) && !option_given(arguments, "internals"),
+        .quiet = flags & SELECT_QUIET,
+    };
+    if (option_given(arguments, "to") && selection->to <= selection->from)
+        return usage_error(arguments, "--to must be later than --from, which is 0 unless given");
+    if (selection->on_cpu && selection->off_cpu)
+        return usage_error(arguments, "--on-cpu and --off-cpu exclude each other: give neither to see both");
+    if (!compile_patterns(&selection->focus, arguments, "focus") ||
+        !compile_patterns(&selection->ignore, arguments, "ignore")) {
+        selection_deinit(selection);
+        return EXIT_USAGE;
+    }
+    collect_texts(&selection->pids, arguments, "pid");
+    collect_texts(&selection->threads, arguments, "thread");
+    collect_texts(&selection->zones, arguments, "zone");
+    return EXIT_DONE;
+}
+
+static void free_patterns(pattern_list *patterns)
+{
+    for (size_t i = 0; i < patterns->count; i++)
+        regfree(&patterns->items[i]);
+    free(patterns->items);
+}
+
+void selection_deinit(struct selection *selection)
+{
+    free_patterns(&selection->focus);
+    free_patterns(&selection->ignore);
+    free(selection->pids.items);
+    free(selection->threads.items);
+    free(selection->zones.items);
+    *selection = (struct selection){0};
+}
