@@ -24,6 +24,7 @@ add_subdirectory(include)
 add_subdirectory(agent)
 add_subdirectory(symbolize)
 add_subdirectory(cli)
+include(scripts/package.cmake)
 
 if(LJPROF_TESTS)
     enable_testing()

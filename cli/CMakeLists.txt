@@ -2,7 +2,7 @@ pkg_check_modules(CLI_LIBRARIES REQUIRED IMPORTED_TARGET libzstd zlib jansson)
 
 # Everything but main(), so that tests can link it.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+list(FILTER sources EXCLUDE REGEX "/cli/(main|manual/[^/]*)\\.c$")
 if(sources)
     add_library(ljprof_cli STATIC ${sources})
     target_link_libraries(ljprof_cli PUBLIC ljprof_symbolize PkgConfig::CLI_LIBRARIES m)
@@ -12,3 +12,5 @@ add_executable(ljprof main.c)
 target_link_libraries(ljprof PRIVATE ljprof_cli)
 set_target_properties(ljprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 install(TARGETS ljprof RUNTIME DESTINATION bin)
+
+add_subdirectory(manual)

@@ -93,5 +93,7 @@ int command_run(const struct command *command, char **words);
 
 void print_command_help(const struct command *command, FILE *out);
 void print_overview(FILE *out);
-/* "-o, --output FILE". The caller frees it. */
-char *option_synopsis(const struct option_spec *option);
+/* The caller frees these. */
+char *option_synopsis(const struct option_spec *option); /* "-o, --output FILE" */
+char *option_help(const struct option_spec *option);     /* with its choices and its default */
+char *option_variable(const struct option_spec *option); /* "LJPROF_OUTPUT" */

@@ -19,6 +19,18 @@ char *option_synopsis(const struct option_spec *option)
     return format_text("--%s%s%s", option->name, value ? " " : "", value ? value : "");
 }
 
+char *option_help(const struct option_spec *option)
+{
+    bool lists_choices = option->choices && option->value_name;
+    const char *fallback = option->default_value;
+    char *help = format_text("%s%s%s%s%s%s", option->help, lists_choices ? ": " : "",
+                             lists_choices ? option->choices : "", fallback ? " (default: " : "",
+                             fallback ? fallback : "", fallback ? ")" : "");
+    for (char *bar = help + strlen(option->help); lists_choices && (bar = strchr(bar, '|'));)
+        *bar = ' ';
+    return help;
+}
+
 static void print_option(const struct option_spec *option, FILE *out)
 {
     char *synopsis = option_synopsis(option);
@@ -28,13 +40,7 @@ static void print_option(const struct option_spec *option, FILE *out)
         column = 0;
     }
     fprintf(out, "%*s", HELP_COLUMN - column, "");
-    bool lists_choices = option->choices && option->value_name;
-    const char *fallback = option->default_value;
-    char *help = format_text("%s%s%s%s%s%s", option->help, lists_choices ? ": " : "",
-                             lists_choices ? option->choices : "", fallback ? " (default: " : "",
-                             fallback ? fallback : "", fallback ? ")" : "");
-    for (char *bar = help + strlen(option->help); lists_choices && (bar = strchr(bar, '|'));)
-        *bar = ' ';
+    char *help = option_help(option);
     print_wrapped(out, help, HELP_COLUMN, HELP_COLUMN, HELP_WIDTH);
     free(help);
     free(synopsis);

@@ -165,12 +165,18 @@ static bool accept_value(struct parser *parser, const struct arguments *argument
     return true;
 }
 
-static bool accept_variable(struct parser *parser, const struct arguments *arguments,
-                            const struct option_spec *option)
+char *option_variable(const struct option_spec *option)
 {
     char *variable = format_text("LJPROF_%s", option->name);
     for (char *letter = variable; *letter; letter++)
         *letter = (char)(*letter == '-' ? '_' : toupper(*letter));
+    return variable;
+}
+
+static bool accept_variable(struct parser *parser, const struct arguments *arguments,
+                            const struct option_spec *option)
+{
+    char *variable = option_variable(option);
     const char *value = getenv(variable);
     bool good = true;
     if (value && *value && option->type != OPTION_FLAG) {
