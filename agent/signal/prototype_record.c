@@ -3,8 +3,11 @@
 enum {
     TYPE_STRING = 4, /* values of gct */
     TYPE_PROTOTYPE = 7,
+    TYPE_CDATA = 10,
+    TYPE_TABLE = 11,
     /* These bound the handler's time and what one definition takes of a ring. */
     LARGEST_RECORD = 256 * 1024,
+    MAX_SIBLINGS = 512,
     LONG_PATH = 1024
 };
 
@@ -111,6 +114,30 @@ static bool locate_parts(struct source *source, struct record_prototype *record,
     return record->part_sizes[PART_OBJECTS] <= room;
 }
 
+/* A chunk's prototypes are made in order, with only their constants between them. Each object starts with a
+ * reference to the one made before it. */
+static uint32_t count_twins(const struct source *source, const struct prototype_shape *shape)
+{
+    struct reader *reader = source->reader;
+    const struct vm_layout *layout = source->layout;
+    vm_address name = read_field_ref(source, layout->prototype.chunk_name);
+    uint32_t size = read_field(source, layout->prototype.total_size);
+    struct source sibling = *source;
+    uint32_t twins = 0;
+    for (int step = 0; step < MAX_SIBLINGS && !shape->line_count; step++) {
+        sibling.prototype = read_ref(reader, layout, sibling.prototype);
+        uint8_t type = read_u8(reader, member(sibling.prototype, layout->object.type));
+        if (type == TYPE_TABLE || type == TYPE_CDATA)
+            continue;
+        if (type != TYPE_PROTOTYPE || read_field_ref(&sibling, layout->prototype.chunk_name) != name ||
+            read_field(&sibling, layout->prototype.first_line) != shape->first_line)
+            break;
+        twins += read_field(&sibling, layout->prototype.total_size) == size &&
+                 read_field(&sibling, layout->prototype.bytecode_count) == shape->bytecode_count;
+    }
+    return twins;
+}
+
 static uint32_t smaller(uint32_t a, uint32_t b)
 {
     return a < b ? a : b;
@@ -167,6 +194,7 @@ enum definition_result send_prototype(struct sample_writer *writer, const struct
     if (!out)
         return DEFINITION_RING_FULL;
     *out = record;
+    out->twin = count_twins(&source, &record.shape);
     if (!copy_parts(&source, &record, out->parts))
         return DEFINITION_FAILED;
     ring_commit(&writer->ring, RECORD_PROTOTYPE, record_size(&record));

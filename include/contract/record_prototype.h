@@ -49,7 +49,10 @@ struct record_prototype {
     uint32_t part_sizes[PART_COUNT];
     uint16_t slot;
     uint8_t vm_build;
-    uint8_t reserved[5];
+    uint8_t reserved;
+    /* How many prototypes of its shape come before it in its chunk. That tells apart equal functions that are
+     * stripped, or on one line. */
+    uint32_t twin;
     uint8_t parts[];
 };
 

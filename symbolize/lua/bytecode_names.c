@@ -12,7 +12,6 @@ enum {
 
 static const struct name no_name;
 
-/* NOLINTBEGIN(misc-no-recursion): MAX_NESTING bounds it. */
 static struct name slot_name(const struct prototype *prototype, uint32_t slot, uint32_t position,
                              int nesting);
 static struct name destination(const struct prototype *prototype, uint32_t position, int nesting);
@@ -118,7 +117,6 @@ static struct name destination(const struct prototype *prototype, uint32_t posit
     }
     return no_name;
 }
-/* NOLINTEND(misc-no-recursion) */
 
 struct name name_of_slot(const struct prototype *prototype, uint32_t slot, uint32_t position)
 {

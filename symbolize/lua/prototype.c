@@ -179,6 +179,7 @@ struct prototype *prototype_decode(const struct record_prototype *record, size_t
         .bytecode_address = record->shape.address + (uint32_t)layout->prototype.size,
         .closure = record->closure,
         .vm_build = record->vm_build,
+        .twin = record->twin,
         .chunk_name = copy_bytes(parts[PART_CHUNK_NAME].bytes, parts[PART_CHUNK_NAME].size),
         .chunk_name_size = record->part_sizes[PART_CHUNK_NAME],
         .chunk_name_is_cut = record->part_sizes[PART_CHUNK_NAME] < record->chunk_name_length,

@@ -36,9 +36,9 @@ enum decode_result {
     DECODE_DAMAGED   /* nothing of it was used */
 };
 
-/* `payload` is aligned to 8. `thread` is the thread's id in the current capture. */
-enum decode_result decoder_decode(struct decoder_stream *stream, uint32_t thread, uint32_t type,
-                                  const void *payload, size_t size);
+/* `payload` is aligned to 8. `process` and `thread` are ids in the current capture. */
+enum decode_result decoder_decode(struct decoder_stream *stream, uint32_t process, uint32_t thread,
+                                  uint32_t type, const void *payload, size_t size);
 
 /* Looks for missing names in the heaps of live processes, for a bounded time. Call it after each drain. */
 void decoder_improve_names(struct decoder *decoder);

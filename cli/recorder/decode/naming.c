@@ -1,0 +1,160 @@
+#include "cli/recorder/decode/naming.h"
+
+#include "cli/recorder/decode/lua_function.h"
+#include "cli/recorder/decode/native_frames.h"
+#include "symbolize/lua/bytecode_names.h"
+#include "symbolize/lua/chunk_name.h"
+
+enum {
+    MAX_CHILD_NAMES = 16384,
+    MAX_WANTED = 1024
+};
+
+struct child_name {
+    uint64_t key;
+    struct name name;
+    enum name_rank rank;
+    UT_hash_handle hh;
+};
+
+static void forget_oldest_child(struct naming *naming)
+{
+    struct child_name *oldest = naming->children;
+    HASH_DEL(naming->children, oldest); /* NOLINT(clang-analyzer-unix.Malloc): the head has no predecessor */
+    free(oldest);
+}
+
+void naming_deinit(struct naming *naming)
+{
+    while (naming->children)
+        forget_oldest_child(naming);
+    struct c_function *function = naming->c_functions;
+    HASH_CLEAR(hh, naming->c_functions);
+    while (function) {
+        struct c_function *next = function->hh.next;
+        free((void *)function->function.name);
+        free(function);
+        function = next;
+    }
+    for (size_t i = 0; i < naming->wanted.count; i++)
+        lua_function_release(naming->wanted.items[i].lua);
+    free(naming->wanted.items);
+    source_cache_deinit(&naming->sources);
+}
+
+static uint64_t chunk_key(const struct prototype *prototype)
+{
+    return key_of_bytes(prototype->chunk_name, prototype->chunk_name_size, 0);
+}
+
+/* With no process in it, so that the children of a fork share what their parent learnt. */
+static uint64_t child_key(uint64_t chunk, const struct prototype_shape *shape)
+{
+    return KEY_OF_NUMBERS(chunk, shape->address, shape->first_line, shape->line_count, shape->bytecode_count,
+                          shape->parameter_count, shape->upvalue_count, shape->frame_size);
+}
+
+static struct child_name *find_child(const struct naming *naming, uint64_t key)
+{
+    struct child_name *child;
+    HASH_FIND(hh, naming->children, &key, sizeof key, child);
+    return child;
+}
+
+static void name_by_parent(struct decoder *decoder, struct lua_function *function, uint64_t chunk)
+{
+    const struct child_name *child =
+        find_child(&decoder->naming, child_key(chunk, &function->prototype->shape));
+    if (!child || (function->rank == NAME_FROM_SOURCE && !*child->name.text))
+        return;
+    if (function->rank == NAME_FROM_SOURCE && names_agree(&function->name, &child->name))
+        lua_function_rename(decoder, function, &function->name, NAME_FROM_BOTH);
+    else
+        lua_function_rename(decoder, function, &child->name, child->rank);
+}
+
+static void learn_child(struct naming *naming, uint64_t key, const struct prototype *parent,
+                        uint32_t position)
+{
+    struct child_name *child = find_child(naming, key);
+    if (!child) {
+        if (HASH_COUNT(naming->children) == MAX_CHILD_NAMES)
+            forget_oldest_child(naming);
+        child = allocate(1, sizeof *child);
+        child->key = key;
+        HASH_ADD(hh, naming->children, key, sizeof key, child);
+    }
+    child->name = name_of_destination(parent, position);
+    child->rank = parent->lines ? NAME_FROM_PARENT : NAME_FROM_STRIPPED_PARENT;
+}
+
+void naming_learn_children(struct decoder *decoder, const struct prototype *parent)
+{
+    struct naming *naming = &decoder->naming;
+    uint64_t chunk = chunk_key(parent);
+    bool has_children = false;
+    for (uint32_t at = 0; parent->code && at < parent->shape.bytecode_count; at++) {
+        struct instruction instruction = parent->code[at];
+        if (instruction.opcode == OP_FNEW && instruction.d < parent->object_count) {
+            learn_child(naming, child_key(chunk, &parent->objects[instruction.d].child), parent, at);
+            has_children = true;
+        }
+    }
+    for (size_t i = 0; has_children && i < naming->wanted.count; i++) {
+        struct lua_function *function = naming->wanted.items[i].lua;
+        if (function && function->prototype->chunk_name_size == parent->chunk_name_size &&
+            !memcmp(function->prototype->chunk_name, parent->chunk_name, parent->chunk_name_size))
+            name_by_parent(decoder, function, chunk);
+    }
+}
+
+static void want(struct naming *naming, const struct decoded_vm *vm, struct wanted_name wanted)
+{
+    if (naming->wanted.count == MAX_WANTED) {
+        struct wanted_name *items = naming->wanted.items;
+        for (size_t i = 0; i < MAX_WANTED / 2; i++)
+            lua_function_release(items[i].lua);
+        memcpy(items, items + MAX_WANTED / 2, MAX_WANTED / 2 * sizeof *items);
+        naming->wanted.count = MAX_WANTED / 2;
+    }
+    wanted.pid = vm->pid;
+    wanted.global = vm->global;
+    wanted.layout = &vm->build->description.layout;
+    *ARRAY_PUSH(naming->wanted) = wanted;
+}
+
+void naming_name_function(struct decoder_stream *stream, const struct decoded_vm *vm,
+                          struct lua_function *function)
+{
+    struct decoder *decoder = stream->decoder;
+    const struct prototype *prototype = function->prototype;
+    struct source_match source =
+        source_cache_match(&decoder->naming.sources, stream->pid, stream->first_directory, prototype);
+    function->source_path = source.path;
+    function->source_hash = source.hash;
+    if (is_main_chunk(prototype) && prototype->shape.line_count)
+        return;
+    if (source.matches)
+        lua_function_rename(decoder, function, &source.name, NAME_FROM_SOURCE);
+    name_by_parent(decoder, function, chunk_key(prototype));
+    /* Source text cannot tell functions apart that are alike and on one line. */
+    bool is_settled =
+        function->rank >= NAME_FROM_SOURCE && (*function->name.text || prototype->shape.line_count);
+    if (vm && !is_settled)
+        want(&decoder->naming, vm,
+             (struct wanted_name){.lua = lua_function_retain(function), .address = prototype->shape.address});
+}
+
+void naming_want_c_function(struct decoder *decoder, const struct decoded_vm *vm, struct c_function *function,
+                            vm_address address)
+{
+    if (!vm || function->searched_vm == vm->key)
+        return;
+    struct naming *naming = &decoder->naming;
+    for (size_t i = 0; i < naming->wanted.count; i++) {
+        if (naming->wanted.items[i].c == function)
+            return;
+    }
+    function->searched_vm = vm->key;
+    want(naming, vm, (struct wanted_name){.c = function, .address = address});
+}

@@ -1,0 +1,123 @@
+#include "cli/recorder/decode/traces.h"
+
+#include "cli/recorder/decode/locations.h"
+
+void decoded_trace_free(struct decoded_trace *trace)
+{
+    if (!trace)
+        return;
+    trace_free(trace->trace);
+    for (size_t i = 0; i < trace->functions.count; i++)
+        lua_function_release(trace->functions.items[i].function);
+    free(trace->functions.items);
+    free(trace);
+}
+
+static void retain_functions(struct decoder_stream *stream, struct decoded_trace *trace,
+                             const struct record_trace *record)
+{
+    const struct trace_function *functions = (const struct trace_function *)(record + 1);
+    for (uint32_t i = 0; i < record->function_count; i++) {
+        struct lua_function *function = function_in_slot(stream, functions[i].slot);
+        if (function && functions[i].bytecode_count)
+            *ARRAY_PUSH(trace->functions) =
+                (struct traced_function){function->prototype, lua_function_retain(function)};
+    }
+}
+
+/* A number that comes to mean another trace shows that the traces were flushed. */
+static uint32_t generation_of(struct decoded_vm *vm, const struct record_trace *record)
+{
+    uint32_t mark = (uint32_t)KEY_OF_NUMBERS(record->code_address, record->code_size, record->start_pc) | 1;
+    uint32_t known = key_table_get(&vm->trace_marks, record->number);
+    if (known && known != mark) {
+        vm->trace_generation++;
+        key_table_deinit(&vm->trace_marks);
+    }
+    *key_table_at(&vm->trace_marks, record->number) = mark;
+    return vm->trace_generation;
+}
+
+enum decode_result trace_define(struct decoder_stream *stream, const void *payload, size_t size)
+{
+    const struct record_trace *record = payload;
+    if (size < sizeof *record || record->slot >= TRACE_SLOTS)
+        return DECODE_DAMAGED;
+    decoded_trace_free(stream->traces[record->slot]);
+    stream->traces[record->slot] = NULL;
+    change_epoch(stream);
+
+    struct decoded_vm *vm = vm_find(stream, record->global, record->vm_build);
+    struct trace *parsed =
+        vm ? trace_parse(&vm->build->description, payload, size, stream->prototypes) : NULL;
+    if (!parsed)
+        return DECODE_DAMAGED;
+    struct decoded_trace *trace = stream->traces[record->slot] = allocate(1, sizeof *trace);
+    trace->trace = parsed;
+    trace->generation = generation_of(vm, record);
+    retain_functions(stream, trace, record);
+    return DECODE_DONE;
+}
+
+static capture_id frame_location(struct decoder_stream *stream, struct decoded_vm *vm,
+                                 const struct decoded_trace *trace, struct trace_frame frame, uint32_t flags)
+{
+    for (size_t i = 0; frame.kind == FRAME_LUA && i < trace->functions.count; i++) {
+        if (trace->functions.items[i].prototype == frame.prototype)
+            return lua_location(stream, vm, trace->functions.items[i].function, frame.position, flags);
+    }
+    if (frame.kind == FRAME_BUILTIN)
+        return builtin_location(stream->decoder, vm, frame.position, flags);
+    return unknown_location(stream->decoder, frame.kind == FRAME_UNKNOWN ? frame.position : UNKNOWN_TRACE);
+}
+
+capture_id trace_place_stack(struct decoder_stream *stream, struct decoded_vm *vm,
+                             const struct decoded_trace *trace, capture_id caller, struct trace_place place)
+{
+    uint32_t flags = CAPTURE_LOCATION_COMPILED;
+    for (uint32_t i = place.count; i--; flags |= CAPTURE_LOCATION_INLINED)
+        caller = capture_write_stack(stream->decoder->writer, caller,
+                                     frame_location(stream, vm, trace, place.frames[i], flags));
+    return caller;
+}
+
+static enum capture_trace_kind kind_of(const struct decoded_vm *vm, const struct record_trace *header)
+{
+    enum opcode opcode = instruction_decode(&vm->build->opcodes, header->start_instruction).opcode;
+    if (header->root)
+        return CAPTURE_TRACE_SIDE;
+    if (opcode == OP_CALL || opcode == OP_CALLM || opcode == OP_ITERC)
+        return CAPTURE_TRACE_STITCH;
+    return opcode == OP_FORL || opcode == OP_ITERL || opcode == OP_ITERN || opcode == OP_LOOP
+               ? CAPTURE_TRACE_LOOP
+               : CAPTURE_TRACE_FUNCTION;
+}
+
+capture_id trace_id(struct decoder_stream *stream, struct decoded_vm *vm, struct decoded_trace *trace)
+{
+    static const char *const link_types[] = {"none",           "root",         "loop",
+                                             "tail-recursion", "up-recursion", "down-recursion",
+                                             "interpreter",    "return",       "stitch"};
+    struct decoder *decoder = stream->decoder;
+    if (is_written(decoder, trace->written))
+        return trace->written.id;
+    const struct record_trace *header = trace_header(trace->trace);
+    struct capture_trace record = {
+        .vm = vm_id(stream, vm),
+        .generation = trace->generation,
+        .number = header->number,
+        .start = frame_location(stream, vm, trace, trace_start(trace->trace), 0),
+        .code_address = header->code_address,
+        .kind = kind_of(vm, header),
+        .parent_number = header->parent,
+        .parent_exit = header->exit == TRACE_NO_EXIT ? CAPTURE_POSITION_UNKNOWN : header->exit,
+        .root_number = header->root,
+        .link_type = header->link_type < COUNT_OF(link_types) ? link_types[header->link_type] : NULL,
+        .link_number = header->link,
+        .loop_offset = header->loop_offset,
+        .code_size = header->code_size,
+        .code = {trace_code(trace->trace), header->code_count},
+        .exit_count = header->snapshot_count};
+    trace->written = written_now(decoder, capture_write(decoder->writer, &record));
+    return trace->written.id;
+}

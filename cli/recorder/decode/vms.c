@@ -1,0 +1,75 @@
+#include "cli/recorder/decode/vms.h"
+
+#include <stdio.h>
+
+enum {
+    MAX_VMS = 1024
+};
+
+static void forget(struct decoder *decoder, struct decoded_vm *vm)
+{
+    HASH_DEL(decoder->vms, vm); /* NOLINT(clang-analyzer-unix.Malloc): the head has no predecessor */
+    key_table_deinit(&vm->trace_marks);
+    key_table_deinit(&vm->penalties);
+    free(vm);
+}
+
+void vms_deinit(struct decoder *decoder)
+{
+    while (decoder->vms)
+        forget(decoder, decoder->vms);
+}
+
+struct decoded_vm *vm_find(struct decoder_stream *stream, vm_address global, uint8_t build)
+{
+    struct decoder *decoder = stream->decoder;
+    if (!global || !decoder->builds[build])
+        return NULL;
+    uint64_t key = KEY_OF_NUMBERS((uint64_t)stream->pid, global, build);
+    struct decoded_vm *vm;
+    HASH_FIND(hh, decoder->vms, &key, sizeof key, vm);
+    if (vm && (!vm->hh.next || HASH_COUNT(decoder->vms) < MAX_VMS / 2))
+        return vm;
+    if (vm) {
+        HASH_DEL(decoder->vms, vm);
+    } else {
+        if (HASH_COUNT(decoder->vms) == MAX_VMS)
+            forget(decoder, decoder->vms);
+        vm = allocate(1, sizeof *vm);
+        *vm = (struct decoded_vm){.key = key,
+                                  .pid = stream->pid,
+                                  .global = global,
+                                  .build = decoder->builds[build],
+                                  .abort_epoch = ++decoder->epochs};
+    }
+    HASH_ADD(hh, decoder->vms, key, sizeof key, vm);
+    return vm;
+}
+
+capture_id vm_build_id(struct decoder *decoder, struct decoded_build *build)
+{
+    if (is_written(decoder, build->written))
+        return build->written.id;
+    const struct vm_description *description = &build->description;
+    char names[sizeof description->opcode_names + 1] = "";
+    size_t size = 0;
+    for (int i = 0; i < VM_MAX_OPCODES && *description->opcode_names[i]; i++)
+        size += (size_t)snprintf(names + size, sizeof names - size, "%s%s", i ? " " : "",
+                                 description->opcode_names[i]);
+    struct capture_vm_build record = {
+        .version = description->version, .problem = description->problem, .opcode_names = names};
+    build->written = written_now(decoder, capture_write(decoder->writer, &record));
+    return build->written.id;
+}
+
+capture_id vm_id(struct decoder_stream *stream, struct decoded_vm *vm)
+{
+    struct decoder *decoder = stream->decoder;
+    if (!is_written(decoder, vm->written) || vm->process != stream->process) {
+        struct capture_vm record = {
+            .process = stream->process, .address = vm->global, .build = vm_build_id(decoder, vm->build)};
+        vm->written = written_now(decoder, capture_write(decoder->writer, &record));
+        vm->process = stream->process;
+    }
+    return vm->written.id;
+}

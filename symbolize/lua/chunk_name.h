@@ -1,0 +1,20 @@
+/* What a prototype's chunk name says about where it came from. */
+#pragma once
+
+#include "symbolize/lua/name_text.h"
+#include "symbolize/lua/prototype.h"
+
+/* Short and on one line: "lib/json.lua", "stdin", `[string "local x = ..."]`. The caller frees it. */
+char *chunk_label(const struct prototype *prototype);
+
+/* The path as it was loaded, or NULL. */
+const char *chunk_path(const struct prototype *prototype);
+
+/* Whether the chunk name is the chunk's source, as far as can be told. */
+bool chunk_name_is_source(const struct prototype *prototype);
+
+/* Stripped bytecode does not say, so there it is whether the prototype could be a main chunk. */
+bool is_main_chunk(const struct prototype *prototype);
+
+/* "table.remove" for a builtin that LuaJIT writes in bytecode. No name for any other prototype. */
+struct name bytecode_builtin_name(const struct prototype *prototype);

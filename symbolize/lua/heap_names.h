@@ -1,0 +1,28 @@
+/* Names functions by where a live VM keeps them: the last resort, when their source and their parent are
+ * gone, and the only one for a C function with no symbol. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "symbolize/lua/name_text.h"
+#include "symbolize/lua/prototype.h"
+#include "symbolize/memory.h"
+
+struct heap_target {
+    vm_address address;                /* of a prototype, or of a C function's code */
+    const struct prototype *prototype; /* NULL for a C function */
+    struct name name;                  /* the result */
+    uint32_t cost;                     /* of that name: a search keeps the cheapest */
+};
+
+struct heap_search {
+    pid_t pid;
+    vm_address global;
+    const struct vm_layout *layout;
+    ARRAY(struct heap_target) targets;
+    ARRAY(vm_address) closures; /* more places to start from; they may have been collected */
+};
+
+/* Goes breadth first from package.loaded, the globals, the registry and the closures, for a bounded number
+ * of steps. Returns false if the VM cannot be read. */
+bool heap_search_run(struct heap_search *search);
