@@ -2,13 +2,96 @@
  * machine code, and the agent only looks it up. */
 #pragma once
 
+#include "contract/register_numbers_x86_64.h"
 #include "contract/vm_description.h"
 
+enum rule_kind {
+    RULE_UNKNOWN,
+    /* The activation runs the Lua frame at `base` and those below it, down to the one that C called. */
+    RULE_FRAMES,
+    /* It runs none, not yet or no longer. `base` is then that of the frame which the caller runs. */
+    RULE_EMPTY,
+    /* A subroutine such as floor, which the interpreter and traces call. It keeps BASE and PC as they are. */
+    RULE_SUBROUTINE,
+    /* The handler that traces jump to when a guard fails. */
+    RULE_EXIT,
+};
+
+/* Where a value is: an enum register_number, or one of these. */
+enum rule_source {
+    SOURCE_NONE = REGISTER_COUNT,
+    SOURCE_THREAD,   /* L->base */
+    SOURCE_SAVED_PC, /* the C frame's slot */
+    SOURCE_FRAME,    /* the Lua frame's own slot */
+};
+
+enum rule_pc {
+    PC_AT_HEADER, /* the function has not begun; there is no source */
+    PC_UNKNOWN,
+    PC_AFTER,     /* it points past the current bytecode, as it mostly does */
+    PC_AT,        /* it points at the next one: after a branch, until the fetch */
+    PC_CALL_LINK, /* it is the link that a callee is about to get: a PC, or a distance and a frame type */
+};
+
+/* How to get the frame's link from the value at its source. Returns take the link apart in a register. */
+enum rule_link {
+    LINK_PLAIN,
+    LINK_FLIPPED,             /* its lowest bit is inverted */
+    LINK_TO_C,                /* the distance, perhaps without its type */
+    LINK_TO_PCALL,            /* likewise */
+    LINK_TO_CONTINUATION,     /* likewise */
+    LINK_TO_C_LESS_BASE,      /* the distance minus BASE */
+    LINK_CONTINUATION_PARENT, /* BASE minus the distance */
+};
+
+enum rule_flag {
+    /* The function's slot may hold a result by now, or a Lua function's position is lost. */
+    RULE_BUILTIN_ONLY = 1 << 0,
+    /* The frame's own link may have been overwritten by a helper; `link` is the fallback. */
+    RULE_TRY_FRAME_LINK = 1 << 1,
+    /* A helper is pushing or popping the frame of an FFI callback. */
+    RULE_CALLBACK = 1 << 2,
+};
+
+/* For RULE_EXIT: where the number of the exit is. */
+enum rule_exit {
+    EXIT_ON_STACK,
+    EXIT_IN_REGISTER,
+    EXIT_IN_JIT_STATE
+};
+
+/* The interpreter lowers the stack pointer by this much before it enters a trace. */
+enum {
+    TRACE_GAP = 16
+};
+
+#define STACK_OFFSET_UNKNOWN INT16_MIN
+
 struct interpreter_rule {
-    uint8_t bytes[8];
+    /* From the stack pointer up to the C frame. In a subroutine, to the return address.
+     * In the exit handler, to the two words that the exit stub pushed. */
+    int16_t stack_offset;
+    uint8_t kind;
+    uint8_t flags;
+    uint8_t base;     /* a source */
+    uint8_t function; /* a source */
+    uint8_t pc, pc_form;
+    uint8_t link, link_form;
+    uint8_t exit;
+    uint8_t reserved;
+};
+
+enum {
+    INTERPRETER_MAX_RULES = 256,
+    INTERPRETER_MAX_SAVED_REGISTERS = 6
 };
 
 struct interpreter_map {
+    /* An instruction's first byte has its rule. The last byte of a call has the rule for while the callee
+     * runs. Rule 0 is RULE_UNKNOWN. */
     uint8_t rule_at[VM_MAX_INTERPRETER_SIZE];
-    struct interpreter_rule rules[256];
+    struct interpreter_rule rules[INTERPRETER_MAX_RULES];
+    /* The caller's registers, in the order in which they are pushed below the return address. */
+    uint8_t saved_register_count;
+    uint8_t saved_registers[INTERPRETER_MAX_SAVED_REGISTERS];
 };

@@ -1,0 +1,295 @@
+/* A forward data-flow analysis. It starts at the opcodes' handlers, where the registers have their usual
+ * meaning, and then at each piece of code that no branch leads to, which it tells by its first instructions.
+ */
+#include "symbolize/interpreter_analysis.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "symbolize/interpreter/effects_x86_64.h"
+#include "symbolize/memory.h"
+
+struct analysis {
+    const struct vm_layout *layout;
+    struct interpreter_code code;
+    struct knowledge *before; /* for each instruction */
+    bool *is_handler;
+    ARRAY(size_t) pending;
+};
+
+static size_t index_of(const struct analysis *analysis, const struct instruction *instruction)
+{
+    return (size_t)(instruction - analysis->code.instructions);
+}
+
+/* A handler is entered by its contract, whoever jumps there. */
+static void flow_to(struct analysis *analysis, const struct instruction *target,
+                    const struct knowledge *knowledge)
+{
+    if (!target || target->operation == OPERATION_TRAP || analysis->is_handler[index_of(analysis, target)])
+        return;
+    if (knowledge_merge(&analysis->before[index_of(analysis, target)], knowledge))
+        *ARRAY_PUSH(analysis->pending) = index_of(analysis, target);
+}
+
+static const struct instruction *first_real(const struct instruction *instruction)
+{
+    while (instruction->operation == OPERATION_NOTHING)
+        instruction++;
+    return instruction;
+}
+
+static struct knowledge in_subroutine(void)
+{
+    return (struct knowledge){.reached = true, .kind = RULE_SUBROUTINE};
+}
+
+static struct knowledge in_bytecode(enum meaning pc)
+{
+    return (struct knowledge){.reached = true,
+                              .kind = RULE_FRAMES,
+                              .places = {[REGISTER_BASE] = MEANS_BASE, [REGISTER_BYTECODE] = (uint8_t)pc},
+                              .function_slot = SLOT_INTACT,
+                              .link_slot = SLOT_INTACT};
+}
+
+static struct knowledge called_from_c(const struct vm_layout *layout, int32_t pushed)
+{
+    return (struct knowledge){.reached = true,
+                              .kind = RULE_EMPTY,
+                              .stack_offset = (int16_t)(pushed - layout->c_frame.size),
+                              .places = {[REGISTER_RDI] = MEANS_THREAD},
+                              .function_slot = SLOT_INTACT,
+                              .link_slot = SLOT_INTACT};
+}
+
+/* Returns what holds while a C function called here runs. */
+static struct knowledge during_call(struct knowledge knowledge)
+{
+    apply_call(&knowledge);
+    if (knowledge.in_callback) {
+        knowledge.kind = RULE_FRAMES;
+        knowledge.thread_has_base = true;
+    }
+    return knowledge;
+}
+
+static struct knowledge after_call(struct knowledge knowledge)
+{
+    knowledge = during_call(knowledge);
+    if (knowledge.in_callback)
+        knowledge.places[REGISTER_RAX] = MEANS_THREAD;
+    if (knowledge.kind == RULE_EXIT) {
+        /* The snapshot has been restored, and the PC saved. */
+        knowledge.kind = RULE_FRAMES;
+        knowledge.stack_offset = STACK_OFFSET_UNKNOWN;
+        knowledge.thread_has_base = true;
+        knowledge.places[PLACE_SAVED_PC] = MEANS_PC_AT;
+        knowledge.function_slot = knowledge.link_slot = SLOT_INTACT;
+    }
+    return knowledge;
+}
+
+static void follow_call(struct analysis *analysis, const struct instruction *call, struct knowledge knowledge)
+{
+    const struct instruction *target = branch_target(&analysis->code, call);
+    enum operation first = target ? first_real(target)->operation : OPERATION_PUSH;
+    if (first == OPERATION_POP) {
+        /* The builtins' GC step takes its return address off the stack, and goes on as part of its caller. */
+        struct knowledge inside = knowledge;
+        inside.stack_offset = (int16_t)(inside.stack_offset + 8);
+        flow_to(analysis, target, &inside);
+        knowledge.places[REGISTER_RB] = MEANS_NOTHING;
+    } else if (first == OPERATION_PUSH) {
+        knowledge = after_call(knowledge);
+    } else {
+        struct knowledge inside = in_subroutine();
+        flow_to(analysis, target, &inside);
+        knowledge.places[REGISTER_RAX] = MEANS_NOTHING;
+    }
+    flow_to(analysis, call + 1, &knowledge);
+}
+
+static void follow(struct analysis *analysis, const struct instruction *instruction)
+{
+    struct knowledge knowledge = analysis->before[index_of(analysis, instruction)];
+    struct knowledge taken = knowledge;
+    switch (instruction->operation) {
+    case OPERATION_RETURN:
+        return;
+    case OPERATION_JUMP:
+        flow_to(analysis, branch_target(&analysis->code, instruction), &knowledge);
+        return;
+    case OPERATION_CALL:
+        follow_call(analysis, instruction, knowledge);
+        return;
+    case OPERATION_JUMP_IF_ZERO:
+    case OPERATION_JUMP_IF_NOT_ZERO:
+    case OPERATION_JUMP_IF_OTHER:
+        apply_condition(instruction, true, &taken);
+        flow_to(analysis, branch_target(&analysis->code, instruction), &taken);
+        apply_condition(instruction, false, &knowledge);
+        break;
+    default:
+        apply_instruction(analysis->layout, instruction, &knowledge);
+    }
+    flow_to(analysis, instruction + 1, &knowledge);
+}
+
+static void settle(struct analysis *analysis)
+{
+    while (analysis->pending.count)
+        follow(analysis, &analysis->code.instructions[analysis->pending.items[--analysis->pending.count]]);
+}
+
+/* Whether straight code from here gets to a return, or to a new stack, with no call and no dispatch. */
+static bool looks_like_subroutine(const struct analysis *analysis, const struct instruction *instruction)
+{
+    for (; instruction->operation != OPERATION_TRAP; instruction++) {
+        if (analysis->before[index_of(analysis, instruction)].reached)
+            return analysis->before[index_of(analysis, instruction)].kind == RULE_SUBROUTINE;
+        if (instruction->operation == OPERATION_RETURN ||
+            (does_to(instruction, OPERATION_MOVE, REGISTER_SP) &&
+             is_register(instruction->from, REGISTER_RDI)))
+            return true;
+        if (instruction->operation == OPERATION_CALL || instruction->operation == OPERATION_JUMP)
+            return false;
+    }
+    return false;
+}
+
+static struct knowledge at_entry(const struct analysis *analysis, const struct instruction *entry)
+{
+    const struct instruction *first = first_real(entry);
+    struct knowledge knowledge = in_bytecode(MEANS_PC_AFTER);
+    if (does_to(first, OPERATION_PUSH, REGISTER_RBP)) {
+        knowledge = called_from_c(analysis->layout, 8);
+    } else if (does_to(first, OPERATION_PUSH, REGISTER_RBX)) {
+        knowledge = called_from_c(analysis->layout, 16); /* a callback's stub has pushed rbp */
+        knowledge.places[REGISTER_RDI] = MEANS_NOTHING;
+        knowledge.in_callback = true;
+    } else if (does_to(first, OPERATION_PUSH, REGISTER_R13)) {
+        knowledge = (struct knowledge){.reached = true, .kind = RULE_EXIT};
+    } else if (does_to(first, OPERATION_ADD, REGISTER_SP) ||
+               (first->operation == OPERATION_LOAD_ADDRESS &&
+                is_memory(first->from, REGISTER_SP, TRACE_GAP))) {
+        knowledge = in_bytecode(MEANS_PC_AT); /* a trace returns to the interpreter */
+        knowledge.stack_offset = TRACE_GAP;
+    } else if (does_to(first, OPERATION_MOVE, REGISTER_RDI) &&
+               is_memory(first->from, REGISTER_SP, analysis->layout->c_frame.thread)) {
+        knowledge =
+            called_from_c(analysis->layout, analysis->layout->c_frame.size); /* an error is thrown on */
+    } else if (looks_like_subroutine(analysis, first)) {
+        knowledge = in_subroutine();
+    }
+    return knowledge;
+}
+
+static bool start_at_handlers(struct analysis *analysis)
+{
+    for (uint32_t opcode = 0; opcode < analysis->layout->handler_count; opcode++) {
+        const struct instruction *handler =
+            instruction_at(&analysis->code, analysis->layout->handlers[opcode]);
+        if (!handler)
+            return false;
+        struct knowledge knowledge = in_bytecode(MEANS_PC_AFTER);
+        flow_to(analysis, handler, &knowledge);
+        analysis->is_handler[index_of(analysis, handler)] = true;
+    }
+    settle(analysis);
+    return true;
+}
+
+/* Code that a later entry jumps back into is no entry itself, so targets of branches wait for their source.
+ */
+static void start_at_other_entries(struct analysis *analysis)
+{
+    const struct interpreter_code *code = &analysis->code;
+    bool *is_target = allocate(code->count, sizeof *is_target);
+    for (const struct instruction *branch = code->instructions; branch->offset < code->size; branch++) {
+        bool jumps = branch->operation >= OPERATION_JUMP && branch->operation <= OPERATION_JUMP_IF_OTHER;
+        if (jumps && branch_target(code, branch))
+            is_target[index_of(analysis, branch_target(code, branch))] = true;
+    }
+    for (size_t i = 1; i < code->count; i++) {
+        enum operation previous = code->instructions[i - 1].operation;
+        bool falls_in =
+            previous != OPERATION_JUMP && previous != OPERATION_RETURN && previous != OPERATION_TRAP;
+        if (analysis->before[i].reached || falls_in || is_target[i])
+            continue;
+        struct knowledge knowledge = at_entry(analysis, &code->instructions[i]);
+        flow_to(analysis, &code->instructions[i], &knowledge);
+        settle(analysis);
+    }
+    free(is_target);
+}
+
+static bool set_rule(struct interpreter_map *map, size_t *count, uint32_t offset,
+                     const struct knowledge *knowledge)
+{
+    struct interpreter_rule rule = knowledge_to_rule(knowledge);
+    size_t index = 0;
+    while (index < *count && memcmp(&map->rules[index], &rule, sizeof rule) != 0)
+        index++;
+    if (index == INTERPRETER_MAX_RULES)
+        return false;
+    map->rules[index] = rule;
+    *count += index == *count;
+    map->rule_at[offset] = (uint8_t)index;
+    return true;
+}
+
+static void note_saved_registers(const struct instruction *push, struct interpreter_map *map)
+{
+    for (; push->operation == OPERATION_PUSH && push->to.kind == OPERAND_REGISTER &&
+           push->to.base != NO_REGISTER && map->saved_register_count < INTERPRETER_MAX_SAVED_REGISTERS;
+         push++)
+        map->saved_registers[map->saved_register_count++] = push->to.base;
+}
+
+static bool fill_map(const struct analysis *analysis, struct interpreter_map *map)
+{
+    size_t rule_count = 1;
+    for (size_t i = 0; i < analysis->code.count; i++) {
+        const struct instruction *instruction = &analysis->code.instructions[i];
+        const struct knowledge *before = &analysis->before[i];
+        if (!set_rule(map, &rule_count, instruction->offset, before))
+            return false;
+        if (instruction->operation == OPERATION_CALL) {
+            struct knowledge during = during_call(*before);
+            const struct instruction *target = branch_target(&analysis->code, instruction);
+            if (target && analysis->before[index_of(analysis, target)].kind == RULE_SUBROUTINE)
+                during = *before;
+            if (!set_rule(map, &rule_count, instruction->offset + instruction->size - 1, &during))
+                return false;
+        }
+        if (before->kind == RULE_EMPTY && does_to(instruction, OPERATION_PUSH, REGISTER_RBP) &&
+            !map->saved_register_count)
+            note_saved_registers(instruction, map);
+    }
+    return map->saved_register_count != 0;
+}
+
+bool interpreter_analyse(const struct vm_description *description, struct interpreter_map *out)
+{
+    const struct vm_layout *layout = &description->layout;
+    memset(out, 0, sizeof *out);
+    if (layout->interpreter_size > VM_MAX_INTERPRETER_SIZE || layout->handler_count > VM_MAX_HANDLERS)
+        return false;
+
+    struct analysis analysis = {.layout = layout};
+    bool analysed =
+        interpreter_code_init(&analysis.code, description->interpreter_code, layout->interpreter_size);
+    analysis.before = allocate(analysis.code.count + CODE_LOOKAHEAD, sizeof *analysis.before);
+    analysis.is_handler = allocate(analysis.code.count, sizeof *analysis.is_handler);
+    analysed = analysed && start_at_handlers(&analysis);
+    if (analysed) {
+        start_at_other_entries(&analysis);
+        analysed = fill_map(&analysis, out);
+    }
+    free(analysis.pending.items);
+    free(analysis.is_handler);
+    free(analysis.before);
+    interpreter_code_deinit(&analysis.code);
+    return analysed;
+}
