@@ -7,12 +7,17 @@
 #include "contract/record_types.h"
 #include "contract/ring.h"
 
+struct module_slot {
+    vm_address start, end, bias;
+};
+
 /* One for each ring. Start from zeroed memory. */
 struct sample_writer {
     struct ring ring;
     struct walker *walker;
     uint32_t round;
-    struct slot modules[MODULE_SLOTS];
+    uint32_t module_generation, module_count, last_module;
+    struct module_slot modules[MODULE_SLOTS];
     struct slot prototypes[PROTOTYPE_SLOTS];
     struct slot traces[TRACE_SLOTS];
     struct sample_frame frames[STACK_MAX_FRAMES];

@@ -13,11 +13,18 @@ struct frame {
     uint8_t kind;
 };
 
+enum {
+    STACK_MAX_THREADS = 8
+};
+
 struct stack {
     /* The innermost VM at work, or NULL and 0 in the state "host". */
     const struct vm_build *build;
     vm_address global;
     vm_address thread; /* the lua_State that is running */
+    /* That one and then those that resumed it, as far as they fit and the mode walks. */
+    vm_address threads[STACK_MAX_THREADS];
+    uint32_t thread_count;
     enum vm_state state;
     enum gc_phase gc_phase;
     /* The innermost instruction is the interpreter's or a trace's own, so none of the VM's C code is half

@@ -5,6 +5,12 @@
 #include "agent/signal/reader.h"
 #include "agent/signal/registers_x86_64.h"
 #include "agent/signal/stack.h"
+#include "agent/signal/unwinder.h"
+
+enum {
+    WALKER_RECENT_THREADS = 64,
+    WALKER_RECENT_TRACES = 512
+};
 
 /* One for each thread. Start from zeroed memory, best fresh pages: the caches are touched only as they fill.
  */
@@ -13,6 +19,10 @@ struct walker {
     struct reader reader;
     /* The thread's own stack, if it lies in this process and is known. Any other stack is read with care. */
     vm_address stack_start, stack_end;
+    /* Hints, which are checked whenever they are used. */
+    vm_address recent_threads[WALKER_RECENT_THREADS];
+    uint16_t recent_traces[WALKER_RECENT_TRACES];
+    struct unwind_cache unwind_cache;
 };
 
 /* The caller then sets up walker->reader, and the stack's bounds if it knows them. */

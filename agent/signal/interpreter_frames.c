@@ -1,0 +1,138 @@
+#include "agent/signal/interpreter_frames.h"
+
+#include "agent/signal/activation.h"
+#include "agent/signal/lua_stack.h"
+#include "agent/signal/moved_stack.h"
+
+/* Gives 0 for a value that cannot be had. */
+static uint64_t fetch(const struct walk *walk, const struct activation *activation, unsigned source)
+{
+    const struct vm_layout *layout = activation->layout;
+    if (source == SOURCE_THREAD)
+        return read_u64(walk->reader, member(activation->thread, layout->thread.base));
+    if (source == SOURCE_SAVED_PC)
+        return read_ref(walk->reader, layout, member(activation->c_frame, layout->c_frame.pc));
+    if (!register_known(&walk->registers, source))
+        return 0;
+    return walk->registers.value[source] & (layout->gc64 ? UINT64_MAX : UINT32_MAX);
+}
+
+static uint64_t link_by_rule(const struct walk *walk, const struct activation *activation,
+                             const struct interpreter_rule *rule, vm_address base)
+{
+    uint64_t value = fetch(walk, activation, rule->link);
+    uint64_t distance = value & ~(uint64_t)LUA_FRAME_TYPE_MASK;
+    switch (rule->link_form) {
+    case LINK_FLIPPED:
+        return value ^ LUA_FRAME_C;
+    case LINK_TO_C:
+        return distance | LUA_FRAME_C;
+    case LINK_TO_PCALL:
+        return distance | LUA_FRAME_PCALL;
+    case LINK_TO_CONTINUATION:
+        return distance | LUA_FRAME_CONTINUATION;
+    case LINK_TO_C_LESS_BASE:
+        return (uint32_t)(value + base) | LUA_FRAME_C;
+    case LINK_CONTINUATION_PARENT:
+        return (base - value) | LUA_FRAME_CONTINUATION;
+    default:
+        return value;
+    }
+}
+
+static bool has_caller(struct reader *reader, const struct vm_layout *layout, struct lua_position position)
+{
+    struct frame frame;
+    enum lua_step step = lua_frame_step(reader, layout, &position);
+    return step == LUA_STEP_TO_C ||
+           (step != LUA_STEP_FAILED && lua_frame_describe(reader, layout, &position, &frame) &&
+            frame.position != POSITION_UNKNOWN);
+}
+
+static vm_address pc_by_rule(const struct walk *walk, const struct activation *activation,
+                             const struct interpreter_rule *rule)
+{
+    if (rule->pc_form == PC_AT_HEADER)
+        return PC_OF_HEADER;
+    /* On a hot call the lowest bit is a flag. */
+    vm_address pc = fetch(walk, activation, rule->pc) & ~(vm_address)3;
+    return pc && rule->pc_form == PC_AT ? pc + 4 : pc;
+}
+
+static struct lua_position top_frame(const struct walk *walk, const struct activation *activation,
+                                     const struct interpreter_rule *rule, vm_address base)
+{
+    struct lua_position top = lua_frame_at(walk->reader, activation->layout, base);
+    if (rule->pc_form == PC_CALL_LINK && !lua_frame_is_dummy(activation, &top)) {
+        /* The frame at `base` may not be this activation's, so start from the callee's. */
+        uint64_t link = fetch(walk, activation, rule->pc);
+        if (!link_is_pc(link))
+            return (struct lua_position){.base = base + (link & ~(uint64_t)LUA_FRAME_TYPE_MASK),
+                                         .link = link};
+    }
+    if (rule->link != SOURCE_FRAME) {
+        /* An error or a tail call moves L->base away from the frame whose link the register holds. */
+        uint64_t link = link_by_rule(walk, activation, rule, base);
+        bool moved = rule->flags & RULE_TRY_FRAME_LINK && rule->base == SOURCE_THREAD && top.link != link &&
+                     (!link || has_caller(walk->reader, activation->layout, top));
+        if (!moved)
+            top.link = link;
+    }
+    if (rule->function != SOURCE_FRAME)
+        top.function = fetch(walk, activation, rule->function);
+    top.pc = pc_by_rule(walk, activation, rule);
+    return top;
+}
+
+/* Returns false if there should be a function and there is none. */
+static bool add_top_function(struct walk *walk, const struct activation *activation,
+                             const struct interpreter_rule *rule, struct lua_position top)
+{
+    struct frame frame;
+    if (!top.function || lua_frame_is_dummy(activation, &top))
+        return true;
+    if (!lua_frame_describe(walk->reader, activation->layout, &top, &frame))
+        return rule->flags & RULE_BUILTIN_ONLY;
+    if (frame.kind == FRAME_LUA && frame.position == POSITION_UNKNOWN && rule->base == SOURCE_THREAD) {
+        /* A helper that raises an error for another frame has saved that one's PC. */
+        top.pc = fetch(walk, activation, SOURCE_SAVED_PC);
+        lua_frame_describe(walk->reader, activation->layout, &top, &frame);
+    }
+    if (frame.kind != FRAME_LUA || !(rule->flags & RULE_BUILTIN_ONLY))
+        walk_add_lua(walk, activation, frame);
+    return true;
+}
+
+static bool is_callback_frame(struct reader *reader, const struct vm_layout *layout,
+                              struct lua_position position)
+{
+    return (position.link & LUA_FRAME_TYPE_MASK) == LUA_FRAME_CONTINUATION &&
+           lua_frame_step(reader, layout, &position) == LUA_STEP_TO_C;
+}
+
+void add_interpreter_frames(struct walk *walk, const struct activation *activation,
+                            const struct interpreter_rule *rule)
+{
+    vm_address base = activation_resumed_base(walk, activation);
+    if (!base)
+        base = fetch(walk, activation, rule->base);
+    if (rule->kind == RULE_EMPTY) {
+        if (base && rule->base != SOURCE_THREAD)
+            activation_close(walk, activation, base);
+        return;
+    }
+    if (rule->base == SOURCE_THREAD)
+        base = follow_moved_stack(walk, activation, base);
+
+    struct lua_position top = top_frame(walk, activation, rule, base);
+    if (rule->flags & RULE_CALLBACK && !is_callback_frame(walk->reader, activation->layout, top))
+        return;
+    if (base > BASE_LOST && add_top_function(walk, activation, rule, top)) {
+        base = lua_stack_walk_callers(walk, activation, top);
+    } else {
+        walk_add_lua(walk, activation,
+                     (struct frame){.kind = FRAME_UNKNOWN, .position = UNKNOWN_INTERPRETER_STATE});
+        base = 0;
+    }
+    activation_close(walk, activation, base);
+}

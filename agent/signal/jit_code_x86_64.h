@@ -1,0 +1,18 @@
+/* Recognises the few instructions with which LuaJIT's generated code leaves for somewhere else. */
+#pragma once
+
+#include "agent/signal/reader.h"
+
+/* An exit stub or the stub of an FFI callback, from some instruction to its end. */
+struct stub {
+    vm_address target;
+    uint32_t push_count;
+    uint8_t pushed[2]; /* the constants among what is still to be pushed */
+};
+
+/* Follows `pc` through pushes, constant loads and jumps, and stops at the first far jump or other
+ * instruction. */
+struct stub stub_follow(struct reader *reader, vm_address pc);
+
+/* If all that is left to do at `pc` is to drop the trace's spill slots and jump, returns where to. */
+vm_address trace_tail_target(struct reader *reader, vm_address pc);

@@ -1,0 +1,43 @@
+/* Walks the Lua frames of one activation, innermost first. contract/lua_frame.h has their layout. */
+#pragma once
+
+#include "agent/signal/walk.h"
+#include "contract/lua_frame.h"
+
+/* A frame, by what may not be in its slots yet or any more. */
+struct lua_position {
+    vm_address base;
+    uint64_t function; /* as a slot holds it; 0 to leave the frame out */
+    uint64_t link;
+    vm_address pc; /* past the current bytecode, PC_OF_HEADER, or 0 */
+};
+
+enum {
+    PC_OF_HEADER = 1
+};
+
+/* Reads the frame's slots. The PC is left unknown. */
+struct lua_position lua_frame_at(struct reader *reader, const struct vm_layout *layout, vm_address base);
+
+/* Returns false unless the position has a valid function. A PC that does not fit it gives POSITION_UNKNOWN.
+ */
+bool lua_frame_describe(struct reader *reader, const struct vm_layout *layout,
+                        const struct lua_position *position, struct frame *out);
+
+/* Errors and FFI metamethods push frames that hold the thread in place of a function. */
+bool lua_frame_is_dummy(const struct activation *activation, const struct lua_position *position);
+
+enum lua_step {
+    LUA_STEP_FAILED,
+    LUA_STEP_TO_CALLER,
+    LUA_STEP_TO_VARARG, /* to the frame that the same function was first called with */
+    LUA_STEP_TO_C       /* to the frame that was running when C entered the VM; only its base is set */
+};
+
+enum lua_step lua_frame_step(struct reader *reader, const struct vm_layout *layout,
+                             struct lua_position *position);
+
+/* Adds the frames below `top`, down to the one that C called. Returns the base of the frame below that,
+ * or 0 after adding a FRAME_UNKNOWN. */
+vm_address lua_stack_walk_callers(struct walk *walk, const struct activation *activation,
+                                  struct lua_position top);

@@ -1,0 +1,91 @@
+#include "agent/signal/restored_frames.h"
+
+#include "agent/signal/lua_stack.h"
+#include "contract/record_trace.h"
+
+enum {
+    MAX_INLINED_FRAMES = 32,
+    SLOT_SIZE = 8
+};
+
+/* An inlined frame as the snapshot has it, outermost first. */
+struct inlined_frame {
+    uint32_t distance; /* of its base from the trace's */
+    uint64_t link;
+};
+
+struct snapshot {
+    vm_address entries, end; /* the part of the snapshot map that is this one's */
+    uint32_t entry_count;
+};
+
+static uint32_t read_map_index(struct reader *reader, const struct vm_layout *layout, vm_address address)
+{
+    return layout->snapshot.map_offset_size == 2 ? read_u16(reader, address) : read_u32(reader, address);
+}
+
+static struct snapshot find_snapshot(struct reader *reader, const struct vm_layout *layout, vm_address trace,
+                                     uint32_t exit)
+{
+    uint32_t count = read_u16(reader, member(trace, layout->trace.snapshot_count));
+    if (!(layout->features & VM_FEATURE_SNAPSHOTS) || exit >= count)
+        return (struct snapshot){0};
+    vm_address map = read_u64(reader, member(trace, layout->trace.snapshot_map));
+    vm_address snapshot = read_u64(reader, member(trace, layout->trace.snapshots)) +
+                          (vm_address)exit * (uint32_t)layout->snapshot.size;
+    vm_address first = member(snapshot, layout->snapshot.map_offset);
+    vm_address next = exit + 1 < count ? member(first, layout->snapshot.size)
+                                       : member(trace, layout->trace.snapshot_map_count);
+    return (struct snapshot){map + 4 * (vm_address)read_map_index(reader, layout, first),
+                             map + 4 * (vm_address)read_map_index(reader, layout, next),
+                             read_u8(reader, member(snapshot, layout->snapshot.entry_count))};
+}
+
+/* With GC64 a link is an IR constant. Without, the links follow the entries, the outermost last. */
+static uint32_t list_inlined_frames(struct reader *reader, const struct vm_layout *layout, vm_address trace,
+                                    uint32_t exit, struct inlined_frame *out)
+{
+    struct snapshot snapshot = find_snapshot(reader, layout, trace, exit);
+    vm_address ir = read_u64(reader, member(trace, layout->trace.ir));
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < snapshot.entry_count && count < MAX_INLINED_FRAMES; i++) {
+        uint32_t entry = read_u32(reader, snapshot.entries + 4 * (vm_address)i);
+        uint32_t slot = entry >> 24;
+        if (!(entry & (SNAPSHOT_FRAME | SNAPSHOT_CONTINUATION)) || slot <= (uint32_t)layout->gc64)
+            continue;
+        snapshot.end -= 4;
+        if (!(entry & SNAPSHOT_FRAME))
+            continue;
+        vm_address constant = ir + ((entry & 0xffff) + 1) * sizeof(struct ir_instruction);
+        out[count++] =
+            (struct inlined_frame){(slot - (uint32_t)layout->gc64) * SLOT_SIZE,
+                                   read_ref(reader, layout, layout->gc64 ? constant : snapshot.end)};
+    }
+    return count;
+}
+
+static bool lies_on_stack(struct reader *reader, const struct vm_layout *layout,
+                          const struct inlined_frame *frames, uint32_t count, vm_address trace_base)
+{
+    for (uint32_t i = 0; i < count; i++)
+        if (lua_frame_at(reader, layout, trace_base + frames[i].distance).link != frames[i].link)
+            return false;
+    return true;
+}
+
+vm_address base_before_restoring(const struct walk *walk, const struct activation *activation,
+                                 vm_address trace, uint32_t exit)
+{
+    const struct vm_layout *layout = activation->layout;
+    vm_address base = read_u64(walk->reader, member(activation->thread, layout->thread.base));
+    struct inlined_frame frames[MAX_INLINED_FRAMES];
+    uint32_t count = list_inlined_frames(walk->reader, layout, trace, exit, frames);
+
+    /* With GC64, L->base moves once, at the end. Without, it follows each frame as that is written. */
+    for (uint32_t written = count; written > 0; written = layout->gc64 ? 0 : written - 1) {
+        vm_address candidate = base - frames[written - 1].distance;
+        if (lies_on_stack(walk->reader, layout, frames, written, candidate))
+            return candidate;
+    }
+    return base;
+}

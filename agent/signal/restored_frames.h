@@ -1,0 +1,9 @@
+/* Leaving a trace writes the frames of its inlined functions to the Lua stack, and moves L->base above them.
+ */
+#pragma once
+
+#include "agent/signal/walk.h"
+
+/* Returns the base that the trace ran at, however far lj_trace_exit has got with this exit. */
+vm_address base_before_restoring(const struct walk *walk, const struct activation *activation,
+                                 vm_address trace, uint32_t exit);

@@ -1,0 +1,247 @@
+#include "agent/signal/walker.h"
+
+#include "agent/signal/activation.h"
+#include "agent/signal/interpreter_frames.h"
+#include "agent/signal/jit_code_x86_64.h"
+#include "agent/signal/jit_frames.h"
+#include "agent/signal/walk.h"
+
+/* Bounds the time of a walk. Each step below returns whether there is more to walk. */
+enum {
+    MAX_NATIVE_FRAMES = 100000
+};
+
+void walker_init(struct walker *walker, const struct process_view *process)
+{
+    walker->process = process;
+}
+
+static struct frame unknown(enum unknown_reason reason)
+{
+    return (struct frame){.kind = FRAME_UNKNOWN, .position = reason};
+}
+
+static const struct interpreter_rule *rule_for(const struct vm_build *build, vm_address pc)
+{
+    const struct interpreter_map *map = atomic_load_explicit(&build->map, memory_order_acquire);
+    vm_address offset = pc - atomic_load_explicit(&build->interpreter_start, memory_order_relaxed);
+    return map && offset < VM_MAX_INTERPRETER_SIZE ? &map->rules[map->rule_at[offset]] : NULL;
+}
+
+static void add_unknown_frames(struct walk *walk, const struct activation *activation,
+                               enum unknown_reason reason)
+{
+    walk_add_lua(walk, activation, unknown(reason));
+    activation_close(walk, activation, 0);
+}
+
+static bool leave(struct walk *walk, const struct activation *activation)
+{
+    activation_unwind(walk, activation->build, activation->c_frame);
+    return true;
+}
+
+/* Traces use the registers that the interpreter leaves alone, and save them in a place of their own. */
+static bool leave_trace(struct walk *walk, const struct activation *activation)
+{
+    walk->registers.known = 0;
+    return leave(walk, activation);
+}
+
+/* Goes on at the next activation, whose last call has left its return address just below it. */
+static bool skip_to(struct walk *walk, const struct activation *activation, enum unknown_reason reason)
+{
+    walk_add_native(walk, unknown(reason));
+    walk->at_call = true;
+    if (is_running_trace(walk->reader, activation)) {
+        if (!add_trace_frames(walk, activation, find_call_from_trace(walk, activation)))
+            add_exit_frames(walk, activation, 0, POSITION_UNKNOWN);
+        return leave_trace(walk, activation);
+    }
+    vm_address return_address = read_u64(walk->reader, activation->c_frame - 8);
+    const struct interpreter_rule *rule = rule_for(activation->build, return_address - 1);
+    walk->registers.known = 0;
+    if (rule && (rule->kind == RULE_FRAMES || rule->kind == RULE_EMPTY))
+        add_interpreter_frames(walk, activation, rule);
+    else
+        add_unknown_frames(walk, activation, UNKNOWN_INTERPRETER_STATE);
+    return leave(walk, activation);
+}
+
+static bool skip_to_next_activation(struct walk *walk, enum unknown_reason reason)
+{
+    struct activation activation;
+    if (activation_search(walk, &activation))
+        return skip_to(walk, &activation, reason);
+    walk_add_native(walk, unknown(reason));
+    return false;
+}
+
+/* The stub of an exit pushes the low byte of its number, then the high one. */
+static uint32_t exit_on_stack(const struct walk *walk, const struct interpreter_rule *rule, struct stub stub)
+{
+    vm_address words = member(walk_sp(walk), rule->stack_offset) - 8 * (vm_address)stub.push_count;
+    uint32_t low = stub.push_count == 2 ? stub.pushed[0] : read_u8(walk->reader, words + 8);
+    uint32_t high = stub.push_count ? stub.pushed[stub.push_count - 1] : read_u8(walk->reader, words);
+    return high << 8 | low;
+}
+
+static bool step_exit(struct walk *walk, const struct interpreter_rule *rule, struct stub stub)
+{
+    struct activation activation;
+    if (!activation_search(walk, &activation))
+        return skip_to_next_activation(walk, UNKNOWN_TRACE);
+    uint32_t trace = read_u32(walk->reader, member(activation.global, activation.layout->global.vm_state));
+    if (rule->exit == EXIT_ON_STACK)
+        add_exit_frames(walk, &activation, trace, exit_on_stack(walk, rule, stub));
+    else if (rule->exit == EXIT_IN_REGISTER)
+        add_exit_frames(walk, &activation,
+                        (int32_t)trace > 0 ? trace : (uint32_t)walk->registers.value[REGISTER_RCX],
+                        (uint16_t)walk->registers.value[REGISTER_RAX]);
+    else
+        add_restoring_frames(walk, &activation);
+    return leave_trace(walk, &activation);
+}
+
+static bool step_subroutine(struct walk *walk, const struct interpreter_rule *rule)
+{
+    vm_address slot = member(walk_sp(walk), rule->stack_offset);
+    register_set(&walk->registers, REGISTER_PC, read_u64(walk->reader, slot));
+    register_set(&walk->registers, REGISTER_SP, slot + 8);
+    walk->at_call = true;
+    return true;
+}
+
+/* A stub stands for the instruction that it jumps to, less what it has yet to push. */
+static bool step_interpreter(struct walk *walk, const struct vm_build *build, struct stub stub)
+{
+    const struct interpreter_rule *rule = rule_for(build, stub.target);
+    struct activation activation;
+    walk->stack->in_vm_code |= !walk->native_count;
+    if (rule && rule->kind == RULE_SUBROUTINE)
+        return step_subroutine(walk, rule);
+    if (rule && rule->kind == RULE_EXIT)
+        return step_exit(walk, rule, stub);
+    if (!rule || rule->kind == RULE_UNKNOWN || rule->stack_offset == STACK_OFFSET_UNKNOWN) {
+        if (!activation_search(walk, &activation))
+            return skip_to_next_activation(walk, UNKNOWN_INTERPRETER_STATE);
+        if (rule && rule->kind == RULE_FRAMES)
+            add_interpreter_frames(walk, &activation, rule);
+        else
+            add_unknown_frames(walk, &activation, rule ? UNKNOWN_INTERPRETER_STATE : UNKNOWN_VM_NOT_ANALYSED);
+        return leave_trace(walk, &activation);
+    }
+
+    /* While C enters or leaves, the C frame may not name a thread yet, and there is nothing to add. */
+    vm_address c_frame = member(walk_sp(walk), rule->stack_offset) - 8 * (vm_address)stub.push_count;
+    bool may_be_unset = rule->kind == RULE_EMPTY || rule->flags & RULE_CALLBACK;
+    if (rule->kind == RULE_FRAMES || rule->base < REGISTER_COUNT) {
+        bool opened = activation_open(walk, build, c_frame, &activation);
+        if (!opened && !may_be_unset)
+            return skip_to_next_activation(walk, UNKNOWN_INTERPRETER_STATE);
+        if (opened && activation_is_live(walk, &activation))
+            add_interpreter_frames(walk, &activation, rule);
+    }
+    activation_unwind(walk, build, c_frame);
+    return true;
+}
+
+static bool step_generated_code(struct walk *walk)
+{
+    struct stub stub = walk->at_call ? (struct stub){0} : stub_follow(walk->reader, walk_pc(walk));
+    const struct vm_build *build = build_of_interpreter(walk->walker->process, stub.target);
+    if (build)
+        return step_interpreter(walk, build, stub);
+
+    struct activation activation;
+    if (!activation_search(walk, &activation)) {
+        walk_add_native(walk, unknown(UNKNOWN_NO_UNWIND_INFO));
+        return false;
+    }
+    bool was_in_vm_code = walk->stack->in_vm_code;
+    walk->stack->in_vm_code |= !walk->native_count;
+    if (is_running_trace(walk->reader, &activation) && add_trace_frames(walk, &activation, walk_pc(walk)))
+        return leave_trace(walk, &activation);
+    walk->stack->in_vm_code = was_in_vm_code;
+    walk->outside_vm = true;
+    return skip_to(walk, &activation, UNKNOWN_NO_UNWIND_INFO);
+}
+
+/* The routine through which the interpreter makes FFI calls follows its code, and has a frame pointer. */
+static bool is_ffi_call(const struct walk *walk, const struct unwind_rule *rule)
+{
+    enum {
+        FFI_CALL_SIZE = 192
+    };
+    if (walk->classified || !walk->at_call || rule->cfa_base != REGISTER_RBP)
+        return false;
+    const struct vm_build *build = build_of_interpreter(walk->walker->process, walk_pc(walk) - FFI_CALL_SIZE);
+    return build && build->layout->has_ffi;
+}
+
+/* A fiber's first function is given a return address that no call made: the start of a function. */
+static bool is_start_of_fiber(struct walk *walk)
+{
+    struct walker *walker = walk->walker;
+    const struct unwind_rule *rule =
+        unwind_cache_find(&walker->unwind_cache, walker->process, walk->reader, walk_pc(walk) + 1);
+    return walk->at_call && rule && rule->starts_function;
+}
+
+static bool step(struct walk *walk)
+{
+    struct walker *walker = walk->walker;
+    vm_address pc = walk_pc(walk);
+    const struct vm_build *build = build_of_interpreter(walker->process, pc);
+    if (build)
+        return step_interpreter(walk, build, (struct stub){.target = pc});
+
+    const struct unwind_rule *rule =
+        unwind_cache_find(&walker->unwind_cache, walker->process, walk->reader, pc);
+    if (!rule)
+        return skip_to_next_activation(walk, UNKNOWN_UNWINDER_BUSY);
+    if (rule->kind == UNWIND_NO_MODULE)
+        return step_generated_code(walk);
+    if (rule->kind == UNWIND_NO_INFO) {
+        if (is_start_of_fiber(walk))
+            return false;
+        walk_add_native(walk, (struct frame){.address = pc, .kind = FRAME_NATIVE});
+        walk->outside_vm = true;
+        return skip_to_next_activation(walk, UNKNOWN_NO_UNWIND_INFO);
+    }
+    walk_add_native(walk, (struct frame){.address = pc, .kind = FRAME_NATIVE});
+    if (rule->kind == UNWIND_OUTERMOST)
+        return false;
+    walk->outside_vm |= is_ffi_call(walk, rule);
+    if (!unwind_rule_apply(rule, walk->reader, &walk->registers))
+        return skip_to_next_activation(walk, UNKNOWN_UNREADABLE_STACK);
+    walk->at_call = rule->kind == UNWIND_TO_CALLER;
+    return true;
+}
+
+void walker_walk(struct walker *walker, const struct registers *registers, enum stack_mode mode,
+                 struct stack *out)
+{
+    memset(out, 0, offsetof(struct stack, frames));
+    out->state = VM_STATE_HOST;
+    struct walk walk = {.walker = walker,
+                        .reader = &walker->reader,
+                        .stack = out,
+                        .mode = mode,
+                        .registers = *registers,
+                        .innermost = registers};
+    reader_forget(walk.reader);
+    if (walk_sp(&walk) >= walker->stack_start && walk_sp(&walk) < walker->stack_end) {
+        walk.reader->direct_start = walk_sp(&walk);
+        walk.reader->direct_end = walker->stack_end;
+    }
+
+    uint32_t steps = 0;
+    while (step(&walk) && !walk.finished && walk.registers.value[REGISTER_PC]) {
+        if (++steps == MAX_NATIVE_FRAMES) {
+            walk_add_native(&walk, unknown(UNKNOWN_UNREADABLE_STACK));
+            break;
+        }
+    }
+    walk_end(&walk);
+}
