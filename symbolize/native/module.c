@@ -76,6 +76,11 @@ const char *native_module_path(const struct native_module *module)
     return module->location.path;
 }
 
+const char *native_module_name(const struct native_module *module)
+{
+    return module_location_name(&module->location);
+}
+
 const struct module_identity *native_module_identity(const struct native_module *module)
 {
     return &module->identity;
@@ -154,7 +159,7 @@ static struct native_function nameless(struct native_module *module, uint64_t st
     struct native_function function = {.start = start, .size = size, .nameless = true};
     char **name = name_of(module, &function);
     if (!*name)
-        *name = format_text("%s+0x%" PRIx64, module_location_name(&module->location), start);
+        *name = format_text("%s+0x%" PRIx64, native_module_name(module), start);
     function.name = *name;
     return function;
 }

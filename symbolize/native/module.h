@@ -31,6 +31,7 @@ void native_module_close(struct native_module *module);
 
 /* Absolute where that could be found out, "[vdso]" for the vDSO, "[executable]" when not known. */
 const char *native_module_path(const struct native_module *module);
+const char *native_module_name(const struct native_module *module); /* "libc.so.6" */
 const struct module_identity *native_module_identity(const struct native_module *module);
 /* Whether a file with the module's identity was found. */
 bool native_module_found(const struct native_module *module);

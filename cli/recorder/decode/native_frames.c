@@ -10,7 +10,10 @@ enum decode_result module_define(struct decoder_stream *stream, const void *payl
     stream->modules[record->slot] = (struct decoded_module){
         .native = module_set_open(&stream->decoder->modules, stream->pid, record, size),
         .bias = record->bias,
+        .start = record->start,
+        .end = record->end,
         .holds_vm = record->holds_vm};
+    stream->module_definitions++;
     change_epoch(stream);
     return DECODE_DONE;
 }

@@ -27,7 +27,7 @@ struct decoded_build {
 
 struct decoded_module {
     struct native_module *native; /* NULL in an empty slot */
-    uint64_t bias;
+    uint64_t bias, start, end;
     bool holds_vm;
     struct written_id written;
 };
@@ -71,6 +71,7 @@ struct decoder_stream {
     /* The zone and zone instance of the next sample, for other records to set. */
     struct capture_sample labels;
     struct decoded_module modules[MODULE_SLOTS];
+    uint64_t module_definitions;
     struct lua_function *functions[PROTOTYPE_SLOTS];
     struct prototype *prototypes[PROTOTYPE_SLOTS]; /* those of the functions */
     struct decoded_trace *traces[TRACE_SLOTS];

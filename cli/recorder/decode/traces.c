@@ -1,6 +1,7 @@
 #include "cli/recorder/decode/traces.h"
 
 #include "cli/recorder/decode/locations.h"
+#include "cli/recorder/decode/trace_details.h"
 
 void decoded_trace_free(struct decoded_trace *trace)
 {
@@ -93,14 +94,12 @@ static enum capture_trace_kind kind_of(const struct decoded_vm *vm, const struct
                : CAPTURE_TRACE_FUNCTION;
 }
 
-capture_id trace_id(struct decoder_stream *stream, struct decoded_vm *vm, struct decoded_trace *trace)
+static void write_trace(struct decoder_stream *stream, struct decoded_vm *vm, struct decoded_trace *trace)
 {
     static const char *const link_types[] = {"none",           "root",         "loop",
                                              "tail-recursion", "up-recursion", "down-recursion",
                                              "interpreter",    "return",       "stitch"};
     struct decoder *decoder = stream->decoder;
-    if (is_written(decoder, trace->written))
-        return trace->written.id;
     const struct record_trace *header = trace_header(trace->trace);
     struct capture_trace record = {
         .vm = vm_id(stream, vm),
@@ -119,5 +118,15 @@ capture_id trace_id(struct decoder_stream *stream, struct decoded_vm *vm, struct
         .code = {trace_code(trace->trace), header->code_count},
         .exit_count = header->snapshot_count};
     trace->written = written_now(decoder, capture_write(decoder->writer, &record));
+    write_trace_ranges(stream, vm, trace);
+    trace->targets_due = 0;
+}
+
+capture_id trace_id(struct decoder_stream *stream, struct decoded_vm *vm, struct decoded_trace *trace)
+{
+    if (!is_written(stream->decoder, trace->written))
+        write_trace(stream, vm, trace);
+    if (stream->module_definitions >= trace->targets_due)
+        trace->targets_due = write_trace_targets(stream, trace) ? UINT64_MAX : stream->module_definitions + 1;
     return trace->written.id;
 }

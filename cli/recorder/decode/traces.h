@@ -14,6 +14,7 @@ struct decoded_trace {
     ARRAY(struct traced_function) functions;
     uint32_t generation;
     struct written_id written;
+    uint64_t targets_due; /* name its targets again at this many module definitions */
 };
 
 enum decode_result trace_define(struct decoder_stream *stream, const void *payload, size_t size);
