@@ -1,0 +1,135 @@
+/* Answers the questions about a trace. */
+#include <stdlib.h>
+#include <uthash.h>
+
+#include "symbolize/trace/model.h"
+
+struct cached_place {
+    uint64_t key;
+    UT_hash_handle hh;
+    uint32_t count;
+    struct trace_frame frames[];
+};
+
+static const struct trace_frame unknown_frame = {.kind = FRAME_UNKNOWN, .position = UNKNOWN_TRACE};
+
+static void analyse(struct trace *trace)
+{
+    if (trace->is_analysed)
+        return;
+    trace->is_analysed = true;
+    snapshots_resolve(trace);
+    if (trace->record->snapshot_count && trace->record->instruction_count)
+        ir_points_find(trace);
+    code_analyse(trace);
+}
+
+static struct trace_frame frame_of(const struct function *function, uint32_t position)
+{
+    if (function->builtin_id)
+        return (struct trace_frame){.kind = FRAME_BUILTIN, .position = function->builtin_id};
+    if (!function->prototype)
+        return (struct trace_frame){.kind = FRAME_UNKNOWN, .position = UNKNOWN_DEFINITION};
+    return (struct trace_frame){FRAME_LUA, position < function->bytecode_count ? position : POSITION_UNKNOWN,
+                                function->prototype};
+}
+
+static struct cached_place *cache_place(struct trace *trace, struct point point, uint64_t key)
+{
+    uint32_t depth = trace->activations.items[point.activation].depth;
+    struct cached_place *place = allocate(1, sizeof *place + depth * sizeof *place->frames);
+    place->key = key;
+    while (place->count < depth) {
+        const struct activation *activation = &trace->activations.items[point.activation];
+        place->frames[place->count++] = frame_of(&trace->functions[activation->function], point.position);
+        point = (struct point){.activation = activation->caller, .position = activation->call_position};
+    }
+    HASH_ADD(hh, trace->places, key, sizeof key, place);
+    return place;
+}
+
+static struct trace_place place_of(struct trace *trace, struct point point)
+{
+    if (point.activation == NO_ACTIVATION)
+        return (struct trace_place){.frames = &unknown_frame, .count = 1};
+    uint64_t key = (uint64_t)point.activation << 32 | point.position;
+    struct cached_place *place;
+    HASH_FIND(hh, trace->places, &key, sizeof key, place);
+    if (!place)
+        place = cache_place(trace, point, key);
+    return (struct trace_place){place->frames, place->count, point.may_be_deeper, false};
+}
+
+void places_free(struct trace *trace)
+{
+    struct cached_place *place = trace->places;
+    HASH_CLEAR(hh, trace->places);
+    while (place) {
+        struct cached_place *next = place->hh.next;
+        free(place);
+        place = next;
+    }
+}
+
+/* All that holds anywhere in the trace. */
+static struct point whole_trace(struct trace *trace)
+{
+    struct point point = start_point(trace);
+    for (uint32_t i = 0; i < trace->record->snapshot_count; i++)
+        point = points_merge(trace, point, trace->snapshots[i].resume);
+    point.position = POSITION_UNKNOWN;
+    point.may_be_deeper = true;
+    return point;
+}
+
+static struct point point_without_code(struct trace *trace, uint32_t offset)
+{
+    uint32_t index = trace->record->snapshot_count;
+    if (!index || trace->vm->layout.snapshot.code_offset == LAYOUT_ABSENT)
+        return whole_trace(trace);
+    do
+        index--;
+    while (index && trace->snapshots[index].raw.code_offset > offset);
+    return snapshot_span(trace, index);
+}
+
+struct trace_place trace_place_at(struct trace *trace, uint32_t offset)
+{
+    analyse(trace);
+    if (offset >= trace->record->code_size)
+        return place_of(trace, (struct point){0});
+    size_t low = 0, high = trace->instruction_count;
+    while (high - low > 1) {
+        size_t middle = (low + high) / 2;
+        if (trace->instructions[middle].offset <= offset)
+            low = middle;
+        else
+            high = middle;
+    }
+    if (!high || !trace->analysed[low].point.is_set)
+        return place_of(trace, point_without_code(trace, offset));
+    struct trace_place place = place_of(trace, trace->analysed[low].point);
+    place.is_ffi_call = trace->analysed[low].is_ffi_call;
+    return place;
+}
+
+struct trace_place trace_place_of_exit(struct trace *trace, uint32_t exit)
+{
+    analyse(trace);
+    return place_of(trace, exit < trace->record->snapshot_count ? trace->snapshots[exit].resume
+                                                                : whole_trace(trace));
+}
+
+struct trace_frame trace_start(const struct trace *trace)
+{
+    const struct function *function = &trace->functions[0];
+    uint64_t position = (trace->record->start_pc - function->bytecode) / sizeof(uint32_t);
+    return frame_of(function, position < POSITION_UNKNOWN ? (uint32_t)position : POSITION_UNKNOWN);
+}
+
+const struct trace_instruction *trace_instructions(struct trace *trace, size_t *count)
+{
+    analyse(trace);
+    *count = trace->instruction_count;
+    return trace->instructions;
+}

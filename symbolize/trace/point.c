@@ -1,0 +1,103 @@
+/* Stacks of inlined frames, as paths in a tree of activations. */
+#include <string.h>
+
+#include "symbolize/trace/model.h"
+
+enum {
+    MAX_ACTIVATIONS = 8192
+};
+
+uint32_t activation_intern(struct trace *trace, struct activation activation)
+{
+    if (!trace->activations.count)
+        *ARRAY_PUSH(trace->activations) = (struct activation){.function = NO_FUNCTION};
+    activation.depth = trace->activations.items[activation.caller].depth + 1;
+    for (size_t i = trace->activations.count - 1; i > activation.caller; i--)
+        if (memcmp(&trace->activations.items[i], &activation, sizeof activation) == 0)
+            return (uint32_t)i;
+    if (activation.depth > TRACE_MAX_DEPTH || activation.function == NO_FUNCTION ||
+        trace->activations.count == MAX_ACTIVATIONS)
+        return NO_ACTIVATION;
+    *ARRAY_PUSH(trace->activations) = activation;
+    return (uint32_t)trace->activations.count - 1;
+}
+
+struct point start_point(struct trace *trace)
+{
+    const struct record_trace *record = trace->record;
+    /* A side trace may start in a function that its parent inlined. */
+    if (record->root)
+        return record->snapshot_count ? trace->snapshots[0].resume : (struct point){.is_set = true};
+    struct activation base = {.base = frame_overhead(trace), .vararg_count = UNKNOWN_COUNT};
+    return (struct point){activation_intern(trace, base), trace_start(trace).position, false, true};
+}
+
+struct level {
+    const struct function *function;
+    uint32_t activation, position;
+};
+
+/* Outermost first. */
+static uint32_t expand(const struct trace *trace, struct point point, struct level *levels)
+{
+    if (point.activation == NO_ACTIVATION)
+        return 0;
+    uint32_t depth = trace->activations.items[point.activation].depth;
+    for (uint32_t i = depth; i-- > 0;) {
+        const struct activation *activation = &trace->activations.items[point.activation];
+        levels[i] = (struct level){&trace->functions[activation->function], point.activation, point.position};
+        point = (struct point){.activation = activation->caller, .position = activation->call_position};
+    }
+    return depth;
+}
+
+static bool same_function(const struct function *a, const struct function *b)
+{
+    return a->bytecode == b->bytecode && a->builtin_id == b->builtin_id;
+}
+
+bool points_equal(const struct trace *trace, struct point a, struct point b)
+{
+    while (a.position == b.position && a.activation != NO_ACTIVATION && b.activation != NO_ACTIVATION) {
+        const struct activation *left = &trace->activations.items[a.activation];
+        const struct activation *right = &trace->activations.items[b.activation];
+        if (!same_function(&trace->functions[left->function], &trace->functions[right->function]))
+            return false;
+        if (left->caller == right->caller)
+            return left->call_position == right->call_position;
+        a = (struct point){.activation = left->caller, .position = left->call_position};
+        b = (struct point){.activation = right->caller, .position = right->call_position};
+    }
+    return false;
+}
+
+static bool same_line(const struct function *function, uint32_t a, uint32_t b)
+{
+    if (!function->prototype || a == POSITION_UNKNOWN || b == POSITION_UNKNOWN)
+        return false;
+    uint32_t line = prototype_line(function->prototype, a);
+    return line && line == prototype_line(function->prototype, b);
+}
+
+struct point points_merge(const struct trace *trace, struct point a, struct point b)
+{
+    if (!a.is_set || !b.is_set)
+        return a.is_set ? a : b;
+    struct level left[TRACE_MAX_DEPTH], right[TRACE_MAX_DEPTH];
+    uint32_t left_depth = expand(trace, a, left), right_depth = expand(trace, b, right);
+    struct point merged = {.is_set = true};
+    uint32_t depth = 0;
+    bool agree = true;
+    for (; agree && depth < left_depth && depth < right_depth; depth++) {
+        if (!same_function(left[depth].function, right[depth].function))
+            break;
+        agree = left[depth].position == right[depth].position;
+        merged.activation = left[depth].activation;
+        merged.position =
+            agree || same_line(left[depth].function, left[depth].position, right[depth].position)
+                ? left[depth].position
+                : POSITION_UNKNOWN;
+    }
+    merged.may_be_deeper = a.may_be_deeper || b.may_be_deeper || depth < left_depth || depth < right_depth;
+    return merged;
+}
