@@ -112,7 +112,8 @@ enum ir_type {
     IR_TYPE_USERDATA,
     IR_TYPE_FLOAT,
     IR_TYPE_NUMBER,
-    IR_TYPE_INTEGER = 19
+    IR_TYPE_INTEGER = 19,
+    IR_TYPE_NONE = IR_TYPE_MASK
 };
 
 /* The opcodes of constants, counted from that of the nil at IR_NIL_REF. */

@@ -62,7 +62,7 @@ void ir_deinit(struct ir *ir)
 
 const struct ir_entry *ir_at(const struct ir *ir, uint32_t ref)
 {
-    static const struct ir_entry none = {.opcode = IR_OTHER, .type = IR_TYPE_MASK};
+    static const struct ir_entry none = {.opcode = IR_OTHER, .type = IR_TYPE_NONE};
     return ref >= ir->first && ref < ir->end ? &ir->entries[ref - ir->first] : &none;
 }
 
