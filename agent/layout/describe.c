@@ -2,8 +2,10 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 #include "agent/layout/interpreter.h"
+#include "agent/layout/layout_file.h"
 #include "agent/layout/members.h"
 
 __attribute__((format(printf, 3, 4))) static void append(char *text, size_t capacity, const char *format, ...)
@@ -16,6 +18,11 @@ __attribute__((format(printf, 3, 4))) static void append(char *text, size_t capa
 }
 
 #define APPEND(array, ...) append(array, sizeof(array), __VA_ARGS__)
+
+static const char *separator(const struct vm_description *description)
+{
+    return description->problem[0] ? "; " : "";
+}
 
 static bool accept_version(const uint8_t *found, struct span segment, void *context)
 {
@@ -119,38 +126,99 @@ static void explain_missing_features(const struct survey *survey)
         return;
     for (unsigned bit = 0; bit < VM_FEATURE_COUNT; bit++)
         if ((missing >> bit & 1) && survey->doubts[bit])
-            APPEND(out->problem, "%sno %s (%s could not be verified)", out->problem[0] ? "; " : "",
-                   vm_feature_name(bit), survey->doubts[bit]);
+            APPEND(out->problem, "%sno %s (%s could not be verified)", separator(out), vm_feature_name(bit),
+                   survey->doubts[bit]);
     APPEND(out->problem,
            " in LuaJIT build %016" PRIx64 ": run ljprof-layout on its source, and pass --layout",
            out->layout.fingerprint);
 }
 
-static void describe_luajit(struct survey *survey, const struct describe_options *options)
+/* The first member to which the file gives another value than `layout` has, or NULL. */
+static const struct layout_member *find_conflict(const struct vm_layout *given,
+                                                 const struct vm_layout *layout)
+{
+    for (const struct layout_member *member = layout_members; member->name; member++)
+        if (member_value(given, member) != LAYOUT_NOT_GIVEN &&
+            member_value(layout, member) != LAYOUT_ABSENT &&
+            member_value(given, member) != member_value(layout, member))
+            return member;
+    return NULL;
+}
+
+static bool file_agrees(struct vm_description *out, const struct vm_description *given, const char *path)
+{
+    const struct layout_member *member = find_conflict(&given->layout, &out->layout);
+    if (member)
+        APPEND(out->problem,
+               "layout file %s is for another build and was overruled (%s is %d there, but %d here): make it "
+               "again from this build's source and flags",
+               path, member->name, member_value(&given->layout, member), member_value(&out->layout, member));
+    return !member;
+}
+
+/* What the binary says outright. `given` is NULL, or a layout file's content. */
+static bool read_binary(struct survey *survey, const struct vm_description *given)
+{
+    struct vm_description *out = survey->description;
+    read_interpreter_operands(survey);
+    if (!read_opcode_names(survey) && given && given->opcode_names[0][0])
+        out->layout.opcode.first_header = given->layout.opcode.first_header;
+    if (out->layout.opcode.first_header <= 0 ||
+        out->layout.opcode.first_header > VM_MAX_OPCODES - VM_HEADER_OPCODES)
+        return false;
+    if (!read_handlers(survey))
+        return false;
+    read_builtins(survey);
+    if (out->layout.has_jit)
+        read_ir_opcodes(survey);
+    return true;
+}
+
+static void describe_luajit(struct survey *survey, const struct describe_options *options,
+                            const struct vm_description *given)
 {
     struct vm_description *out = survey->description;
     read_version(survey->module, out);
-    read_interpreter_operands(survey);
-    if (!read_opcodes(survey)) {
+    if (!read_binary(survey, given)) {
         APPEND(out->problem,
-               "%s (build %016" PRIx64 ") does not have the bytecode of LuaJIT 2.1, so stacks hold "
-               "native frames only: run the program with LuaJIT 2.1",
-               out->version, out->layout.fingerprint);
+               "%s%s (build %016" PRIx64
+               ") lacks the bytecode of LuaJIT 2.1, so stacks hold native frames only: "
+               "run the program with LuaJIT 2.1, or for a fork of 2.1 pass --layout",
+               separator(out), out->version, out->layout.fingerprint);
         return;
     }
-    read_builtins(survey);
     complete_version(survey);
-    struct vm_layout from_code = out->layout;
+    if (given && !file_agrees(out, given, options->layout_file))
+        given = NULL;
     apply_known_offsets(survey);
     if (out->layout.has_jit) {
-        read_ir_opcodes(survey);
         name_trace_errors(out);
         apply_known_jit_offsets(survey);
     }
-    (void)from_code;
-    (void)options;
+    if (given) {
+        layout_file_apply(given, out);
+        survey_trust(survey, (given->ir_opcode_names[0][0] ? VM_FEATURE_SNAPSHOTS : 0U) |
+                                 (given->builtin_names[2][0] ? VM_FEATURE_BUILTIN_NAMES : 0U));
+    }
+    if (!options->without_child)
+        calibrate(survey);
+    if (given)
+        file_agrees(out, given, options->layout_file);
     decide_features(survey);
     explain_missing_features(survey);
+}
+
+/* A description is too large for the stack of some threads. */
+static void describe_with_file(struct survey *survey, const struct describe_options *options)
+{
+    struct vm_description *out = survey->description;
+    struct vm_description *given =
+        mmap(NULL, sizeof *given, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    bool is_read = given != MAP_FAILED &&
+                   layout_file_read(options->layout_file, given, out->problem, sizeof out->problem);
+    describe_luajit(survey, options, is_read ? given : NULL);
+    if (given != MAP_FAILED)
+        munmap(given, sizeof *given);
 }
 
 bool describe_vm(const struct lua_module *module, const struct describe_options *options,
@@ -160,10 +228,12 @@ bool describe_vm(const struct lua_module *module, const struct describe_options 
     struct survey survey;
     memset(out, 0, sizeof *out);
     survey_init(&survey, module, out);
-    if (module->kind == LUA_KIND_LUAJIT)
-        describe_luajit(&survey, options);
-    else
+    if (module->kind != LUA_KIND_LUAJIT)
         describe_other_lua(module, out);
+    else if (options->layout_file && *options->layout_file)
+        describe_with_file(&survey, options);
+    else
+        describe_luajit(&survey, options, NULL);
     errno = saved_errno;
     return out->layout.features & VM_FEATURE_LUA_STACKS;
 }

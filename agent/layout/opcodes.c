@@ -189,7 +189,7 @@ static bool accept_handlers(const uint8_t *found, struct span segment, void *con
     return true;
 }
 
-static void read_handlers(struct survey *survey)
+bool read_handlers(struct survey *survey)
 {
     static const uint16_t first_handler = 0;
     struct vm_layout *layout = &survey->description->layout;
@@ -198,24 +198,22 @@ static void read_handlers(struct survey *survey)
         count = layout->opcode.first_header + VM_HEADER_OPCODES + ASSEMBLY_BUILTINS;
     layout->handler_count = (uint32_t)count;
     struct image_query query = {&first_handler, sizeof first_handler, accept_handlers, layout};
-    if (image_search_near(survey->module, survey->constants, SAME_FILE_REACH, &query) ||
-        image_search(survey->module, &query))
-        return;
-    layout->handler_count = 0;
-    survey_doubt(survey, VM_FEATURE_LUA_STACKS, "the table of opcode handlers");
+    if (survey->constants && image_search_near(survey->module, survey->constants, SAME_FILE_REACH, &query))
+        return true;
+    survey->constants = image_search(survey->module, &query);
+    return survey->constants != NULL;
 }
 
-bool read_opcodes(struct survey *survey)
+bool read_opcode_names(struct survey *survey)
 {
     static const uint16_t comparisons[] = {0x3183, 0x3183, 0x3983, 0x3983, 0x2183, 0x2183};
     struct image_query query = {comparisons, sizeof comparisons, accept_bytecode_modes, survey->description};
     survey->constants = image_search(survey->module, &query);
-    if (!survey->constants) {
-        memset(survey->description->opcode_names, 0, sizeof survey->description->opcode_names);
-        return false;
-    }
-    read_handlers(survey);
-    return true;
+    if (survey->constants)
+        return true;
+    memset(survey->description->opcode_names, 0, sizeof survey->description->opcode_names);
+    survey->description->layout.opcode.first_header = LAYOUT_ABSENT;
+    return false;
 }
 
 static bool accept_ir_modes(const uint8_t *found, struct span segment, void *context)

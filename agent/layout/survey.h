@@ -50,8 +50,12 @@ static inline int32_t reference_size(const struct vm_layout *layout)
     return layout->gc64 ? 8 : 4;
 }
 
-/* Finds the opcodes' names and handlers. Returns false for an instruction set that is not LuaJIT 2.1's. */
-bool read_opcodes(struct survey *survey);
+/* Finds the opcodes' names and their number. Returns false for an instruction set that is not LuaJIT 2.1's.
+ */
+bool read_opcode_names(struct survey *survey);
+
+/* Given the number of opcodes, finds where their handlers start. */
+bool read_handlers(struct survey *survey);
 
 /* Finds the names of the IR's opcodes. */
 void read_ir_opcodes(struct survey *survey);

@@ -3,7 +3,7 @@
 #include "agent/layout/survey.h"
 
 /* By TraceError, in the words of `luajit -jv`, which is what users search for. The numbers have been the same
- * in every fork since 2.1.0-beta3; calibration checks two of them. */
+ * in every fork since 2.1.0-beta3; calibration checks one of them. */
 static const char *const texts[] = {
     "error thrown or hook called during recording",
     "trace too short",

@@ -22,7 +22,7 @@ struct vm_description {
     struct vm_layout layout;
     uint32_t evidence;                       /* enum vm_evidence */
     char version[64];                        /* for people: "LuaJIT 2.1.0-beta3 (OpenResty), GC64" */
-    char problem[256];                       /* why features are missing, and the next step */
+    char problem[512];                       /* why features are missing, and the next step */
     char builtin_names[VM_MAX_BUILTINS][32]; /* by builtin id: "string.gsub" */
     char opcode_names[VM_MAX_OPCODES][8];    /* "FNEW" */
     char ir_opcode_names[VM_MAX_IR_OPCODES][8];

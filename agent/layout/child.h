@@ -1,0 +1,12 @@
+/* Runs a function in a copy of this process that the host cannot notice: there is no SIGCHLD, wait() does not
+ * return it, no atfork handler runs, it holds none of the host's descriptors, and it leaves no core file. */
+#pragma once
+
+enum {
+    CHILD_NOT_STARTED = -1
+};
+
+/* Waits for the child, and returns its wait status, or CHILD_NOT_STARTED. After `milliseconds` SIGALRM ends
+ * it, which also covers a lock that another thread held at the moment of the copy. All other signals are
+ * blocked. `work` returns the exit status; anything more must go through shared memory. */
+int run_in_child(int (*work)(void *context), void *context, unsigned milliseconds);
