@@ -14,6 +14,7 @@ struct analysis {
     struct interpreter_code code;
     struct knowledge *before; /* for each instruction */
     bool *is_handler;
+    bool *is_called, *is_jumped_to;
     ARRAY(size_t) pending;
 };
 
@@ -69,8 +70,11 @@ static struct knowledge during_call(struct knowledge knowledge)
     apply_call(&knowledge);
     if (knowledge.in_callback) {
         knowledge.kind = RULE_FRAMES;
-        knowledge.thread_has_base = true;
+        knowledge.at_header = true;
     }
+    /* A helper that is not handed BASE sets L->base itself, or raises an error for the frame there. */
+    if (knowledge.kind == RULE_FRAMES && place_of(&knowledge, MEANS_BASE) == PLACE_COUNT)
+        knowledge.thread_has_base = true;
     return knowledge;
 }
 
@@ -107,7 +111,9 @@ static void follow_call(struct analysis *analysis, const struct instruction *cal
         flow_to(analysis, target, &inside);
         knowledge.places[REGISTER_RAX] = MEANS_NOTHING;
     }
-    flow_to(analysis, call + 1, &knowledge);
+    /* A subroutine that follows a call shows that the call does not return. */
+    if (!analysis->is_called[index_of(analysis, call + 1)])
+        flow_to(analysis, call + 1, &knowledge);
 }
 
 static void follow(struct analysis *analysis, const struct instruction *instruction)
@@ -142,18 +148,20 @@ static void settle(struct analysis *analysis)
         follow(analysis, &analysis->code.instructions[analysis->pending.items[--analysis->pending.count]]);
 }
 
-/* Whether straight code from here gets to a return, or to a new stack, with no call and no dispatch. */
-static bool looks_like_subroutine(const struct analysis *analysis, const struct instruction *instruction)
+/* Whether straight code from here gets to a return, a loop of its own or a new stack. A continuation or a
+ * hook gets to a call, a dispatch or the interpreter's other code instead. */
+static bool looks_like_subroutine(const struct analysis *analysis, const struct instruction *entry)
 {
-    for (; instruction->operation != OPERATION_TRAP; instruction++) {
-        if (analysis->before[index_of(analysis, instruction)].reached)
-            return analysis->before[index_of(analysis, instruction)].kind == RULE_SUBROUTINE;
-        if (instruction->operation == OPERATION_RETURN ||
-            (does_to(instruction, OPERATION_MOVE, REGISTER_SP) &&
-             is_register(instruction->from, REGISTER_RDI)))
+    for (const struct instruction *next = entry; next->operation != OPERATION_TRAP; next++) {
+        if (analysis->before[index_of(analysis, next)].reached)
+            return analysis->before[index_of(analysis, next)].kind == RULE_SUBROUTINE;
+        if (next->operation == OPERATION_RETURN ||
+            (does_to(next, OPERATION_MOVE, REGISTER_SP) && is_register(next->from, REGISTER_RDI)))
             return true;
-        if (instruction->operation == OPERATION_CALL || instruction->operation == OPERATION_JUMP)
-            return false;
+        if (next->operation == OPERATION_CALL || next->operation == OPERATION_JUMP) {
+            const struct instruction *target = branch_target(&analysis->code, next);
+            return next->operation == OPERATION_JUMP && target && target >= entry && target < next;
+        }
     }
     return false;
 }
@@ -200,28 +208,33 @@ static bool start_at_handlers(struct analysis *analysis)
     return true;
 }
 
+static void mark_targets(struct analysis *analysis)
+{
+    const struct interpreter_code *code = &analysis->code;
+    for (const struct instruction *branch = code->instructions; branch->offset < code->size; branch++) {
+        bool branches = branch->operation >= OPERATION_CALL && branch->operation <= OPERATION_JUMP_IF_OTHER;
+        const struct instruction *target = branches ? branch_target(code, branch) : NULL;
+        bool *marks = branch->operation == OPERATION_CALL ? analysis->is_called : analysis->is_jumped_to;
+        if (target)
+            marks[index_of(analysis, target)] = true;
+    }
+}
+
 /* Code that a later entry jumps back into is no entry itself, so targets of branches wait for their source.
  */
 static void start_at_other_entries(struct analysis *analysis)
 {
     const struct interpreter_code *code = &analysis->code;
-    bool *is_target = allocate(code->count, sizeof *is_target);
-    for (const struct instruction *branch = code->instructions; branch->offset < code->size; branch++) {
-        bool jumps = branch->operation >= OPERATION_JUMP && branch->operation <= OPERATION_JUMP_IF_OTHER;
-        if (jumps && branch_target(code, branch))
-            is_target[index_of(analysis, branch_target(code, branch))] = true;
-    }
     for (size_t i = 1; i < code->count; i++) {
         enum operation previous = code->instructions[i - 1].operation;
         bool falls_in =
             previous != OPERATION_JUMP && previous != OPERATION_RETURN && previous != OPERATION_TRAP;
-        if (analysis->before[i].reached || falls_in || is_target[i])
+        if (analysis->before[i].reached || falls_in || analysis->is_jumped_to[i])
             continue;
         struct knowledge knowledge = at_entry(analysis, &code->instructions[i]);
         flow_to(analysis, &code->instructions[i], &knowledge);
         settle(analysis);
     }
-    free(is_target);
 }
 
 static bool set_rule(struct interpreter_map *map, size_t *count, uint32_t offset,
@@ -282,6 +295,9 @@ bool interpreter_analyse(const struct vm_description *description, struct interp
         interpreter_code_init(&analysis.code, description->interpreter_code, layout->interpreter_size);
     analysis.before = allocate(analysis.code.count + CODE_LOOKAHEAD, sizeof *analysis.before);
     analysis.is_handler = allocate(analysis.code.count, sizeof *analysis.is_handler);
+    analysis.is_called = allocate(analysis.code.count + CODE_LOOKAHEAD, sizeof *analysis.is_called);
+    analysis.is_jumped_to = allocate(analysis.code.count, sizeof *analysis.is_jumped_to);
+    mark_targets(&analysis);
     analysed = analysed && start_at_handlers(&analysis);
     if (analysed) {
         start_at_other_entries(&analysis);
@@ -289,6 +305,8 @@ bool interpreter_analyse(const struct vm_description *description, struct interp
     }
     free(analysis.pending.items);
     free(analysis.is_handler);
+    free(analysis.is_called);
+    free(analysis.is_jumped_to);
     free(analysis.before);
     interpreter_code_deinit(&analysis.code);
     return analysed;

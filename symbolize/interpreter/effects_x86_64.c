@@ -258,8 +258,14 @@ static void move_stack_pointer(const struct instruction *instruction, struct kno
         lowered = instruction->operation == OPERATION_PUSH ? 8 : -8;
     } else if (does_to(instruction, OPERATION_MOVE, REGISTER_SP)) {
         knowledge->stack_offset = 0; /* it is only ever set to a C frame */
-        if (knowledge->kind == RULE_SUBROUTINE)
-            knowledge->kind = RULE_EMPTY;
+        if (knowledge->kind == RULE_SUBROUTINE) {
+            /* An error lands here. If pcall caught it, the C frame came with a flag, and L->base is pcall's.
+             */
+            bool in_pcall = instruction->offset && instruction[-1].operation == OPERATION_AND;
+            knowledge->kind = in_pcall ? RULE_FRAMES : RULE_EMPTY;
+            knowledge->thread_has_base = in_pcall;
+            knowledge->function_slot = knowledge->link_slot = SLOT_INTACT;
+        }
     } else if (instruction->from.kind == OPERAND_CONSTANT) {
         lowered =
             instruction->operation == OPERATION_SUBTRACT ? instruction->from.value : -instruction->from.value;
