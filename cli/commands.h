@@ -5,6 +5,8 @@
 
 /* clang-format off */
 #define COMMANDS(ROW) \
+    ROW(view) \
+    ROW(export) \
     /* end */
 /* clang-format on */
 

@@ -58,4 +58,4 @@ uint32_t path_of_sample(struct profile *profile, const struct capture_sample *sa
 bool filter_passes(const struct profile *profile, const struct capture_sample *sample, uint64_t time);
 
 /* Prints what a reader should know before trusting the profile. */
-void print_profile_warnings(const struct profile *profile);
+void print_profile_warnings(struct profile *profile);

@@ -36,25 +36,32 @@ void paths_prepare(struct profile *profile)
     }
 }
 
-static uint32_t child_of(struct profile *profile, uint32_t parent, uint32_t frame, uint32_t line)
+static uint32_t node_id(struct profile *profile, struct profile_node node)
 {
     struct profile_builder *builder = profile->builder;
-    uint64_t key = line ? KEY_OF_NUMBERS(parent, frame, line) : key_of_pair(parent, frame);
+    uint64_t key = node.line || node.compiled
+                       ? KEY_OF_NUMBERS(node.parent, node.frame, node.line, node.compiled)
+                       : key_of_pair(node.parent, node.frame);
     uint32_t *child = key_table_at(&builder->children, key);
     if (!*child) {
-        uint8_t matches = builder->node_matches.items[parent] | builder->frame_matches.items[frame];
+        uint8_t matches = builder->node_matches.items[node.parent] | builder->frame_matches.items[node.frame];
         *child = (uint32_t)profile->nodes.count;
-        *ARRAY_PUSH(profile->nodes) = (struct profile_node){parent, frame, line};
+        *ARRAY_PUSH(profile->nodes) = node;
         *ARRAY_PUSH(builder->node_matches) = matches;
     }
     return *child;
+}
+
+static uint32_t child_of(struct profile *profile, uint32_t parent, uint32_t frame)
+{
+    return node_id(profile, (struct profile_node){.parent = parent, .frame = frame});
 }
 
 static uint32_t split_under(struct profile *profile, uint32_t parent, enum split split, uint32_t thing)
 {
     if (!(profile->selection.splits & split))
         return parent;
-    return child_of(profile, parent, frame_of_split(profile, split, thing), 0);
+    return child_of(profile, parent, frame_of_split(profile, split, thing));
 }
 
 static bool is_hidden(const struct selection *selection, const struct capture_function *function)
@@ -71,8 +78,12 @@ static uint32_t add_location(struct profile *profile, uint32_t node, capture_id 
     const struct capture_function *function = &profile->catalog.functions.items[location->function];
     if (is_hidden(&profile->selection, function))
         return node;
-    node = child_of(profile, node, profile_frame_of(profile, location->function),
-                    profile->selection.keep_lines ? location->line : 0);
+    struct profile_node child = {.parent = node, .frame = profile_frame_of(profile, location->function)};
+    if (profile->selection.keep_lines) {
+        child.line = location->line;
+        child.compiled = location->flags & CAPTURE_LOCATION_COMPILED;
+    }
+    node = node_id(profile, child);
     if (function->kind == CAPTURE_FUNCTION_LUA && location->line)
         node = split_under(profile, node, SPLIT_LINE, id);
     return node;
@@ -104,7 +115,7 @@ static uint32_t path_of_stack(struct profile *profile, const struct surroundings
         stack = builder->pending.items[--builder->pending.count];
         node = add_location(profile, node, stacks[stack].location);
         if (around->trace_frame && stack == around->trace_stack)
-            node = child_of(profile, node, around->trace_frame, 0);
+            node = child_of(profile, node, around->trace_frame);
         uint64_t key = path_key(around, stack);
         *(key ? key_table_at(&builder->paths, key) : &builder->plain_paths.items[stack]) = node + 1;
     }
@@ -148,11 +159,11 @@ static uint32_t path_without_frames(struct profile *profile, const struct surrou
                                     const struct capture_sample *sample)
 {
     if (sample->stack)
-        return child_of(profile, around->root, frame_of_marker(profile, "[host]"), 0);
+        return child_of(profile, around->root, frame_of_marker(profile, "[host]"));
     uint32_t node = around->root;
     if (!(profile->selection.splits & SPLIT_STATE))
-        node = child_of(profile, node, frame_of_split(profile, SPLIT_STATE, sample->state), 0);
-    return around->trace_frame ? child_of(profile, node, around->trace_frame, 0) : node;
+        node = child_of(profile, node, frame_of_split(profile, SPLIT_STATE, sample->state));
+    return around->trace_frame ? child_of(profile, node, around->trace_frame) : node;
 }
 
 uint32_t path_of_sample(struct profile *profile, const struct capture_sample *sample)

@@ -258,6 +258,9 @@ void profile_deinit(struct profile *profile)
     for (size_t i = 0; i < profile->files.count; i++)
         capture_file_close(&profile->files.items[i]);
     free(profile->frames.items);
+    for (size_t i = 0; i < profile->warnings.count; i++)
+        free(profile->warnings.items[i]);
+    free(profile->warnings.items);
     free(profile->nodes.items);
     free(profile->stacks.items);
     free(profile->files.items);

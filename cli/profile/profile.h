@@ -21,6 +21,7 @@ struct profile_node {
     uint32_t parent;
     uint32_t frame;
     uint32_t line; /* the current line, if selection.keep_lines; else 0 */
+    bool compiled; /* whether the frame ran in a trace, if selection.keep_lines */
 };
 
 /* The samples that share a path and a state. */
@@ -64,6 +65,7 @@ struct profile {
     ARRAY(struct profile_frame) frames;
     ARRAY(struct profile_node) nodes; /* may hold some that no selected sample reaches */
     ARRAY(struct profile_stack) stacks;
+    ARRAY(char *) warnings; /* those that were printed */
     struct profile_builder *builder;
 };
 

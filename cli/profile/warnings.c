@@ -1,74 +1,91 @@
 /* What a reader should know before trusting a profile. */
 #include "cli/message.h"
 #include "cli/profile/builder.h"
+#include "cli/terminal/text.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 enum {
     MAX_NOTICES_SHOWN = 10
 };
 
-static void warn_about_file(const struct capture_file *file)
+__attribute__((format(printf, 2, 3))) static void warn(struct profile *profile, const char *format, ...)
 {
-    if (file->damaged_parts)
-        print_warning("%s is damaged in %u place%s: the samples there are lost, and names that were "
-                      "defined there show as [unknown: damaged capture]",
-                      file->path, file->damaged_parts, file->damaged_parts == 1 ? "" : "s");
-    if (!file->is_complete)
-        print_warning("%s is cut off, or still being written: this is what it holds so far", file->path);
+    char text[2048];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(text, sizeof text, format, values);
+    va_end(values);
+    print_warning("%s", text);
+    *ARRAY_PUSH(profile->warnings) = printable_text(text, strlen(text));
 }
 
-static size_t print_notices(const struct catalog *catalog, enum capture_notice_level level)
+static void warn_about_file(struct profile *profile, const struct capture_file *file)
 {
+    if (file->damaged_parts)
+        warn(profile,
+             "%s is damaged in %u place%s: the samples there are lost, and names that were "
+             "defined there show as [unknown: damaged capture]",
+             file->path, file->damaged_parts, file->damaged_parts == 1 ? "" : "s");
+    if (!file->is_complete)
+        warn(profile, "%s is cut off, or still being written: this is what it holds so far", file->path);
+}
+
+static size_t print_notices(struct profile *profile, enum capture_notice_level level)
+{
+    const struct catalog *catalog = &profile->catalog;
     size_t count = 0;
     for (size_t i = 1; i < catalog->notices.count; i++) {
         if (catalog->notices.items[i].level == level && count++ < MAX_NOTICES_SHOWN)
-            print_warning("%s", catalog->notices.items[i].text);
+            warn(profile, "%s", catalog->notices.items[i].text);
     }
     if (count > MAX_NOTICES_SHOWN)
-        print_warning("'ljprof info' shows %zu more", count - MAX_NOTICES_SHOWN);
+        warn(profile, "'ljprof info' shows %zu more", count - MAX_NOTICES_SHOWN);
     return count;
 }
 
-static void explain_empty(const struct profile *profile)
+static void explain_empty(struct profile *profile)
 {
     double seconds = (double)profile->duration / 1e9;
     if (profile->totals.unfiltered_weight && profile->selection.live) {
-        print_warning("none of the selected allocations was still live at the end");
+        warn(profile, "none of the selected allocations was still live at the end");
     } else if (profile->totals.unfiltered_weight) {
-        print_warning("the filters leave no samples: 'ljprof info' lists the processes, threads and states "
-                      "of these %.2f s, and 'ljprof report --zones' the zones",
-                      seconds);
-    } else if (print_notices(&profile->catalog, CAPTURE_EMPTY_REASON) ||
-               !profile->files.items[0].is_complete) {
+        warn(profile,
+             "the filters leave no samples: 'ljprof info' lists the processes, threads and states "
+             "of these %.2f s, and 'ljprof report --zones' the zones",
+             seconds);
+    } else if (print_notices(profile, CAPTURE_EMPTY_REASON) || !profile->files.items[0].is_complete) {
         return;
     } else if (profile->mode == CAPTURE_MODE_ALLOC) {
-        print_warning("there are no samples: Lua allocated too little in %.3f s. Run it for longer, or lower "
-                      "--alloc-interval",
-                      seconds);
+        warn(profile,
+             "there are no samples: Lua allocated too little in %.3f s. Run it for longer, or lower "
+             "--alloc-interval",
+             seconds);
     } else if (seconds * profile->frequency_hz < 100) {
-        print_warning(
-            "there are no samples: %.3f s is too short a run at %u Hz. Run it for longer, or raise -F",
-            seconds, profile->frequency_hz);
+        warn(profile,
+             "there are no samples: %.3f s is too short a run at %u Hz. Run it for longer, or raise -F",
+             seconds, profile->frequency_hz);
     } else {
-        print_warning("there are no samples: the program used next to no CPU time in %.1f s. To see where it "
-                      "waits, record with --mode wall",
-                      seconds);
+        warn(profile,
+             "there are no samples: the program used next to no CPU time in %.1f s. To see where it "
+             "waits, record with --mode wall",
+             seconds);
     }
 }
 
-void print_profile_warnings(const struct profile *profile)
+void print_profile_warnings(struct profile *profile)
 {
     for (size_t i = 0; i < profile->files.count; i++)
-        warn_about_file(&profile->files.items[i]);
-    print_notices(&profile->catalog, CAPTURE_WARNING);
+        warn_about_file(profile, &profile->files.items[i]);
+    print_notices(profile, CAPTURE_WARNING);
     uint64_t lost = profile->counters.lost;
     if (lost)
-        print_warning("%" PRIu64
-                      " %s (%.1f%%) were lost because the recorder fell behind: lower the rate, or "
-                      "leave it some CPU time",
-                      lost, profile->mode == CAPTURE_MODE_ALLOC ? "bytes" : "samples",
-                      100 * (double)lost / (double)(lost + profile->totals.unfiltered_weight));
+        warn(profile,
+             "%" PRIu64 " %s (%.1f%%) were lost because the recorder fell behind: lower the rate, or "
+             "leave it some CPU time",
+             lost, profile->mode == CAPTURE_MODE_ALLOC ? "bytes" : "samples",
+             100 * (double)lost / (double)(lost + profile->totals.unfiltered_weight));
     if (!profile->totals.weight)
         explain_empty(profile);
 }

@@ -1,0 +1,2 @@
+tabWidth: 4
+printWidth: 120

@@ -1,0 +1,144 @@
+// Draws the part of the flame graph that is on the screen, root at the top.
+import { boxMix, childrenOf } from "./call_tree.js";
+import { themed } from "./dom.js";
+import { paintColours } from "./paint.js";
+import { placeOf, profile } from "./profile.js";
+import { matches } from "./selection.js";
+import { view } from "./view.js";
+
+/** @typedef {import("./call_tree.js").Box} Box */
+
+/**
+ * @typedef {object} Viewport
+ * @property {number} from The weight at the left edge.
+ * @property {number} to The weight at the right edge.
+ * @property {number} top Pixels scrolled.
+ * @property {number} width
+ * @property {number} height
+ */
+
+export const ROW_HEIGHT = 20;
+const NARROWEST_BOX = 1.5;
+const NARROWEST_LABEL = 24;
+const LABEL_PADDING = 5;
+
+/**
+ * @param {Box} box
+ * @param {Viewport} port
+ */
+function boxBounds(box, port) {
+    const scale = port.width / (port.to - port.from);
+    const left = Math.max((box.offset - port.from) * scale, 0);
+    const right = Math.min((box.offset + box.weight - port.from) * scale, port.width);
+    return { x: left, y: box.depth * ROW_HEIGHT - port.top, width: right - left };
+}
+
+export class FlameDrawing {
+    /**
+     * @param {CanvasRenderingContext2D} context
+     * @param {Viewport} port
+     * @param {Box} zoomed
+     */
+    constructor(context, port, zoomed) {
+        this.context = context;
+        this.port = port;
+        this.zoomed = zoomed;
+        this.found = matches();
+        this.colours = paintColours();
+        this.ink = themed("box-ink");
+        this.accent = themed("accent");
+        this.faint = themed("label");
+        context.font = `12px ${themed("sans")}`;
+    }
+
+    /** @param {Box} box */
+    drawTree(box) {
+        const { x, y, width } = boxBounds(box, this.port);
+        if (y > -ROW_HEIGHT) this.drawBox(box, x, y, width);
+        if (y + ROW_HEIGHT >= this.port.height) return;
+        const narrowest = (NARROWEST_BOX * (this.port.to - this.port.from)) / this.port.width;
+        for (const child of childrenOf(box)) {
+            const bounds = boxBounds(child, this.port);
+            if (bounds.width <= 0) continue;
+            if (child.weight >= narrowest) this.drawTree(child);
+            else this.drawSliver(child, bounds.x, bounds.y, bounds.width);
+        }
+    }
+
+    /**
+     * A box too narrow to tell from its neighbours. It shows that the parent has callees here, and whether
+     * the search finds something among them.
+     * @param {Box} box @param {number} x @param {number} y @param {number} width
+     */
+    drawSliver(box, x, y, width) {
+        const { context, found } = this;
+        const matched = found && box.stacks.some((stack) => found.stacks[stack]);
+        context.globalAlpha = 1;
+        context.fillStyle = matched ? this.accent : this.faint;
+        context.fillRect(x, y, matched ? Math.max(width, 0.5) : width, ROW_HEIGHT - 1);
+    }
+
+    /** @param {Box} box @param {number} x @param {number} y @param {number} width */
+    drawBox(box, x, y, width) {
+        const { context, found } = this;
+        const inner = width > 3 ? width - 1 : width - 0.5;
+        const mix = boxMix(box);
+        const main = mix.indexOf(Math.max(...mix));
+        const dimmed = found ? !found.functions[box.id] : box.depth < this.zoomed.depth;
+
+        context.globalAlpha = dimmed ? 0.3 : 1;
+        context.fillStyle = this.colours[main];
+        context.fillRect(x, y, inner, ROW_HEIGHT - 1);
+        // The other ways in which the frame ran make a strip along the bottom, to scale.
+        let right = x + inner;
+        mix.forEach((weight, paint) => {
+            if (!weight || paint === main) return;
+            const length = (inner * weight) / box.weight;
+            context.fillStyle = this.colours[paint];
+            context.fillRect((right -= length), y + ROW_HEIGHT - 5, length, 4);
+        });
+        if (inner >= NARROWEST_LABEL) this.drawLabel(box, x, y, inner, dimmed ? 0.65 : 1);
+        if (box.id >= 0 && box.id === view.selected) this.outline(box, this.ink, 1);
+    }
+
+    /** @param {Box} box @param {number} x @param {number} y @param {number} width @param {number} alpha */
+    drawLabel(box, x, y, width, alpha) {
+        const { context } = this;
+        const subject = profile.functions[box.id];
+        const room = width - 2 * LABEL_PADDING;
+        const label = this.fitted(subject ? subject.name : "all", room);
+        context.globalAlpha = alpha;
+        context.fillStyle = this.ink;
+        context.fillText(label, x + LABEL_PADDING, y + ROW_HEIGHT / 2);
+        if (!subject || subject.file < 0 || label !== subject.name) return;
+
+        const used = context.measureText(label).width + 7;
+        const place = placeOf(subject);
+        const fitting = [place, place.slice(place.lastIndexOf("/") + 1)].find(
+            (text) => used + context.measureText(text).width <= room,
+        );
+        context.globalAlpha = alpha * 0.68;
+        if (fitting) context.fillText(fitting, x + LABEL_PADDING + used, y + ROW_HEIGHT / 2);
+    }
+
+    /** @param {string} text @param {number} room */
+    fitted(text, room) {
+        const needed = this.context.measureText(text).width;
+        if (needed <= room) return text;
+        let length = Math.floor((text.length * room) / needed);
+        while (length > 0 && this.context.measureText(`${text.slice(0, length)}…`).width > room) length--;
+        return length > 1 ? `${text.slice(0, length)}…` : "";
+    }
+
+    /** @param {Box} box @param {string} colour @param {number} thickness */
+    outline(box, colour, thickness) {
+        const { x, y, width } = boxBounds(box, this.port);
+        if (width <= 0) return;
+        const { context } = this;
+        context.globalAlpha = 1;
+        context.strokeStyle = colour;
+        context.lineWidth = thickness;
+        const inset = thickness / 2;
+        context.strokeRect(x + inset, y + inset, Math.max(width - 1 - thickness, 0), ROW_HEIGHT - 1 - thickness);
+    }
+}

@@ -1,0 +1,56 @@
+// Numbers as people read them, in the unit of the profile's mode.
+import { profile } from "./profile.js";
+
+const countFormat = new Intl.NumberFormat("en-US");
+
+/** @param {number} count */
+export function formatCount(count) {
+    return countFormat.format(count);
+}
+
+/** @param {number} value */
+function threeDigits(value) {
+    return value.toFixed(value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2);
+}
+
+/** @param {number} seconds */
+export function formatSeconds(seconds) {
+    if (seconds >= 0.9995 || seconds === 0) return `${threeDigits(seconds)} s`;
+    return seconds >= 0.0009995 ? `${threeDigits(seconds * 1e3)} ms` : `${threeDigits(seconds * 1e6)} µs`;
+}
+
+/** @param {number} bytes */
+export function formatBytes(bytes) {
+    const units = ["B", "KiB", "MiB", "GiB", "TiB"];
+    const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), units.length - 1);
+    return power ? `${threeDigits(bytes / 1024 ** power)} ${units[power]}` : `${bytes} B`;
+}
+
+/**
+ * A weight as time or as memory.
+ * @param {number} weight
+ */
+export function formatAmount(weight) {
+    return profile.mode === "alloc" ? formatBytes(weight) : formatSeconds(weight * profile.period);
+}
+
+/**
+ * A weight in the unit of `report --collapsed`.
+ * @param {number} weight
+ */
+export function formatExact(weight) {
+    return `${formatCount(weight)} ${profile.mode === "alloc" ? "byte" : "sample"}${weight === 1 ? "" : "s"}`;
+}
+
+/**
+ * @param {number} part
+ * @param {number} whole
+ */
+export function formatShare(part, whole) {
+    const percent = whole ? (100 * part) / whole : 0;
+    return percent > 0 && percent < 0.05 ? "<0.1%" : `${percent.toFixed(1)}%`;
+}
+
+export function quantityName() {
+    return { cpu: "CPU time", wall: "wall time", alloc: profile.live ? "still live" : "allocated" }[profile.mode];
+}

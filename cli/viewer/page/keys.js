@@ -1,0 +1,80 @@
+// The keyboard. The list in page.html says the same to the user.
+import { flameKey, resetFlameCursor, showInFlameGraph } from "./flame.js";
+import { functionTableKey } from "./function_table.js";
+import { matches } from "./selection.js";
+import { showFunctionSource } from "./source.js";
+import { functionWeights } from "./statistics.js";
+import { stepRange, zoomTimeline } from "./timeline.js";
+import { helpDialog, searchField, toggleMode, toggleTheme } from "./toolbar.js";
+import { TABS, adjust, navigate, view } from "./view.js";
+
+/** Undoes one thing at a time, the narrowest first. */
+function stepOut() {
+    resetFlameCursor();
+    if (view.zoom.length || view.selected >= 0) navigate({ zoom: [], selected: -1 });
+    else if (view.search) navigate({ search: "" });
+    else navigate({ range: [], shown: [], lane: -1, paint: -1, zone: -1, trace: -1 });
+}
+
+/** @param {-1 | 1} direction */
+function stepThroughMatches(direction) {
+    const { sampled, total } = functionWeights();
+    const found = sampled.filter((id) => matches()?.functions[id]).sort((a, b) => total[b] - total[a]);
+    const next = found.at((found.indexOf(view.selected) + direction) % found.length);
+    if (next === undefined) return;
+    if (view.tab === "flame") showInFlameGraph(next);
+    else adjust({ selected: next });
+}
+
+function beginSearch() {
+    if (view.tab !== "flame" && view.tab !== "functions") navigate({ tab: "functions" });
+    // The field can take the focus once it is shown.
+    if (searchField.offsetParent) searchField.select();
+    else requestAnimationFrame(() => searchField.select());
+}
+
+/** @type {Record<string, (() => void) | undefined>} */
+const KEY_ACTIONS = {
+    ...Object.fromEntries(TABS.map((tab, index) => [index + 1, () => navigate({ tab })])),
+    "/": beginSearch,
+    n: () => stepThroughMatches(1),
+    N: () => stepThroughMatches(-1),
+    i: () => toggleMode("inverted"),
+    l: () => toggleMode("luaOnly"),
+    s: () => showFunctionSource(view.selected),
+    d: () => adjust({ details: !view.details }),
+    t: toggleTheme,
+    "[": () => stepRange(-1),
+    "]": () => stepRange(1),
+    z: zoomTimeline,
+    "?": () => helpDialog.showModal(),
+    Escape: stepOut,
+};
+
+/**
+ * @param {KeyboardEvent} press
+ * @returns {boolean} Whether the key was used.
+ */
+function handleKey({ key, target, shiftKey }) {
+    if (target === searchField) {
+        if (key === "Enter") stepThroughMatches(shiftKey ? -1 : 1);
+        else if (key === "Escape") adjust({ search: "" });
+        if (key === "Escape" || key === "ArrowDown") searchField.blur();
+        return key === "Enter" || key === "Escape";
+    }
+    if (target instanceof HTMLSelectElement || (key === "Enter" && target instanceof HTMLButtonElement)) return false;
+    const action = KEY_ACTIONS[key];
+    action?.();
+    const used =
+        !!action || (view.tab === "flame" && flameKey(key)) || (view.tab === "functions" && functionTableKey(key));
+    // A button that was clicked earlier would otherwise take the next Enter.
+    if (used && target instanceof HTMLButtonElement) target.blur();
+    return used;
+}
+
+export function startKeys() {
+    addEventListener("keydown", (press) => {
+        if (!press.ctrlKey && !press.metaKey && !press.altKey && !helpDialog.open && handleKey(press))
+            press.preventDefault();
+    });
+}

@@ -1,0 +1,112 @@
+// The profile that cli/viewer/page_data.c put into the page.
+import { byId } from "./dom.js";
+
+/**
+ * @typedef {object} ProfileFunction
+ * @property {string} name
+ * @property {boolean} native Whether "Lua only" hides it.
+ * @property {number} file An index into `files`, or -1.
+ * @property {number} line
+ * @property {string} [module]
+ *
+ * @typedef {object} SourceFile
+ * @property {string} path
+ * @property {string[]} lines
+ * @property {string} [problem] Why there are no lines.
+ *
+ * @typedef {object} Trace A row of `report --traces --json`.
+ * @property {number} id What `stackTrace` holds for it.
+ * @property {number} family The `id` of its root.
+ * @property {number} trace
+ * @property {number | null} parent
+ * @property {number | null} exit
+ * @property {string} file
+ * @property {number} line
+ * @property {number} pid
+ * @property {string} kind
+ * @property {string | null} link
+ * @property {number} code_bytes
+ *
+ * @typedef {object} Abort A row of `report --aborts --json`.
+ * @property {string} file
+ * @property {number} line
+ * @property {string} reason
+ * @property {boolean} blacklisted
+ * @property {number} samples
+ *
+ * @typedef {object} Finding
+ * @property {string} text
+ * @property {string} command
+ *
+ * @typedef {object} Description
+ * @property {string} title
+ * @property {"cpu" | "wall" | "alloc"} mode
+ * @property {boolean} live Whether only the allocations that were never freed are here.
+ * @property {number} period Seconds for each unit of weight; 0 when weights are bytes.
+ * @property {number[]} span The first time and the end.
+ * @property {string[]} warnings
+ * @property {ProfileFunction[]} functions
+ * @property {number} noLua The function that stands for a stack with no Lua in it, under "Lua only".
+ * @property {SourceFile[]} files
+ * @property {{ tid: number, name: string }[]} threads
+ * @property {{ name: string, parent: number }[]} zones Zone 0 is "none".
+ * @property {Trace[]} traces
+ * @property {Abort[]} aborts
+ * @property {Finding[]} findings
+ *
+ * @typedef {"nodeParent" | "nodeFunction" | "nodeLine" | "nodePaint"
+ *     | "stackNode" | "stackPaint" | "stackTrace" | "stackZone"
+ *     | "sampleTime" | "sampleStack" | "sampleThread" | "sampleWeight"} ColumnName
+ *
+ * Nodes form a tree of frames whose root, node 0, is no frame. A stack is a leaf with all that samples can
+ * be told apart by, except time and thread. Times are in microseconds.
+ * @typedef {Description & Record<ColumnName, Float64Array>} Profile
+ */
+
+export const profile = /** @type {Profile} */ ({});
+
+/**
+ * Undoes cli/viewer/column.c: base64, gzip, then varints of zigzag differences or of plain values.
+ * @param {{ count: number, differences: boolean, data: string }} column
+ */
+async function decodeColumn({ count, differences, data }) {
+    const text = atob(data);
+    const packed = new Uint8Array(text.length);
+    for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
+    const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
+    const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
+
+    const values = new Float64Array(count);
+    for (let i = 0, at = 0, previous = 0; i < count; i++) {
+        let value = 0;
+        for (let scale = 1, more = true; more; scale *= 128) {
+            value += (bytes[at] & 127) * scale;
+            more = bytes[at++] > 127;
+        }
+        if (differences) value = previous += value & 1 ? -(value + 1) / 2 : value / 2;
+        values[i] = value;
+    }
+    return values;
+}
+
+export async function loadProfile() {
+    const { columns, ...description } = JSON.parse(byId("profile").textContent ?? "");
+    const decoded = Object.keys(columns).map(async (name) => [name, await decodeColumn(columns[name])]);
+    Object.assign(profile, description, Object.fromEntries(await Promise.all(decoded)));
+}
+
+/**
+ * Where a function is defined, or its library.
+ * @param {ProfileFunction} subject
+ */
+export function placeOf(subject) {
+    return subject.file < 0 ? (subject.module ?? "") : `${profile.files[subject.file].path}:${subject.line}`;
+}
+
+/**
+ * A function as every report names it.
+ * @param {ProfileFunction} subject
+ */
+export function labelOf(subject) {
+    return subject.file < 0 ? subject.name : `${subject.name} (${placeOf(subject)})`;
+}

@@ -1,0 +1,139 @@
+// The samples that the range and the filters leave, and those that the search finds. Every view starts here.
+import { emptyMix, mixTotal } from "./paint.js";
+import { labelOf, profile } from "./profile.js";
+import { cached, view } from "./view.js";
+
+const MOST_LANES = 24;
+
+/** The timeline's rows: the threads, busiest first, and one row for all the rest. */
+export const lanes = cached(
+    () => [],
+    () => {
+        const { threads, sampleThread, sampleWeight } = profile;
+        const weights = new Float64Array(threads.length);
+        for (let i = 0; i < sampleThread.length; i++) weights[sampleThread[i]] += sampleWeight[i];
+        const busy = [...threads.keys()].filter((thread) => weights[thread]).sort((a, b) => weights[b] - weights[a]);
+        const own = busy.slice(0, busy.length > MOST_LANES ? MOST_LANES - 1 : MOST_LANES);
+
+        const ofThread = new Uint8Array(threads.length).fill(own.length);
+        own.forEach((thread, lane) => (ofThread[thread] = lane));
+        const list = own.map((thread) => ({ name: threads[thread].name, detail: `${threads[thread].tid}` }));
+        if (own.length < busy.length) list.push({ name: `${busy.length - own.length} more threads`, detail: "" });
+        return { list, ofThread, threadCount: busy.length, total: mixTotal(weights) };
+    },
+);
+
+/** The frames of stack `s` are the nodes from `nodes[start[s]]` to before `nodes[start[s + 1]]`, root first. */
+export const frames = cached(
+    () => [view.luaOnly],
+    () => {
+        const { stackNode, nodeParent, nodeFunction, functions, noLua } = profile;
+        const depth = new Uint16Array(nodeParent.length);
+        const hidden = Uint8Array.from(functions, (subject) => Number(view.luaOnly && subject.native));
+        for (let node = 1; node < depth.length; node++)
+            depth[node] = depth[nodeParent[node]] + 1 - hidden[nodeFunction[node]];
+
+        const start = new Uint32Array(stackNode.length + 1);
+        stackNode.forEach((node, stack) => (start[stack + 1] = start[stack] + Math.max(depth[node], 1)));
+        const nodes = new Uint32Array(start[stackNode.length]);
+        const called = new Uint32Array(nodes.length).fill(noLua);
+        stackNode.forEach((leaf, stack) => {
+            for (let node = leaf, at = start[stack + 1]; node; node = nodeParent[node]) {
+                if (hidden[nodeFunction[node]]) continue;
+                nodes[--at] = node;
+                called[at] = nodeFunction[node];
+            }
+        });
+        return { start, nodes, called };
+    },
+);
+
+const weightsInRange = cached(
+    () => [view.range[0], view.range[1], view.lane],
+    () => {
+        const { sampleTime, sampleStack, sampleThread, sampleWeight } = profile;
+        const [from = -Infinity, to = Infinity] = view.range;
+        const { lane } = view;
+        const { ofThread } = lanes();
+        const weights = new Float64Array(profile.stackNode.length);
+        for (let i = 0; i < sampleTime.length; i++)
+            if (sampleTime[i] >= from && sampleTime[i] < to && (lane < 0 || ofThread[sampleThread[i]] === lane))
+                weights[sampleStack[i]] += sampleWeight[i];
+        return weights;
+    },
+);
+
+/**
+ * A zone has the samples of the zones inside it, too.
+ * @param {number} stack
+ */
+function inZoneAndTrace(stack) {
+    if (view.trace >= 0 && profile.stackTrace[stack] !== view.trace) return false;
+    if (view.zone < 0) return true;
+    let zone = profile.stackZone[stack];
+    while (view.zone && zone > view.zone) zone = profile.zones[zone].parent;
+    return zone === view.zone;
+}
+
+/** @param {number} stack */
+export function passesFilters(stack) {
+    return inZoneAndTrace(stack) && (view.paint < 0 || profile.stackPaint[stack] === view.paint);
+}
+
+/** `mix` leaves the choice of a paint aside, so that the legend can offer the others. */
+export const selection = cached(
+    () => [weightsInRange(), view.paint, view.zone, view.trace],
+    () => {
+        const weights = weightsInRange();
+        const mix = emptyMix();
+        /** @type {number[]} */
+        const stacks = [];
+        let total = 0;
+        weights.forEach((weight, stack) => {
+            if (!weight || !inZoneAndTrace(stack)) return;
+            mix[profile.stackPaint[stack]] += weight;
+            if (!passesFilters(stack)) return;
+            stacks.push(stack);
+            total += weight;
+        });
+        return { stacks, weights, total, mix };
+    },
+);
+
+/**
+ * Matches the text as typed, or as a regular expression. Capitals make it mind the case.
+ * @param {string} text
+ * @returns {(name: string) => boolean}
+ */
+function matcher(text) {
+    const mindsCase = /[A-Z]/.test(text);
+    const contains = (/** @type {string} */ name) => (mindsCase ? name : name.toLowerCase()).includes(text);
+    try {
+        const pattern = new RegExp(text, mindsCase ? "" : "i");
+        return (name) => contains(name) || pattern.test(name);
+    } catch {
+        return contains;
+    }
+}
+
+/** Flags for the functions that the search finds and the stacks that hold one; null without a search. */
+export const matches = cached(
+    () => [view.search, frames()],
+    () => {
+        if (!view.search) return null;
+        const found = matcher(view.search);
+        const functions = Uint8Array.from(profile.functions, (subject) => Number(found(labelOf(subject))));
+        const { start, called } = frames();
+        const stacks = new Uint8Array(profile.stackNode.length);
+        for (let stack = 0; stack < stacks.length; stack++)
+            for (let at = start[stack]; at < start[stack + 1] && !stacks[stack]; at++)
+                stacks[stack] = functions[called[at]];
+        return { functions, stacks };
+    },
+);
+
+export function matchedWeight() {
+    const { stacks, weights } = selection();
+    const found = matches();
+    return found ? stacks.reduce((sum, stack) => sum + found.stacks[stack] * weights[stack], 0) : 0;
+}

@@ -1,0 +1,123 @@
+// Everything around the views: the heading, tabs, switches, search, legend and the filters in force.
+import { button, byId, element, titled } from "./dom.js";
+import { resetFlameCursor } from "./flame.js";
+import { formatAmount, formatCount, formatExact, formatSeconds, formatShare, quantityName } from "./format.js";
+import { PAINTS, mixTotal, swatch } from "./paint.js";
+import { profile } from "./profile.js";
+import { lanes, matchedWeight, matches, selection } from "./selection.js";
+import { TABS, adjust, cached, navigate, view } from "./view.js";
+
+export const searchField = /** @type {HTMLInputElement} */ (byId("search"));
+export const helpDialog = /** @type {HTMLDialogElement} */ (byId("help"));
+const zoneChoice = /** @type {HTMLSelectElement} */ (byId("zone"));
+
+/** @param {"inverted" | "luaOnly"} mode */
+export function toggleMode(mode) {
+    resetFlameCursor();
+    navigate({ [mode]: !view[mode], zoom: [] });
+}
+
+function currentTheme() {
+    if (view.theme === "dark" || view.theme === "light") return view.theme;
+    return matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+}
+
+export function toggleTheme() {
+    adjust({ theme: currentTheme() === "dark" ? "light" : "dark" });
+}
+
+function legendItems() {
+    const { mix } = selection();
+    return PAINTS.flatMap(({ name, meaning }, paint) => {
+        if (!mix[paint]) return [];
+        const choose = () => navigate({ paint: view.paint === paint ? -1 : paint });
+        const item = button(
+            "",
+            choose,
+            swatch(paint),
+            `${name} `,
+            element("b", "", formatShare(mix[paint], mixTotal(mix))),
+        );
+        item.ariaPressed = `${view.paint === paint}`;
+        return titled(item, `${meaning}. Click to keep only these samples.`);
+    });
+}
+
+function filterChips() {
+    const chip = (/** @type {string} */ text, /** @type {Partial<import("./view.js").View>} */ undone) =>
+        titled(
+            button("chip", () => navigate(undone), text),
+            "Remove this filter",
+        );
+    const chips = [];
+    if (view.range.length) {
+        const decimals = view.range[1] - view.range[0] < 1e4 ? 6 : 3;
+        const [from, to] = view.range.map((time) => (time / 1e6).toFixed(decimals));
+        chips.push(chip(`${from} – ${to} s`, { range: [], shown: [] }));
+    }
+    if (view.lane >= 0) chips.push(chip(lanes().list[view.lane]?.name ?? "No such thread", { lane: -1 }));
+    if (view.paint >= 0) chips.push(chip(PAINTS[view.paint]?.name ?? "No such state", { paint: -1 }));
+    const trace = profile.traces.find(({ id }) => id === view.trace);
+    if (trace) chips.push(chip(`Trace #${trace.trace}`, { trace: -1 }));
+    return chips;
+}
+
+const renderSelection = cached(
+    () => [selection(), matches()],
+    () => {
+        const { total } = selection();
+        const share = total === lanes().total ? "" : ` · ${formatShare(total, lanes().total)} of all`;
+        byId("legend").replaceChildren(...legendItems());
+        byId("chips").replaceChildren(...filterChips());
+        byId("selected").textContent = `${formatAmount(total)} · ${formatExact(total)}${share}`;
+        byId("matched").textContent = matches() ? `${formatShare(matchedWeight(), total)} matched` : "";
+    },
+);
+
+export function renderToolbar() {
+    document.documentElement.dataset.theme = currentTheme();
+    for (const tab of TABS) byId(`tab-${tab}`).ariaSelected = `${tab === view.tab}`;
+    byId("inverted").ariaPressed = `${view.inverted}`;
+    byId("lua-only").ariaPressed = `${view.luaOnly}`;
+    byId("show-details").ariaPressed = `${view.details}`;
+    byId("inverted").hidden = view.tab !== "flame";
+    byId("reset-zoom").hidden = view.tab !== "flame" || !view.zoom.length;
+    byId("function-tools").hidden = view.tab !== "flame" && view.tab !== "functions";
+    if (searchField.value !== view.search) searchField.value = view.search;
+    zoneChoice.selectedIndex = view.zone + 1;
+    renderSelection();
+}
+
+function fillHeading() {
+    const threads = lanes().threadCount;
+    const facts = [
+        `${formatAmount(lanes().total)} ${quantityName()} in ${formatSeconds((profile.span[1] - profile.span[0]) / 1e6)}`,
+        ...(profile.mode === "alloc" ? [] : [`${formatCount(Math.round(1 / profile.period))} Hz`]),
+        `${threads} thread${threads === 1 ? "" : "s"}`,
+    ];
+    document.title = `${profile.title} – ljprof`;
+    titled(byId("title"), profile.title).textContent = profile.title;
+    byId("facts").textContent = facts.join(" · ");
+    byId("warnings").replaceChildren(...profile.warnings.map((warning) => element("p", "", warning)));
+    for (const tab of /** @type {const} */ (["traces", "aborts", "findings"]))
+        if (profile[tab].length) byId(`tab-${tab}`).append(element("span", "badge", formatCount(profile[tab].length)));
+}
+
+export function startToolbar() {
+    const onClick = (/** @type {string} */ id, /** @type {() => void} */ action) =>
+        byId(id).addEventListener("click", action);
+    fillHeading();
+    for (const tab of TABS) onClick(`tab-${tab}`, () => navigate({ tab }));
+    onClick("inverted", () => toggleMode("inverted"));
+    onClick("lua-only", () => toggleMode("luaOnly"));
+    onClick("reset-zoom", () => navigate({ zoom: [] }));
+    onClick("show-details", () => adjust({ details: !view.details }));
+    onClick("theme", toggleTheme);
+    onClick("show-help", () => helpDialog.showModal());
+    onClick("help", () => helpDialog.close());
+    searchField.addEventListener("input", () => adjust({ search: searchField.value, selected: -1 }));
+
+    zoneChoice.hidden = profile.zones.length < 2;
+    zoneChoice.append(...profile.zones.map((zone) => element("option", "", zone.name || "Outside any zone")));
+    zoneChoice.addEventListener("change", () => navigate({ zone: zoneChoice.selectedIndex - 1 }));
+}

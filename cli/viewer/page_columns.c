@@ -1,0 +1,78 @@
+/* The page's call tree and samples. */
+#include "cli/export/paint.h"
+#include "cli/viewer/column.h"
+#include "cli/viewer/page_data.h"
+
+#include <stdlib.h>
+
+enum column_name {
+    NODE_PARENT,
+    NODE_FUNCTION,
+    NODE_LINE,
+    NODE_PAINT,
+    STACK_NODE,
+    STACK_PAINT,
+    STACK_TRACE,
+    STACK_ZONE,
+    SAMPLE_TIME,
+    SAMPLE_STACK,
+    SAMPLE_THREAD,
+    SAMPLE_WEIGHT,
+    COLUMN_COUNT
+};
+
+static const char *const column_names[COLUMN_COUNT] = {
+    "nodeParent", "nodeFunction", "nodeLine",   "nodePaint",   "stackNode",    "stackPaint",
+    "stackTrace", "stackZone",    "sampleTime", "sampleStack", "sampleThread", "sampleWeight",
+};
+
+struct page_columns {
+    struct column of[COLUMN_COUNT];
+    struct key_table stacks;
+};
+
+static void add_nodes(struct column *columns, const struct profile *profile)
+{
+    uint8_t *paints = paint_nodes(profile);
+    for (size_t i = 0; i < profile->nodes.count; i++) {
+        column_add(&columns[NODE_PARENT], profile->nodes.items[i].parent);
+        column_add(&columns[NODE_FUNCTION], profile->nodes.items[i].frame);
+        column_add(&columns[NODE_LINE], profile->nodes.items[i].line);
+        column_add(&columns[NODE_PAINT], paints[i]);
+    }
+    free(paints);
+}
+
+static void add_sample(void *context, const struct profile_sample *sample)
+{
+    struct page_columns *page = context;
+    const struct capture_sample *record = sample->record;
+    enum paint paint = paint_of_sample(record);
+    uint32_t *place =
+        key_table_at(&page->stacks, KEY_OF_NUMBERS(sample->node, paint, record->trace, record->zone));
+    if (!*place) {
+        *place = (uint32_t)page->stacks.count;
+        column_add(&page->of[STACK_NODE], sample->node);
+        column_add(&page->of[STACK_PAINT], paint);
+        column_add(&page->of[STACK_TRACE], record->trace);
+        column_add(&page->of[STACK_ZONE], record->zone);
+    }
+    column_add(&page->of[SAMPLE_TIME], sample->time / 1000);
+    column_add(&page->of[SAMPLE_STACK], *place - 1);
+    column_add(&page->of[SAMPLE_THREAD], record->thread);
+    column_add(&page->of[SAMPLE_WEIGHT], sample->weight);
+}
+
+void page_add_columns(json_t *page, struct profile *profile)
+{
+    struct page_columns columns = {.of = {[NODE_PARENT].differences = true,
+                                          [STACK_NODE].differences = true,
+                                          [SAMPLE_TIME].differences = true}};
+    profile_each_sample(profile, add_sample, &columns);
+    add_nodes(columns.of, profile);
+    json_t *json = json_object();
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        json_object_set_new(json, column_names[i], column_finish(&columns.of[i]));
+    json_object_set_new(page, "columns", json);
+    key_table_deinit(&columns.stacks);
+}

@@ -1,0 +1,63 @@
+#include "cli/viewer/page_data.h"
+
+#include "cli/export/naming.h"
+
+#include <stdlib.h>
+
+static json_t *taken_string(char *text)
+{
+    json_t *string = json_string(text);
+    free(text);
+    return string;
+}
+
+static json_t *threads_json(const struct catalog *catalog)
+{
+    json_t *threads = json_array();
+    for (size_t i = 0; i < catalog->threads.count; i++) {
+        const struct capture_thread *thread = &catalog->threads.items[i];
+        json_array_append_new(threads, json_pack("{sI ss}", "tid", (json_int_t)thread->tid, "name",
+                                                 *thread->name ? thread->name : "thread"));
+    }
+    return threads;
+}
+
+static json_t *zones_json(const struct profile *profile)
+{
+    json_t *zones = json_array();
+    for (capture_id zone = 0; zone < profile->catalog.zones.count; zone++)
+        json_array_append_new(zones,
+                              json_pack("{so sI}", "name", taken_string(zone_title(profile, zone)), "parent",
+                                        (json_int_t)profile->catalog.zones.items[zone].parent));
+    return zones;
+}
+
+static json_t *warnings_json(const struct profile *profile)
+{
+    json_t *warnings = json_array();
+    for (size_t i = 0; i < profile->warnings.count; i++)
+        json_array_append_new(warnings, json_string(profile->warnings.items[i]));
+    return warnings;
+}
+
+/* The stretch of time that --from and --to leave, in microseconds. */
+static json_t *span_json(const struct profile *profile)
+{
+    const struct selection *selection = &profile->selection;
+    uint64_t end = selection->to && selection->to < profile->duration ? selection->to : profile->duration;
+    uint64_t start = selection->from < end ? selection->from : end;
+    return json_pack("[II]", (json_int_t)(start / 1000), (json_int_t)(end / 1000 + 1));
+}
+
+json_t *page_data(struct profile *profile)
+{
+    double period = profile->mode == CAPTURE_MODE_ALLOC ? 0 : profile_seconds(profile, 1);
+    json_t *page = json_pack("{so ss sb sf so so so so}", "title", taken_string(profile_title(profile)),
+                             "mode", capture_mode_name(profile->mode), "live", profile->selection.live,
+                             "period", period, "span", span_json(profile), "warnings", warnings_json(profile),
+                             "threads", threads_json(&profile->catalog), "zones", zones_json(profile));
+    page_add_functions(page, profile);
+    page_add_jit(page, profile);
+    page_add_columns(page, profile);
+    return page;
+}

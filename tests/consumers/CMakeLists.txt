@@ -1,0 +1,2 @@
+add_executable(synthetic_capture synthetic_capture.c)
+target_link_libraries(synthetic_capture PRIVATE ljprof_cli)
