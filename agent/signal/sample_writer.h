@@ -1,6 +1,7 @@
 /* Writes stacks to a ring, each after the definitions that it needs. Async-signal-safe, but not reentrant. */
 #pragma once
 
+#include "agent/signal/aborts.h"
 #include "agent/signal/slot_table.h"
 #include "agent/signal/walker.h"
 #include "contract/record_sample.h"
@@ -16,6 +17,7 @@ struct sample_writer {
     struct ring ring;
     struct walker *walker;
     uint32_t round;
+    struct penalty_watch penalties;
     uint32_t module_generation, module_count, last_module;
     struct module_slot modules[MODULE_SLOTS];
     struct slot prototypes[PROTOTYPE_SLOTS];

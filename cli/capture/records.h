@@ -240,8 +240,10 @@ enum capture_abort_flag {
     CAPTURE_ABORT_INFERRED = 1 << 2, /* a detail of the reason was worked out from bytecode */
     CAPTURE_ABORT_EXACT = 1 << 3,    /* from LuaJIT's own event */
     CAPTURE_ABORT_FUNCTION = 1 << 4, /* the recording began at a function's entry, not at a loop */
+    CAPTURE_ABORT_COMPILED = 1 << 5, /* it has a root trace now; the reason is about its other paths */
 };
 
+/* One abort if it is exact. Else the state of a loop or function that was seen in the interpreter. */
 struct capture_abort {
     uint64_t time;
     capture_id vm;

@@ -12,6 +12,8 @@ enum record_type {
     RECORD_TRACE,
     RECORD_PROCESS,
     RECORD_THREAD,
+    RECORD_PENALTIES,
+    RECORD_ABORT,
 };
 
 enum {

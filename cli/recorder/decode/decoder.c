@@ -2,6 +2,7 @@
 
 #include <utlist.h>
 
+#include "cli/recorder/decode/aborts.h"
 #include "cli/recorder/decode/native_frames.h"
 #include "cli/recorder/decode/sample.h"
 #include "cli/recorder/decode/traces.h"
@@ -94,6 +95,10 @@ enum decode_result decoder_decode(struct decoder_stream *stream, uint32_t proces
         return lua_function_define(stream, payload, size);
     case RECORD_TRACE:
         return trace_define(stream, payload, size);
+    case RECORD_PENALTIES:
+        return penalties_decode(stream, payload, size);
+    case RECORD_ABORT:
+        return abort_decode(stream, payload, size);
     default:
         return DECODE_NOT_MINE;
     }

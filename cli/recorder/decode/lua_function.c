@@ -1,5 +1,6 @@
 #include "cli/recorder/decode/lua_function.h"
 
+#include "cli/recorder/decode/aborts.h"
 #include "cli/recorder/decode/locations.h"
 #include "symbolize/lua/chunk_name.h"
 
@@ -36,6 +37,7 @@ enum decode_result lua_function_define(struct decoder_stream *stream, const void
         prototype->closure = prototype->closure ? prototype->closure : old->prototype->closure;
         prototype_release(old->prototype);
         old->prototype = prototype;
+        aborts_review_again(stream, old);
         return DECODE_DONE;
     }
     /* A damaged definition empties the slot too: its samples must not take the old name. */

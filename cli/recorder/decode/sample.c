@@ -1,5 +1,6 @@
 #include "cli/recorder/decode/sample.h"
 
+#include "cli/recorder/decode/aborts.h"
 #include "cli/recorder/decode/stack.h"
 
 static const struct decoded_stack *cached_stack(struct decoder_stream *stream, struct decoded_vm *vm,
@@ -37,6 +38,8 @@ enum decode_result sample_decode(struct decoder_stream *stream, const void *payl
 
     struct decoded_vm *vm = vm_find(stream, record->vm, record->vm_build);
     const struct decoded_stack *stack = cached_stack(stream, vm, record->frames, count);
+    if (vm && record->state != VM_STATE_TRACE)
+        aborts_review_frames(stream, vm, record->frames, count);
     struct capture_sample sample = stream->labels;
     sample.time = record->facts.time;
     sample.weight = record->facts.weight;

@@ -17,7 +17,7 @@ struct decoded_vm {
     uint32_t trace_generation;
     struct key_table trace_marks; /* by number: what tells this generation's trace from another's */
 
-    struct key_table penalties; /* by the address of a bytecode: the code of its last abort, plus 1 */
+    struct key_table penalties; /* by the address of a bytecode: why it last aborted */
     bool jit_is_off;
     uint64_t abort_epoch; /* new whenever these two change */
     UT_hash_handle hh;
