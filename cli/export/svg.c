@@ -10,7 +10,7 @@
 /* A box is the nodes that differ only in their lines, and in whether they were compiled. */
 struct box_tally {
     uint32_t parent, frame;
-    uint64_t weight, compiled;
+    uint64_t weight, compiled, in_callees;
     uint8_t paint; /* of the part that is not compiled */
 };
 
@@ -40,6 +40,7 @@ static tally_list tally_boxes(const struct profile *profile)
         tally->parent = parent;
         tally->frame = frame;
         tally->weight += totals[i];
+        tallies.items[parent].in_callees += i ? totals[i] : 0;
         if (paints[i] == PAINT_COMPILED)
             tally->compiled += totals[i];
         else
@@ -55,6 +56,16 @@ static tally_list tally_boxes(const struct profile *profile)
 static double percent(uint64_t part, uint64_t whole)
 {
     return 100 * (double)part / (double)whole;
+}
+
+/* The more of a box's weight is its callees', the paler it is. */
+static uint32_t box_colour(enum paint paint, const struct box_tally *tally)
+{
+    double whiteness = 0.55 * (double)tally->in_callees / (double)tally->weight;
+    uint32_t colour = paint_styles[paint].colour;
+    for (unsigned shift = 0; shift < 24; shift += 8)
+        colour += (uint32_t)(whiteness * (0xff - (colour >> shift & 0xff))) << shift;
+    return colour;
 }
 
 static char *weight_text(const struct profile *profile, uint64_t weight)
@@ -97,7 +108,7 @@ int export_svg(FILE *out, struct profile *profile)
             continue;
         enum paint paint = tally->compiled * 2 >= tally->weight ? PAINT_COMPILED : tally->paint;
         used[paint] = true;
-        boxes[i] = (struct flame_box){tally->parent, paint_styles[paint].colour, tally->weight,
+        boxes[i] = (struct flame_box){tally->parent, box_colour(paint, tally), tally->weight,
                                       profile->frames.items[tally->frame].label, box_detail(profile, tally)};
     }
 

@@ -14,7 +14,11 @@ import { cached, view } from "./view.js";
  * @property {number} weight
  * @property {number[]} stacks
  * @property {Box[]} [children]
- * @property {import("./paint.js").Mix} [mix]
+ * @property {BoxPaints} [paints]
+ *
+ * @typedef {object} BoxPaints
+ * @property {import("./paint.js").Mix} frame How the frame ran: a Lua function may be part compiled.
+ * @property {import("./paint.js").Mix} self What ran in the samples whose innermost frame this is.
  */
 
 export const rootBox = cached(
@@ -63,18 +67,18 @@ export function childrenOf(parent) {
     return parent.children;
 }
 
-/**
- * How the box's own frame ran: one Lua function is often part compiled and part interpreted.
- * @param {Box} box
- */
-export function boxMix(box) {
-    if (box.mix) return box.mix;
+/** @param {Box} box */
+export function boxPaints(box) {
+    if (box.paints) return box.paints;
     const { start, nodes } = frames();
     const { weights } = selection();
-    box.mix = emptyMix();
-    for (const stack of box.stacks)
-        box.mix[profile.nodePaint[box.depth && nodes[frameAt(start, stack, box.depth)]]] += weights[stack];
-    return box.mix;
+    box.paints = { frame: emptyMix(), self: emptyMix() };
+    for (const stack of box.stacks) {
+        const at = frameAt(start, stack, box.depth);
+        box.paints.frame[profile.nodePaint[box.depth && nodes[at]]] += weights[stack];
+        if (box.depth && at === start[stack + 1] - 1) box.paints.self[profile.stackPaint[stack]] += weights[stack];
+    }
+    return box.paints;
 }
 
 /**

@@ -1,9 +1,9 @@
 // The flame graph's zoom, pointer and keys.
-import { boxAtPath, boxMix, childrenOf, deepestUnder, pathOf, rootBox, widestPathTo } from "./call_tree.js";
+import { boxAtPath, boxPaints, childrenOf, deepestUnder, pathOf, rootBox, widestPathTo } from "./call_tree.js";
 import { byId, element, hideTooltip, prepareCanvas, showTooltip } from "./dom.js";
 import { FlameDrawing, ROW_HEIGHT } from "./flame_drawing.js";
 import { formatAmount, formatExact, formatShare } from "./format.js";
-import { mixList } from "./paint.js";
+import { mixList, mixTotal } from "./paint.js";
 import { placeOf, profile } from "./profile.js";
 import { showFunctionSource } from "./source.js";
 import { adjust, cached, navigate, requestRender, view } from "./view.js";
@@ -87,7 +87,8 @@ function describeBox(box) {
         element("span", "", formatAmount(weight)),
         element("span", "muted", formatExact(weight)),
     ];
-    const own = childrenOf(box).reduce((rest, child) => rest - child.weight, box.weight);
+    const { frame, self } = boxPaints(box);
+    const own = mixTotal(self);
     const figures = view.inverted
         ? row(box.depth === 1 ? "Self" : "This way", box.weight)
         : [...row("Total", box.weight), ...row("Self", own)];
@@ -95,7 +96,8 @@ function describeBox(box) {
         element("div", "name", subject ? subject.name : "all"),
         element("div", "place", subject ? placeOf(subject) : ""),
         element("div", "figures", ...figures),
-        ...(subject ? [mixList(boxMix(box))] : []),
+        ...(own ? [mixList(self, "Self:")] : []),
+        ...(subject?.file >= 0 && own < box.weight ? [mixList(frame, "Its frame:")] : []),
     ];
 }
 

@@ -1,7 +1,7 @@
 // Draws the part of the flame graph that is on the screen, root at the top.
-import { boxMix, childrenOf } from "./call_tree.js";
+import { boxPaints, childrenOf } from "./call_tree.js";
 import { themed } from "./dom.js";
-import { paintColours } from "./paint.js";
+import { mixTotal, paintColours } from "./paint.js";
 import { placeOf, profile } from "./profile.js";
 import { matches } from "./selection.js";
 import { view } from "./view.js";
@@ -21,6 +21,7 @@ export const ROW_HEIGHT = 20;
 const NARROWEST_BOX = 1.5;
 const NARROWEST_LABEL = 24;
 const LABEL_PADDING = 5;
+const PALE = 0.42;
 
 /**
  * @param {Box} box
@@ -78,24 +79,27 @@ export class FlameDrawing {
         context.fillRect(x, y, matched ? Math.max(width, 0.5) : width, ROW_HEIGHT - 1);
     }
 
-    /** @param {Box} box @param {number} x @param {number} y @param {number} width */
+    /**
+     * A box is pale while it waits for its callees, and strong where it ran itself. So the strong parts add
+     * up to the legend.
+     * @param {Box} box @param {number} x @param {number} y @param {number} width
+     */
     drawBox(box, x, y, width) {
         const { context, found } = this;
         const inner = width > 3 ? width - 1 : width - 0.5;
-        const mix = boxMix(box);
-        const main = mix.indexOf(Math.max(...mix));
+        const { frame, self } = boxPaints(box);
         const dimmed = found ? !found.functions[box.id] : box.depth < this.zoomed.depth;
 
-        context.globalAlpha = dimmed ? 0.3 : 1;
-        context.fillStyle = this.colours[main];
+        context.globalAlpha = dimmed ? 0.16 : found ? 1 : PALE;
+        context.fillStyle = this.colours[frame.indexOf(Math.max(...frame))];
         context.fillRect(x, y, inner, ROW_HEIGHT - 1);
-        // The other ways in which the frame ran make a strip along the bottom, to scale.
-        let right = x + inner;
-        mix.forEach((weight, paint) => {
-            if (!weight || paint === main) return;
-            const length = (inner * weight) / box.weight;
+        context.globalAlpha = dimmed ? 0.16 : 1;
+        let left = x + inner * (1 - mixTotal(self) / box.weight);
+        self.forEach((weight, paint) => {
+            if (!weight || box.depth < this.zoomed.depth) return;
             context.fillStyle = this.colours[paint];
-            context.fillRect((right -= length), y + ROW_HEIGHT - 5, length, 4);
+            context.fillRect(left, y, (inner * weight) / box.weight, ROW_HEIGHT - 1);
+            left += (inner * weight) / box.weight;
         });
         if (inner >= NARROWEST_LABEL) this.drawLabel(box, x, y, inner, dimmed ? 0.65 : 1);
         if (box.id >= 0 && box.id === view.selected) this.outline(box, this.ink, 1);

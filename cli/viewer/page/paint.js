@@ -60,10 +60,10 @@ export function mixBar(mix, whole) {
  * Each part's name and share, the largest first.
  * @param {Mix} mix
  */
-export function mixList(mix) {
+export function mixList(mix, caption = "") {
     const total = mixTotal(mix);
     const present = [...mix.keys()].filter((paint) => mix[paint]).sort((a, b) => mix[b] - mix[a]);
     const part = (/** @type {number} */ paint) =>
         element("span", "", swatch(paint), `${PAINTS[paint].name} ${formatShare(mix[paint], total)}`);
-    return element("div", "mix", ...present.map(part));
+    return element("div", "mix", ...(caption ? [element("span", "muted", caption)] : []), ...present.map(part));
 }

@@ -26,10 +26,17 @@ export function toggleTheme() {
     adjust({ theme: currentTheme() === "dark" ? "light" : "dark" });
 }
 
+/** Callers' colours need a key too, though no sample may end in them. The last paint is that of no code. */
+const framePaints = cached(
+    () => [],
+    () => new Set(profile.nodePaint.filter((paint) => paint < PAINTS.length - 1)),
+);
+
 function legendItems() {
     const { mix } = selection();
     return PAINTS.flatMap(({ name, meaning }, paint) => {
-        if (!mix[paint]) return [];
+        if (!mix[paint])
+            return framePaints().has(paint) ? titled(element("span", "muted", swatch(paint), name), meaning) : [];
         const choose = () => navigate({ paint: view.paint === paint ? -1 : paint });
         const item = button(
             "",

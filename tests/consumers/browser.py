@@ -1,0 +1,141 @@
+"""Headless Chromium, and ljprof's page as a user handles it."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.by import By
+
+from harness import wait_until
+
+ROW_HEIGHT = 20
+QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+         "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage",
+         "--host-resolver-rules=MAP * ~NOTFOUND"]
+
+
+def installed(program):
+    path = shutil.which(program)
+    assert path, f"{program} is not on PATH: scripts/test installs it"
+    return path
+
+
+@contextlib.contextmanager
+def chromium(width=1366, height=768):
+    options = webdriver.ChromeOptions()
+    options.binary_location = installed("chromium")
+    for argument in ["--headless", *QUIET, *(["--no-sandbox"] if os.geteuid() == 0 else [])]:
+        options.add_argument(argument)
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    with webdriver.Chrome(service=Service(installed("chromedriver")), options=options) as driver:
+        driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride",
+                               {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False})
+        yield driver
+
+
+class Document:
+    """A file that is open in the browser."""
+
+    def __init__(self, driver, path, fragment=""):
+        self.driver = driver
+        self.address = path.as_uri()
+        driver.get("about:blank")
+        driver.get_log("browser")
+        driver.get_log("performance")
+        driver.get(self.address + fragment)
+
+    def find(self, selector):
+        return self.driver.find_element(By.CSS_SELECTOR, selector)
+
+    def texts(self, selector):
+        return self.driver.execute_script(
+            "return [...document.querySelectorAll(arguments[0])].map((found) => found.textContent)", selector)
+
+    def text(self, selector):
+        [text] = self.texts(selector)
+        return text
+
+    def rows(self, selector):
+        """The texts of each match's children."""
+        return self.driver.execute_script(
+            "return [...document.querySelectorAll(arguments[0])]"
+            ".map((row) => [...row.children].map((cell) => cell.textContent))", selector)
+
+    def settle(self):
+        """Waits until the page has drawn, and its animations have ended."""
+        self.driver.execute_async_script("""
+            const done = arguments[0];
+            const drawn = () => requestAnimationFrame(() => requestAnimationFrame(done));
+            requestAnimationFrame(() => setTimeout(drawn, 170));""")
+
+    def act(self, describe):
+        actions = webdriver.ActionChains(self.driver, duration=0)
+        describe(actions)
+        actions.perform()
+        self.settle()
+
+    def click(self, selector):
+        self.act(lambda actions: actions.click(self.find(selector)))
+
+    def press(self, *keys):
+        self.act(lambda actions: actions.send_keys(*keys))
+
+    def complaints(self):
+        """Uncaught errors, and whatever the page's own policy refused to load."""
+        return [entry["message"] for entry in self.driver.get_log("browser")]
+
+    def requests(self):
+        """What has been asked for, other than the file itself."""
+        events = (json.loads(entry["message"])["message"] for entry in self.driver.get_log("performance"))
+        urls = [event["params"]["request"]["url"] for event in events if event["method"] == "Network.requestWillBeSent"]
+        assert self.address in urls, "the log of requests does not work"
+        return [url for url in urls if url != self.address and not url.startswith("data:")]
+
+
+def exact(text):
+    """The count in "1.20 s · 1,200 samples"."""
+    return int(re.search(r"([\d,]+) (sample|byte)", text)[1].replace(",", ""))
+
+
+class Page(Document):
+    def __init__(self, driver, path, fragment=""):
+        super().__init__(driver, path, fragment)
+        wait_until(lambda: not self.text("#message").startswith("Loading"), "the page")
+        self.settle()
+
+    def point(self, actions, selector, across, down):
+        """Moves the pointer `across` an element's width, and `down` pixels into it."""
+        box = self.find(selector).rect
+        actions.w3c_actions.pointer_action.move_to_location(
+            round(box["x"] + across * box["width"]), round(box["y"] + down))
+        actions.w3c_actions.key_action.pause()
+        return actions
+
+    def hover_box(self, across, row):
+        """Returns the name and the weight of the flame graph's box there, or None."""
+        self.act(lambda actions: self.point(actions, "#flame-canvas", across, (row + 0.5) * ROW_HEIGHT))
+        if not self.find("#tooltip").is_displayed():
+            return None
+        return self.text("#tooltip .name"), exact(self.text("#tooltip .figures > :nth-child(4)"))
+
+    def click_box(self, across, row):
+        self.act(lambda actions: self.point(actions, "#flame-canvas", across, (row + 0.5) * ROW_HEIGHT).click())
+
+    def drag_range(self, start, end):
+        def drag(actions):
+            self.point(actions, "#tracks", start, 10).click_and_hold()
+            self.point(actions, "#tracks", end, 10).release()
+
+        self.act(drag)
+
+    def selected(self):
+        return exact(self.text("#selected"))
+
+    def settled_fragment(self, wanted):
+        """The address follows the view a moment later."""
+        wait_until(lambda: wanted in self.driver.current_url, f"{wanted} in the address")
+        return "#" + self.driver.current_url.partition("#")[2]
