@@ -20,6 +20,7 @@ void sample_writer_forget(struct sample_writer *writer)
     if (writer->round) {
         clear_slots(writer->prototypes, PROTOTYPE_SLOTS);
         clear_slots(writer->traces, TRACE_SLOTS);
+        writer->penalties = (struct penalty_watch){0};
     }
     writer->round = writer->module_count = 0;
 }
@@ -79,6 +80,7 @@ bool sample_writer_write(struct sample_writer *writer, const struct stack *stack
                          const struct sample_facts *facts)
 {
     begin_round(writer);
+    watch_penalties(writer, stack, facts->time);
     for (uint32_t i = 0; i < stack->count; i++) {
         enum definition_result result = encode(writer, stack, i);
         if (result == DEFINITION_RING_FULL)

@@ -1,0 +1,124 @@
+#include "cli/report/abort_places.h"
+
+#include <stdlib.h>
+
+uint32_t abort_place_of_record(struct abort_places *places, const struct capture_abort *record)
+{
+    capture_id function = places->catalog->locations.items[record->start].function;
+    uint32_t *place = key_table_at(&places->by_extent,
+                                   KEY_OF_NUMBERS(function, record->first_position, record->last_position));
+    if (!*place) {
+        uint32_t *head = key_table_at(&places->by_function, function);
+        *place = (uint32_t)places->places.count;
+        *ARRAY_PUSH(places->places) =
+            (struct abort_place){.function = function, .first = record, .next = *head};
+        *head = *place;
+    }
+    return *place;
+}
+
+/* A VM that has given up for good outweighs another that has compiled the same code. */
+static bool replaces(const struct capture_abort *later, const struct capture_abort *earlier)
+{
+    const uint32_t final = CAPTURE_ABORT_BLACKLISTED | CAPTURE_ABORT_JIT_OFF;
+    return !earlier || later->vm == earlier->vm || later->flags & final || !(earlier->flags & final);
+}
+
+void abort_places_init(struct abort_places *places, const struct catalog *catalog)
+{
+    *places = (struct abort_places){.catalog = catalog,
+                                    .blames = allocate(catalog->stacks.count, sizeof *places->blames)};
+    *ARRAY_PUSH(places->places) = (struct abort_place){0};
+    for (size_t i = 0; i < catalog->aborts.count; i++) {
+        const struct capture_abort *record = &catalog->aborts.items[i];
+        uint32_t index = abort_place_of_record(places, record);
+        struct abort_place *place = &places->places.items[index];
+        if (record->flags & CAPTURE_ABORT_EXACT || !replaces(record, place->state))
+            continue;
+        if (place->state &&
+            (place->state->flags ^ record->flags) & (CAPTURE_ABORT_COMPILED | CAPTURE_ABORT_JIT_OFF))
+            place->reason = NULL;
+        place->state = record;
+        if (*record->reason)
+            place->reason = record;
+    }
+}
+
+void abort_places_deinit(struct abort_places *places)
+{
+    free(places->places.items);
+    free(places->blames);
+    key_table_deinit(&places->by_extent);
+    key_table_deinit(&places->by_function);
+}
+
+static uint32_t innermost_place(const struct abort_places *places, const struct capture_location *location)
+{
+    uint32_t best = 0;
+    uint32_t best_size = UINT32_MAX;
+    for (uint32_t i = key_table_get(&places->by_function, location->function); i;
+         i = places->places.items[i].next) {
+        const struct capture_abort *extent = places->places.items[i].first;
+        uint32_t size = extent->last_position - extent->first_position;
+        bool holds =
+            extent->flags & CAPTURE_ABORT_FUNCTION || location->position - extent->first_position <= size;
+        if (holds && size <= best_size) {
+            best = i;
+            best_size = size;
+        }
+    }
+    return best;
+}
+
+/* What a loop calls is interpreted because the loop is, unless it has a reason of its own. */
+static struct blame blame_stack(const struct abort_places *places, capture_id stack)
+{
+    const struct catalog *catalog = places->catalog;
+    struct blame blame = {.is_known = true};
+    bool below_lua = true;
+    for (; stack && !blame.place; stack = catalog->stacks.items[stack].caller) {
+        const struct capture_location *location =
+            &catalog->locations.items[catalog->stacks.items[stack].location];
+        const struct capture_function *function = &catalog->functions.items[location->function];
+        if (location->flags & CAPTURE_LOCATION_COMPILED)
+            break;
+        if (function->kind == CAPTURE_FUNCTION_LUA) {
+            blame.place = innermost_place(places, location);
+            below_lua = false;
+        } else if (function->kind == CAPTURE_FUNCTION_BUILTIN ||
+                   function->flags & CAPTURE_FUNCTION_CALLED_FROM_LUA) {
+            blame.callee = below_lua ? location->function : blame.callee;
+        }
+    }
+    return blame;
+}
+
+struct blame abort_blame(struct abort_places *places, const struct capture_sample *sample)
+{
+    struct blame *blame = &places->blames[sample->stack];
+    if (!blame->is_known)
+        *blame = blame_stack(places, sample->stack);
+    return *blame;
+}
+
+bool compiling_could_save(const struct abort_places *places, const struct capture_sample *sample)
+{
+    if (sample->flags & (CAPTURE_SAMPLE_OFF_CPU | CAPTURE_SAMPLE_IN_KERNEL) ||
+        sample->state == VM_STATE_TRACE)
+        return false;
+    if (sample->state != VM_STATE_C)
+        return true;
+    /* An interpreted FFI call converts its arguments in LuaJIT's own code. */
+    const struct catalog *catalog = places->catalog;
+    const struct capture_location *leaf =
+        &catalog->locations.items[catalog->stacks.items[sample->stack].location];
+    const struct capture_function *function = &catalog->functions.items[leaf->function];
+    return function->kind == CAPTURE_FUNCTION_BUILTIN ||
+           (catalog->modules.items[function->module].holds_vm &&
+            !(function->flags & CAPTURE_FUNCTION_CALLED_FROM_LUA));
+}
+
+uint32_t abort_place_at(const struct abort_places *places, capture_id function, uint32_t first, uint32_t last)
+{
+    return key_table_get(&places->by_extent, KEY_OF_NUMBERS(function, first, last));
+}
