@@ -2,7 +2,9 @@
 
 #include <sys/prctl.h>
 
+#include "agent/signal/instrument_state.h"
 #include "agent/signal/lease.h"
+#include "agent/signal/zone_list.h"
 
 /* In alloc mode the timer only finds VMs. */
 #define ALLOC_MODE_PERIOD (10 * MILLISECOND + 100000)
@@ -103,6 +105,7 @@ bool agent_thread_follow(struct agent_thread *thread, uint64_t now)
 {
     struct session *session = agent.session;
     uint32_t epoch = session ? session->epoch : 0;
+    instruments_follow_session();
     if (!epoch || epoch != thread->epoch || session != thread->session) {
         lease_end(thread);
         if (epoch) {
@@ -159,7 +162,9 @@ bool agent_thread_write_sample(struct agent_thread *thread, const struct sample_
 {
     if (thread->stack.global && !atomic_load_explicit(&thread->session->lua_seen, memory_order_relaxed))
         thread->session->lua_seen = true;
-    if (!sample_writer_write(&thread->writer, &thread->stack, facts)) {
+    struct sample_facts labelled = *facts;
+    if (!zones_write_for_sample(&thread->writer, &thread->stack, &labelled) ||
+        !sample_writer_write(&thread->writer, &thread->stack, &labelled)) {
         thread->ring->counts.lost += facts->weight;
         atomic_fetch_add_explicit(&agent.counters.lost, facts->weight, memory_order_relaxed);
         return false;

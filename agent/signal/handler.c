@@ -5,6 +5,7 @@
 #include "agent/signal/context_x86_64.h"
 #include "agent/signal/host_signal.h"
 #include "agent/signal/lease.h"
+#include "agent/signal/safe_point_request.h"
 
 struct interruption {
     struct agent_thread *thread;
@@ -40,6 +41,7 @@ static void take_sample(const struct interruption *interruption, uint64_t weight
     if (!weight || !agent_thread_resume_ring(thread, is_written ? weight : 0))
         return;
     walk(interruption);
+    safe_point_request_if_needed(&thread->stack, &thread->walker.reader);
     struct sample_facts facts = {
         .time = interruption->time, .weight = weight, .flags = from_kernel ? SAMPLE_IN_KERNEL : 0};
     if (is_written && agent_thread_write_sample(thread, &facts) && weight > 1) {

@@ -14,6 +14,10 @@ enum record_type {
     RECORD_THREAD,
     RECORD_PENALTIES,
     RECORD_ABORT,
+    RECORD_ZONES,
+    RECORD_ZONE_END,
+    RECORD_HEAP,
+    RECORD_WARNING, /* its payload is the text, with no NUL */
 };
 
 enum {

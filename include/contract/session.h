@@ -56,6 +56,7 @@ enum session_problem {
     PROBLEM_EXEC_AS_OTHER_USER = 1 << 4,
     PROBLEM_SIGNAL_BLOCKED = 1 << 5,
     PROBLEM_NO_FREE_RING = 1 << 6,
+    PROBLEM_EVENTS_LOST = 1 << 7, /* a trace abort or the end of a zone found its ring full */
 };
 
 enum build_state {

@@ -3,9 +3,11 @@
 #include <utlist.h>
 
 #include "cli/recorder/decode/aborts.h"
+#include "cli/recorder/decode/live_blocks.h"
 #include "cli/recorder/decode/native_frames.h"
 #include "cli/recorder/decode/sample.h"
 #include "cli/recorder/decode/traces.h"
+#include "cli/recorder/decode/zones.h"
 
 struct decoder *decoder_create(void)
 {
@@ -16,6 +18,7 @@ struct decoder *decoder_create(void)
 
 void decoder_destroy(struct decoder *decoder)
 {
+    live_blocks_finish(decoder, NULL);
     naming_deinit(&decoder->naming);
     vms_deinit(decoder);
     module_set_deinit(&decoder->modules);
@@ -26,6 +29,7 @@ void decoder_destroy(struct decoder *decoder)
 
 void decoder_set_writer(struct decoder *decoder, struct capture_writer *writer)
 {
+    live_blocks_finish(decoder, decoder->writer);
     /* Caches that were never used are left untouched, which keeps start-up short. */
     if (decoder->epochs) {
         memset(decoder->stacks, 0, sizeof decoder->stacks);
@@ -77,8 +81,18 @@ void decoder_stream_close(struct decoder_stream *stream)
         decoded_trace_free(stream->traces[i]);
     for (int i = 0; i < PROTOTYPE_SLOTS; i++)
         lua_function_release(stream->functions[i]);
+    free(stream->zones.items);
     free(stream->first_directory);
     free(stream);
+}
+
+static enum decode_result warning_decode(struct decoder_stream *stream, const void *payload, size_t size)
+{
+    char *text = copy_bytes(payload, size);
+    if (stream->decoder->writer)
+        capture_write(stream->decoder->writer, &(struct capture_notice){CAPTURE_WARNING, text});
+    free(text);
+    return DECODE_DONE;
 }
 
 enum decode_result decoder_decode(struct decoder_stream *stream, uint32_t process, uint32_t thread,
@@ -99,6 +113,14 @@ enum decode_result decoder_decode(struct decoder_stream *stream, uint32_t proces
         return penalties_decode(stream, payload, size);
     case RECORD_ABORT:
         return abort_decode(stream, payload, size);
+    case RECORD_ZONES:
+        return zones_decode(stream, payload, size);
+    case RECORD_ZONE_END:
+        return zone_end_decode(stream, payload, size);
+    case RECORD_HEAP:
+        return heap_event_decode(stream, payload, size);
+    case RECORD_WARNING:
+        return warning_decode(stream, payload, size);
     default:
         return DECODE_NOT_MINE;
     }

@@ -20,7 +20,8 @@ struct decoder *decoder_create(void);
 void decoder_destroy(struct decoder *decoder);
 
 /* Writes to `writer` from now on, and defines there all that its samples need: the rings need not send
- * anything again. With NULL, definitions are followed and samples are dropped. */
+ * anything again. With NULL, definitions are followed and samples are dropped.
+ * The writer before it must still be open: it gets the allocations that are live at its end. */
 void decoder_set_writer(struct decoder *decoder, struct capture_writer *writer);
 
 /* Copies the description that records mean by vm_build `index`. Call it before decoding any of them. */

@@ -2,6 +2,7 @@
 
 #include "cli/recorder/decode/aborts.h"
 #include "cli/recorder/decode/stack.h"
+#include "cli/recorder/decode/zones.h"
 
 static const struct decoded_stack *cached_stack(struct decoder_stream *stream, struct decoded_vm *vm,
                                                 const struct sample_frame *frames, size_t count)
@@ -40,7 +41,7 @@ enum decode_result sample_decode(struct decoder_stream *stream, const void *payl
     const struct decoded_stack *stack = cached_stack(stream, vm, record->frames, count);
     if (vm && record->state != VM_STATE_TRACE)
         aborts_review_frames(stream, vm, record->frames, count);
-    struct capture_sample sample = stream->labels;
+    struct capture_sample sample = {0};
     sample.time = record->facts.time;
     sample.weight = record->facts.weight;
     sample.stack = stack->stack;
@@ -51,6 +52,11 @@ enum decode_result sample_decode(struct decoder_stream *stream, const void *payl
     sample.flags |= flags_of(record, stack);
     sample.trace = stack->trace;
     sample.trace_position = stack->trace_position;
+    if (record->facts.zone)
+        zones_label(stream, &sample);
     capture_write(stream->decoder->writer, &sample);
+    stream->last_sample.sample = sample;
+    stream->last_sample.global = record->vm;
+    stream->last_sample.written = written_now(stream->decoder, 0);
     return DECODE_DONE;
 }

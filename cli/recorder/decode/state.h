@@ -56,6 +56,7 @@ struct decoder {
     struct module_set modules;
     struct naming naming;
     struct decoded_vm *vms;
+    struct process_heaps *heaps;
     struct decoder_stream *streams;
     struct decoded_stack stacks[DECODER_CACHED_STACKS];
     struct cached_location locations[DECODER_CACHED_LOCATIONS];
@@ -68,8 +69,12 @@ struct decoder_stream {
     char *first_directory;
     uint64_t epoch; /* unique among streams, and new whenever a slot changes its meaning */
     capture_id process, thread;
-    /* The zone and zone instance of the next sample, for other records to set. */
-    struct capture_sample labels;
+    ARRAY(uint8_t) zones; /* the last RECORD_ZONES */
+    struct {
+        struct capture_sample sample;
+        vm_address global;
+        struct written_id written;
+    } last_sample;
     struct decoded_module modules[MODULE_SLOTS];
     uint64_t module_definitions;
     struct lua_function *functions[PROTOTYPE_SLOTS];

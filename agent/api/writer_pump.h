@@ -1,0 +1,27 @@
+/* Hands what the recorder writes to a pipe on to the host's callback, on a thread of its own. */
+#pragma once
+
+#include <pthread.h>
+
+#include "ljprof/ljprof.h"
+
+struct writer_pump {
+    bool is_running;
+    bool has_failed; /* the callback refused some bytes */
+    int descriptor;
+    pthread_t thread;
+    ljprof_writer writer;
+    void *context;
+};
+
+/* Returns the pipe's other end, which the caller closes, or -1 and errno. */
+int writer_pump_start(struct writer_pump *pump, ljprof_writer writer, void *context);
+
+/* Waits until the other end is closed everywhere. Returns whether the callback took every byte. */
+bool writer_pump_finish(struct writer_pump *pump);
+
+/* Whether the callback is the caller. */
+bool writer_pump_is_this_thread(void);
+
+/* In the child of a fork, which has no such thread. */
+void writer_pump_abandon(struct writer_pump *pump);

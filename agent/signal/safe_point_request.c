@@ -1,0 +1,36 @@
+#include "agent/signal/safe_point_request.h"
+
+enum {
+    /* In hookmask: a hook, a finalizer or an event handler is running, or the VM is being closed. */
+    HOOK_ACTIVE = 0x10
+};
+
+void safe_point_request(const struct host_lua *lua, struct vm_entry *entry, lua_State *state)
+{
+    const struct lua_api *api = &lua->api;
+    lua_Hook present = api->gethook(state);
+    if (present == lua->safe_point_hook)
+        return;
+    entry->host_hook = (struct saved_hook){present, api->gethookmask(state), api->gethookcount(state)};
+    api->sethook(state, lua->safe_point_hook, entry->host_hook.mask | LUA_MASKCOUNT, 1);
+}
+
+static bool may_set_hook(const struct stack *stack, struct reader *reader, const struct vm_layout *layout)
+{
+    bool runs_lua = stack->state == VM_STATE_TRACE || stack->state == VM_STATE_INTERPRETER ||
+                    stack->state == VM_STATE_BUILTIN;
+    return stack->in_vm_code && runs_lua && layout->global.hook_mask != LAYOUT_ABSENT &&
+           !(read_u8(reader, member(stack->global, layout->global.hook_mask)) & HOOK_ACTIVE);
+}
+
+void safe_point_request_if_needed(const struct stack *stack, struct reader *reader)
+{
+    if (!instrument_is_wanted(INSTRUMENTS_IN_EVERY_VM) || !stack->global)
+        return;
+    const struct host_lua *lua = host_lua_of(stack->build);
+    if (!lua || !may_set_hook(stack, reader, lua->layout))
+        return;
+    struct vm_entry *entry = vm_table_add(stack->global);
+    if (entry && entry->epoch != instrument_epoch())
+        safe_point_request(lua, entry, (lua_State *)member(stack->global, -lua->layout->thread.size));
+}

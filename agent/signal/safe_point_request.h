@@ -1,0 +1,14 @@
+/* Asks a VM to call the agent at its next bytecode, where the whole Lua API may be used. LuaJIT lets a signal
+ * handler set a hook; agent/vm/safe_point.c is that hook, and puts the host's own back. Async-signal-safe. */
+#pragma once
+
+#include "agent/signal/reader.h"
+#include "agent/signal/stack.h"
+#include "agent/signal/vm_table.h"
+
+/* For a thread that is running the VM of `entry`, and is in none of its C code. */
+void safe_point_request(const struct host_lua *lua, struct vm_entry *entry, lua_State *state);
+
+/* Call it after each walk of the interrupted thread. It writes nothing unless an instrument is wanted that
+ * the sampled VM still lacks. */
+void safe_point_request_if_needed(const struct stack *stack, struct reader *reader);

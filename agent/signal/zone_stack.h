@@ -1,0 +1,76 @@
+/* The open zones of each thread and coroutine, as the handler reads them. Only the thread that a handler
+ * interrupts changes them (agent/vm/zones.c), in an order that keeps them whole at every instruction. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stddef.h>
+
+#include "contract/record_zones.h"
+#include "contract/vm_layout.h"
+
+/* Padded to 8 bytes. The name is a copy: a Lua string may be collected while its zone is open. */
+struct open_zone {
+    uint64_t start; /* as in record_zone */
+    uint64_t order; /* of its push, among this thread's */
+    uint32_t previous_size;
+    uint32_t name_size;
+    char name[];
+};
+
+struct zone_stack {
+    uint8_t *zones; /* struct open_zone, outermost first */
+    uint32_t size, capacity;
+    uint32_t innermost; /* its offset */
+    uint32_t depth;
+    uint32_t left_out; /* pushed past the limit, or with no memory left, and not yet popped */
+};
+
+struct coroutine_zones {
+    vm_address thread;
+    struct coroutine_zones *next;
+    struct zone_stack stack;
+};
+
+enum {
+    ZONE_BUCKETS = 2048,
+    /* A lua_State has a byte that makes it look like a C function, which any value but 0 does as well. LuaJIT
+     * sets it to 1 when it makes or recycles a coroutine, so this mark ends with the coroutine, even if the
+     * next one has the same address. */
+    ZONE_MARK = 0xff
+};
+
+/* One for each VM. */
+struct zone_table {
+    struct coroutine_zones *recent;
+    const void *running_thread; /* where the VM keeps it */
+    uint64_t reference_mask;
+    int32_t mark_offset;
+    uint32_t count, sweep_at;
+    struct coroutine_zones **buckets; /* NULL until the first push */
+    const struct vm_layout *layout;   /* NULL once the VM is being closed */
+};
+
+/* The zones of the C API, which belong to a thread of the host. */
+extern _Thread_local struct zone_stack thread_zones __attribute__((tls_model("initial-exec")));
+
+/* Whether any coroutine has had zones. */
+extern atomic_bool coroutine_zones_exist;
+
+static inline uint32_t open_zone_size(uint32_t name_size)
+{
+    return (uint32_t)sizeof(struct open_zone) + ((name_size + 7) & ~7U);
+}
+
+static inline struct coroutine_zones **zone_table_bucket(const struct zone_table *table, vm_address thread)
+{
+    return &table->buckets[(thread * UINT64_C(0x9e3779b97f4a7c15) >> 40) % ZONE_BUCKETS];
+}
+
+/* What it returns was left by a dead coroutine, unless `thread` has the mark. */
+static inline struct coroutine_zones *zone_table_find(const struct zone_table *table, vm_address thread)
+{
+    struct coroutine_zones *found = table->buckets ? *zone_table_bucket(table, thread) : NULL;
+    while (found && found->thread != thread)
+        found = found->next;
+    return found;
+}

@@ -1,0 +1,31 @@
+/* Samples the calls to a Lua allocator. */
+#pragma once
+
+#include "agent/signal/lua_api.h"
+#include "agent/vm/sample_points.h"
+#include "agent/vm/sampled_blocks.h"
+
+extern _Thread_local struct sample_points allocation_points __attribute__((tls_model("initial-exec")));
+
+/* Rises with each sample. */
+uint64_t allocation_sampler_newest(void);
+
+/* For a VM that is being closed, whose last frees will not be seen. */
+void allocation_sampler_forget_heap(vm_address global, const void *context);
+
+void *allocation_sampler_slow_path(void *context, void *block, size_t old_size, size_t new_size,
+                                   lua_Alloc original);
+
+/* Calls `original`. A block that grows counts with its growth, as it does for collectgarbage("count"). */
+static inline void *allocation_sampler_call(void *context, void *block, size_t old_size, size_t new_size,
+                                            lua_Alloc original)
+{
+    bool is_rare = block && sampled_blocks_may_hold(block);
+    if (new_size > old_size) {
+        allocation_points.until_next -= (int64_t)(new_size - old_size);
+        is_rare |= allocation_points.until_next < 0;
+    }
+    if (__builtin_expect(is_rare, 0))
+        return allocation_sampler_slow_path(context, block, old_size, new_size, original);
+    return original(context, block, old_size, new_size);
+}

@@ -1,0 +1,16 @@
+/* Writing to the calling thread's ring from outside the handler. */
+#pragma once
+
+#include "agent/signal/agent.h"
+
+/* These two return having written nothing if no recording is under way or the ring is full. */
+bool emit_record(uint32_t type, const void *payload, uint32_t size);
+void emit_warning(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* The rest is for a thread that has been entered. */
+
+/* Fills thread->stack, from the caller outward. */
+void walk_from_here(struct agent_thread *thread, enum stack_mode mode);
+
+/* Writes a sample of whoever called the Lua allocator. */
+bool emit_allocation(struct agent_thread *thread, uint64_t bytes);

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "agent/layout/discover.h"
+
+/* Sends the calls that one module makes to the imported function `name` to `replacement`, for good.
+ * No other module is affected. Returns whether there was such an import and it could be changed. */
+bool import_patch(const struct lua_module *module, const char *name, vm_address replacement);

@@ -1,0 +1,49 @@
+#include "agent/vm/instruments.h"
+
+#include "agent/signal/agent.h"
+#include "agent/vm/new_vm.h"
+#include "agent/vm/perf_files.h"
+#include "agent/vm/safe_point.h"
+#include "agent/vm/sampled_blocks.h"
+
+static bool resolve_api(const struct lua_module *module, struct lua_api *out)
+{
+    bool is_complete = true;
+#define RESOLVE(prefix, name, result, parameters)                                                            \
+    out->name = (__typeof__(out->name))lua_module_symbol(module, #prefix #name);                             \
+    is_complete &= out->name != NULL;
+    LUA_API_FUNCTIONS(RESOLVE)
+#undef RESOLVE
+    return is_complete;
+}
+
+void instruments_add_build(const struct vm_build *build, const struct lua_module *module)
+{
+    struct host_lua *lua = &instrument_state.luas[build - agent.view.builds];
+    lua->build = NULL;
+    lua->layout = build->layout;
+    lua->module = *module;
+    lua->reports_new_vms = false;
+    lua->safe_point_hook = safe_point_hook;
+    lua->jit_attach = NULL;
+    if ((build->layout->features & VM_FEATURE_LUA_STACKS) && resolve_api(module, &lua->api))
+        lua->build = build;
+    instruments_update();
+}
+
+void instruments_update(void)
+{
+    instruments_follow_session();
+    for (unsigned i = 0; instrument_is_wanted(INSTRUMENTS_IN_EVERY_VM) && i < PROCESS_MAX_VM_BUILDS; i++) {
+        struct host_lua *lua = &instrument_state.luas[i];
+        if (lua->build && lua->build->interpreter_start)
+            new_vm_watch(lua);
+    }
+}
+
+void instruments_after_fork(void)
+{
+    sampled_blocks_after_fork();
+    perf_files_after_fork();
+    instruments_follow_session();
+}

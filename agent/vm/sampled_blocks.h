@@ -1,0 +1,48 @@
+/* The sampled blocks that have not been freed, by address, for all threads and VMs. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/queue.h>
+
+#include "contract/vm_layout.h"
+
+/* A block that has grown may have been sampled several times, and then has several of these. */
+struct sampled_block {
+    struct sampled_block *next; /* in its bucket, or in a list that was taken */
+    LIST_ENTRY(sampled_block) among_all;
+    const void *address;
+    const void *context; /* the allocator's */
+    vm_address global;   /* 0 if no Lua was running */
+    uint64_t number;
+    uint32_t epoch;
+};
+
+enum {
+    SAMPLED_BLOCK_BUCKETS = 1 << 17
+};
+
+extern struct sampled_block *_Atomic sampled_blocks[SAMPLED_BLOCK_BUCKETS];
+
+/* Neighbours share a cache line here, as the collector frees them one after the other. */
+static inline struct sampled_block *_Atomic *sampled_blocks_bucket(const void *address)
+{
+    return &sampled_blocks[((uintptr_t)address >> 8) % SAMPLED_BLOCK_BUCKETS];
+}
+
+/* Takes no lock. This is all that nearly every free costs. */
+static inline bool sampled_blocks_may_hold(const void *address)
+{
+    return atomic_load_explicit(sampled_blocks_bucket(address), memory_order_relaxed) != NULL;
+}
+
+/* Removes the entries of an address, and returns them as a list. */
+struct sampled_block *sampled_blocks_take(const void *address);
+/* The same for those of a VM, and those of no known VM that came from its allocator. */
+struct sampled_block *sampled_blocks_take_heap(vm_address global, const void *context);
+void sampled_blocks_put(struct sampled_block *block, const void *address);
+
+/* Frees the entries of any other epoch, once for each epoch. */
+void sampled_blocks_keep_only(uint32_t epoch);
+void sampled_blocks_after_fork(void);
