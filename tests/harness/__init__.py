@@ -2,6 +2,7 @@
 
 from .build import AGENT, BUILD, LJPROF, ROOT, WORKLOADS, compile_c, luajit_flags
 from .capture import Capture, Stacks
+from .hosts import find_host
 from .process import Finished, ordinary_user, run, started, wait_until
 from .recorder import Profiler
 from .statistics import assert_share
@@ -9,5 +10,5 @@ from .workloads import check_workload
 
 __all__ = [
     "AGENT", "BUILD", "LJPROF", "ROOT", "WORKLOADS", "Capture", "Finished", "Profiler", "Stacks",
-    "assert_share", "check_workload", "compile_c", "luajit_flags", "ordinary_user", "run", "started", "wait_until",
+    "assert_share", "check_workload", "compile_c", "find_host", "luajit_flags", "ordinary_user", "run", "started", "wait_until",
 ]
