@@ -1,0 +1,4 @@
+add_executable(native_walk_test native_walk_test.c)
+target_compile_options(native_walk_test PRIVATE -fomit-frame-pointer -fno-optimize-sibling-calls)
+target_link_libraries(native_walk_test PRIVATE ljprof_signal ljprof_unwind_library PkgConfig::CMOCKA)
+add_test(NAME native_walk_test COMMAND native_walk_test)
