@@ -12,23 +12,24 @@ enum column_name {
     NODE_PAINT,
     STACK_NODE,
     STACK_PAINT,
-    STACK_TRACE,
-    STACK_ZONE,
+    GROUP_STACK,
+    GROUP_TRACE,
+    GROUP_ZONE,
     SAMPLE_TIME,
-    SAMPLE_STACK,
+    SAMPLE_GROUP,
     SAMPLE_THREAD,
     SAMPLE_WEIGHT,
     COLUMN_COUNT
 };
 
 static const char *const column_names[COLUMN_COUNT] = {
-    "nodeParent", "nodeFunction", "nodeLine",   "nodePaint",   "stackNode",    "stackPaint",
-    "stackTrace", "stackZone",    "sampleTime", "sampleStack", "sampleThread", "sampleWeight",
+    "nodeParent", "nodeFunction", "nodeLine",   "nodePaint",   "stackNode",    "stackPaint",   "groupStack",
+    "groupTrace", "groupZone",    "sampleTime", "sampleGroup", "sampleThread", "sampleWeight",
 };
 
 struct page_columns {
     struct column of[COLUMN_COUNT];
-    struct key_table stacks;
+    struct key_table stacks, groups;
 };
 
 static void add_nodes(struct column *columns, const struct profile *profile)
@@ -43,22 +44,32 @@ static void add_nodes(struct column *columns, const struct profile *profile)
     free(paints);
 }
 
+static uint32_t stack_index(struct page_columns *page, uint32_t node, enum paint paint)
+{
+    uint32_t *place = key_table_at(&page->stacks, key_of_pair(node, paint));
+    if (!*place) {
+        *place = (uint32_t)page->stacks.count;
+        column_add(&page->of[STACK_NODE], node);
+        column_add(&page->of[STACK_PAINT], paint);
+    }
+    return *place - 1;
+}
+
 static void add_sample(void *context, const struct profile_sample *sample)
 {
     struct page_columns *page = context;
     const struct capture_sample *record = sample->record;
     enum paint paint = paint_of_sample(record);
     uint32_t *place =
-        key_table_at(&page->stacks, KEY_OF_NUMBERS(sample->node, paint, record->trace, record->zone));
+        key_table_at(&page->groups, KEY_OF_NUMBERS(sample->node, paint, record->trace, record->zone));
     if (!*place) {
-        *place = (uint32_t)page->stacks.count;
-        column_add(&page->of[STACK_NODE], sample->node);
-        column_add(&page->of[STACK_PAINT], paint);
-        column_add(&page->of[STACK_TRACE], record->trace);
-        column_add(&page->of[STACK_ZONE], record->zone);
+        *place = (uint32_t)page->groups.count;
+        column_add(&page->of[GROUP_STACK], stack_index(page, sample->node, paint));
+        column_add(&page->of[GROUP_TRACE], record->trace);
+        column_add(&page->of[GROUP_ZONE], record->zone);
     }
     column_add(&page->of[SAMPLE_TIME], sample->time / 1000);
-    column_add(&page->of[SAMPLE_STACK], *place - 1);
+    column_add(&page->of[SAMPLE_GROUP], *place - 1);
     column_add(&page->of[SAMPLE_THREAD], record->thread);
     column_add(&page->of[SAMPLE_WEIGHT], sample->weight);
 }
@@ -75,4 +86,5 @@ void page_add_columns(json_t *page, struct profile *profile)
         json_object_set_new(json, column_names[i], column_finish(&columns.of[i]));
     json_object_set_new(page, "columns", json);
     key_table_deinit(&columns.stacks);
+    key_table_deinit(&columns.groups);
 }

@@ -107,30 +107,36 @@ class Page(Document):
         wait_until(lambda: not self.text("#message").startswith("Loading"), "the page")
         self.settle()
 
-    def point(self, actions, selector, across, down):
-        """Moves the pointer `across` an element's width, and `down` pixels into it."""
+    def mouse(self, event, selector, across, down, held=False):
+        """Acts with the left button `across` an element's width, and `down` pixels into it."""
         box = self.find(selector).rect
-        actions.w3c_actions.pointer_action.move_to_location(
-            round(box["x"] + across * box["width"]), round(box["y"] + down))
-        actions.w3c_actions.key_action.pause()
-        return actions
+        self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {
+            "type": f"mouse{event}", "x": box["x"] + across * box["width"], "y": box["y"] + down,
+            "button": "left" if held or event != "Moved" else "none", "buttons": int(held), "clickCount": 1})
 
     def hover_box(self, across, row):
         """Returns the name and the weight of the flame graph's box there, or None."""
-        self.act(lambda actions: self.point(actions, "#flame-canvas", across, (row + 0.5) * ROW_HEIGHT))
+        self.mouse("Moved", "#flame-canvas", across, (row + 0.5) * ROW_HEIGHT)
+        self.settle()
         if not self.find("#tooltip").is_displayed():
             return None
         return self.text("#tooltip .name"), exact(self.text("#tooltip .figures > :nth-child(4)"))
 
     def click_box(self, across, row):
-        self.act(lambda actions: self.point(actions, "#flame-canvas", across, (row + 0.5) * ROW_HEIGHT).click())
+        for event in "Pressed", "Released":
+            self.mouse(event, "#flame-canvas", across, (row + 0.5) * ROW_HEIGHT)
+        self.settle()
 
-    def drag_range(self, start, end):
-        def drag(actions):
-            self.point(actions, "#tracks", start, 10).click_and_hold()
-            self.point(actions, "#tracks", end, 10).release()
+    def drag_to(self, across):
+        self.mouse("Moved", "#tracks", across, 10, held=True)
+        self.settle()
 
-        self.act(drag)
+    @contextlib.contextmanager
+    def dragging_from(self, across):
+        self.mouse("Pressed", "#tracks", across, 10, held=True)
+        yield
+        self.mouse("Released", "#tracks", across, 10)
+        self.settle()
 
     def selected(self):
         return exact(self.text("#selected"))

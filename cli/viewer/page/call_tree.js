@@ -49,10 +49,12 @@ export function childrenOf(parent) {
     const depth = parent.depth + 1;
     /** @type {Map<number, Box>} */
     const found = new Map();
+    /** @type {Box | undefined} */
+    let child;
     for (const stack of parent.stacks) {
         const at = frameAt(start, stack, depth);
         if (at < 0) continue;
-        let child = found.get(called[at]);
+        if (child?.id !== called[at]) child = found.get(called[at]);
         if (!child)
             found.set(called[at], (child = { parent, id: called[at], depth, offset: 0, weight: 0, stacks: [] }));
         child.weight += weights[stack];
@@ -60,9 +62,9 @@ export function childrenOf(parent) {
     }
     parent.children = [...found.values()].sort((a, b) => b.weight - a.weight || a.id - b.id);
     let { offset } = parent;
-    for (const child of parent.children) {
-        child.offset = offset;
-        offset += child.weight;
+    for (const box of parent.children) {
+        box.offset = offset;
+        offset += box.weight;
     }
     return parent.children;
 }
@@ -70,12 +72,12 @@ export function childrenOf(parent) {
 /** @param {Box} box */
 export function boxPaints(box) {
     if (box.paints) return box.paints;
-    const { start, nodes } = frames();
+    const { start, paints } = frames();
     const { weights } = selection();
     box.paints = { frame: emptyMix(), self: emptyMix() };
     for (const stack of box.stacks) {
         const at = frameAt(start, stack, box.depth);
-        box.paints.frame[profile.nodePaint[box.depth && nodes[at]]] += weights[stack];
+        box.paints.frame[box.depth ? paints[at] : profile.nodePaint[0]] += weights[stack];
         if (box.depth && at === start[stack + 1] - 1) box.paints.self[profile.stackPaint[stack]] += weights[stack];
     }
     return box.paints;

@@ -166,6 +166,7 @@ export function startFlame() {
         else if (box) zoomTo(box);
         hover(null);
     });
+    new ResizeObserver(requestRender).observe(flameScroller);
     flameScroller.addEventListener("scroll", () => {
         hover(null);
         requestRender();

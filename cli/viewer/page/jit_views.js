@@ -5,7 +5,7 @@ import { weightCells } from "./function_table.js";
 import { emptyMix, mixBar, mixTotal } from "./paint.js";
 import { profile } from "./profile.js";
 import { RowList, tableRow } from "./row_list.js";
-import { selection } from "./selection.js";
+import { groupWeights, passesFilters, selection } from "./selection.js";
 import { sourceLink } from "./source.js";
 import { cached, navigate } from "./view.js";
 
@@ -18,15 +18,14 @@ const abortList = new RowList(byId("abort-rows"), 26);
 export const rankedTraces = cached(
     () => [selection()],
     () => {
-        const { stacks, weights } = selection();
         const rows = new Map(profile.traces.map((trace) => [trace.id, { trace, mix: emptyMix(), own: 0, family: 0 }]));
-        for (const stack of stacks) {
-            const row = rows.get(profile.stackTrace[stack]);
-            if (!row) continue;
-            row.mix[profile.stackPaint[stack]] += weights[stack];
-            row.own += weights[stack];
-            (rows.get(row.trace.family) ?? row).family += weights[stack];
-        }
+        groupWeights().forEach((weight, group) => {
+            const row = rows.get(profile.groupTrace[group]);
+            if (!row || !passesFilters(group)) return;
+            row.mix[profile.stackPaint[profile.groupStack[group]]] += weight;
+            row.own += weight;
+            (rows.get(row.trace.family) ?? row).family += weight;
+        });
         const familyWeight = (/** @type {Trace} */ trace) =>
             (rows.get(trace.family) ?? rows.get(trace.id))?.family ?? 0;
         return [...rows.values()]

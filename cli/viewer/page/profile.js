@@ -15,7 +15,7 @@ import { byId } from "./dom.js";
  * @property {string} [problem] Why there are no lines.
  *
  * @typedef {object} Trace A row of `report --traces --json`.
- * @property {number} id What `stackTrace` holds for it.
+ * @property {number} id What `groupTrace` holds for it.
  * @property {number} family The `id` of its root.
  * @property {number} trace
  * @property {number | null} parent
@@ -55,11 +55,11 @@ import { byId } from "./dom.js";
  * @property {Finding[]} findings
  *
  * @typedef {"nodeParent" | "nodeFunction" | "nodeLine" | "nodePaint"
- *     | "stackNode" | "stackPaint" | "stackTrace" | "stackZone"
- *     | "sampleTime" | "sampleStack" | "sampleThread" | "sampleWeight"} ColumnName
+ *     | "stackNode" | "stackPaint" | "groupStack" | "groupTrace" | "groupZone"
+ *     | "sampleTime" | "sampleGroup" | "sampleThread" | "sampleWeight"} ColumnName
  *
- * Nodes form a tree of frames whose root, node 0, is no frame. A stack is a leaf with all that samples can
- * be told apart by, except time and thread. Times are in microseconds.
+ * Nodes form a tree of frames whose root, node 0, is no frame. A stack is a leaf and what ran there. A group
+ * is the samples of a stack that share a trace and a zone. Times are in microseconds.
  * @typedef {Description & Record<ColumnName, Float64Array>} Profile
  */
 

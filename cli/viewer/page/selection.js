@@ -23,80 +23,87 @@ export const lanes = cached(
     },
 );
 
-/** The frames of stack `s` are the nodes from `nodes[start[s]]` to before `nodes[start[s + 1]]`, root first. */
-export const frames = cached(
-    () => [view.luaOnly],
-    () => {
-        const { stackNode, nodeParent, nodeFunction, functions, noLua } = profile;
-        const depth = new Uint16Array(nodeParent.length);
-        const hidden = Uint8Array.from(functions, (subject) => Number(view.luaOnly && subject.native));
-        for (let node = 1; node < depth.length; node++)
-            depth[node] = depth[nodeParent[node]] + 1 - hidden[nodeFunction[node]];
+/**
+ * The frames of stack `s` are those from `start[s]` to before `start[s + 1]`, root first.
+ * @param {boolean} luaOnly
+ */
+function flattenStacks(luaOnly) {
+    const { stackNode, nodeParent, nodeFunction, functions, noLua } = profile;
+    const depth = new Uint16Array(nodeParent.length);
+    const hidden = Uint8Array.from(functions, (subject) => Number(luaOnly && subject.native));
+    for (let node = 1; node < depth.length; node++)
+        depth[node] = depth[nodeParent[node]] + 1 - hidden[nodeFunction[node]];
 
-        const start = new Uint32Array(stackNode.length + 1);
-        stackNode.forEach((node, stack) => (start[stack + 1] = start[stack] + Math.max(depth[node], 1)));
-        const nodes = new Uint32Array(start[stackNode.length]);
-        const called = new Uint32Array(nodes.length).fill(noLua);
-        stackNode.forEach((leaf, stack) => {
-            for (let node = leaf, at = start[stack + 1]; node; node = nodeParent[node]) {
-                if (hidden[nodeFunction[node]]) continue;
-                nodes[--at] = node;
-                called[at] = nodeFunction[node];
-            }
-        });
-        return { start, nodes, called };
-    },
-);
+    const start = new Uint32Array(stackNode.length + 1);
+    stackNode.forEach((node, stack) => (start[stack + 1] = start[stack] + Math.max(depth[node], 1)));
+    const called = new Uint32Array(start[stackNode.length]).fill(noLua);
+    const paints = new Uint8Array(called.length).fill(profile.nodePaint[0]);
+    stackNode.forEach((leaf, stack) => {
+        for (let node = leaf, at = start[stack + 1]; node; node = nodeParent[node]) {
+            if (hidden[nodeFunction[node]]) continue;
+            called[--at] = nodeFunction[node];
+            paints[at] = profile.nodePaint[node];
+        }
+    });
+    return { start, called, paints };
+}
 
-const weightsInRange = cached(
+/** @type {ReturnType<typeof flattenStacks>[]} */
+const flattened = [];
+
+export function frames() {
+    return (flattened[Number(view.luaOnly)] ??= flattenStacks(view.luaOnly));
+}
+
+export const groupWeights = cached(
     () => [view.range[0], view.range[1], view.lane],
     () => {
-        const { sampleTime, sampleStack, sampleThread, sampleWeight } = profile;
+        const { sampleTime, sampleGroup, sampleThread, sampleWeight } = profile;
         const [from = -Infinity, to = Infinity] = view.range;
         const { lane } = view;
         const { ofThread } = lanes();
-        const weights = new Float64Array(profile.stackNode.length);
+        const weights = new Float64Array(profile.groupStack.length);
         for (let i = 0; i < sampleTime.length; i++)
             if (sampleTime[i] >= from && sampleTime[i] < to && (lane < 0 || ofThread[sampleThread[i]] === lane))
-                weights[sampleStack[i]] += sampleWeight[i];
+                weights[sampleGroup[i]] += sampleWeight[i];
         return weights;
     },
 );
 
 /**
  * A zone has the samples of the zones inside it, too.
- * @param {number} stack
+ * @param {number} group
  */
-function inZoneAndTrace(stack) {
-    if (view.trace >= 0 && profile.stackTrace[stack] !== view.trace) return false;
+function inZoneAndTrace(group) {
+    if (view.trace >= 0 && profile.groupTrace[group] !== view.trace) return false;
     if (view.zone < 0) return true;
-    let zone = profile.stackZone[stack];
+    let zone = profile.groupZone[group];
     while (view.zone && zone > view.zone) zone = profile.zones[zone].parent;
     return zone === view.zone;
 }
 
-/** @param {number} stack */
-export function passesFilters(stack) {
-    return inZoneAndTrace(stack) && (view.paint < 0 || profile.stackPaint[stack] === view.paint);
+/** @param {number} group */
+export function passesFilters(group) {
+    return inZoneAndTrace(group) && (view.paint < 0 || profile.stackPaint[profile.groupStack[group]] === view.paint);
 }
 
-/** `mix` leaves the choice of a paint aside, so that the legend can offer the others. */
+/** The stacks and their weights. `mix` leaves the choice of a paint aside, so that the legend can offer the others. */
 export const selection = cached(
-    () => [weightsInRange(), view.paint, view.zone, view.trace],
+    () => [groupWeights(), view.paint, view.zone, view.trace],
     () => {
-        const weights = weightsInRange();
+        const { groupStack, stackPaint } = profile;
+        const ofGroup = groupWeights();
+        const weights = new Float64Array(stackPaint.length);
+        for (let group = 0; group < ofGroup.length; group++)
+            if (ofGroup[group] && inZoneAndTrace(group)) weights[groupStack[group]] += ofGroup[group];
+
         const mix = emptyMix();
-        /** @type {number[]} */
         const stacks = [];
-        let total = 0;
-        weights.forEach((weight, stack) => {
-            if (!weight || !inZoneAndTrace(stack)) return;
-            mix[profile.stackPaint[stack]] += weight;
-            if (!passesFilters(stack)) return;
-            stacks.push(stack);
-            total += weight;
-        });
-        return { stacks, weights, total, mix };
+        for (let stack = 0; stack < weights.length; stack++) {
+            mix[stackPaint[stack]] += weights[stack];
+            if (weights[stack] && (view.paint < 0 || stackPaint[stack] === view.paint)) stacks.push(stack);
+        }
+        return { stacks, weights, mix, total: view.paint < 0 ? mixTotal(mix) : (mix[view.paint] ?? 0) };
     },
 );
 

@@ -5,7 +5,7 @@ import { PAINTS, mixList, mixTotal, paintColours } from "./paint.js";
 import { profile } from "./profile.js";
 import { lanes, matches } from "./selection.js";
 import { binAt, timelineBins } from "./timeline_bins.js";
-import { adjust, cached, navigate, view } from "./view.js";
+import { adjust, cached, navigate, requestRender, view } from "./view.js";
 
 const RULER_HEIGHT = 20;
 const COLUMN_WIDTH = 3;
@@ -184,5 +184,6 @@ export function startTimeline() {
     });
     byId("lane-names").replaceChildren(...names);
     byId("timeline-zoom").addEventListener("click", zoomTimeline);
+    new ResizeObserver(requestRender).observe(tracks);
     followDrags();
 }

@@ -12,11 +12,11 @@ export const BIN_SIZE = PAINTS.length + 1;
  * @param {number} count Columns in each lane.
  */
 export function timelineBins(from, to, count) {
-    const { sampleTime, sampleStack, sampleThread, sampleWeight, stackPaint } = profile;
+    const { sampleTime, sampleGroup, sampleThread, sampleWeight, groupStack, stackPaint } = profile;
     const { list, ofThread } = lanes();
     const found = matches();
-    const placeOfStack = Uint8Array.from(stackPaint.keys(), (stack) =>
-        passesFilters(stack) && (!found || found.stacks[stack]) ? stackPaint[stack] : PAINTS.length,
+    const placeOfGroup = groupStack.map((stack, group) =>
+        passesFilters(group) && (!found || found.stacks[stack]) ? stackPaint[stack] : PAINTS.length,
     );
     const bins = new Float64Array(list.length * count * BIN_SIZE);
     const scale = count / (to - from);
@@ -27,7 +27,7 @@ export function timelineBins(from, to, count) {
         const end = (sampleTime[i] - from) * scale;
         const length = Math.max(sampleWeight[i] * columnsPerWeight, 1e-6);
         const begin = end - length;
-        const base = ofThread[sampleThread[i]] * count * BIN_SIZE + placeOfStack[sampleStack[i]];
+        const base = ofThread[sampleThread[i]] * count * BIN_SIZE + placeOfGroup[sampleGroup[i]];
         for (let column = Math.max(Math.floor(begin), 0); column < end && column < count; column++) {
             const overlap = Math.min(end, column + 1) - Math.max(begin, column);
             bins[base + column * BIN_SIZE] += (sampleWeight[i] * overlap) / length;

@@ -107,7 +107,6 @@ export function startView(render) {
         readAddress();
         requestRender();
     });
-    addEventListener("resize", requestRender);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", requestRender);
     readAddress();
     render();

@@ -1,0 +1,89 @@
+"""How fast the page of a large capture opens and responds, in headless Chromium with no GPU.
+
+    /usr/bin/python3 tests/benchmarks/page.py [SAMPLES [STACKS]]
+
+The page's own clock takes the times: from the start of navigation, or from an input, to the end of the first
+frame that shows the result. Ends with 1 if the page takes 2 s to open, or an input 100 ms, in the median.
+"""
+
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from selenium.webdriver import Keys
+
+TESTS = Path(__file__).resolve().parents[1]
+sys.path[:0] = [str(TESTS), str(TESTS / "consumers")]
+
+from browser import Page, chromium  # noqa: E402
+from harness import LJPROF, run  # noqa: E402
+from synthetic import synthetic_capture  # noqa: E402
+
+OPENINGS = 5
+INPUTS = 20
+OPEN_LIMIT = 2000
+INPUT_LIMIT = 100
+
+# A task that is queued from a frame's callback runs once that frame has been painted.
+CLOCK = """
+    window.times = [];
+    const painted = (since) => requestAnimationFrame(() => setTimeout(() => times.push(performance.now() - since)));
+    for (const type of ["pointermove", "click", "keydown"]) addEventListener(type, (event) => painted(event.timeStamp));
+    new MutationObserver((_, observer) => {
+        if (!document.getElementById("selected")?.textContent) return;
+        observer.disconnect();
+        painted(0);
+    }).observe(document, { childList: true, subtree: true });
+"""
+
+
+def timed(page, step):
+    """The time that the last input of each step takes. A step that does not change the page is an error."""
+    times, looks = [], set()
+    for index in range(INPUTS):
+        step(index)
+        times.append(page.driver.execute_script("return times.at(-1)"))
+        looks.add(page.driver.execute_script("return document.querySelector('#flame-canvas').toDataURL()"))
+    assert len(looks) > 1
+    return times
+
+
+def input_times(page):
+    yield "hover", timed(page, lambda i: page.hover_box(0.1, i))
+    yield "zoom", timed(page, lambda i: page.click_box(0.1, 0 if i % 2 else 17))
+    yield "invert", timed(page, lambda i: page.press("i"))
+    yield "Lua only", timed(page, lambda i: page.press("l"))
+    with page.dragging_from(0.01):
+        yield "drag a range", timed(page, lambda i: page.drag_to(0.2 + 0.04 * i))
+    page.press("/", "work_")
+    yield "search", timed(page, lambda i: page.press(Keys.BACKSPACE if i % 2 else str(i % 9 + 1)))
+
+
+def show(name, times, limit):
+    median = statistics.median(times)
+    print(f"{name:14}{median:8.0f} ms{max(times):8.0f} ms{'' if median < limit else f'   over {limit} ms'}")
+    return median < limit
+
+
+def main(samples="1000000", stacks="50000"):
+    with tempfile.TemporaryDirectory() as folder, chromium() as driver:
+        capture = synthetic_capture(Path(folder), "cpu", samples, stacks)
+        path = Path(folder, "page.html")
+        began = time.monotonic()
+        run([LJPROF, "export", "-o", path, capture])
+        print(f"{samples} samples, {stacks} stacks: {path.stat().st_size / 1e6:.1f} MB,",
+              f"written in {time.monotonic() - began:.2f} s\n{'median':>25}{'worst':>11}")
+
+        driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": CLOCK})
+        openings = []
+        for _ in range(OPENINGS):
+            page = Page(driver, path)
+            openings.append(driver.execute_script("return times[0]"))
+        passed = [show("open", openings, OPEN_LIMIT), *(show(*row, INPUT_LIMIT) for row in input_times(page))]
+    return 0 if all(passed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,10 @@
+"""Made-up captures, for sizes and shapes that a short recording does not have."""
+
+from harness import BUILD, Capture, run
+
+
+def synthetic_capture(folder, mode, samples, stacks):
+    path = folder / f"{mode}.data"
+    with path.open("wb") as out:
+        run([BUILD / "tests" / "consumers" / "synthetic_capture", mode, samples, stacks], stdout=out)
+    return Capture(path)
