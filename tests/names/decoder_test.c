@@ -1,0 +1,187 @@
+/* The decoder between a ring and a capture. */
+#include <malloc.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "cli/capture/writer.h"
+#include "cli/profile/profile.h"
+#include "cli/recorder/decode/decoder.h"
+#include "tests/names/live_vm.h"
+
+struct recording {
+    struct live_vm *vm;
+    struct decoder *decoder;
+    struct decoder_stream *stream;
+    struct capture_writer *writer;
+    int descriptor;
+};
+
+static void start_capture(struct recording *recording)
+{
+    recording->descriptor = memfd_create("capture", 0);
+    recording->writer =
+        capture_writer_open(recording->descriptor, &(struct capture_session){.frequency_hz = 999}, 0);
+    decoder_set_writer(recording->decoder, recording->writer);
+}
+
+static struct recording start_recording(struct live_vm *vm)
+{
+    struct recording recording = {.vm = vm, .decoder = decoder_create()};
+    decoder_add_vm_build(recording.decoder, 0, vm->description);
+    recording.stream = decoder_stream_open(recording.decoder, getpid());
+    start_capture(&recording);
+    return recording;
+}
+
+/* Ends the capture, whose only Lua function must have this label. NULL checks nothing. */
+static void end_capture(struct recording *recording, const char *label)
+{
+    assert_int_equal(capture_writer_close(recording->writer, 1), 0);
+    struct profile profile;
+    assert_int_equal(profile_load_descriptor(&profile, &(struct selection){0}, recording->descriptor), 0);
+    size_t functions = 0;
+    for (size_t i = 0; label && i < profile.frames.count; i++) {
+        if (profile.frames.items[i].kind == CAPTURE_FUNCTION_LUA) {
+            assert_string_equal(profile.frames.items[i].label, label);
+            functions++;
+        }
+    }
+    assert_int_equal(functions, label != NULL);
+    profile_deinit(&profile);
+    close(recording->descriptor);
+}
+
+static void end_recording(struct recording *recording, const char *label)
+{
+    end_capture(recording, label);
+    decoder_stream_close(recording->stream);
+    decoder_destroy(recording->decoder);
+}
+
+static uint16_t define(struct recording *recording, vm_address prototype)
+{
+    struct live_vm *vm = recording->vm;
+    struct sample_frame frame = {0};
+    struct record_header header = {0};
+    assert_int_equal(live_vm_define(vm, prototype, &frame), DEFINITION_READY);
+    while (ring_read(&vm->writer.ring, &header, vm->payload) == RING_RECORD)
+        assert_int_equal(decoder_decode(recording->stream, 0, 0, header.type, vm->payload, header.size),
+                         DECODE_DONE);
+    return frame.slot;
+}
+
+static void sample(struct recording *recording, uint16_t slot)
+{
+    struct record_sample *record = recording->vm->payload;
+    *record =
+        (struct record_sample){.facts.weight = 1, .vm = recording->vm->global, .state = VM_STATE_INTERPRETER};
+    record->frames[0] = (struct sample_frame){.kind = FRAME_LUA, .slot = slot, .position = 1};
+    assert_int_equal(decoder_decode(recording->stream, 0, 0, RECORD_SAMPLE, record,
+                                    sizeof *record + sizeof *record->frames),
+                     DECODE_DONE);
+}
+
+static void a_parent_seen_later_renames_its_child_in_this_capture_and_the_next(void **state)
+{
+    struct recording recording = start_recording(*state);
+    live_vm_load(recording.vm, "local function child() end\nreturn child", "=gone");
+    vm_address parent = live_vm_top_prototype(recording.vm);
+    lua_pushvalue(recording.vm->lua, -1);
+    lua_call(recording.vm->lua, 0, 1);
+    uint16_t slot = define(&recording, live_vm_top_prototype(recording.vm));
+    sample(&recording, slot);
+    define(&recording, parent);
+    end_capture(&recording, "child (gone:1)");
+    start_capture(&recording);
+    sample(&recording, slot);
+    end_recording(&recording, "child (gone:1)");
+}
+
+static void the_same_code_loaded_twice_is_one_function(void **state)
+{
+    struct recording recording = start_recording(*state);
+    for (int i = 0; i < 2; i++) {
+        live_vm_load(recording.vm, "return 1", "=twice");
+        sample(&recording, define(&recording, live_vm_top_prototype(recording.vm)));
+    }
+    end_recording(&recording, "<main> (twice:0)");
+}
+
+static uint32_t next_random(uint64_t *state)
+{
+    *state = *state * UINT64_C(6364136223846793005) + 1;
+    return (uint32_t)(*state >> 33);
+}
+
+static void a_damaged_definition_harms_no_later_one(void **state)
+{
+    struct recording recording = start_recording(*state);
+    struct live_vm *vm = recording.vm;
+    const char *source = "local M = {a = {}} function M.a.b(x) end for k in pairs(M) do while k do M[k] = "
+                         "function() return k end end end";
+    live_vm_load(vm, source, source);
+    vm_address prototype = live_vm_top_prototype(vm);
+    struct record_header header = {0};
+    live_vm_define(vm, prototype, &(struct sample_frame){0});
+    assert_int_equal(ring_read(&vm->writer.ring, &header, vm->payload), RING_RECORD);
+    uint8_t *whole = copy_bytes(vm->payload, header.size);
+    uint64_t random = 1;
+    int refused = 0;
+    for (int i = 0; i < 5000; i++) {
+        size_t size = i % 8 ? header.size : next_random(&random) % header.size;
+        uint8_t *bytes = copy_bytes(whole, size);
+        for (int change = 0; size && change < 4; change++)
+            bytes[next_random(&random) % size] = (uint8_t)next_random(&random);
+        refused += decoder_decode(recording.stream, 0, 0, RECORD_PROTOTYPE, bytes, size) == DECODE_DAMAGED;
+        free(bytes);
+        sample(&recording, ((struct record_prototype *)whole)->slot);
+    }
+    free(whole);
+    assert_in_range(refused, 500, 4500);
+    end_capture(&recording, NULL);
+    start_capture(&recording);
+    live_vm_load(vm, "return 1", "=sound");
+    sample(&recording, define(&recording, live_vm_top_prototype(vm)));
+    end_recording(&recording, "<main> (sound:0)");
+}
+
+static size_t memory_after_chunks(struct recording *recording, int first, int count)
+{
+    for (int i = first; i < first + count; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "=chunk %d", i);
+        live_vm_load(recording->vm, "local function a() end local function b() end return function() end",
+                     name);
+        sample(recording, define(recording, live_vm_top_prototype(recording->vm)));
+        lua_call(recording->vm->lua, 0, 1);
+        sample(recording, define(recording, live_vm_top_prototype(recording->vm)));
+        lua_pop(recording->vm->lua, 1);
+    }
+    /* The writer has a bound of its own. */
+    end_capture(recording, NULL);
+    size_t used = mallinfo2().uordblks;
+    start_capture(recording);
+    return used;
+}
+
+static void memory_stays_flat_while_code_is_loaded_without_end(void **state)
+{
+    struct recording recording = start_recording(*state);
+    size_t early = memory_after_chunks(&recording, 0, 10000);
+    size_t late = memory_after_chunks(&recording, 10000, 20000);
+    assert_true(late <= early + early / 4);
+    end_recording(&recording, NULL);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        LIVE_VM_TEST(a_parent_seen_later_renames_its_child_in_this_capture_and_the_next),
+        LIVE_VM_TEST(the_same_code_loaded_twice_is_one_function),
+        LIVE_VM_TEST(a_damaged_definition_harms_no_later_one),
+        LIVE_VM_TEST(memory_stays_flat_while_code_is_loaded_without_end),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
