@@ -5,8 +5,10 @@
 
 /* clang-format off */
 #define COMMANDS(ROW) \
+    ROW(report) \
     ROW(view) \
     ROW(export) \
+    ROW(info) \
     /* end */
 /* clang-format on */
 

@@ -98,6 +98,7 @@ int selection_init(struct selection *selection, const struct arguments *argument
         .keep_lines = flags & SELECT_KEEP_LINES,
         .fold_internals = (flags & SELECT_FOLD_INTERNALS) && !option_given(arguments, "internals"),
         .quiet = flags & SELECT_QUIET,
+        .own_notices = flags & SELECT_OWN_NOTICES,
     };
     if (option_given(arguments, "to") && selection->to <= selection->from)
         return usage_error(arguments, "--to must be later than --from, which is 0 unless given");

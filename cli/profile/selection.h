@@ -24,6 +24,7 @@ enum selection_flag {
     SELECT_KEEP_LINES = 1 << 0,     /* nodes differ by their current line */
     SELECT_FOLD_INTERNALS = 1 << 1, /* nameless code of the VM counts as its caller, unless --internals */
     SELECT_QUIET = 1 << 2,          /* no warnings */
+    SELECT_OWN_NOTICES = 1 << 3,    /* the caller shows the recorder's warnings */
 };
 
 typedef ARRAY(const char *) text_list;
@@ -38,7 +39,7 @@ struct selection {
     uint64_t from, to, slower_than; /* nanoseconds; `to` is 0 for the end */
     bool only_slow;
     bool lua_only, live, on_cpu, off_cpu;
-    bool keep_lines, fold_internals, quiet;
+    bool keep_lines, fold_internals, quiet, own_notices;
 };
 
 /* Returns an exit status, having printed the error. After an error there is nothing to deinit. */

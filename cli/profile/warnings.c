@@ -78,7 +78,8 @@ void print_profile_warnings(struct profile *profile)
 {
     for (size_t i = 0; i < profile->files.count; i++)
         warn_about_file(profile, &profile->files.items[i]);
-    print_notices(profile, CAPTURE_WARNING);
+    if (!profile->selection.own_notices)
+        print_notices(profile, CAPTURE_WARNING);
     uint64_t lost = profile->counters.lost;
     if (lost)
         warn(profile,

@@ -1,0 +1,159 @@
+#include "cli/report/info.h"
+#include "cli/terminal/text.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    VALUE_COLUMN = 10,
+    MOST_PROCESSES = 20,
+    MOST_THREADS = 8,
+};
+
+__attribute__((format(printf, 3, 4))) static void print_fact(const struct screen *screen, const char *title,
+                                                             const char *format, ...)
+{
+    char text[2048];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(text, sizeof text, format, values);
+    va_end(values);
+    screen_print(screen, STYLE_BOLD, "%-*s", VALUE_COLUMN, title);
+    print_wrapped(screen->out, text, VALUE_COLUMN, VALUE_COLUMN, screen->width ? screen->width : 100);
+}
+
+static void print_origin(const struct screen *screen, const json_t *info)
+{
+    size_t i;
+    json_t *row;
+    json_array_foreach (json_object_get(info, "files"), i, row) {
+        const char *condition = row_flag(row, "complete") ? "complete" : "cut off";
+        print_fact(screen, i ? "" : "Capture", "%s: %s, %s, format %" PRIu64, row_text(row, "path"),
+                   row_count(row, "damaged_parts") ? "damaged" : condition,
+                   format_bytes(row_count(row, "bytes")).text, row_count(info, "format_version"));
+    }
+    if (*row_text(info, "command"))
+        print_fact(screen, "Command", "%s", row_text(info, "command"));
+    const char *host = row_text(json_array_get(json_object_get(info, "files"), 0), "host");
+    if (*row_text(info, "started"))
+        print_fact(screen, "Recorded", "%s%s%s, for %s", row_text(info, "started"), *host ? " on " : "", host,
+                   format_seconds(row_real(info, "seconds")).text);
+    json_array_foreach (json_object_get(info, "luajit"), i, row)
+        print_fact(screen, i ? "" : "VM", "%s%s%s", row_text(row, "version"),
+                   *row_text(row, "problem") ? ": " : "", row_text(row, "problem"));
+}
+
+static void print_sampling(const struct report *report, const json_t *info)
+{
+    const struct profile *profile = report->profile;
+    char *rate =
+        profile->mode == CAPTURE_MODE_ALLOC
+            ? format_text("about every %s", format_bytes(row_count(info, "alloc_interval")).text)
+            : format_text("at %u Hz with the %s timer", profile->frequency_hz, row_text(info, "timer"));
+    print_fact(report->screen, "Sampling", "%s mode, %s, --stacks %s%s%s", row_text(info, "mode"), rate,
+               row_text(info, "stacks"), row_flag(info, "precise") ? ", --precise" : "",
+               row_flag(info, "jit_events") ? ", --jit-events" : "");
+    free(rate);
+    if (row_count(info, "true_frequency_hz") < profile->frequency_hz)
+        print_fact(report->screen, "",
+                   "the timer truly fires at %" PRIu64 " Hz, and weights make up for the rest",
+                   row_count(info, "true_frequency_hz"));
+}
+
+static void print_trust(const struct report *report, const json_t *info)
+{
+    const struct screen *screen = report->screen;
+    const struct profile *profile = report->profile;
+    uint64_t weight = row_count(info, "samples");
+    uint64_t taken = row_count(info, "independent_samples");
+    print_fact(screen, "Samples", "%s taken, which stand for %s (%s)", format_count(taken).text,
+               format_amount(profile, weight).text, measure_name(profile));
+    if (taken)
+        print_fact(screen, "Noise", "+/-%.1f points on a share of 10%%, +/-%.1f on 50%% (95%% confidence)",
+                   196 * sqrt(0.09 / (double)taken), 196 * sqrt(0.25 / (double)taken));
+    print_fact(screen, "Gaps", "%s lost, %s overruns, %s in incomplete stacks (%s)",
+               format_count(row_count(info, "lost")).text, format_count(row_count(info, "overruns")).text,
+               format_count(row_count(info, "incomplete_stacks")).text,
+               format_percent(row_count(info, "incomplete_stacks"), weight).text);
+    const char *reason;
+    json_t *count;
+    json_object_foreach (json_object_get(info, "incomplete_reasons"), reason, count)
+        print_fact(screen, "", "%s in %s", format_count((uint64_t)json_integer_value(count)).text, reason);
+}
+
+static void print_cost(const struct report *report, const json_t *cost)
+{
+    uint64_t calls = row_count(cost, "handler_calls");
+    double handler = row_real(cost, "handler_seconds");
+    double recorder = row_real(cost, "recorder_cpu_seconds");
+    if (calls)
+        print_fact(report->screen, "Cost", "%s in the signal handler (%s a call, without the signal itself)",
+                   format_seconds(handler).text, format_seconds(handler / (double)calls).text);
+    if (recorder > 0)
+        print_fact(report->screen, calls ? "" : "Cost", "%s of CPU time in the recorder",
+                   format_seconds(recorder).text);
+}
+
+static void add_process(struct table *table, const struct report *report, const json_t *process)
+{
+    share_cell(table, report, row_count(process, "samples"));
+    table_cell(table, STYLE_PLAIN, "%" PRIu64, row_count(process, "pid"));
+    table_cell(table, STYLE_PLAIN, "%" PRIu64, row_count(process, "vms"));
+    table_text(table, row_text(process, "command"));
+    const json_t *threads = json_object_get(process, "threads");
+    for (size_t i = 0; json_array_size(threads) > 1 && i < json_array_size(threads) && i < MOST_THREADS;
+         i++) {
+        const json_t *thread = json_array_get(threads, i);
+        share_cell(table, report, row_count(thread, "samples"));
+        table_text(table, "");
+        table_text(table, "");
+        table_cell(table, STYLE_DIM, "  thread %" PRIu64 " %s", row_count(thread, "tid"),
+                   row_text(thread, "name"));
+    }
+}
+
+static void print_processes(struct report report, const json_t *processes)
+{
+    report.limit = MOST_PROCESSES;
+    struct table table = {0};
+    table_columns(&table, ">Share|>PID|>VMs|Command");
+    for (size_t i = 0; i < report_row_count(&report, processes); i++)
+        add_process(&table, &report, json_array_get(processes, i));
+    fputs(json_array_size(processes) ? "\n" : "", report.screen->out);
+    report_finish_table(&report, &table, processes);
+}
+
+static void print_states(const struct screen *screen, const json_t *info)
+{
+    char *text = copy_text("");
+    for (enum vm_state state = 0; state < VM_STATE_COUNT; state++) {
+        uint64_t weight = row_count(json_object_get(info, "states"), vm_state_name(state));
+        if (!weight)
+            continue;
+        char *longer = format_text("%s%s%s %s", text, *text ? ", " : "", vm_state_name(state),
+                                   format_percent(weight, row_count(info, "samples")).text);
+        free(text);
+        text = longer;
+    }
+    if (*text)
+        print_fact(screen, "States", "%s", text);
+    free(text);
+}
+
+void print_info(const struct report *report, const json_t *info)
+{
+    print_origin(report->screen, info);
+    print_sampling(report, info);
+    print_trust(report, info);
+    print_cost(report, json_object_get(info, "cost"));
+    print_states(report->screen, info);
+    size_t i;
+    json_t *notice;
+    json_array_foreach (json_object_get(info, "notices"), i, notice)
+        print_fact(report->screen, strcmp(row_text(notice, "level"), "note") == 0 ? "Note" : "Warning", "%s",
+                   row_text(notice, "text"));
+    print_processes(*report, json_object_get(info, "processes"));
+}

@@ -1,0 +1,129 @@
+#include "cli/terminal/screen.h"
+
+#include "cli/terminal/text.h"
+
+#include <signal.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    DEFAULT_WIDTH = 80,
+    DEFAULT_HEIGHT = 24,
+    MAX_PARAGRAPH_WIDTH = 100,
+    SHELL_CANNOT_RUN = 126, /* and 127 */
+};
+
+static bool is_set(const char *variable)
+{
+    const char *value = getenv(variable);
+    return value && *value;
+}
+
+static bool terminal_is_dumb(void)
+{
+    const char *terminal = getenv("TERM");
+    return terminal && strcmp(terminal, "dumb") == 0;
+}
+
+void screen_measure(struct screen *screen)
+{
+    struct winsize size = {0};
+    if (!isatty(STDOUT_FILENO))
+        return;
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+    screen->width = size.ws_col ? size.ws_col : DEFAULT_WIDTH;
+    screen->height = size.ws_row ? size.ws_row : DEFAULT_HEIGHT;
+    screen->has_colour = !is_set("NO_COLOR") && !terminal_is_dumb();
+}
+
+void screen_open(struct screen *screen)
+{
+    *screen = (struct screen){0};
+    screen_measure(screen);
+    if (screen->height)
+        screen->out = open_memstream(&screen->held, &screen->held_size);
+    if (!screen->out)
+        screen->out = stdout;
+}
+
+static bool is_long(const struct screen *screen)
+{
+    size_t lines = 0;
+    for (const char *at = screen->held; lines < screen->height && (at = strchr(at, '\n')); at++)
+        lines++;
+    return lines >= screen->height;
+}
+
+/* Returns false if the text is still to be shown. */
+static bool page(const struct screen *screen)
+{
+    const char *pager = getenv("PAGER");
+    if ((pager && !*pager) || terminal_is_dumb())
+        return false;
+    setenv("LESS", "FRX", false);
+    fflush(stdout);
+    FILE *pipe =
+        popen(pager ? pager : "exec less 2>/dev/null", "w"); /* NOLINT(cert-env33-c): PAGER is shell */
+    if (!pipe)
+        return false;
+    /* The pager owns the terminal until it ends, whatever is pressed. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGINT, SIG_IGN);
+    fwrite(screen->held, 1, screen->held_size, pipe);
+    fflush(pipe);
+    int status = pclose(pipe);
+    return !WIFEXITED(status) || (WEXITSTATUS(status) | 1) != (SHELL_CANNOT_RUN | 1);
+}
+
+void screen_close(struct screen *screen)
+{
+    if (screen->out == stdout)
+        return;
+    fclose(screen->out);
+    if (!is_long(screen) || !page(screen))
+        fwrite(screen->held, 1, screen->held_size, stdout);
+    free(screen->held);
+}
+
+static void begin_style(const struct screen *screen, enum style style)
+{
+    static const char *const codes[] = {"0", "1", "2", "31", "32", "33", "34", "35", "36"};
+    if (screen->has_colour && style != STYLE_PLAIN)
+        fprintf(screen->out, "\033[%sm", codes[style]);
+}
+
+static void end_style(const struct screen *screen, enum style style)
+{
+    if (screen->has_colour && style != STYLE_PLAIN)
+        fputs("\033[0m", screen->out);
+}
+
+void screen_print(const struct screen *screen, enum style style, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    begin_style(screen, style);
+    vfprintf(screen->out, format, values);
+    end_style(screen, style);
+    va_end(values);
+}
+
+void screen_paragraph(const struct screen *screen, enum style style, size_t indent, const char *format, ...)
+{
+    char *text;
+    va_list values;
+    va_start(values, format);
+    int length = vasprintf(&text, format, values);
+    va_end(values);
+    if (length < 0)
+        return;
+    bool narrow = screen->width && screen->width < MAX_PARAGRAPH_WIDTH;
+    begin_style(screen, style);
+    print_wrapped(screen->out, text, 0, indent, narrow ? screen->width : MAX_PARAGRAPH_WIDTH);
+    end_style(screen, style);
+    free(text);
+}

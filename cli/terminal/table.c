@@ -1,0 +1,119 @@
+#include "cli/terminal/table.h"
+
+#include "cli/terminal/text.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    GAP = 2,
+    LEAST_TEXT_WIDTH = 8,
+    /* Without a terminal nothing is shortened, and a longer cell pushes the rest of its row along. */
+    MOST_PADDED_WIDTH = 72,
+};
+
+void table_columns(struct table *table, const char *titles)
+{
+    for (;; titles++) {
+        bool is_number = *titles == '>';
+        titles += is_number;
+        size_t length = strcspn(titles, "|");
+        *ARRAY_PUSH(table->is_number) = is_number;
+        *ARRAY_PUSH(table->cells) = (struct table_cell){copy_bytes(titles, length), STYLE_BOLD};
+        titles += length;
+        if (!*titles)
+            return;
+    }
+}
+
+void table_cell(struct table *table, enum style style, const char *format, ...)
+{
+    char *text;
+    va_list values;
+    va_start(values, format);
+    if (vasprintf(&text, format, values) < 0)
+        text = copy_text("");
+    va_end(values);
+    *ARRAY_PUSH(table->cells) = (struct table_cell){text, style};
+}
+
+void table_text(struct table *table, const char *text)
+{
+    *ARRAY_PUSH(table->cells) = (struct table_cell){copy_text(text), STYLE_PLAIN};
+}
+
+static size_t natural_width(const struct table *table, size_t column)
+{
+    size_t width = 0;
+    for (size_t i = column + table->is_number.count; i < table->cells.count; i += table->is_number.count) {
+        size_t cell = text_width(table->cells.items[i].text);
+        width = cell > width ? cell : width;
+    }
+    size_t title = text_width(table->cells.items[column].text);
+    return width && title > width ? title : width;
+}
+
+static void fit(const struct table *table, size_t *widths, size_t limit)
+{
+    size_t total = 0;
+    for (size_t column = 0; column < table->is_number.count; column++)
+        total += widths[column] ? widths[column] + GAP : 0;
+    for (; total > limit + GAP; total--) {
+        size_t *widest = NULL;
+        for (size_t column = 0; column < table->is_number.count; column++) {
+            if (!table->is_number.items[column] && (!widest || widths[column] >= *widest))
+                widest = &widths[column];
+        }
+        if (!widest || *widest <= LEAST_TEXT_WIDTH)
+            return;
+        --*widest;
+    }
+}
+
+static void print_row(const struct table *table, const struct table_cell *row, const size_t *widths,
+                      const struct screen *screen)
+{
+    size_t owed = 0; /* spaces, held back so that no line ends in any */
+    for (size_t column = 0; column < table->is_number.count; column++) {
+        if (!widths[column])
+            continue;
+        char *text =
+            screen->width ? text_shortened(row[column].text, widths[column]) : copy_text(row[column].text);
+        size_t width = text_width(text);
+        size_t padding = widths[column] > width ? widths[column] - width : 0;
+        bool is_number = table->is_number.items[column];
+        owed += is_number ? padding : 0;
+        if (*text) {
+            fprintf(screen->out, "%*s", (int)owed, "");
+            screen_print(screen, row[column].style, "%s", text);
+            owed = 0;
+        }
+        owed += GAP + (is_number ? 0 : padding);
+        free(text);
+    }
+    fputc('\n', screen->out);
+}
+
+void table_finish(struct table *table, const struct screen *screen)
+{
+    size_t columns = table->is_number.count;
+    size_t *widths = allocate(columns, sizeof *widths);
+    for (size_t column = 0; column < columns; column++) {
+        size_t most = screen->width ? screen->width : MOST_PADDED_WIDTH;
+        size_t width = natural_width(table, column);
+        widths[column] = width < most ? width : most;
+    }
+    if (screen->width)
+        fit(table, widths, screen->width);
+    for (size_t first = 0; table->cells.count > columns && first + columns <= table->cells.count;
+         first += columns)
+        print_row(table, &table->cells.items[first], widths, screen);
+
+    for (size_t i = 0; i < table->cells.count; i++)
+        free(table->cells.items[i].text);
+    free(table->cells.items);
+    free(table->is_number.items);
+    free(widths);
+    *table = (struct table){0};
+}

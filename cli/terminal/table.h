@@ -1,0 +1,27 @@
+/* Aligned columns of printable text. On a terminal, the widest text columns are shortened until it fits. */
+#pragma once
+
+#include "cli/terminal/screen.h"
+#include "symbolize/memory.h"
+
+struct table_cell {
+    char *text;
+    enum style style;
+};
+
+struct table {
+    ARRAY(struct table_cell) cells;
+    ARRAY(bool) is_number; /* by column */
+};
+
+/* Start with a zeroed table. `titles` has "|" between columns; ">" before a title marks a number column:
+ * ">Self|>Total|Function". Call it again for more columns, before the first cell. */
+void table_columns(struct table *table, const char *titles);
+
+/* Cells fill rows from left to right. */
+void table_cell(struct table *table, enum style style, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+void table_text(struct table *table, const char *text);
+
+/* Prints and frees the table. A column with only empty cells is left out. */
+void table_finish(struct table *table, const struct screen *screen);
