@@ -1,2 +1,12 @@
 std = "luajit"
 max_line_length = 120
+
+-- What each host defines, and what it calls.
+files["tests/hosts/love"] = { std = "+love" }
+files["tests/hosts/nvim.lua"] = { read_globals = { "vim" } }
+files["tests/hosts/sysbench.lua"] = { globals = { "event", "sysbench" } }
+files["tests/hosts/tarantool.lua"] = { read_globals = { "box", "package.setsearchroot" } }
+files["tests/hosts/wrk.lua"] = {
+  read_globals = { "wrk" },
+  globals = { "setup", "init", "request", "response", "done", "wrong_responses" },
+}
