@@ -3,10 +3,29 @@
 #include "agent/signal/prototype_record.h"
 
 enum {
+    MAX_HEADER_SIZE = 128,
     CHECKED_CODE = 64,
     CHECKED_CODE_WITH_INTERPRETED_LOOP = 16 * 1024,
-    CHECKED_NAME = 512
+    CHECKED_NAME = 512,
+    PIECE_SIZE = 256
 };
+
+/* Where the bytes can be read: in place if they lie in one page, else in `spare`. NULL if they cannot. */
+static inline const uint8_t *view(struct reader *reader, vm_address address, size_t size, uint8_t *spare)
+{
+    size_t offset = address % READER_PAGE_SIZE;
+    const struct reader_page *page = &reader->pages[address / READER_PAGE_SIZE % READER_PAGES];
+    if (page->key == address - offset + reader->round && size <= READER_PAGE_SIZE - offset)
+        return page->bytes + offset;
+    return reader_copy_pages(reader, address, spare, size) ? spare : NULL;
+}
+
+static inline uint64_t load(const uint8_t *bytes, size_t size)
+{
+    uint64_t value = 0;
+    memcpy(&value, bytes, size);
+    return value;
+}
 
 static inline uint64_t mix(uint64_t hash, uint64_t word)
 {
@@ -14,56 +33,74 @@ static inline uint64_t mix(uint64_t hash, uint64_t word)
     return hash ^ hash >> 32;
 }
 
-/* Hashes `count` words of 4 bytes. */
-static inline uint64_t mix_words(struct reader *reader, uint64_t hash, vm_address address, uint32_t count)
+/* `size` is a multiple of 4. */
+static inline uint64_t mix_bytes(uint64_t hash, const uint8_t *bytes, uint32_t size)
 {
     uint64_t other = 0;
-    for (; count >= 4; count -= 4, address += 16) {
-        uint64_t pair[2] = {0};
-        reader_copy(reader, address, pair, sizeof pair);
-        hash = mix(hash, pair[0]);
-        other = mix(other, pair[1]);
+    for (; size >= 16; size -= 16, bytes += 16) {
+        hash = mix(hash, load(bytes, 8));
+        other = mix(other, load(bytes + 8, 8));
     }
-    for (; count; count--, address += 4)
-        other = mix(other, read_u32(reader, address));
-    return mix(hash, other);
+    for (; size; size -= 4, bytes += 4)
+        other = mix(other, load(bytes, 4));
+    return mix(hash, other * 3);
+}
+
+static uint64_t mix_memory(struct reader *reader, uint64_t hash, vm_address address, uint32_t size)
+{
+    for (uint32_t done = 0; done < size; done += PIECE_SIZE) {
+        uint8_t spare[PIECE_SIZE];
+        uint32_t piece = size - done < PIECE_SIZE ? size - done : PIECE_SIZE;
+        const uint8_t *bytes = view(reader, address + done, piece, spare);
+        if (!bytes)
+            break;
+        hash = mix_bytes(hash, bytes, piece);
+    }
+    return hash;
 }
 
 /* A collected name's address is soon another's, and LuaJIT's own hash of it looks at a few bytes only. */
-static uint64_t mix_chunk_name(struct reader *reader, const struct vm_layout *layout, uint64_t hash,
-                               vm_address name)
+static uint64_t hash_chunk_name(struct reader *reader, const struct vm_layout *layout, vm_address name)
 {
     uint32_t length = read_u32(reader, member(name, layout->string.length));
     vm_address text = member(name, layout->string.size);
-    hash = mix(hash, (uint64_t)length << 32 | read_u32(reader, member(name, layout->string.hash)));
+    uint64_t hash = mix(name, (uint64_t)length << 32 | read_u32(reader, member(name, layout->string.hash)));
     if (length > CHECKED_NAME) {
-        hash = mix_words(reader, hash, text + length - CHECKED_NAME / 2, CHECKED_NAME / 8);
+        hash = mix_memory(reader, hash, text + length - CHECKED_NAME / 2, CHECKED_NAME / 2);
         length = CHECKED_NAME / 2;
     }
     /* The last word may hold bytes of no meaning, but they do not change while the string lives. */
-    return mix_words(reader, hash, text, (length + 3) / 4);
+    return mix_memory(reader, hash, text, (length + 3) & ~3U);
 }
 
 /* A prototype that the JIT has patched may get another hash. It is then sent again, which tells the
  * recorder what has been compiled or blacklisted. */
-static uint32_t hash_content(struct reader *reader, const struct vm_layout *layout, vm_address prototype)
+static uint32_t hash_content(struct sample_writer *writer, const struct vm_layout *layout,
+                             vm_address prototype)
 {
-    uint32_t count = read_u32(reader, member(prototype, layout->prototype.bytecode_count));
-    vm_address name = read_ref(reader, layout, member(prototype, layout->prototype.chunk_name));
-    if (!count || !name)
+    struct reader *reader = &writer->walker->reader;
+    uint8_t spare[MAX_HEADER_SIZE];
+    uint32_t header_size = (uint32_t)layout->prototype.size;
+    const uint8_t *header = header_size <= sizeof spare ? view(reader, prototype, header_size, spare) : NULL;
+    if (!header)
         return 0;
-    /* The flags are followed by the number of the newest root trace. */
-    uint64_t flags = read_u8(reader, member(prototype, layout->prototype.flags)) & PROTOTYPE_FLAGS;
-    uint64_t trace = read_u16(reader, member(prototype, layout->prototype.flags + 1));
-    uint64_t size = read_u32(reader, member(prototype, layout->prototype.total_size));
-    uint64_t first_line = read_u32(reader, member(prototype, layout->prototype.first_line));
-    uint64_t hash = mix(mix(name, size << 32 | trace << 8 | flags), first_line << 32 | count);
+    const uint8_t *name_ref = header + layout->prototype.chunk_name;
+    vm_address name = layout->gc64 ? load(name_ref, 8) : load(name_ref, 4);
+    struct checked_chunk *chunk = &writer->last_chunk;
+    if (chunk->name != name || chunk->round != writer->round)
+        *chunk = (struct checked_chunk){name, hash_chunk_name(reader, layout, name), writer->round};
 
+    /* The flags are followed by the number of the newest root trace. */
+    uint64_t flags = header[layout->prototype.flags] & PROTOTYPE_FLAGS;
+    uint64_t trace = load(header + layout->prototype.flags + 1, 2);
+    uint64_t count = load(header + layout->prototype.bytecode_count, 4);
+    uint64_t hash =
+        mix(chunk->hash, load(header + layout->prototype.total_size, 4) << 32 | trace << 8 | flags);
+    hash = mix(hash, load(header + layout->prototype.first_line, 4) << 32 | count);
     uint32_t limit =
         flags & PROTOTYPE_HAS_INTERPRETED_LOOP ? CHECKED_CODE_WITH_INTERPRETED_LOOP : CHECKED_CODE;
-    hash = mix_words(reader, hash, member(prototype, layout->prototype.size),
-                     count < limit / 4 ? count : limit / 4);
-    return (uint32_t)mix_chunk_name(reader, layout, hash, name) & ~UINT32_C(3);
+    hash = mix_memory(reader, hash, prototype + header_size, count < limit / 4 ? (uint32_t)count * 4 : limit);
+    return (uint32_t)hash & ~UINT32_C(3);
 }
 
 static void position_to_line(struct reader *reader, const struct vm_layout *layout, vm_address prototype,
@@ -96,7 +133,7 @@ enum definition_result define_prototype(struct sample_writer *writer, const stru
         return DEFINITION_FAILED;
     struct slot *slot = &writer->prototypes[index];
     if (slot->address != prototype || slot->round != writer->round) {
-        uint32_t content = hash_content(reader, build->layout, prototype) | CONTENT_DEFINED;
+        uint32_t content = hash_content(writer, build->layout, prototype) | CONTENT_DEFINED;
         if (slot->address != prototype || (slot->content & ~(uint32_t)CONTENT_SHORT_FORM) != content) {
             bool is_short = false;
             enum definition_result result =

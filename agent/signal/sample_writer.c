@@ -20,6 +20,7 @@ void sample_writer_forget(struct sample_writer *writer)
     if (writer->round) {
         clear_slots(writer->prototypes, PROTOTYPE_SLOTS);
         clear_slots(writer->traces, TRACE_SLOTS);
+        writer->last_chunk = (struct checked_chunk){0};
         writer->penalties = (struct penalty_watch){0};
     }
     writer->round = writer->module_count = 0;

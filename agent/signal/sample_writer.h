@@ -12,11 +12,19 @@ struct module_slot {
     vm_address start, end, bias;
 };
 
+/* Neighbouring frames often share a chunk, whose name is then hashed once. */
+struct checked_chunk {
+    vm_address name;
+    uint64_t hash;
+    uint32_t round;
+};
+
 /* One for each ring. Start from zeroed memory. */
 struct sample_writer {
     struct ring ring;
     struct walker *walker;
     uint32_t round;
+    struct checked_chunk last_chunk;
     struct penalty_watch penalties;
     uint32_t module_generation, module_count, last_module;
     struct module_slot modules[MODULE_SLOTS];

@@ -57,6 +57,12 @@ static struct name *last_listed(struct scope *scope)
     return &scope->listed[scope->listed_count < MAX_TARGETS ? scope->listed_count : MAX_TARGETS - 1];
 }
 
+/* Whether what follows is a whole value, not an operand or an argument. */
+static bool starts_value(struct token previous)
+{
+    return is_one_of(previous, (const char *[]){"=", ",", ";", "{", "or", "and", NULL});
+}
+
 /* Where the expression being read goes. */
 static struct name current_target(const struct scope *scope)
 {
@@ -91,8 +97,9 @@ static void close_scope(struct parser *parser)
 
 static bool read_function(struct parser *parser)
 {
-    struct outline_function function = {.name = current_target(parser->scope),
-                                        .first_line = parser->token.line};
+    struct outline_function function = {.first_line = parser->token.line};
+    if (starts_value(parser->previous))
+        function.name = current_target(parser->scope);
     bool is_local = token_is(parser->previous, "local");
     advance(parser);
     bool is_statement = parser->token.kind == TOKEN_WORD;
@@ -198,8 +205,7 @@ static bool read_symbol(struct parser *parser)
 {
     switch (parser->token.size == 1 ? *parser->token.text : 0) {
     case '{':
-        /* After a name or a call, a constructor is an argument. */
-        if (!is_one_of(parser->previous, (const char *[]){"=", ",", ";", "{", "or", "and", NULL}))
+        if (!starts_value(parser->previous))
             parser->scope->target_count = 0;
         return open_scope(parser, SCOPE_TABLE);
     case '[':

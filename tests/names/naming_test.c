@@ -49,6 +49,7 @@ static const struct {
     {"local sorted = sort(list, function(a, b) end)", ""},
     {"local x = 1\nreturn function() end", ""},
     {"local x = (function() end)()", ""},
+    {"local pattern = digits / function() end", ""},
     {"local x = 1\nfor _ in function() end do end", ""},
 };
 
