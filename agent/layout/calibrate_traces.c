@@ -85,9 +85,13 @@ static void check_trace_links(struct scratch *scratch, const vm_address traces[4
     struct vm_layout *layout = scratch->layout;
     /* Such small values turn up elsewhere too, so if the number has moved, look beside it first. */
     int32_t expected = layout->trace.number;
-    if (settle(scratch, &layout->trace.number, 2, SEEN(traces[1], 1), SEEN(traces[3], 3)) &&
-        layout->trace.number != expected)
-        place_trace_numbers(layout, layout->trace.number);
+    if (settle(scratch, &layout->trace.number, 2, SEEN(traces[1], 1), SEEN(traces[3], 3))) {
+        int32_t *neighbours[] = {&layout->trace.stack_adjustment, &layout->trace.link, &layout->trace.root,
+                                 &layout->trace.next_side, &layout->trace.link_type};
+        for (size_t i = 0; i < sizeof neighbours / sizeof *neighbours; i++)
+            if (*neighbours[i] > layout->trace.code)
+                *neighbours[i] += layout->trace.number - expected;
+    }
     settle(scratch, &layout->trace.root, 2, SEEN(traces[1], 0), SEEN(traces[3], 2));
     settle(scratch, &layout->trace.link, 2, SEEN(traces[1], 1), SEEN(traces[3], 2));
     settle(scratch, &layout->trace.next_side, 2, SEEN(traces[2], 3), SEEN(traces[3], 0));

@@ -30,17 +30,6 @@ void apply_snapshot_format(struct vm_layout *layout, enum snapshot_format format
     layout->snapshot.entry_count = layout->snapshot.slot_count + 2;
 }
 
-void place_trace_numbers(struct vm_layout *layout, int32_t number)
-{
-    if (layout->trace.link_type > layout->trace.number)
-        layout->trace.link_type += number - layout->trace.number;
-    layout->trace.stack_adjustment = number - 2;
-    layout->trace.number = number;
-    layout->trace.link = number + 2;
-    layout->trace.root = number + 4;
-    layout->trace.next_side = number + 8;
-}
-
 static void know_traces(struct vm_layout *layout)
 {
     int32_t reference = reference_size(layout);
@@ -55,7 +44,11 @@ static void know_traces(struct vm_layout *layout)
     layout->trace.start_instruction = code - 8;
     layout->trace.code_size = code - 4;
     layout->trace.loop_offset = code + 8;
-    place_trace_numbers(layout, code + 16);
+    layout->trace.stack_adjustment = code + 14;
+    layout->trace.number = code + 16;
+    layout->trace.link = code + 18;
+    layout->trace.root = code + 20;
+    layout->trace.next_side = code + 24;
 }
 
 /* The end of jit_State: parent, exitno, ..., errinfo, the profiler's fields, and OpenResty's generator. */

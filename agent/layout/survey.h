@@ -82,9 +82,6 @@ enum snapshot_format {
 
 void apply_snapshot_format(struct vm_layout *layout, enum snapshot_format format);
 
-/* Sets trace.number, and moves the small members around it along. */
-void place_trace_numbers(struct vm_layout *layout, int32_t number);
-
 /* Fills in the members that the interpreter's code does not give. */
 void apply_known_offsets(struct survey *survey);
 void apply_known_jit_offsets(struct survey *survey);
