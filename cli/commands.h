@@ -6,6 +6,7 @@
 /* clang-format off */
 #define COMMANDS(ROW) \
     ROW(report) \
+    ROW(annotate) \
     ROW(view) \
     ROW(export) \
     ROW(info) \

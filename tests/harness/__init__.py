@@ -9,6 +9,22 @@ from .statistics import assert_share
 from .workloads import check_workload
 
 __all__ = [
-    "AGENT", "BUILD", "LJPROF", "ROOT", "WORKLOADS", "Capture", "Finished", "Profiler", "Stacks",
-    "assert_share", "check_workload", "compile_c", "find_host", "luajit_flags", "ordinary_user", "run", "started", "wait_until",
+    "AGENT",
+    "BUILD",
+    "LJPROF",
+    "ROOT",
+    "WORKLOADS",
+    "Capture",
+    "Finished",
+    "Profiler",
+    "Stacks",
+    "assert_share",
+    "check_workload",
+    "compile_c",
+    "find_host",
+    "luajit_flags",
+    "ordinary_user",
+    "run",
+    "started",
+    "wait_until",
 ]
