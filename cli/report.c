@@ -6,6 +6,7 @@ static const struct option_spec view_options[] = {
     {.name = "lines", .help = "Lua source lines"},
     {.name = "states", .help = "VM states, GC phases and compiler stages"},
     {.name = "threads", .help = "Processes and threads"},
+    {.name = "aborts", .help = "Loops and functions that stayed interpreted, and why"},
     {.name = "collapsed", .help = "One 'frame;frame;frame COUNT' line a stack, for flame graph tools"},
     {0},
 };
@@ -15,8 +16,8 @@ static const struct named_view {
     const char *option;
     const struct report_view *view;
 } views[] = {
-    {"functions", &functions_view}, {"lines", &lines_view}, {"states", &states_view},
-    {"threads", &threads_view},     {"collapsed", NULL},
+    {"functions", &functions_view}, {"lines", &lines_view},   {"states", &states_view},
+    {"threads", &threads_view},     {"aborts", &aborts_view}, {"collapsed", NULL},
 };
 
 static const struct option_spec output_options[] = {

@@ -119,7 +119,7 @@ static void add_row(struct abort_rows *aborts, const struct profile *profile, co
         return;
     struct abort_row *row = ARRAY_PUSH(aborts->rows);
     *row = (struct abort_row){.function = place->function,
-                              .line = profile->catalog.locations.items[place->first->start].line,
+                              .start = place->first->start,
                               .first_position = place->first->first_position,
                               .last_position = place->first->last_position,
                               .flags = flags,

@@ -5,7 +5,7 @@
 
 struct abort_row {
     capture_id function;
-    uint32_t line; /* of the loop, or of the function */
+    capture_id start; /* the location of the loop, or of the function */
     uint32_t first_position, last_position;
     char *reason;    /* never empty: it says so where the reason was missed */
     capture_id stop; /* the location where recording gave up, or 0 */

@@ -27,6 +27,7 @@ extern const struct report_view functions_view;
 extern const struct report_view lines_view;
 extern const struct report_view states_view;
 extern const struct report_view threads_view;
+extern const struct report_view aborts_view;
 
 /* How many of `rows` to print. */
 size_t report_row_count(const struct report *report, const json_t *rows);
