@@ -1,5 +1,5 @@
-// The tree behind the flame graph. A box finds its children when they are first asked for, so the cost of a
-// new selection follows what is on the screen.
+// The flame graph's boxes: the branches of the call tree with the selection's weights.
+import { branchesOf, rootBranch } from "./branches.js";
 import { emptyMix } from "./paint.js";
 import { profile } from "./profile.js";
 import { frames, selection } from "./selection.js";
@@ -7,36 +7,37 @@ import { cached, view } from "./view.js";
 
 /**
  * @typedef {object} Box
+ * @property {import("./branches.js").Branch} branch
  * @property {Box | null} parent
  * @property {number} id Its function; -1 at the root.
  * @property {number} depth
  * @property {number} offset The weight to its left.
  * @property {number} weight
- * @property {number[]} stacks
- * @property {Box[]} [children]
- * @property {BoxPaints} [paints]
+ * @property {Box[] | null} children
+ * @property {BoxPaints | null} paints
  *
  * @typedef {object} BoxPaints
  * @property {import("./paint.js").Mix} frame How the frame ran: a Lua function may be part compiled.
  * @property {import("./paint.js").Mix} self What ran in the samples whose innermost frame this is.
  */
 
-export const rootBox = cached(
-    () => [selection(), frames(), view.inverted],
-    /** @returns {Box} */
-    () => ({ parent: null, id: -1, depth: 0, offset: 0, weight: selection().total, stacks: selection().stacks }),
-);
-
 /**
- * Where in `frames()` a stack has its frame for a row of the graph, or -1 if it ends before.
- * @param {Uint32Array} start
- * @param {number} stack
- * @param {number} depth
+ * @param {Box["branch"]} branch
+ * @param {Box | null} parent
+ * @param {Float64Array} weights
+ * @returns {Box}
  */
-function frameAt(start, stack, depth) {
-    if (depth > start[stack + 1] - start[stack]) return -1;
-    return view.inverted ? start[stack + 1] - depth : start[stack] + depth - 1;
+function makeBox(branch, parent, weights) {
+    const { id, depth, stacks } = branch;
+    let weight = 0;
+    for (let i = 0; i < stacks.length; i++) weight += weights[stacks[i]];
+    return { branch, parent, id, depth, offset: 0, weight, children: null, paints: null };
 }
+
+export const rootBox = cached(
+    () => [selection(), rootBranch()],
+    () => makeBox(rootBranch(), null, selection().weights),
+);
 
 /**
  * The heaviest first.
@@ -44,23 +45,11 @@ function frameAt(start, stack, depth) {
  */
 export function childrenOf(parent) {
     if (parent.children) return parent.children;
-    const { start, called } = frames();
     const { weights } = selection();
-    const depth = parent.depth + 1;
-    /** @type {Map<number, Box>} */
-    const found = new Map();
-    /** @type {Box | undefined} */
-    let child;
-    for (const stack of parent.stacks) {
-        const at = frameAt(start, stack, depth);
-        if (at < 0) continue;
-        if (child?.id !== called[at]) child = found.get(called[at]);
-        if (!child)
-            found.set(called[at], (child = { parent, id: called[at], depth, offset: 0, weight: 0, stacks: [] }));
-        child.weight += weights[stack];
-        child.stacks.push(stack);
-    }
-    parent.children = [...found.values()].sort((a, b) => b.weight - a.weight || a.id - b.id);
+    parent.children = branchesOf(parent.branch)
+        .map((branch) => makeBox(branch, parent, weights))
+        .filter((box) => box.weight)
+        .sort((a, b) => b.weight - a.weight || a.id - b.id);
     let { offset } = parent;
     for (const box of parent.children) {
         box.offset = offset;
@@ -72,24 +61,12 @@ export function childrenOf(parent) {
 /** @param {Box} box */
 export function boxPaints(box) {
     if (box.paints) return box.paints;
-    const { start, paints } = frames();
     const { weights } = selection();
-    box.paints = { frame: emptyMix(), self: emptyMix() };
-    for (const stack of box.stacks) {
-        const at = frameAt(start, stack, box.depth);
-        box.paints.frame[box.depth ? paints[at] : profile.nodePaint[0]] += weights[stack];
-        if (box.depth && at === start[stack + 1] - 1) box.paints.self[profile.stackPaint[stack]] += weights[stack];
-    }
-    return box.paints;
-}
-
-/**
- * The depth of the deepest box under this one.
- * @param {Box} box
- */
-export function deepestUnder(box) {
-    const { start } = frames();
-    return box.stacks.reduce((most, stack) => Math.max(most, start[stack + 1] - start[stack]), 0);
+    const { stacks, paints, innermost } = box.branch;
+    const [frame, self] = [emptyMix(), emptyMix()];
+    for (let i = 0; i < stacks.length; i++) frame[paints[i]] += weights[stacks[i]];
+    for (const stack of innermost) self[profile.stackPaint[stack]] += weights[stack];
+    return (box.paints = { frame, self });
 }
 
 /**

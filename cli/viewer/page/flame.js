@@ -1,5 +1,5 @@
 // The flame graph's zoom, pointer and keys.
-import { boxAtPath, boxPaints, childrenOf, deepestUnder, pathOf, rootBox, widestPathTo } from "./call_tree.js";
+import { boxAtPath, boxPaints, childrenOf, pathOf, rootBox, widestPathTo } from "./call_tree.js";
 import { byId, element, hideTooltip, prepareCanvas, showTooltip } from "./dom.js";
 import { FlameDrawing, ROW_HEIGHT } from "./flame_drawing.js";
 import { formatAmount, formatExact, formatShare } from "./format.js";
@@ -42,7 +42,7 @@ const zoomedBox = cached(
         zoomMotion = glides ? { from: flamePort.from, to: flamePort.to, began: performance.now() } : null;
         if (drawnRoot !== rootBox()) hoveredBox = null;
         drawnRoot = rootBox();
-        byId("flame-height").style.height = `${(deepestUnder(box) + 2) * ROW_HEIGHT}px`;
+        byId("flame-height").style.height = `${(box.branch.deepest + 2) * ROW_HEIGHT}px`;
         if (box.parent) revealBox(box);
         return box;
     },

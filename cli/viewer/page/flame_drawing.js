@@ -3,7 +3,7 @@ import { boxPaints, childrenOf } from "./call_tree.js";
 import { themed } from "./dom.js";
 import { mixTotal, paintColours } from "./paint.js";
 import { placeOf, profile } from "./profile.js";
-import { matches } from "./selection.js";
+import { matches, selection } from "./selection.js";
 import { view } from "./view.js";
 
 /** @typedef {import("./call_tree.js").Box} Box */
@@ -45,6 +45,7 @@ export class FlameDrawing {
         this.port = port;
         this.zoomed = zoomed;
         this.found = matches();
+        this.weights = selection().weights;
         this.colours = paintColours();
         this.ink = themed("box-ink");
         this.accent = themed("accent");
@@ -58,25 +59,38 @@ export class FlameDrawing {
         if (y > -ROW_HEIGHT) this.drawBox(box, x, y, width);
         if (y + ROW_HEIGHT >= this.port.height) return;
         const narrowest = (NARROWEST_BOX * (this.port.to - this.port.from)) / this.port.width;
-        for (const child of childrenOf(box)) {
+        const children = childrenOf(box);
+        const slivers = children.find((child) => child.weight < narrowest);
+        if (slivers) this.drawSlivers(slivers, children[children.length - 1]);
+        for (const child of children) {
             const bounds = boxBounds(child, this.port);
             if (bounds.width <= 0) continue;
             if (child.weight >= narrowest) this.drawTree(child);
-            else this.drawSliver(child, bounds.x, bounds.y, bounds.width);
+            else if (this.holdsMatch(child)) this.fillRow(this.accent, bounds.x, bounds.y, Math.max(bounds.width, 0.5));
         }
     }
 
     /**
-     * A box too narrow to tell from its neighbours. It shows that the parent has callees here, and whether
-     * the search finds something among them.
-     * @param {Box} box @param {number} x @param {number} y @param {number} width
+     * Boxes too narrow to tell apart become one grey band, which shows that the parent has callees there.
+     * @param {Box} first
+     * @param {Box} last
      */
-    drawSliver(box, x, y, width) {
-        const { context, found } = this;
-        const matched = found && box.stacks.some((stack) => found.stacks[stack]);
-        context.globalAlpha = 1;
-        context.fillStyle = matched ? this.accent : this.faint;
-        context.fillRect(x, y, matched ? Math.max(width, 0.5) : width, ROW_HEIGHT - 1);
+    drawSlivers(first, last) {
+        const band = boxBounds({ ...first, weight: last.offset + last.weight - first.offset }, this.port);
+        if (band.width > 0) this.fillRow(this.faint, band.x, band.y, band.width);
+    }
+
+    /** @param {Box} box */
+    holdsMatch(box) {
+        const { found, weights } = this;
+        return found && box.branch.stacks.some((stack) => found.stacks[stack] && weights[stack]);
+    }
+
+    /** @param {string} colour @param {number} x @param {number} y @param {number} width */
+    fillRow(colour, x, y, width) {
+        this.context.globalAlpha = 1;
+        this.context.fillStyle = colour;
+        this.context.fillRect(x, y, width, ROW_HEIGHT - 1);
     }
 
     /**

@@ -101,7 +101,8 @@ export const selection = cached(
         const stacks = [];
         for (let stack = 0; stack < weights.length; stack++) {
             mix[stackPaint[stack]] += weights[stack];
-            if (weights[stack] && (view.paint < 0 || stackPaint[stack] === view.paint)) stacks.push(stack);
+            if (view.paint >= 0 && stackPaint[stack] !== view.paint) weights[stack] = 0;
+            if (weights[stack]) stacks.push(stack);
         }
         return { stacks, weights, mix, total: view.paint < 0 ? mixTotal(mix) : (mix[view.paint] ?? 0) };
     },
