@@ -1,3 +1,4 @@
+add_subdirectory(api)
 add_subdirectory(layout)
 
 # All that runs inside the signal handler.

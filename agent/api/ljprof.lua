@@ -44,7 +44,7 @@ local error, pcall, type = error, pcall, type
 ---@return ljprof.Native
 local function load_native()
   local folder = debug.getinfo(1, "S").source:match("^@(.*/)") or "./"
-  local failures = {}
+  local failures = {} ---@type string[]
   for _, place in ipairs { "", folder .. "../../../lib/", folder } do
     local open, failure = package.loadlib(place .. "libljprof.so", "luaopen_ljprof_native")
     if open then
@@ -64,14 +64,15 @@ local native = load_native()
 ---@return fun(zones: any) pop
 ---@return fun(zones: any, depth: integer) pop_to
 local function zone_functions()
-  local jit = package.loaded.jit
+  local jit = package.loaded.jit ---@type jitlib?
   local has_ffi, ffi = false, nil
   if jit and jit.status() then has_ffi, ffi = pcall(require, "ffi") end
   if not (has_ffi and ffi) then return nil, native.push, native.pop, native.pop_to end
-  return ffi.cast("void *", native.zones_address),
-    ffi.cast("int32_t (*)(void *, const char *, size_t)", native.push_address),
-    ffi.cast("void (*)(void *)", native.pop_address),
-    ffi.cast("void (*)(void *, int32_t)", native.pop_to_address)
+  local cast = ffi.cast ---@type fun(type: string, address: number): any
+  return cast("void *", native.zones_address),
+    cast("int32_t (*)(void *, const char *, size_t)", native.push_address),
+    cast("void (*)(void *)", native.pop_address),
+    cast("void (*)(void *, int32_t)", native.pop_to_address)
 end
 
 local zones, push, pop, pop_to = zone_functions()
@@ -84,8 +85,8 @@ function ljprof.start(options)
   if options ~= nil and type(options) ~= "table" then
     return nil, "the options must be a table, not a " .. type(options)
   end
-  local items = {}
-  for name, value in pairs(options or {}) do
+  local given, items = options or {}, {} ---@type table<any, any>, string[]
+  for name, value in pairs(given) do
     local kind = type(value)
     if kind ~= "string" and kind ~= "number" and kind ~= "boolean" then
       return nil, ("%s must be a string, a number or a boolean, not a %s"):format(tostring(name), kind)
