@@ -1,0 +1,9 @@
+pkg_check_modules(LUAJIT REQUIRED luajit)
+
+# A Lua module, so that it runs in any luajit program and takes the Lua API from there.
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(oracle MODULE ${sources})
+set_target_properties(oracle PROPERTIES PREFIX "")
+target_include_directories(oracle SYSTEM PRIVATE ${LUAJIT_INCLUDE_DIRS})
+target_link_libraries(oracle PRIVATE ljprof_signal ljprof_unwind_library ljprof_layout ljprof_symbolize jansson)
+target_link_options(oracle PRIVATE LINKER:-z,now LINKER:-z,nodelete LINKER:--exclude-libs,ALL)

@@ -1,0 +1,70 @@
+#include "tests/oracle/shadow.h"
+
+enum {
+    MAX_CALLS = 4096
+};
+
+static struct shadow_call calls[MAX_CALLS];
+static uint32_t count;
+
+void shadow_push(struct shadow_call call)
+{
+    if (count == MAX_CALLS)
+        give_up("the native stack is too deep");
+    calls[count++] = call;
+}
+
+uint32_t shadow_pop(vm_address stack_pointer, struct shadow_call *outermost)
+{
+    uint32_t popped = 0;
+    for (; count && calls[count - 1].slot < stack_pointer; popped++)
+        *outermost = calls[--count];
+    return popped;
+}
+
+stack_id shadow_resumer(const lua_State *thread)
+{
+    for (uint32_t i = count; i-- > 0 && calls[i].thread;)
+        if (calls[i].thread != thread)
+            return calls[i].stack;
+    return 0;
+}
+
+static bool is_lua_level(const struct frame *frame)
+{
+    return frame->kind == FRAME_LUA || frame->kind == FRAME_BUILTIN || frame->kind == FRAME_C_FUNCTION;
+}
+
+/* A call that Lua code has run inside must have just the Lua frames outside it that were there when it was
+ * made. */
+static bool is_in_place(const struct shadow_call *call, uint32_t lua_frames_outside,
+                        uint64_t checkpoint_number)
+{
+    return !call->thread || call->follows_trace || call->checkpoint_number == checkpoint_number ||
+           stack_top(call->stack)->depth == lua_frames_outside;
+}
+
+uint32_t shadow_check(const struct stack *stack, const struct step *step, uint64_t checkpoint_number)
+{
+    uint32_t next = 0, natives = 0, lua_frames = stack->dropped;
+    bool lacks_leaf = step->area == AREA_NATIVE;
+    for (uint32_t i = stack->count; i-- > 0;) {
+        const struct frame *frame = &stack->frames[i];
+        lua_frames += is_lua_level(frame);
+        if (frame->kind != FRAME_NATIVE)
+            continue;
+        natives++;
+        while (next < count && calls[next].caller_area != AREA_NATIVE)
+            next++;
+        if (next == count && lacks_leaf && frame->address == step->pc)
+            lacks_leaf = false;
+        else if (next == count || frame->address != calls[next].return_address - 1 ||
+                 !is_in_place(&calls[next], lua_frames, checkpoint_number))
+            return natives;
+        else
+            next++;
+    }
+    while (next < count && calls[next].caller_area != AREA_NATIVE)
+        next++;
+    return next < count || lacks_leaf ? natives + 1 : 0;
+}

@@ -1,0 +1,236 @@
+/* Single-steps with the trap flag, and finds the checkpoints and marks of the run. */
+#include "tests/oracle/stepper.h"
+
+#include <errno.h>
+#include <execinfo.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <unwind.h>
+
+#include "symbolize/memory.h"
+#include "tests/oracle/judge.h"
+#include "tests/oracle/shadow.h"
+#include "tests/oracle/truth.h"
+
+enum {
+    TRAP_FLAG = 0x100,
+    LONGEST_CALL = 8,
+    OPCODE_RETURN = 0xc3,
+    SIGNAL_STACK_SIZE = 8 << 20,
+    MAX_THREADS = 4096,
+    MAX_OUTER_CALLS = 64
+};
+
+struct suspended_thread {
+    lua_State *thread;
+    stack_id stack;
+    uint32_t resumer_depth;
+};
+
+static struct {
+    const struct subject *subject;
+    struct loaded_module allocator, loader;
+    vm_address pc, stack_pointer; /* at the last step */
+    enum code_area area;
+    uint64_t checkpoint_number;
+    lua_State *thread;
+    stack_id stack, resumer;
+    bool has_entered_trace, is_unwinding; /* since the checkpoint */
+    struct suspended_thread suspended[MAX_THREADS];
+} run;
+
+static enum code_area area_of(vm_address pc)
+{
+    const struct subject *subject = run.subject;
+    struct loaded_module module;
+    if (pc - subject->module.interpreter_start < subject->vm.layout.interpreter_size)
+        return AREA_INTERPRETER;
+    return find_module_in_self(&subject->process, pc, &module) ? AREA_NATIVE : AREA_TRACE;
+}
+
+static uint64_t load_ref(vm_address address, int32_t offset)
+{
+    uint64_t value = 0;
+    memcpy(&value, (const void *)member(address, offset), run.subject->vm.layout.gc64 ? 8 : 4);
+    return value;
+}
+
+/* The FFI's callback stubs are generated code too. */
+static bool is_trace_running(void)
+{
+    const struct vm_layout *layout = &run.subject->vm.layout;
+    return layout->has_jit &&
+           load_ref(load_ref((vm_address)run.thread, layout->thread.global), layout->global.jit_base);
+}
+
+static struct suspended_thread *suspended_entry(const lua_State *thread)
+{
+    size_t index = (uintptr_t)thread / sizeof(uint64_t) % MAX_THREADS;
+    for (size_t tries = 0; run.suspended[index].thread && run.suspended[index].thread != thread; tries++) {
+        if (tries == MAX_THREADS)
+            give_up("the scenario has too many coroutines");
+        index = (index + 1) % MAX_THREADS;
+    }
+    return &run.suspended[index];
+}
+
+static void reach_checkpoint(lua_State *thread, stack_id stack, bool is_return)
+{
+    struct checkpoint checkpoint = {.stack = stack, .is_return = is_return};
+    stack_id resumer = shadow_resumer(thread);
+    if (thread != run.thread && stack_top(resumer)->depth > stack_top(run.resumer)->depth) {
+        const struct suspended_thread *entry = suspended_entry(thread);
+        if (entry->stack && stack_top(entry->stack)->frame.kind != FUNCTION_LUA)
+            checkpoint.resumed = stack_rebase(entry->stack, entry->resumer_depth, resumer);
+    } else if (thread != run.thread) {
+        stack_id left = lua_status(run.thread) == LUA_YIELD ? run.stack : 0;
+        *suspended_entry(run.thread) =
+            (struct suspended_thread){run.thread, left, stack_top(run.resumer)->depth};
+    }
+    judge_checkpoint(checkpoint);
+    run.checkpoint_number++;
+    run.thread = thread;
+    run.stack = stack;
+    run.resumer = resumer;
+    run.has_entered_trace = run.is_unwinding = false;
+}
+
+/* jmp [r14 + rbp * 8], with or without a displacement. */
+static bool is_dispatch(const uint8_t *code)
+{
+    return code[0] == 0x41 && code[1] == 0xff && (code[2] == 0x24 || code[2] == 0xa4) && code[3] == 0xee;
+}
+
+static void reach_dispatch(const struct registers *registers)
+{
+    const struct vm_description *vm = &run.subject->vm;
+    vm_address c_frame = registers->value[REGISTER_SP];
+    lua_State *thread = (lua_State *)load_ref(c_frame, vm->layout.c_frame.thread);
+    stack_id stack =
+        truth_at_dispatch(&vm->layout, thread, shadow_resumer(thread), registers->value[REGISTER_RDX],
+                          registers->value[REGISTER_RBX], c_frame);
+    uint64_t opcode = registers->value[REGISTER_RBP];
+    reach_checkpoint(thread, stack,
+                     opcode < VM_MAX_OPCODES && strncmp(vm->opcode_names[opcode], "RET", 3) == 0);
+}
+
+/* The interpreter has returned to whoever entered it, whose stack is as it was. */
+static void reach_return(const struct shadow_call *call)
+{
+    stack_id stack = call->follows_trace ? truth_of_thread(&run.subject->vm.layout, call->thread,
+                                                           shadow_resumer(call->thread))
+                                         : call->stack;
+    reach_checkpoint(call->thread, stack, false);
+}
+
+/* The register that an addsd, mulsd, subsd, divsd or sqrtsd writes, or -1. */
+static int arithmetic_result(const uint8_t *code)
+{
+    if (*code++ != 0xf2)
+        return -1;
+    int high = (*code & 0xf0) == 0x40 ? (*code++ & 4) << 1 : 0;
+    bool is_arithmetic = code[0] == 0x0f && code[1] && strchr("\x51\x58\x59\x5c\x5e", code[1]);
+    return is_arithmetic ? high | (code[2] >> 3 & 7) : -1;
+}
+
+static void look_for_mark(const mcontext_t *context)
+{
+    int result = arithmetic_result((const uint8_t *)run.pc);
+    if (result < 0)
+        return;
+    uint64_t number;
+    memcpy(&number, &context->fpregs->_xmm[result], sizeof number);
+    uint32_t event = reference_event_marked_by(number);
+    if (event)
+        judge_mark(event);
+}
+
+static void follow_calls(const struct registers *registers)
+{
+    vm_address stack_pointer = registers->value[REGISTER_SP];
+    vm_address top = *(const vm_address *)stack_pointer;
+    struct shadow_call call;
+    if (stack_pointer + sizeof top == run.stack_pointer && top > run.pc && top <= run.pc + LONGEST_CALL &&
+        top != registers->value[REGISTER_PC]) {
+        shadow_push((struct shadow_call){stack_pointer, top, run.area, run.checkpoint_number, run.thread,
+                                         run.stack, run.has_entered_trace});
+    } else if (shadow_pop(stack_pointer, &call) && run.area == AREA_INTERPRETER &&
+               *(const uint8_t *)run.pc == OPCODE_RETURN && call.checkpoint_number != run.checkpoint_number) {
+        reach_return(&call);
+    }
+}
+
+static bool is_inside(const struct loaded_module *module, vm_address pc)
+{
+    return pc >= module->start && pc < module->end;
+}
+
+static void take_step(const mcontext_t *context)
+{
+    struct registers registers;
+    registers_from_context(context, &registers);
+    struct step step = {.pc = registers.value[REGISTER_PC], .area = area_of(registers.value[REGISTER_PC])};
+    follow_calls(&registers);
+    if (run.area != AREA_NATIVE)
+        look_for_mark(context);
+    if (run.area == AREA_INTERPRETER && is_dispatch((const uint8_t *)run.pc))
+        reach_dispatch(&registers);
+    if (step.area == AREA_TRACE && !is_trace_running())
+        step.area = AREA_STUB;
+    run.has_entered_trace |= step.area == AREA_TRACE;
+    run.is_unwinding |= step.pc == (vm_address)_Unwind_RaiseException;
+    run.pc = step.pc;
+    run.stack_pointer = registers.value[REGISTER_SP];
+    run.area = step.area;
+
+    step.is_unwinding = run.is_unwinding;
+    step.wrong_native = shadow_check(subject_walk(&registers), &step, run.checkpoint_number);
+    subject_send(&step);
+    /* The models call malloc, so they wait while the program may be inside it. */
+    if (!is_inside(&run.allocator, step.pc) && !is_inside(&run.loader, step.pc))
+        while (subject_receive(&step))
+            judge_step(&step);
+}
+
+/* A breakpoint turns stepping on or off. */
+static void on_trap(int number, siginfo_t *info, void *context)
+{
+    (void)number;
+    mcontext_t *machine = &((ucontext_t *)context)->uc_mcontext;
+    int saved_errno = errno;
+    if (info->si_code == SI_KERNEL)
+        machine->gregs[REG_EFL] ^= TRAP_FLAG;
+    if (machine->gregs[REG_EFL] & TRAP_FLAG)
+        take_step(machine);
+    errno = saved_errno;
+}
+
+static void install_handler(void)
+{
+    stack_t stack = {.ss_sp = allocate(SIGNAL_STACK_SIZE, 1), .ss_size = SIGNAL_STACK_SIZE};
+    struct sigaction action = {.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    if (sigaltstack(&stack, NULL) || sigaction(SIGTRAP, &action, NULL))
+        give_up("SIGTRAP cannot be caught");
+}
+
+int stepper_call(const struct subject *subject, lua_State *thread, int argument_count)
+{
+    run.subject = subject;
+    run.thread = thread;
+    run.area = AREA_NATIVE;
+    find_module_in_self(&subject->process, (vm_address)malloc, &run.allocator);
+    find_module_in_self(&subject->process, getauxval(AT_BASE), &run.loader);
+    install_handler();
+
+    void *outer[MAX_OUTER_CALLS];
+    for (int i = backtrace(outer, MAX_OUTER_CALLS) - 1; i > 0; i--)
+        shadow_push((struct shadow_call){UINT64_MAX, (vm_address)outer[i],
+                                         .caller_area = area_of((vm_address)outer[i])});
+    reach_checkpoint(thread, truth_of_thread(&subject->vm.layout, thread, 0), false);
+    __asm__ volatile("int3" ::: "memory");
+    int status = lua_pcall(thread, argument_count, 0, 0);
+    __asm__ volatile("int3" ::: "memory");
+    reach_checkpoint(thread, run.stack, false);
+    return status;
+}

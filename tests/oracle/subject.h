@@ -1,0 +1,42 @@
+/* The product's path from registers to a stack: layout, interpreter analysis, walker, ring and models. */
+#pragma once
+
+#include "agent/layout/discover.h"
+#include "agent/signal/walker.h"
+#include "tests/oracle/step.h"
+
+/* Faults that the oracle puts in on purpose, to show that it catches them. */
+enum mutation {
+    MUTATION_NONE,
+    MUTATION_TRUST_RDX,
+    MUTATION_DROP_LEAF,
+    MUTATION_DROP_INLINED,
+    MUTATION_LINE_OFF,
+    MUTATION_DROP_NATIVE
+};
+
+struct subject_options {
+    enum mutation mutation;
+    bool without_code_offsets; /* as if snapshots did not have them */
+    bool lists_traces;
+};
+
+struct subject {
+    struct lua_module module;
+    struct vm_description vm;
+    struct process_view process;
+};
+
+const struct subject *subject_init(struct subject_options options);
+
+/* Async-signal-safe. */
+const struct stack *subject_walk(const struct registers *registers);
+
+/* Sends the stack just walked through the ring, behind `step`. Async-signal-safe. */
+void subject_send(const struct step *step);
+
+/* Takes the next step from the ring, with its answer. Calls malloc. */
+bool subject_receive(struct step *out);
+
+struct trace;
+void trace_list(struct trace *trace);

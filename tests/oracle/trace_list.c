@@ -1,0 +1,71 @@
+/* Lists a trace's IR and machine code with the points that the model gave them, for whoever mends it. */
+#include <capstone/capstone.h>
+#include <stdio.h>
+
+#include "symbolize/trace/model.h"
+#include "tests/oracle/subject.h"
+
+static void print_frames(const struct trace *trace, uint32_t index, uint32_t position)
+{
+    if (index == NO_ACTIVATION)
+        return;
+    const struct activation *activation = &trace->activations.items[index];
+    const struct function *function = &trace->functions[activation->function];
+    print_frames(trace, activation->caller, activation->call_position);
+    if (!function->prototype)
+        fprintf(stderr, " > %s", trace->vm->builtin_names[function->builtin_id]);
+    else
+        fprintf(stderr, " > %d@%u[%d]", (int)function->prototype->shape.first_line,
+                prototype_line(function->prototype, position), (int)position);
+}
+
+static void print_point(const struct trace *trace, struct point point)
+{
+    print_frames(trace, point.activation, point.position);
+    fputs(point.may_be_deeper ? " ...\n" : "\n", stderr);
+}
+
+static int operand(uint16_t value)
+{
+    return value > IR_BASE_REF / 2 ? value - IR_BASE_REF : value;
+}
+
+static void list_ir(const struct trace *trace)
+{
+#define IR_OPCODE_NAME(name) #name,
+    static const char *const names[IR_OPCODE_COUNT] = {"?", FOR_EACH_IR_OPCODE(IR_OPCODE_NAME)};
+    uint32_t snapshot = 0;
+    for (uint32_t ref = IR_BASE_REF; ref <= trace->ir.end; ref++) {
+        for (; snapshot < trace->record->snapshot_count && trace->snapshots[snapshot].raw.ref == ref;
+             snapshot++) {
+            fprintf(stderr, "  snapshot %-3u at %-15x", snapshot, trace->snapshots[snapshot].raw.code_offset);
+            print_point(trace, trace->snapshots[snapshot].resume);
+        }
+        const struct ir_entry *entry = ir_at(&trace->ir, ref);
+        fprintf(stderr, "%4u %c r%-3u t%-2u %-6s %4d %4d ", ref - IR_BASE_REF, entry->is_guard ? '>' : ' ',
+                entry->reg, entry->type, names[entry->opcode], operand(entry->left), operand(entry->right));
+        print_point(trace, trace->ir_points[ref - IR_BASE_REF]);
+    }
+}
+
+void trace_list(struct trace *trace)
+{
+    size_t count;
+    const struct trace_instruction *instructions = trace_instructions(trace, &count);
+    const struct record_trace *record = trace_header(trace);
+    fprintf(stderr, "---- trace %u, parent %u/%u, link %u\n", record->number, record->parent, record->exit,
+            record->link);
+    if (trace->ir_points)
+        list_ir(trace);
+    csh capstone;
+    cs_insn *decoded;
+    cs_open(CS_ARCH_X86, CS_MODE_64, &capstone);
+    size_t decoded_count = cs_disasm(capstone, trace_code(trace), record->code_count, 0, count, &decoded);
+    for (size_t i = 0; i < count && i < decoded_count; i++) {
+        fprintf(stderr, "%4x %-9s %-40s exit %-3d", instructions[i].offset, decoded[i].mnemonic,
+                decoded[i].op_str, (int)instructions[i].exit);
+        print_point(trace, trace->analysed[i].point);
+    }
+    cs_free(decoded, decoded_count);
+    cs_close(&capstone);
+}
