@@ -97,8 +97,7 @@ static int operate(lua_State *thread)
     lua_setfield(thread, 1, "missing");
     lua_equal(thread, 1, 2);
     lua_lessthan(thread, 1, 2);
-    lua_concat(thread, 2);
-    return 1;
+    return 0;
 }
 
 /* push(n) returns n values. */

@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import Any, Iterable, Sequence
+from typing import Any, Iterable, Iterator, Sequence
 
 HERE = Path(__file__).resolve().parent
 BUILD = Path(os.environ.get("LJPROF_BUILD", HERE.parents[1] / "build")).resolve()
@@ -68,22 +68,27 @@ def coverage(results: Iterable[Result]) -> dict[str, bool]:
     return stepped
 
 
+def shorten(addresses: Iterable[str]) -> Iterator[str]:
+    """Names each module or trace once, before its first offset."""
+    for place, group in groupby(sorted(addresses), key=lambda address: address.partition("+")[0]):
+        first, *rest = group
+        yield from (first, *(address[len(place):].split()[0] for address in rest))
+
+
 def describe_findings(results: Iterable[Result], verdicts: Sequence[str] = ("wrong", "unknown")) -> str:
-    """Every address that ever had one of the verdicts, with an example."""
-    groups: dict[tuple[str, str], list[tuple[str, dict[str, Any]]]] = defaultdict(list)
+    """Every address that ever had one of the verdicts, grouped under the first example met there."""
+    examples: dict[tuple[str, str, str], str] = {}
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
     for result in results:
-        for finding in result.findings:
-            own = result.name if finding["address"].startswith("trace") else ""
-            if finding["verdict"] in verdicts:
-                groups[finding["verdict"], f"{own} {finding['address']}".strip()].append((result.name, finding))
-    lines = []
-    for (verdict, address), group in sorted(groups.items()):
-        name, example = group[0]
-        truth = " ... ".join(dict.fromkeys([example["first"], example["last"]]))
-        lines += [f"{verdict} {sum(finding['count'] for _, finding in group)} times at {address}; "
-                  f"{name}, state {example['state']} {example['remark']}",
-                  f"    got   {example['got']}", f"    truth {truth}"]
-    return "\n".join(lines)
+        for finding in (finding for finding in result.findings if finding["verdict"] in verdicts):
+            address = finding["address"]
+            truth = " ... ".join(dict.fromkeys([finding["first"], finding["last"]]))
+            example = (f"{finding['verdict']} in {result.name} {finding['remark']}\n"
+                       f"    got   {finding['got']}\n    truth {truth}")
+            key = finding["verdict"], address, result.name if address.startswith("trace") else ""
+            counts[examples.setdefault(key, example)][address] += finding["count"]
+    return "\n".join(f"{example}\n    {addresses.total()} times at {' '.join(shorten(addresses))}"
+                     for example, addresses in counts.items())
 
 
 def print_table(title: str, rows: dict[str, Counter[str]]) -> None:
