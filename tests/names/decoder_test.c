@@ -130,7 +130,7 @@ static void a_damaged_definition_harms_no_later_one(void **state)
     uint64_t random = 1;
     int refused = 0;
     for (int i = 0; i < 5000; i++) {
-        size_t size = i % 8 ? header.size : next_random(&random) % header.size;
+        size_t size = i % 8 ? header.size : next_random(&random) % (header.size + 1);
         uint8_t *bytes = copy_bytes(whole, size);
         for (int change = 0; size && change < 4; change++)
             bytes[next_random(&random) % size] = (uint8_t)next_random(&random);

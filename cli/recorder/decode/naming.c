@@ -11,23 +11,14 @@ enum {
 };
 
 struct child_name {
-    uint64_t key;
     struct name name;
     enum name_rank rank;
-    UT_hash_handle hh;
 };
-
-static void forget_oldest_child(struct naming *naming)
-{
-    struct child_name *oldest = naming->children;
-    HASH_DEL(naming->children, oldest); /* NOLINT(clang-analyzer-unix.Malloc): the head has no predecessor */
-    free(oldest);
-}
 
 void naming_deinit(struct naming *naming)
 {
-    while (naming->children)
-        forget_oldest_child(naming);
+    key_table_deinit(&naming->child_index);
+    free(naming->children.items);
     struct c_function *function = naming->c_functions;
     HASH_CLEAR(hh, naming->c_functions);
     while (function) {
@@ -54,11 +45,10 @@ static uint64_t child_key(uint64_t chunk, const struct prototype_shape *shape)
                           shape->parameter_count, shape->upvalue_count, shape->frame_size);
 }
 
-static struct child_name *find_child(const struct naming *naming, uint64_t key)
+static const struct child_name *find_child(const struct naming *naming, uint64_t key)
 {
-    struct child_name *child;
-    HASH_FIND(hh, naming->children, &key, sizeof key, child);
-    return child;
+    uint32_t number = key_table_get(&naming->child_index, key);
+    return number ? &naming->children.items[number - 1] : NULL;
 }
 
 static void name_by_parent(struct decoder *decoder, struct lua_function *function, uint64_t chunk)
@@ -76,14 +66,11 @@ static void name_by_parent(struct decoder *decoder, struct lua_function *functio
 static void learn_child(struct naming *naming, uint64_t key, const struct prototype *parent,
                         uint32_t position)
 {
-    struct child_name *child = find_child(naming, key);
-    if (!child) {
-        if (HASH_COUNT(naming->children) == MAX_CHILD_NAMES)
-            forget_oldest_child(naming);
-        child = allocate(1, sizeof *child);
-        child->key = key;
-        HASH_ADD(hh, naming->children, key, sizeof key, child);
+    if (naming->children.count == MAX_CHILD_NAMES) {
+        key_table_deinit(&naming->child_index);
+        naming->children.count = 0;
     }
+    struct child_name *child = KEYED_ITEM(&naming->child_index, naming->children, key);
     child->name = name_of_destination(parent, position);
     child->rank = parent->lines ? NAME_FROM_PARENT : NAME_FROM_STRIPPED_PARENT;
 }

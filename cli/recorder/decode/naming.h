@@ -1,6 +1,7 @@
 /* Gives each function its one name, from the best evidence that there is. Better evidence may come later. */
 #pragma once
 
+#include "cli/key_table.h"
 #include "symbolize/lua/source_cache.h"
 
 struct c_function;
@@ -33,7 +34,8 @@ struct wanted_name {
 /* Empty when zeroed. */
 struct naming {
     struct source_cache sources;
-    struct child_name *children;
+    ARRAY(struct child_name) children;
+    struct key_table child_index;
     struct c_function *c_functions;
     ARRAY(struct wanted_name) wanted;
     uint64_t rest_until;

@@ -6,18 +6,33 @@ enum {
     MAX_VMS = 1024
 };
 
-static void forget(struct decoder *decoder, struct decoded_vm *vm)
+static void vm_deinit(struct decoded_vm *vm)
 {
-    HASH_DEL(decoder->vms, vm); /* NOLINT(clang-analyzer-unix.Malloc): the head has no predecessor */
     key_table_deinit(&vm->trace_marks);
     key_table_deinit(&vm->penalties);
-    free(vm);
 }
 
 void vms_deinit(struct decoder *decoder)
 {
-    while (decoder->vms)
-        forget(decoder, decoder->vms);
+    struct decoded_vm *vm = decoder->vms;
+    HASH_CLEAR(hh, decoder->vms);
+    while (vm) {
+        struct decoded_vm *next = vm->hh.next;
+        vm_deinit(vm);
+        free(vm);
+        vm = next;
+    }
+}
+
+/* A new one, or else the least recently used. */
+static struct decoded_vm *take_spare(struct decoder *decoder)
+{
+    if (HASH_COUNT(decoder->vms) < MAX_VMS)
+        return allocate(1, sizeof *decoder->vms);
+    struct decoded_vm *oldest = decoder->vms;
+    HASH_DEL(decoder->vms, oldest);
+    vm_deinit(oldest);
+    return oldest;
 }
 
 struct decoded_vm *vm_find(struct decoder_stream *stream, vm_address global, uint8_t build)
@@ -33,9 +48,7 @@ struct decoded_vm *vm_find(struct decoder_stream *stream, vm_address global, uin
     if (vm) {
         HASH_DEL(decoder->vms, vm);
     } else {
-        if (HASH_COUNT(decoder->vms) == MAX_VMS)
-            forget(decoder, decoder->vms);
-        vm = allocate(1, sizeof *vm);
+        vm = take_spare(decoder);
         *vm = (struct decoded_vm){.key = key,
                                   .pid = stream->pid,
                                   .global = global,
