@@ -152,7 +152,7 @@ static enum unwind_rule_kind step_symbolically(struct query *query, struct unwin
     if (library->init_remote(&cursor, library->space, query) < 0)
         return UNWIND_NO_INFO;
     int stepped = library->step(&cursor);
-    out->starts_function = query->function_start == query->pc;
+    out->function_offset = (uint32_t)(query->pc - query->function_start);
     if (stepped == 0)
         return UNWIND_OUTERMOST;
     if (stepped < 0 || library->get_reg(&cursor, REGISTER_SP, &cfa) < 0)

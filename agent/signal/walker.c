@@ -1,6 +1,7 @@
 #include "agent/signal/walker.h"
 
 #include "agent/signal/activation.h"
+#include "agent/signal/frame_pointer_x86_64.h"
 #include "agent/signal/interpreter_frames.h"
 #include "agent/signal/jit_code_x86_64.h"
 #include "agent/signal/jit_frames.h"
@@ -167,15 +168,13 @@ static bool step_generated_code(struct walk *walk)
     return skip_to(walk, &activation, UNKNOWN_NO_UNWIND_INFO);
 }
 
-/* The routine through which the interpreter makes FFI calls follows its code, and has a frame pointer. */
+/* The routine through which the interpreter makes FFI calls follows its code. */
 static bool is_ffi_call(const struct walk *walk, const struct unwind_rule *rule)
 {
-    enum {
-        FFI_CALL_SIZE = 192
-    };
-    if (walk->classified || !walk->at_call || rule->cfa_base != REGISTER_RBP)
+    if (walk->classified || !walk->at_call)
         return false;
-    const struct vm_build *build = build_of_interpreter(walk->walker->process, walk_pc(walk) - FFI_CALL_SIZE);
+    const struct vm_build *build =
+        build_of_interpreter(walk->walker->process, walk_pc(walk) - rule->function_offset - 1);
     return build && build->layout->has_ffi;
 }
 
@@ -185,7 +184,7 @@ static bool is_start_of_fiber(struct walk *walk)
     struct walker *walker = walk->walker;
     const struct unwind_rule *rule =
         unwind_cache_find(&walker->unwind_cache, walker->process, walk->reader, walk_pc(walk) + 1);
-    return walk->at_call && rule && rule->starts_function;
+    return walk->at_call && rule && rule->kind >= UNWIND_TO_CALLER && rule->function_offset == 0;
 }
 
 static bool step(struct walk *walk)
@@ -213,6 +212,8 @@ static bool step(struct walk *walk)
     if (rule->kind == UNWIND_OUTERMOST)
         return false;
     walk->outside_vm |= is_ffi_call(walk, rule);
+    if (!register_known(&walk->registers, rule->cfa_base))
+        recover_frame_pointer(walk->reader, rule, pc, &walk->registers);
     if (!unwind_rule_apply(rule, walk->reader, &walk->registers))
         return skip_to_next_activation(walk, UNKNOWN_UNREADABLE_STACK);
     walk->at_call = rule->kind == UNWIND_TO_CALLER;

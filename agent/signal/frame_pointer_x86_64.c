@@ -1,0 +1,34 @@
+#include "agent/signal/frame_pointer_x86_64.h"
+
+#include "agent/signal/jit_code_x86_64.h"
+
+enum { CALL = 0xe8, CALL_THROUGH_MEMORY = 0x15ff, LARGEST_FRAME = 16 * 1024, FRAME_ALIGNMENT = 16 };
+
+static bool follows_call_to(struct reader *reader, vm_address return_address, vm_address function)
+{
+    uint8_t code[6];
+    int32_t distance;
+    if (!reader_copy_guess(reader, return_address - sizeof code, code, sizeof code))
+        return false;
+    memcpy(&distance, code + 2, sizeof distance);
+    vm_address target = member(return_address, distance);
+    if ((code[1] << 8 | code[0]) == CALL_THROUGH_MEMORY)
+        return read_u64(reader, target) == function;
+    /* A call to another module goes through a stub in the PLT. */
+    return code[1] == CALL && (target == function || stub_follow(reader, target).target == function);
+}
+
+void recover_frame_pointer(struct reader *reader, const struct unwind_rule *rule, vm_address pc,
+                           struct registers *registers)
+{
+    if (rule->cfa_base != REGISTER_RBP || rule->cfa_in_memory)
+        return;
+    vm_address first = (registers->value[REGISTER_SP] + FRAME_ALIGNMENT) & -(vm_address)FRAME_ALIGNMENT;
+    for (vm_address cfa = first; cfa - first < LARGEST_FRAME; cfa += FRAME_ALIGNMENT) {
+        vm_address return_address = read_u64(reader, cfa - 8);
+        if (return_address > READER_PAGE_SIZE && follows_call_to(reader, return_address, pc - rule->function_offset)) {
+            register_set(registers, REGISTER_RBP, member(cfa, -rule->cfa_offset));
+            return;
+        }
+    }
+}
