@@ -2,7 +2,12 @@
 
 #include "agent/signal/jit_code_x86_64.h"
 
-enum { CALL = 0xe8, CALL_THROUGH_MEMORY = 0x15ff, LARGEST_FRAME = 16 * 1024, FRAME_ALIGNMENT = 16 };
+enum {
+    CALL = 0xe8,
+    CALL_THROUGH_MEMORY = 0x15ff,
+    LARGEST_FRAME = 16 * 1024,
+    FRAME_ALIGNMENT = 16
+};
 
 static bool follows_call_to(struct reader *reader, vm_address return_address, vm_address function)
 {
@@ -26,7 +31,8 @@ void recover_frame_pointer(struct reader *reader, const struct unwind_rule *rule
     vm_address first = (registers->value[REGISTER_SP] + FRAME_ALIGNMENT) & -(vm_address)FRAME_ALIGNMENT;
     for (vm_address cfa = first; cfa - first < LARGEST_FRAME; cfa += FRAME_ALIGNMENT) {
         vm_address return_address = read_u64(reader, cfa - 8);
-        if (return_address > READER_PAGE_SIZE && follows_call_to(reader, return_address, pc - rule->function_offset)) {
+        if (return_address > READER_PAGE_SIZE &&
+            follows_call_to(reader, return_address, pc - rule->function_offset)) {
             register_set(registers, REGISTER_RBP, member(cfa, -rule->cfa_offset));
             return;
         }

@@ -67,6 +67,6 @@ static inline const char *unknown_frame_name(enum unknown_reason reason)
     static const char *const names[UNKNOWN_REASON_COUNT] = {
         "[unknown: no unwind info]",  "[unknown: unreadable stack]",  "[unknown: unwinder busy]",
         "[unknown: VM not analysed]", "[unknown: interpreter state]", "[unknown: Lua frame]",
-        "[unknown: trace]",           "[unknown: name not sent]", "[unknown: access denied]"};
+        "[unknown: trace]",           "[unknown: name not sent]",     "[unknown: access denied]"};
     return names[reason];
 }

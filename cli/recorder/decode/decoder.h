@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <sys/types.h>
 
+#include "cli/capture/records.h"
 #include "contract/vm_description.h"
 
 struct capture_writer;
@@ -40,6 +41,16 @@ enum decode_result {
 /* `payload` is aligned to 8. `process` and `thread` are ids in the current capture. */
 enum decode_result decoder_decode(struct decoder_stream *stream, uint32_t process, uint32_t thread,
                                   uint32_t type, const void *payload, size_t size);
+
+/* A sample as it was written, for as long as its capture is the current one. */
+struct decoded_sample {
+    struct capture_sample record;
+    uint32_t capture;
+};
+
+/* These return false if the sample is of no capture, or of an earlier one. */
+bool decoder_last_sample(const struct decoder_stream *stream, struct decoded_sample *out);
+bool decoder_repeat_sample(struct decoder *decoder, const struct decoded_sample *sample);
 
 /* Looks for missing names in the heaps of live processes, for a bounded time. Call it after each drain. */
 void decoder_improve_names(struct decoder *decoder);

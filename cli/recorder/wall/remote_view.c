@@ -1,0 +1,130 @@
+#include "cli/recorder/wall/remote_view.h"
+
+#include <elf.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/recorder/wall/remote_reader.h"
+
+enum {
+    MAX_SEGMENTS = 64
+};
+
+static bool find_module(const struct process_view *process, vm_address address, struct loaded_module *out)
+{
+    const struct remote_view *remote = process->context;
+    for (size_t i = 0; i < remote->modules.count; i++) {
+        *out = remote->modules.items[i];
+        if (address >= out->start && address < out->end)
+            return true;
+    }
+    return false;
+}
+
+/* Returns false unless the loader has mapped an ELF file from `start` on. */
+static bool read_module(pid_t pid, vm_address start, struct loaded_module *out)
+{
+    Elf64_Ehdr header;
+    Elf64_Phdr segments[MAX_SEGMENTS];
+    if (!remote_copy(pid, start, &header, sizeof header) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
+        header.e_phnum > MAX_SEGMENTS ||
+        !remote_copy(pid, start + header.e_phoff, segments, header.e_phnum * sizeof *segments))
+        return false;
+    *out = (struct loaded_module){.start = start};
+    for (const Elf64_Phdr *segment = segments; segment < segments + header.e_phnum; segment++) {
+        if (segment->p_type == PT_LOAD && !out->end)
+            out->bias = start - (segment->p_vaddr - segment->p_offset);
+        if (segment->p_type == PT_LOAD)
+            out->end = out->bias + segment->p_vaddr + segment->p_memsz;
+        if (segment->p_type == PT_GNU_EH_FRAME)
+            out->eh_frame_header = out->bias + segment->p_vaddr;
+    }
+    return out->end != 0;
+}
+
+static void forget_modules(struct remote_view *remote)
+{
+    while (remote->modules.count)
+        free((char *)remote->modules.items[--remote->modules.count].path);
+}
+
+/* A line is "START-END PERMISSIONS OFFSET DEVICE INODE PATH". */
+static void add_module(struct remote_view *remote, char *line)
+{
+    char *path = strpbrk(line, "/[");
+    const char *permissions = strchr(line, ' ');
+    if (!path || !permissions || strtoull(permissions + strlen(" r--p"), NULL, 16) != 0)
+        return;
+    path[strcspn(path, "\n")] = '\0';
+    bool is_vdso = strcmp(path, "[vdso]") == 0;
+    struct loaded_module module;
+    /* A device's mapping may act on being read. */
+    if ((*path != '/' && !is_vdso) || permissions[4] != 'p' ||
+        !read_module(remote->pid, strtoull(line, NULL, 16), &module))
+        return;
+    module.path = copy_text(is_vdso ? "linux-vdso.so.1" : path);
+    *ARRAY_PUSH(remote->modules) = module;
+}
+
+static void list_modules(struct remote_view *remote)
+{
+    forget_modules(remote);
+    char *name = format_text("/proc/%d/maps", remote->pid);
+    FILE *maps = fopen(name, "re");
+    char *line = NULL;
+    size_t capacity = 0;
+    while (maps && getline(&line, &capacity, maps) > 0)
+        add_module(remote, line);
+    if (maps)
+        fclose(maps);
+    free(line);
+    free(name);
+    remote->view.module_generation++;
+}
+
+/* The walker checks all that a layout and a map lead it to, so the host's copies need no trust. */
+static void follow_build(struct remote_view *remote, int index, const struct vm_build *theirs)
+{
+    struct vm_build *ours = &remote->view.builds[index];
+    struct remote_build *tables = &remote->builds[index];
+    if (ours->interpreter_start == theirs->interpreter_start && !ours->map == !theirs->map)
+        return;
+    *ours = (struct vm_build){.layout = &tables->layout,
+                              .module_start = theirs->module_start,
+                              .module_end = theirs->module_end,
+                              .session_index = theirs->session_index};
+    if (theirs->map && remote_copy(remote->pid, (vm_address)theirs->map, &tables->map, sizeof tables->map))
+        ours->map = &tables->map;
+    if (remote_copy(remote->pid, (vm_address)theirs->layout, &tables->layout, sizeof tables->layout))
+        ours->interpreter_start = theirs->interpreter_start;
+}
+
+bool remote_view_update(struct remote_view *remote)
+{
+    enum {
+        FIRST = offsetof(struct process_view, module_generation)
+    };
+    struct process_view theirs;
+    if (!remote_copy(remote->pid, remote->agent_view + FIRST, (char *)&theirs + FIRST, sizeof theirs - FIRST))
+        return false;
+    if (!remote->modules.count || theirs.module_generation != remote->agent_generation)
+        list_modules(remote);
+    remote->agent_generation = theirs.module_generation;
+    for (int index = 0; index < PROCESS_MAX_VM_BUILDS; index++)
+        follow_build(remote, index, &theirs.builds[index]);
+    return true;
+}
+
+void remote_view_init(struct remote_view *remote, pid_t pid, vm_address agent_view)
+{
+    remote->pid = pid;
+    remote->agent_view = agent_view;
+    remote->view.find_module = find_module;
+    remote->view.context = remote;
+}
+
+void remote_view_deinit(struct remote_view *remote)
+{
+    forget_modules(remote);
+    free(remote->modules.items);
+}

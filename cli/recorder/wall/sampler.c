@@ -1,0 +1,260 @@
+#include "cli/recorder/wall/sampler.h"
+
+#include <stdlib.h>
+#include <uthash.h>
+#include <utlist.h>
+
+#include "agent/signal/unwind_library.h"
+#include "cli/capture/writer.h"
+#include "cli/recorder/wall/blocked_stack.h"
+#include "cli/recorder/wall/thread_status.h"
+#include "contract/clock.h"
+
+/* A thread that has long been idle is looked at less often, so that thousands of them cost little. At most
+ * this share of a wait can then go to the next one. */
+enum {
+    IDLE_BACKOFF = 64
+};
+#define LONGEST_PAUSE (100 * MILLISECOND)
+
+struct watched_process {
+    uint32_t pid, thread_count;
+    uint64_t birth;
+    struct outside_walker *walker;
+    struct watched_process *prev, *next;
+};
+
+struct watched_thread {
+    uint32_t tid;
+    uint64_t birth;
+    struct watched_process *process;
+    struct thread_status status;
+    uint64_t next_look;
+    uint64_t blocked_since;
+    /* Up to where its blocked and its queued time have been written. The first is on a clock that stands
+     * still while the thread runs or queues. */
+    uint64_t blocked_written, queued_written;
+    uint64_t blocked_turn; /* while thread_times.turns has this value, `latest` is where it waits */
+    struct decoded_sample latest;
+    UT_hash_handle hh;
+};
+
+struct wall_sampler {
+    struct decoder *decoder;
+    uint64_t period;
+    enum stack_mode stacks;
+    struct remote_pages *pages;
+    struct watched_process *processes;
+    struct watched_thread *threads;
+    const char *problem;
+    uint64_t random;
+};
+
+static const char access_denied[] =
+    "the recorder may not read a process, so its waiting time has no stacks. A process that has changed its "
+    "user, "
+    "or a Yama ptrace_scope of 2 or 3, forbids it: record as root, or with CAP_SYS_PTRACE";
+static const char no_statistics[] =
+    "a thread's waiting time is missing, because /proc has no schedstat file for it. Record from inside the "
+    "program's container, on a kernel with CONFIG_SCHED_INFO";
+
+struct wall_sampler *wall_sampler_create(struct decoder *decoder, const struct recording_settings *settings)
+{
+    struct wall_sampler *sampler = allocate(1, sizeof *sampler);
+    *sampler = (struct wall_sampler){.decoder = decoder,
+                                     .period = SECOND / settings->frequency,
+                                     .stacks = (enum stack_mode)settings->stacks,
+                                     .pages = allocate(1, sizeof *sampler->pages),
+                                     .problem = unwind_library_load(),
+                                     .random = monotonic_now()};
+    return sampler;
+}
+
+static void forget_thread(struct wall_sampler *sampler, struct watched_thread *thread)
+{
+    struct watched_process *process = thread->process;
+    HASH_DEL(sampler->threads, thread);
+    thread_status_deinit(&thread->status);
+    free(thread);
+    if (--process->thread_count)
+        return;
+    DL_DELETE(sampler->processes, process);
+    outside_walker_destroy(process->walker);
+    free(process);
+}
+
+void wall_sampler_destroy(struct wall_sampler *sampler)
+{
+    struct watched_thread *thread, *next;
+    HASH_ITER (hh, sampler->threads, thread, next)
+        forget_thread(sampler, thread);
+    free(sampler->pages);
+    free(sampler);
+}
+
+static struct watched_process *process_for(struct wall_sampler *sampler, const struct record_process *record)
+{
+    struct watched_process *process = sampler->processes;
+    while (process && !(process->pid == record->pid && process->birth == record->birth))
+        process = process->next;
+    if (!process) {
+        process = allocate(1, sizeof *process);
+        process->pid = record->pid;
+        process->birth = record->birth;
+        process->walker =
+            outside_walker_create(sampler->decoder, sampler->pages, (pid_t)record->pid, record->process_view);
+        DL_APPEND(sampler->processes, process);
+    }
+    return process;
+}
+
+static uint64_t blocked_clock(uint64_t now, const struct thread_times *times)
+{
+    return now - times->running - times->queued;
+}
+
+void wall_sampler_watch(struct wall_sampler *sampler, const struct record_process *process,
+                        const struct record_thread *record)
+{
+    struct watched_thread *thread;
+    HASH_FIND(hh, sampler->threads, &record->tid, sizeof record->tid, thread);
+    if (thread && thread->birth == record->birth && thread->process->birth == process->birth)
+        return;
+    if (thread)
+        forget_thread(sampler, thread); /* it has called exec */
+
+    struct thread_times times = {0};
+    thread = allocate(1, sizeof *thread);
+    *thread = (struct watched_thread){
+        .tid = record->tid, .birth = record->birth, .process = process_for(sampler, process)};
+    thread->process->thread_count++;
+    thread_status_init(&thread->status, (pid_t)process->pid, (pid_t)record->tid);
+    HASH_ADD(hh, sampler->threads, tid, sizeof thread->tid, thread);
+    if (!thread_status_times(&thread->status, &times) && thread_status_is_blocked(&thread->status))
+        sampler->problem = no_statistics;
+    thread->blocked_written = blocked_clock(monotonic_now(), &times);
+    thread->queued_written = times.queued;
+}
+
+void wall_sampler_note_sample(struct wall_sampler *sampler, uint32_t tid, const struct decoder_stream *stream)
+{
+    struct watched_thread *thread;
+    struct decoded_sample sample;
+    HASH_FIND(hh, sampler->threads, &tid, sizeof tid, thread);
+    if (thread && decoder_last_sample(stream, &sample) && sample.record.time > thread->latest.record.time &&
+        !(sample.record.flags & CAPTURE_SAMPLE_DERIVED)) {
+        thread->latest = sample;
+        thread->blocked_turn = 0;
+    }
+}
+
+static uint64_t whole_periods(const struct wall_sampler *sampler, uint64_t clock, uint64_t written)
+{
+    return (int64_t)(clock - written) > 0 ? (clock - written) / sampler->period : 0;
+}
+
+/* Returns false if that stack belongs to an earlier capture. */
+static bool repeat_latest(const struct wall_sampler *sampler, const struct watched_thread *thread,
+                          uint64_t now, uint64_t periods, uint32_t flags)
+{
+    struct decoded_sample sample = thread->latest;
+    sample.record.time = now;
+    sample.record.weight = periods;
+    sample.record.flags = (sample.record.flags & CAPTURE_SAMPLE_TRACE_EXIT) | CAPTURE_SAMPLE_OFF_CPU | flags;
+    return decoder_repeat_sample(sampler->decoder, &sample);
+}
+
+/* Returns false if the thread is not blocked, or did not stay so. */
+static bool hold_blocked_stack(struct wall_sampler *sampler, struct watched_thread *thread,
+                               struct thread_times *times)
+{
+    struct outside_walker *walker = thread->process->walker;
+    uint64_t pc, sp;
+    enum thread_activity activity = thread_status_position(&thread->status, &pc, &sp);
+    if (activity != THREAD_BLOCKED &&
+        !(activity == THREAD_HIDDEN && thread_status_is_blocked(&thread->status)))
+        return false;
+    bool is_walked = activity == THREAD_BLOCKED && outside_walker_walk(walker, pc, sp, sampler->stacks);
+    if (!is_walked)
+        outside_walker_deny(walker);
+    uint64_t turn = times->turns;
+    if (!thread_status_times(&thread->status, times) || times->turns != turn) {
+        outside_walker_discard(walker);
+        return false;
+    }
+    if (!is_walked)
+        sampler->problem = access_denied;
+    return true;
+}
+
+static void write_new_wait(struct wall_sampler *sampler, struct watched_thread *thread,
+                           struct capture_writer *writer, struct thread_times times)
+{
+    uint64_t now = monotonic_now();
+    if (!whole_periods(sampler, blocked_clock(now, &times), thread->blocked_written) ||
+        !hold_blocked_stack(sampler, thread, &times))
+        return;
+    struct sample_facts facts = {
+        .time = now,
+        .weight = whole_periods(sampler, blocked_clock(now, &times), thread->blocked_written),
+        .flags = SAMPLE_OFF_CPU};
+    capture_id process = capture_write(
+        writer, &(struct capture_process){.pid = thread->process->pid, .instance = thread->process->birth});
+    capture_id thread_id =
+        capture_write(writer, &(struct capture_thread){.process = process, .tid = thread->tid});
+    if (!facts.weight) {
+        outside_walker_discard(thread->process->walker);
+    } else if (outside_walker_keep(thread->process->walker, process, thread_id, &facts, &thread->latest)) {
+        thread->blocked_written += facts.weight * sampler->period;
+        thread->blocked_turn = times.turns;
+        thread->blocked_since = now;
+    }
+}
+
+static void look_at(struct wall_sampler *sampler, struct watched_thread *thread,
+                    struct capture_writer *writer)
+{
+    struct thread_times times;
+    if (!thread_status_times(&thread->status, &times)) {
+        forget_thread(sampler, thread);
+        return;
+    }
+    uint64_t now = monotonic_now();
+    uint64_t queued = whole_periods(sampler, times.queued, thread->queued_written);
+    if (queued && repeat_latest(sampler, thread, now, queued, CAPTURE_SAMPLE_DERIVED))
+        thread->queued_written += queued * sampler->period;
+
+    /* A thread that has been woken has had no turn yet, but no longer counts as blocked. */
+    uint64_t pc, sp;
+    if (times.turns != thread->blocked_turn) {
+        write_new_wait(sampler, thread, writer, times);
+    } else if (thread_status_position(&thread->status, &pc, &sp) != THREAD_RUNNABLE) {
+        uint64_t blocked = whole_periods(sampler, blocked_clock(now, &times), thread->blocked_written);
+        if (blocked && repeat_latest(sampler, thread, now, blocked, 0))
+            thread->blocked_written += blocked * sampler->period;
+        else if (blocked)
+            write_new_wait(sampler, thread, writer, times);
+        uint64_t pause = (now - thread->blocked_since) / IDLE_BACKOFF;
+        thread->next_look =
+            pause < sampler->period ? 0 : now + (pause < LONGEST_PAUSE ? pause : LONGEST_PAUSE);
+    }
+}
+
+uint64_t wall_sampler_tick(struct wall_sampler *sampler, struct capture_writer *writer, bool is_last)
+{
+    uint64_t now = monotonic_now();
+    struct watched_thread *thread, *next;
+    HASH_ITER (hh, sampler->threads, thread, next)
+        if (is_last || now >= thread->next_look)
+            look_at(sampler, thread, writer);
+    /* Uneven steps keep a program of fixed period from always being met in the same phase. */
+    sampler->random = sampler->random * UINT64_C(6364136223846793005) + 1;
+    return now + sampler->period / 2 + (sampler->random >> 33) % sampler->period;
+}
+
+const char *wall_sampler_take_problem(struct wall_sampler *sampler)
+{
+    const char *problem = sampler->problem;
+    sampler->problem = NULL;
+    return problem;
+}

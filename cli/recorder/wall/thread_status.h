@@ -1,0 +1,37 @@
+/* What /proc tells about a thread of another process, without stopping or signalling it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct thread_status {
+    pid_t pid, tid;
+    int times_file, position_file; /* kept open where the descriptor limit allows */
+};
+
+/* The kernel brings the first two up to date when the thread leaves or gets a processor. */
+struct thread_times {
+    uint64_t running; /* nanoseconds */
+    uint64_t queued;  /* nanoseconds that it could have run, but had no processor */
+    uint64_t turns;   /* on a processor */
+};
+
+enum thread_activity {
+    THREAD_RUNNABLE,
+    THREAD_BLOCKED,
+    THREAD_HIDDEN, /* the recorder may not look */
+    THREAD_GONE
+};
+
+void thread_status_init(struct thread_status *status, pid_t pid, pid_t tid);
+void thread_status_deinit(struct thread_status *status);
+
+/* Returns false if the thread is gone. */
+bool thread_status_times(const struct thread_status *status, struct thread_times *out);
+
+/* For a blocked thread, gives the place in user space where it will go on. */
+enum thread_activity thread_status_position(const struct thread_status *status, uint64_t *pc, uint64_t *sp);
+
+/* Needs no permission to trace. */
+bool thread_status_is_blocked(const struct thread_status *status);
