@@ -10,6 +10,7 @@
     ROW(view) \
     ROW(export) \
     ROW(info) \
+    ROW(doctor) \
     /* end */
 /* clang-format on */
 

@@ -5,8 +5,8 @@
 #include <sys/mman.h>
 
 #include "agent/layout/interpreter.h"
-#include "agent/layout/layout_file.h"
-#include "agent/layout/members.h"
+#include "contract/layout_file.h"
+#include "contract/layout_members.h"
 
 __attribute__((format(printf, 3, 4))) static void append(char *text, size_t capacity, const char *format, ...)
 {

@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "agent/layout/members.h"
+#include "contract/layout_members.h"
 
 static struct scratch only_scratch;
 

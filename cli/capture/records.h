@@ -96,6 +96,10 @@ struct capture_vm_build {
     const char *version;
     const char *problem;      /* why features are missing, or empty */
     const char *opcode_names; /* by opcode, with one space between */
+    uint64_t fingerprint;
+    uint32_t features;   /* enum vm_feature */
+    uint32_t evidence;   /* enum vm_evidence */
+    const char *offsets; /* its layout: "thread.base=32", with one space between */
 };
 
 struct capture_vm {

@@ -36,7 +36,10 @@ FIELDS(end, 0, TIME(end));
 FIELDS(process, 2,
        PLAIN(process, pid), PLAIN(process, instance), PLAIN(process, parent_pid), PLAIN(process, command));
 FIELDS(thread, 2, REFERENCE(thread, process, PROCESS), PLAIN(thread, tid), PLAIN(thread, name));
-FIELDS(vm_build, 3, PLAIN(vm_build, version), PLAIN(vm_build, problem), PLAIN(vm_build, opcode_names));
+FIELDS(vm_build, 4,
+       PLAIN(vm_build, version), PLAIN(vm_build, problem), PLAIN(vm_build, opcode_names),
+       PLAIN(vm_build, fingerprint), PLAIN(vm_build, features), PLAIN(vm_build, evidence),
+       PLAIN(vm_build, offsets));
 FIELDS(vm, 3,
        REFERENCE(vm, process, PROCESS), PLAIN(vm, address), PLAIN(vm, instance),
        REFERENCE(vm, build, VM_BUILD));

@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #include "agent/layout/discover.h"
-#include "agent/layout/members.h"
+#include "contract/layout_members.h"
 #include "contract/vm_state.h"
 
 static void print_names(const char *kind, const char *names, size_t count, size_t stride)

@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "agent/layout/layout_file.h"
+#include "contract/layout_file.h"
 #include "contract/vm_state.h"
 
 static struct vm_description given;

@@ -30,6 +30,10 @@ void decoder_destroy(struct decoder *decoder)
 void decoder_set_writer(struct decoder *decoder, struct capture_writer *writer)
 {
     live_blocks_finish(decoder, decoder->writer);
+    /* Also those that no sample met: they tell why a profile has no Lua in it. */
+    for (size_t i = 0; decoder->writer && i < DECODER_MAX_VM_BUILDS; i++)
+        if (decoder->builds[i])
+            vm_build_id(decoder, decoder->builds[i]);
     /* Caches that were never used are left untouched, which keeps start-up short. */
     if (decoder->epochs) {
         memset(decoder->stacks, 0, sizeof decoder->stacks);

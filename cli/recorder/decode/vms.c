@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "contract/layout_members.h"
+
 enum {
     MAX_VMS = 1024
 };
@@ -59,6 +61,16 @@ struct decoded_vm *vm_find(struct decoder_stream *stream, vm_address global, uin
     return vm;
 }
 
+static void list_offsets(const struct vm_layout *layout, char *text, size_t capacity)
+{
+    size_t size = 0;
+    *text = '\0';
+    for (const struct layout_member *member = layout_members; member->name && size < capacity; member++)
+        if (layout->features && member_value(layout, member) != LAYOUT_ABSENT)
+            size += (size_t)snprintf(text + size, capacity - size, "%s%s=%d", size ? " " : "", member->name,
+                                     member_value(layout, member));
+}
+
 capture_id vm_build_id(struct decoder *decoder, struct decoded_build *build)
 {
     if (is_written(decoder, build->written))
@@ -69,8 +81,15 @@ capture_id vm_build_id(struct decoder *decoder, struct decoded_build *build)
     for (int i = 0; i < VM_MAX_OPCODES && *description->opcode_names[i]; i++)
         size += (size_t)snprintf(names + size, sizeof names - size, "%s%s", i ? " " : "",
                                  description->opcode_names[i]);
-    struct capture_vm_build record = {
-        .version = description->version, .problem = description->problem, .opcode_names = names};
+    char offsets[4096];
+    list_offsets(&description->layout, offsets, sizeof offsets);
+    struct capture_vm_build record = {.version = description->version,
+                                      .problem = description->problem,
+                                      .opcode_names = names,
+                                      .fingerprint = description->layout.fingerprint,
+                                      .features = description->layout.features,
+                                      .evidence = description->evidence,
+                                      .offsets = offsets};
     build->written = written_now(decoder, capture_write(decoder->writer, &record));
     return build->written.id;
 }

@@ -1,4 +1,4 @@
-#include "agent/layout/members.h"
+#include "contract/layout_members.h"
 
 #include <string.h>
 

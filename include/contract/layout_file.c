@@ -1,4 +1,4 @@
-#include "agent/layout/layout_file.h"
+#include "contract/layout_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/layout/members.h"
+#include "contract/layout_members.h"
 #include "contract/vm_state.h"
 
 enum {
