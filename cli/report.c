@@ -4,6 +4,15 @@
 static const struct option_spec view_options[] = {
     {.name = "functions", .help = "Every function, with its share compiled, interpreted, in GC and in C"},
     {.name = "lines", .help = "Lua source lines"},
+    {.name = "tree", .help = "The call tree, from the roots down"},
+    {.name = "callers",
+     .type = OPTION_TEXT,
+     .value_name = "NAME",
+     .help = "Who calls a function, and what it calls"},
+    {.name = "by", .type = OPTION_CHOICE, .choices = "file|dir", .help = "Lua files, or their directories"},
+    {.name = "traces", .help = "Compiled traces, by family, and the code that each covers"},
+    {.name = "findings", .help = "All the findings of the summary"},
+    {.name = "zones", .help = "Zones, and how long their instances took"},
     {.name = "states", .help = "VM states, GC phases and compiler stages"},
     {.name = "threads", .help = "Processes and threads"},
     {.name = "aborts", .help = "Loops and functions that stayed interpreted, and why"},
@@ -16,7 +25,9 @@ static const struct named_view {
     const char *option;
     const struct report_view *view;
 } views[] = {
-    {"functions", &functions_view}, {"lines", &lines_view},   {"states", &states_view},
+    {"functions", &functions_view}, {"lines", &lines_view},   {"tree", &tree_view},
+    {"callers", &callers_view},     {"by", &files_view},      {"traces", &traces_view},
+    {"findings", &findings_view},   {"zones", &zones_view},   {"states", &states_view},
     {"threads", &threads_view},     {"aborts", &aborts_view}, {"collapsed", NULL},
 };
 

@@ -1,5 +1,4 @@
 #include "cli/report/info.h"
-#include "cli/terminal/text.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -22,7 +21,7 @@ __attribute__((format(printf, 3, 4))) static void print_fact(const struct screen
     vsnprintf(text, sizeof text, format, values);
     va_end(values);
     screen_print(screen, STYLE_BOLD, "%-*s", VALUE_COLUMN, title);
-    print_wrapped(screen->out, text, VALUE_COLUMN, VALUE_COLUMN, screen->width ? screen->width : 100);
+    screen_continue(screen, STYLE_PLAIN, VALUE_COLUMN, text);
 }
 
 static void print_origin(const struct screen *screen, const json_t *info)

@@ -11,6 +11,7 @@ enum {
     FRAME_LINES = 9, /* around the table's rows, with the shell's prompt */
     LEAST_ROWS = 5,
     MOST_ROWS = 25,
+    MOST_FINDINGS = 3,
 };
 
 static json_t *compute(const struct report *report)
@@ -164,6 +165,28 @@ static size_t rows_that_fit(const struct report *report, size_t other_lines)
     return room < MOST_ROWS ? room : MOST_ROWS;
 }
 
+/* Returns the text, so that the table can leave room for it. */
+static char *findings_text(struct report report)
+{
+    struct screen screen = *report.screen;
+    char *text = NULL;
+    size_t size;
+    json_t *findings = findings_view.compute(&report);
+    if (json_array_size(findings) && (screen.out = open_memstream(&text, &size))) {
+        report.screen = &screen;
+        report.limit = screen.height && screen.height < DEFAULT_HEIGHT ? MOST_FINDINGS - 1 : MOST_FINDINGS;
+        fputc('\n', screen.out);
+        screen_print(&screen, STYLE_BOLD, "Findings");
+        if (json_array_size(findings) > report.limit)
+            screen_print(&screen, STYLE_DIM, " (--findings shows all %zu)", json_array_size(findings));
+        fputc('\n', screen.out);
+        findings_view.print(&report, findings);
+        fclose(screen.out);
+    }
+    json_decref(findings);
+    return text ? text : copy_text("");
+}
+
 static void print(const struct report *report, const json_t *rows)
 {
     const struct screen *screen = report->screen;
@@ -172,7 +195,12 @@ static void print(const struct report *report, const json_t *rows)
     print_state_shares(report);
     size_t other_lines = print_mode_line(report);
     fputc('\n', screen->out);
+    char *findings = findings_text(*report);
+    for (const char *at = findings; *at; at++)
+        other_lines += *at == '\n';
     print_hottest(report, rows, rows_that_fit(report, other_lines));
+    fputs(findings, screen->out);
+    free(findings);
     fputc('\n', screen->out);
     screen_paragraph(screen, STYLE_DIM, 0, "Self is spent in a function itself; Total adds what it calls.");
     screen_paragraph(screen, STYLE_DIM, 0,

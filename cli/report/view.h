@@ -27,6 +27,12 @@ extern const struct report_view functions_view;
 extern const struct report_view lines_view;
 extern const struct report_view states_view;
 extern const struct report_view threads_view;
+extern const struct report_view tree_view;
+extern const struct report_view callers_view;
+extern const struct report_view files_view;
+extern const struct report_view zones_view;
+extern const struct report_view traces_view;
+extern const struct report_view findings_view;
 extern const struct report_view aborts_view;
 
 /* How many of `rows` to print. */

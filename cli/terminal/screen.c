@@ -112,6 +112,20 @@ void screen_print(const struct screen *screen, enum style style, const char *for
     va_end(values);
 }
 
+static void print_styled_wrapped(const struct screen *screen, enum style style, const char *text,
+                                 size_t column, size_t indent)
+{
+    bool narrow = screen->width && screen->width < MAX_PARAGRAPH_WIDTH;
+    begin_style(screen, style);
+    print_wrapped(screen->out, text, column, indent, narrow ? screen->width : MAX_PARAGRAPH_WIDTH);
+    end_style(screen, style);
+}
+
+void screen_continue(const struct screen *screen, enum style style, size_t column, const char *text)
+{
+    print_styled_wrapped(screen, style, text, column, column);
+}
+
 void screen_paragraph(const struct screen *screen, enum style style, size_t indent, const char *format, ...)
 {
     char *text;
@@ -121,9 +135,6 @@ void screen_paragraph(const struct screen *screen, enum style style, size_t inde
     va_end(values);
     if (length < 0)
         return;
-    bool narrow = screen->width && screen->width < MAX_PARAGRAPH_WIDTH;
-    begin_style(screen, style);
-    print_wrapped(screen->out, text, 0, indent, narrow ? screen->width : MAX_PARAGRAPH_WIDTH);
-    end_style(screen, style);
+    print_styled_wrapped(screen, style, text, 0, indent);
     free(text);
 }

@@ -38,3 +38,6 @@ void screen_print(const struct screen *screen, enum style style, const char *for
 /* A paragraph, wrapped. Lines after the first start at `indent`. */
 void screen_paragraph(const struct screen *screen, enum style style, size_t indent, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
+
+/* The same for a line that has come to `column`, where the next lines start too. */
+void screen_continue(const struct screen *screen, enum style style, size_t column, const char *text);

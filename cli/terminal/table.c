@@ -8,6 +8,7 @@
 
 enum {
     GAP = 2,
+    NOTE_INDENT = 2,
     LEAST_TEXT_WIDTH = 8,
     /* Without a terminal nothing is shortened, and a longer cell pushes the rest of its row along. */
     MOST_PADDED_WIDTH = 72,
@@ -20,7 +21,8 @@ void table_columns(struct table *table, const char *titles)
         titles += is_number;
         size_t length = strcspn(titles, "|");
         *ARRAY_PUSH(table->is_number) = is_number;
-        *ARRAY_PUSH(table->cells) = (struct table_cell){copy_bytes(titles, length), STYLE_BOLD};
+        *ARRAY_PUSH(table->cells) =
+            (struct table_cell){.text = copy_bytes(titles, length), .style = STYLE_BOLD};
         titles += length;
         if (!*titles)
             return;
@@ -35,12 +37,18 @@ void table_cell(struct table *table, enum style style, const char *format, ...)
     if (vasprintf(&text, format, values) < 0)
         text = copy_text("");
     va_end(values);
-    *ARRAY_PUSH(table->cells) = (struct table_cell){text, style};
+    *ARRAY_PUSH(table->cells) = (struct table_cell){.text = text, .style = style};
 }
 
 void table_text(struct table *table, const char *text)
 {
-    *ARRAY_PUSH(table->cells) = (struct table_cell){copy_text(text), STYLE_PLAIN};
+    *ARRAY_PUSH(table->cells) = (struct table_cell){.text = copy_text(text)};
+}
+
+void table_note(struct table *table, size_t column, const char *text)
+{
+    if (*text)
+        table->cells.items[table->cells.count - table->is_number.count + column].note = copy_text(text);
 }
 
 static size_t natural_width(const struct table *table, size_t column)
@@ -95,6 +103,18 @@ static void print_row(const struct table *table, const struct table_cell *row, c
     fputc('\n', screen->out);
 }
 
+static void print_notes(const struct table *table, const struct table_cell *row, const size_t *widths,
+                        const struct screen *screen)
+{
+    for (size_t column = 0, indent = NOTE_INDENT; column < table->is_number.count; column++) {
+        if (row[column].note) {
+            fprintf(screen->out, "%*s", (int)indent, "");
+            screen_continue(screen, STYLE_DIM, indent, row[column].note);
+        }
+        indent += widths[column] ? widths[column] + GAP : 0;
+    }
+}
+
 void table_finish(struct table *table, const struct screen *screen)
 {
     size_t columns = table->is_number.count;
@@ -107,11 +127,15 @@ void table_finish(struct table *table, const struct screen *screen)
     if (screen->width)
         fit(table, widths, screen->width);
     for (size_t first = 0; table->cells.count > columns && first + columns <= table->cells.count;
-         first += columns)
+         first += columns) {
         print_row(table, &table->cells.items[first], widths, screen);
+        print_notes(table, &table->cells.items[first], widths, screen);
+    }
 
-    for (size_t i = 0; i < table->cells.count; i++)
+    for (size_t i = 0; i < table->cells.count; i++) {
         free(table->cells.items[i].text);
+        free(table->cells.items[i].note);
+    }
     free(table->cells.items);
     free(table->is_number.items);
     free(widths);

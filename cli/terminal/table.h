@@ -7,6 +7,7 @@
 struct table_cell {
     char *text;
     enum style style;
+    char *note;
 };
 
 struct table {
@@ -22,6 +23,9 @@ void table_columns(struct table *table, const char *titles);
 void table_cell(struct table *table, enum style style, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 void table_text(struct table *table, const char *text);
+
+/* A line under the row that was just filled, which starts at a column and may run to the edge. */
+void table_note(struct table *table, size_t column, const char *text);
 
 /* Prints and frees the table. A column with only empty cells is left out. */
 void table_finish(struct table *table, const struct screen *screen);

@@ -1,0 +1,219 @@
+/* A few sentences on what costs most, and only where the evidence is strong. */
+#include "cli/report/abort_rows.h"
+#include "cli/report/trace_rows.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    LEAST_SAMPLES = 50,
+    MOST_ABORTS = 3,
+    STORM_SIDE_TRACES = 12,
+    STORM_FLUSHES = 3,
+};
+
+struct evidence {
+    struct profile *profile;
+    json_t *states, *traces;
+    json_t *findings;
+};
+
+/* Whether the share is above `threshold` by two standard errors. */
+static bool clearly_above(const struct evidence *evidence, uint64_t weight, double threshold)
+{
+    const struct profile_totals *totals = &evidence->profile->totals;
+    if (totals->independent_samples < LEAST_SAMPLES)
+        return false;
+    double error = sqrt(threshold * (1 - threshold) / (double)totals->independent_samples);
+    return (double)weight / (double)totals->weight > threshold + 2 * error;
+}
+
+/* Takes over `text`. */
+static void add_finding(struct evidence *evidence, const char *kind, uint64_t weight, char *text,
+                        const char *command)
+{
+    json_array_append_new(evidence->findings,
+                          json_pack("{s:s, s:o, s:s, s:s}", "kind", kind, "samples", json_count(weight),
+                                    "text", text, "command", command));
+    free(text);
+}
+
+static const json_t *state_row(const struct evidence *evidence, enum vm_state state)
+{
+    size_t i;
+    json_t *row;
+    json_array_foreach (evidence->states, i, row) {
+        if (strcmp(row_text(row, "state"), vm_state_name(state)) == 0)
+            return row;
+    }
+    return NULL;
+}
+
+static char *describe_abort(const struct profile *profile, const struct abort_row *row)
+{
+    const struct profile_frame *frame = &profile->frames.items[profile_frame_of(profile, row->function)];
+    char *subject = row->flags & CAPTURE_ABORT_FUNCTION
+                        ? copy_text(frame->label)
+                        : format_text("The loop at %s:%u", frame->file,
+                                      profile->catalog.locations.items[row->start].line);
+    const char *fate = row->flags & CAPTURE_ABORT_BLACKLISTED ? "is blacklisted, and stays interpreted"
+                       : row->flags & CAPTURE_ABORT_COMPILED  ? "is compiled only in part"
+                                                              : "stays interpreted";
+    char *text = format_text("%s %s%s%s.", subject, fate, row->reason_is_missed ? "" : ": ",
+                             row->reason_is_missed ? "" : row->reason);
+    free(subject);
+    return text;
+}
+
+static void find_interpreted_code(struct evidence *evidence)
+{
+    const struct profile_totals *totals = &evidence->profile->totals;
+    struct abort_rows aborts;
+    abort_rows_init(&aborts, evidence->profile);
+    const struct abort_row *rows = aborts.rows.items;
+    if (aborts.rows.count && (rows[0].flags & CAPTURE_ABORT_JIT_OFF) &&
+        evidence->profile->catalog.traces.count == 1) {
+        uint64_t weight = totals->states[VM_STATE_INTERPRETER];
+        if (clearly_above(evidence, weight, 0.1))
+            add_finding(evidence, "jit_off", weight,
+                        copy_text("The JIT compiler is off, so Lua code is interpreted."),
+                        "ljprof report --aborts");
+    } else {
+        for (size_t i = 0; i < aborts.rows.count && i < MOST_ABORTS; i++) {
+            bool is_explained = !rows[i].reason_is_missed || (rows[i].flags & CAPTURE_ABORT_BLACKLISTED);
+            if (is_explained && clearly_above(evidence, rows[i].weight, 0.05))
+                add_finding(evidence, "not_compiled", rows[i].weight,
+                            describe_abort(evidence->profile, &rows[i]), "ljprof report --aborts");
+        }
+    }
+    abort_rows_deinit(&aborts);
+}
+
+static void find_collector(struct evidence *evidence)
+{
+    uint64_t weight = evidence->profile->totals.states[VM_STATE_GC];
+    if (!clearly_above(evidence, weight, 0.2))
+        return;
+    const json_t *cause = json_array_get(json_object_get(state_row(evidence, VM_STATE_GC), "functions"), 0);
+    char *text = cause ? format_text("The garbage collector is busy; %s sets off %.0f%% of its work.",
+                                     row_text(cause, "name"), percent_of(row_count(cause, "samples"), weight))
+                       : copy_text("The garbage collector is busy.");
+    add_finding(evidence, "gc", weight, text, "ljprof report --lines --state gc");
+}
+
+static void find_compiler(struct evidence *evidence)
+{
+    const uint64_t *states = evidence->profile->totals.states;
+    uint64_t weight = states[VM_STATE_RECORD] + states[VM_STATE_OPTIMIZE] + states[VM_STATE_ASSEMBLE];
+    size_t flushes = evidence->profile->catalog.flushes.count;
+    if (flushes >= STORM_FLUSHES * evidence->profile->catalog.vms.count / 2 &&
+        clearly_above(evidence, weight, 0.03))
+        add_finding(
+            evidence, "flushes", weight,
+            format_text("The JIT compiler starts over: all traces were flushed at least %zu times, by "
+                        "jit.flush() or because maxtrace or maxmcode is too low.",
+                        flushes),
+            "ljprof report --traces");
+    else if (clearly_above(evidence, weight, 0.1))
+        add_finding(evidence, "compiler", weight, copy_text("The JIT compiler is busy making traces."),
+                    "ljprof report --lines --state record,optimize,assemble");
+}
+
+static void find_side_traces(struct evidence *evidence)
+{
+    size_t count = 0;
+    size_t i;
+    json_t *row;
+    json_array_foreach (evidence->traces, i, row) {
+        count += strcmp(row_text(row, "kind"), "side") == 0;
+        if (row_count(json_array_get(evidence->traces, i + 1), "family") == row_count(row, "family"))
+            continue;
+        const json_t *start = json_object_get(row, "root_start");
+        start = json_is_object(start) ? start : row;
+        if (count >= STORM_SIDE_TRACES && clearly_above(evidence, row_count(row, "family_samples"), 0.1))
+            add_finding(evidence, "side_traces", row_count(row, "family_samples"),
+                        format_text("Trace #%" PRIu64 " (%s:%" PRIu64 ") has at least %zu side traces: its "
+                                    "branches or types keep changing.",
+                                    row_count(row, "root"), row_text(start, "file"), row_count(start, "line"),
+                                    count),
+                        "ljprof report --traces");
+        count = 0;
+    }
+}
+
+static void find_exits(struct evidence *evidence)
+{
+    size_t i;
+    json_t *row;
+    json_array_foreach (evidence->traces, i, row) {
+        const json_t *exit = json_array_get(json_object_get(row, "exits"), 0);
+        if (json_is_integer(json_object_get(exit, "exit")) &&
+            clearly_above(evidence, row_count(exit, "samples"), 0.1))
+            add_finding(evidence, "exits", row_count(exit, "samples"),
+                        format_text("Trace #%" PRIu64 " keeps leaving by exit %" PRIu64 " (%s:%" PRIu64 ").",
+                                    row_count(row, "trace"), row_count(exit, "exit"), row_text(exit, "file"),
+                                    row_count(exit, "line")),
+                        "ljprof report --traces");
+    }
+}
+
+static void find_gaps(struct evidence *evidence)
+{
+    uint64_t weight = evidence->profile->totals.incomplete;
+    if (clearly_above(evidence, weight, 0.05))
+        add_finding(evidence, "incomplete", weight,
+                    copy_text("Many stacks are incomplete, so the totals of callers are too low."),
+                    "ljprof info");
+}
+
+static json_t *compute(const struct report *report)
+{
+    struct evidence evidence = {.profile = report->profile, .findings = json_array()};
+    find_gaps(&evidence);
+    /* The rest is about time. */
+    if (report->profile->mode != CAPTURE_MODE_ALLOC) {
+        evidence.states = states_view.compute(report);
+        evidence.traces = trace_rows(report->profile);
+        find_interpreted_code(&evidence);
+        find_collector(&evidence);
+        find_compiler(&evidence);
+        find_side_traces(&evidence);
+        find_exits(&evidence);
+    }
+    json_decref(evidence.states);
+    json_decref(evidence.traces);
+    sort_rows(evidence.findings, "samples", NULL);
+    return evidence.findings;
+}
+
+/* The file to add to a command, if there is one that needs naming and no quotes. */
+static const char *file_operand(const struct profile *profile)
+{
+    const char *path = profile->files.items[0].path;
+    bool plain = !path[strspn(path, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-+/")];
+    if (profile->files.count > 1)
+        return "FILE...";
+    return strcmp(path, "ljprof.data") == 0 ? "" : plain ? path : "FILE";
+}
+
+static void print(const struct report *report, const json_t *rows)
+{
+    const int indent = 8;
+    const struct screen *screen = report->screen;
+    const char *file = file_operand(report->profile);
+    if (!json_array_size(rows))
+        screen_paragraph(screen, STYLE_PLAIN, 0, "Nothing stands out.");
+    for (size_t i = 0; i < report_row_count(report, rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        screen_print(screen, STYLE_YELLOW, "%*s  ", indent - 2,
+                     format_percent(row_count(row, "samples"), report->profile->totals.weight).text);
+        char *text = format_text("%s See '%s%s%s'.", row_text(row, "text"), row_text(row, "command"),
+                                 *file ? " " : "", file);
+        screen_continue(screen, STYLE_PLAIN, indent, text);
+        free(text);
+    }
+}
+
+const struct report_view findings_view = {compute, print};
