@@ -16,3 +16,6 @@ bool agent_stop(struct option_error *error);
 
 /* Makes agent.view know every LuaJIT that is loaded now. */
 void agent_find_builds(void);
+
+/* Called in the child of a fork. */
+void agent_control_after_fork(void);

@@ -5,12 +5,14 @@
 
 /* clang-format off */
 #define COMMANDS(ROW) \
+    ROW(record) \
     ROW(report) \
     ROW(annotate) \
     ROW(view) \
     ROW(export) \
     ROW(info) \
     ROW(doctor) \
+    ROW(recorder) \
     /* end */
 /* clang-format on */
 

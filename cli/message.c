@@ -32,3 +32,11 @@ void print_warning(const char *format, ...)
     print_message_list("warning: ", format, values);
     va_end(values);
 }
+
+void print_message(const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    print_message_list("", format, values);
+    va_end(values);
+}

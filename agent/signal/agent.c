@@ -113,6 +113,9 @@ bool agent_thread_follow(struct agent_thread *thread, uint64_t now)
         } else {
             thread->epoch = 0;
             timers_stop(&thread->timers, agent.stays_alert);
+            /* A recording that began just now may have had its poke undone. */
+            if (agent.session && agent.session->epoch)
+                timers_poke(&thread->timers);
             return false;
         }
     }
@@ -184,7 +187,8 @@ void agent_thread_write_kernel(struct agent_thread *thread, uint64_t weight)
     stack->state = VM_STATE_HOST;
     stack->count = 1;
     stack->frames[0] = (struct frame){.kind = FRAME_MARKER, .position = MARKER_KERNEL};
-    struct sample_facts facts = {.time = monotonic_now(), .weight = weight, .flags = SAMPLE_IN_KERNEL};
+    struct sample_facts facts = {
+        .time = monotonic_now(), .weight = weight, .flags = SAMPLE_IN_KERNEL | SAMPLE_DERIVED};
     agent_thread_write_sample(thread, &facts);
     lease_pause(thread);
 }

@@ -47,7 +47,10 @@ struct agent_thread {
     bool adopted;            /* it began before the agent, and nothing tells when it ends */
     stack_t signal_stack;
     stack_t host_signal_stack; /* one that was too small to be installed */
-    void *(*routine)(void *);
+    union {
+        void *(*posix)(void *);
+        int (*c11)(void *);
+    } routine;
     void *argument;
     size_t stack_size;
 

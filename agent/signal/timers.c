@@ -58,17 +58,19 @@ void timers_deinit(struct timers *timers)
     timers->tick = -1;
 }
 
-static void arm_tick(const struct timers *timers, uint64_t first, uint64_t interval)
+static bool arm_tick(const struct timers *timers, uint64_t first, uint64_t interval)
 {
     struct itimerspec times = {.it_value = to_timespec(first), .it_interval = to_timespec(interval)};
-    syscall(SYS_timer_settime, timers->tick, 0, &times, NULL);
+    return syscall(SYS_timer_settime, timers->tick, 0, &times, NULL) == 0;
 }
 
 /* A timer that has expired by the time it is set signals at once, even a thread that sleeps. A millisecond
  * is far more than the thread can run during the call. */
-void timers_poke(const struct timers *timers)
+bool timers_poke(struct timers *timers)
 {
-    arm_tick(timers, MILLISECOND, SLOW_TICK);
+    bool lives = arm_tick(timers, MILLISECOND, SLOW_TICK);
+    timers->tick_interval = SLOW_TICK;
+    return lives;
 }
 
 static void set_tick_interval(struct timers *timers, uint64_t interval)
@@ -149,8 +151,7 @@ void timers_stop(struct timers *timers, bool stay_alert)
     close_perf(timers);
     timers->period = 0;
     timers->perf_failed = false;
-    timers->tick_interval = stay_alert ? SLOW_TICK : 0;
-    arm_tick(timers, timers->tick_interval, timers->tick_interval);
+    set_tick_interval(timers, stay_alert ? SLOW_TICK : 0);
 }
 
 void timers_slow_down(struct timers *timers)

@@ -17,7 +17,7 @@
 
 struct timers {
     int tick; /* the kernel's id of the POSIX timer */
-    uint64_t tick_interval;
+    _Atomic uint64_t tick_interval;
     void *perf_page;  /* the mapping that keeps the perf event alive, or NULL */
     bool perf_is_new; /* its period is the random first one */
     bool perf_was_used, perf_failed;
@@ -39,8 +39,8 @@ struct tick_weights {
 /* These may be called from any thread. The tick starts out silent. */
 bool timers_init(struct timers *timers, pid_t tid);
 void timers_deinit(struct timers *timers);
-/* Has the thread signalled at its next scheduler tick. */
-void timers_poke(const struct timers *timers);
+/* Has the thread signalled at its next scheduler tick. Returns false if it has ended. */
+bool timers_poke(struct timers *timers);
 
 bool timers_sent_tick(const siginfo_t *signal);
 bool timers_sent_perf_signal(const struct timers *timers, const siginfo_t *signal);

@@ -46,6 +46,7 @@ struct capture_session {
     uint64_t allocation_interval; /* mean bytes between samples in alloc mode */
     bool precise;
     bool jit_events;
+    uint64_t handler_median_nanoseconds, handler_p99_nanoseconds; /* of the calls that took a stack */
 };
 
 enum capture_notice_level {

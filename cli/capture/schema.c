@@ -27,7 +27,8 @@ FIELDS(session, 0,
        PLAIN(session, true_frequency_hz), CHOICE(session, stacks, STACKS_NONE + 1, STACKS_MIXED),
        PLAIN(session, timer), PLAIN(session, start_unix_nanoseconds), PLAIN(session, command),
        PLAIN(session, host_name), PLAIN(session, recorder_version), PLAIN(session, allocation_interval),
-       PLAIN(session, precise), PLAIN(session, jit_events));
+       PLAIN(session, precise), PLAIN(session, jit_events),
+       PLAIN(session, handler_median_nanoseconds), PLAIN(session, handler_p99_nanoseconds));
 FIELDS(notice, 2, CHOICE(notice, level, CAPTURE_NOTICE_LEVEL_COUNT, CAPTURE_NOTE), PLAIN(notice, text));
 FIELDS(counters, 0,
        PLAIN(counters, lost), PLAIN(counters, overruns), PLAIN(counters, handler_calls),

@@ -1,14 +1,34 @@
 #include "contract/options.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#define OPTION_ROW(kind, name, letter, member, value, least, most, default_value, help)                      \
+    {name, RECORDING_##kind, offsetof(struct recording_options, member), value, least, most, default_value},
+
+const struct recording_option recording_option_table[] = {RECORDING_OPTIONS(OPTION_ROW){0}};
+
+bool option_error_set(struct option_error *error, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    (void)vsnprintf(error->text, sizeof error->text, format, values);
+    va_end(values);
+    for (char *at = error->text; *at; at++)
+        if ((unsigned char)*at < ' ' || *at == '\x7f')
+            *at = '?';
+    return false;
+}
+
 void recording_options_init(struct recording_options *options)
 {
-    *options = (struct recording_options){
-        .settings = {.frequency = 999, .buffer_kilobytes = 256, .alloc_interval = 512 * 1024},
-        .output = "ljprof.data"};
+    struct option_error error;
+    *options = (struct recording_options){0};
+    for (const struct recording_option *option = recording_option_table; option->name; option++)
+        if (option->default_value)
+            recording_option_set(options, option, option->name, option->default_value, &error);
 }
 
 static bool same_name(const char *name, const char *given)
@@ -21,9 +41,9 @@ static bool same_name(const char *name, const char *given)
 
 const struct recording_option *recording_option_find(const char *name)
 {
-    for (size_t i = 0; i < RECORDING_OPTION_COUNT; i++)
-        if (same_name(recording_option_table[i].name, name))
-            return &recording_option_table[i];
+    for (const struct recording_option *option = recording_option_table; option->name; option++)
+        if (same_name(option->name, name))
+            return option;
     return NULL;
 }
 
@@ -56,13 +76,13 @@ static bool parse_decimal(const struct recording_option *option, const char *val
     uint64_t number = 0;
     for (; *value >= '0' && *value <= '9' && number <= UINT32_MAX; value++)
         number = number * 10 + (uint64_t)(*value - '0') * scale;
-    if (*value == '.' && scale > 1)
-        for (value++; *value >= '0' && *value <= '9'; value++) {
-            scale /= 10;
-            number += (uint64_t)(*value - '0') * scale;
-        }
+    if (*value == '.' && scale > 1) {
+        value++;
+        for (uint32_t place = scale / 10; *value >= '0' && *value <= '9'; value++, place /= 10)
+            number += (uint64_t)(*value - '0') * place;
+    }
     *out = (uint32_t)number;
-    return !*value && number >= option->least && number <= option->most;
+    return !*value && (double)number / scale >= option->least && (double)number / scale <= option->most;
 }
 
 static bool parse_number(const struct recording_option *option, const char *value, uint32_t *out)
@@ -73,42 +93,32 @@ static bool parse_number(const struct recording_option *option, const char *valu
     case RECORDING_CHOICE:
         return parse_choice(option->value, value, out);
     default:
-        return parse_decimal(option, value, option->kind == RECORDING_SECONDS ? 1000 : 1, out);
+        return parse_decimal(option, value, option->kind == RECORDING_NUMBER ? 1000 : 1, out);
     }
-}
-
-static void describe_values(const struct recording_option *option, char *out, size_t size)
-{
-    if (option->kind == RECORDING_FLAG)
-        (void)snprintf(out, size, "1 or 0");
-    else if (option->kind == RECORDING_CHOICE)
-        (void)snprintf(out, size, "one of %s", option->value);
-    else if (option->kind == RECORDING_NUMBER)
-        (void)snprintf(out, size, "a whole number from %u to %u", option->least, option->most);
-    else if (option->kind == RECORDING_SECONDS)
-        (void)snprintf(out, size, "a number of seconds from %u.%03u to %u", option->least / 1000,
-                       option->least % 1000, option->most / 1000);
-    else
-        (void)snprintf(out, size, "a %s of 1 to %d bytes", option->value, OPTION_TEXT_SIZE - 1);
 }
 
 static bool refuse(const struct recording_option *option, const char *spelling, const char *value,
                    struct option_error *error)
 {
-    char wanted[96];
-    describe_values(option, wanted, sizeof wanted);
-    (void)snprintf(error->text, sizeof error->text, "%s must be %s, not '%.60s'", spelling, wanted, value);
-    for (char *at = error->text; *at; at++)
-        if (*at < ' ' || *at > '~')
-            *at = '?';
-    return false;
+    char wanted[96] = "1 or 0";
+    if (option->kind == RECORDING_CHOICE)
+        (void)snprintf(wanted, sizeof wanted, "one of %s", option->value);
+    else if (option->kind == RECORDING_INTEGER)
+        (void)snprintf(wanted, sizeof wanted, "a whole number from %.0f to %.0f", option->least,
+                       option->most);
+    else if (option->kind == RECORDING_NUMBER)
+        (void)snprintf(wanted, sizeof wanted, "a number of seconds from %g to %.0f", option->least,
+                       option->most);
+    else if (option->kind != RECORDING_FLAG)
+        (void)snprintf(wanted, sizeof wanted, "1 to %d bytes long", OPTION_TEXT_SIZE - 1);
+    return option_error_set(error, "%s must be %s, not '%.60s'", spelling, wanted, value);
 }
 
 bool recording_option_set(struct recording_options *options, const struct recording_option *option,
                           const char *spelling, const char *value, struct option_error *error)
 {
     char *member = (char *)options + option->offset;
-    if (option->kind == RECORDING_TEXT) {
+    if (option->kind >= RECORDING_TEXT) {
         size_t length = strlen(value);
         if (length == 0 || length >= OPTION_TEXT_SIZE)
             return refuse(option, spelling, value, error);
@@ -128,14 +138,14 @@ bool recording_option_get(const struct recording_options *options, const struct 
     const char *member = (const char *)options + option->offset;
     uint32_t number = 0;
     memcpy(&number, member, sizeof number);
-    if (option->kind == RECORDING_TEXT)
+    if (option->kind >= RECORDING_TEXT)
         return snprintf(out, OPTION_TEXT_SIZE, "%s", member) > 0;
     if (option->kind == RECORDING_CHOICE) {
         const char *word = option->value;
         for (uint32_t i = 0; i < number && strchr(word, '|'); i++)
             word = strchr(word, '|') + 1;
         (void)snprintf(out, OPTION_TEXT_SIZE, "%.*s", (int)strcspn(word, "|"), word);
-    } else if (option->kind == RECORDING_SECONDS) {
+    } else if (option->kind == RECORDING_NUMBER) {
         (void)snprintf(out, OPTION_TEXT_SIZE, "%u.%03u", number / 1000, number % 1000);
     } else {
         (void)snprintf(out, OPTION_TEXT_SIZE, "%u", number);
@@ -155,8 +165,7 @@ void recording_option_variable(const struct recording_option *option, char out[O
 
 bool recording_options_read_environment(struct recording_options *options, struct option_error *error)
 {
-    for (size_t i = 0; i < RECORDING_OPTION_COUNT; i++) {
-        const struct recording_option *option = &recording_option_table[i];
+    for (const struct recording_option *option = recording_option_table; option->name; option++) {
         char variable[OPTION_VARIABLE_SIZE];
         recording_option_variable(option, variable);
         const char *value = secure_getenv(variable);
@@ -168,10 +177,8 @@ bool recording_options_read_environment(struct recording_options *options, struc
 
 bool recording_options_check(const struct recording_options *options, struct option_error *error)
 {
-    if (options->on_rotate[0] && !options->rotate_milliseconds) {
-        (void)snprintf(error->text, sizeof error->text,
-                       "--on-rotate (LJPROF_ON_ROTATE) needs --rotate SECONDS (LJPROF_ROTATE)");
-        return false;
-    }
+    if (options->on_rotate[0] && !options->rotate_milliseconds)
+        return option_error_set(error,
+                                "--on-rotate (LJPROF_ON_ROTATE) needs --rotate SECONDS (LJPROF_ROTATE)");
     return true;
 }

@@ -8,8 +8,7 @@
 #include "contract/settings.h"
 
 enum {
-    OPTION_TEXT_SIZE = PATH_MAX,
-    OPTION_MAX_MILLISECONDS = 2000000000
+    OPTION_TEXT_SIZE = PATH_MAX
 };
 
 struct recording_options {
@@ -19,69 +18,64 @@ struct recording_options {
     char output[OPTION_TEXT_SIZE], on_rotate[OPTION_TEXT_SIZE], layout[OPTION_TEXT_SIZE];
 };
 
-/* Every kind but text is stored in a uint32_t. */
+/* ROW(kind, name, letter, member, the value's name or the choices, least, most, default, help) */
+#define RECORDING_OPTIONS(ROW)                                                                               \
+    ROW(FILE, "output", 'o', output, "FILE", 0, 0, "ljprof.data",                                            \
+        "The capture. An existing one is kept as FILE.old")                                                  \
+    ROW(INTEGER, "frequency", 'F', settings.frequency, "HZ", 1, MAX_FREQUENCY, "999",                        \
+        "Samples a second and thread, 1 to 10000")                                                           \
+    ROW(CHOICE, "mode", 0, settings.mode, "cpu|wall|alloc", 0, 0, "cpu", "What a sample stands for")         \
+    ROW(CHOICE, "stacks", 0, settings.stacks, "mixed|lua|leaf|none", 0, 0, "mixed",                          \
+        "How much to walk; none only counts VM states")                                                      \
+    ROW(CHOICE, "timer", 0, settings.timer, "auto|perf|posix", 0, 0, "auto", "The clock behind SIGPROF")     \
+    ROW(FLAG, "precise", 0, settings.precise, NULL, 0, 0, NULL,                                              \
+        "Have LuaJIT mark function boundaries in new traces")                                                \
+    ROW(FLAG, "jit-events", 0, settings.jit_events, NULL, 0, 0, NULL,                                        \
+        "Record every trace abort exactly, through LuaJIT's own events")                                     \
+    ROW(FLAG, "zone-times", 0, settings.zone_times, NULL, 0, 0, NULL,                                        \
+        "Record when each zone starts and ends")                                                             \
+    ROW(INTEGER, "alloc-interval", 0, settings.alloc_interval, "BYTES", 1, 1 << 30, "524288",                \
+        "The mean distance between samples in alloc mode")                                                   \
+    ROW(FLAG, "paused", 0, paused, NULL, 0, 0, NULL,                                                         \
+        "Load the agent and wait for the API or 'ljprof record -p'")                                         \
+    ROW(NUMBER, "duration", 'd', duration_milliseconds, "SECONDS", 0.001, 2e6, NULL,                         \
+        "Stop sampling then; the program runs on")                                                           \
+    ROW(NUMBER, "rotate", 0, rotate_milliseconds, "SECONDS", 0.1, 2e6, NULL,                                 \
+        "Write a self-contained capture for each interval")                                                  \
+    ROW(TEXT, "on-rotate", 0, on_rotate, "COMMAND", 0, 0, NULL,                                              \
+        "A shell command to run on each such capture, with the path as its last argument")                   \
+    ROW(FLAG, "perf-map", 0, settings.perf_map, NULL, 0, 0, NULL,                                            \
+        "Name traces for Linux perf in /tmp/perf-PID.map")                                                   \
+    ROW(FLAG, "jitdump", 0, settings.jitdump, NULL, 0, 0, NULL,                                              \
+        "Write traces to jit-PID.dump for 'perf inject --jit'")                                              \
+    ROW(FILE, "layout", 0, layout, "FILE", 0, 0, NULL,                                                       \
+        "The struct layout of a LuaJIT that ljprof cannot work out")                                         \
+    ROW(INTEGER, "buffer-size", 0, settings.buffer_kilobytes, "KB", MIN_BUFFER_KILOBYTES,                    \
+        MAX_BUFFER_KILOBYTES, "256", "Each thread's buffer, rounded up to a power of two")                   \
+    ROW(FLAG, "quiet", 'q', quiet, NULL, 0, 0, NULL, "No summary")
+
+/* Every kind but the last two is stored in a uint32_t. */
 enum recording_option_kind {
     RECORDING_FLAG,
-    RECORDING_NUMBER,
-    RECORDING_SECONDS, /* stored as milliseconds */
-    RECORDING_CHOICE,  /* the index of one of the words in `value` */
-    RECORDING_TEXT
+    RECORDING_INTEGER,
+    RECORDING_NUMBER, /* of seconds, stored as milliseconds */
+    RECORDING_CHOICE, /* the index of one of the words in `value` */
+    RECORDING_TEXT,
+    RECORDING_FILE
 };
 
 struct recording_option {
-    const char *name;
-    char letter;
+    const char *name; /* NULL ends the table */
     enum recording_option_kind kind;
     size_t offset;
-    const char *value; /* for the help: "FILE", or "cpu|wall|alloc" */
-    uint32_t least, most;
-    const char *help;
+    const char *value;
+    double least, most;
+    const char *default_value;
 };
 
-#define OPTION_AT(member) offsetof(struct recording_options, member)
-
-static const struct recording_option recording_option_table[] = {
-    {"output", 'o', RECORDING_TEXT, OPTION_AT(output), "FILE", 0, 0,
-     "The capture (default ljprof.data). An existing one is kept as FILE.old"},
-    {"frequency", 'F', RECORDING_NUMBER, OPTION_AT(settings.frequency), "HZ", 1, MAX_FREQUENCY,
-     "Samples a second and thread, 1 to 10000 (default 999)"},
-    {"mode", 0, RECORDING_CHOICE, OPTION_AT(settings.mode), "cpu|wall|alloc", 0, 0,
-     "What a sample stands for (default cpu)"},
-    {"stacks", 0, RECORDING_CHOICE, OPTION_AT(settings.stacks), "mixed|lua|leaf|none", 0, 0,
-     "How much to walk (default mixed); none only counts VM states"},
-    {"timer", 0, RECORDING_CHOICE, OPTION_AT(settings.timer), "auto|perf|posix", 0, 0,
-     "The clock behind SIGPROF (default auto)"},
-    {"precise", 0, RECORDING_FLAG, OPTION_AT(settings.precise), NULL, 0, 0,
-     "Have LuaJIT mark function boundaries in new traces"},
-    {"jit-events", 0, RECORDING_FLAG, OPTION_AT(settings.jit_events), NULL, 0, 0,
-     "Record every trace abort exactly, through LuaJIT's own events"},
-    {"zone-times", 0, RECORDING_FLAG, OPTION_AT(settings.zone_times), NULL, 0, 0,
-     "Record when each zone starts and ends"},
-    {"alloc-interval", 0, RECORDING_NUMBER, OPTION_AT(settings.alloc_interval), "BYTES", 1, 1U << 30,
-     "The mean distance between samples in alloc mode (default 524288)"},
-    {"paused", 0, RECORDING_FLAG, OPTION_AT(paused), NULL, 0, 0,
-     "Load the agent and wait for the API or `ljprof record -p`"},
-    {"duration", 'd', RECORDING_SECONDS, OPTION_AT(duration_milliseconds), "SECONDS", 1,
-     OPTION_MAX_MILLISECONDS, "Stop sampling then; the program runs on"},
-    {"rotate", 0, RECORDING_SECONDS, OPTION_AT(rotate_milliseconds), "SECONDS", 100, OPTION_MAX_MILLISECONDS,
-     "Write a self-contained capture for each interval"},
-    {"on-rotate", 0, RECORDING_TEXT, OPTION_AT(on_rotate), "COMMAND", 0, 0,
-     "A shell command to run on each rotated capture, whose path is its last argument"},
-    {"perf-map", 0, RECORDING_FLAG, OPTION_AT(settings.perf_map), NULL, 0, 0,
-     "Name traces for Linux perf in /tmp/perf-PID.map"},
-    {"jitdump", 0, RECORDING_FLAG, OPTION_AT(settings.jitdump), NULL, 0, 0,
-     "Write traces to jit-PID.dump for `perf inject --jit`"},
-    {"layout", 0, RECORDING_TEXT, OPTION_AT(layout), "FILE", 0, 0,
-     "The struct layout of a LuaJIT that ljprof cannot work out"},
-    {"buffer-size", 0, RECORDING_NUMBER, OPTION_AT(settings.buffer_kilobytes), "KB", MIN_BUFFER_KILOBYTES,
-     MAX_BUFFER_KILOBYTES, "Each thread's buffer, rounded up to a power of two (default 256)"},
-    {"quiet", 'q', RECORDING_FLAG, OPTION_AT(quiet), NULL, 0, 0, "No summary"},
-};
-
-#undef OPTION_AT
+extern const struct recording_option recording_option_table[];
 
 enum {
-    RECORDING_OPTION_COUNT = sizeof recording_option_table / sizeof *recording_option_table,
     OPTION_VARIABLE_SIZE = 32,
     OPTION_ERROR_SIZE = 512
 };
@@ -89,6 +83,10 @@ enum {
 struct option_error {
     char text[OPTION_ERROR_SIZE];
 };
+
+/* Returns false. */
+bool option_error_set(struct option_error *error, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 /* None of these allocates or depends on the locale. */
 void recording_options_init(struct recording_options *options);

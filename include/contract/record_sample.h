@@ -19,6 +19,7 @@ struct sample_frame {
 enum sample_flag {
     SAMPLE_IN_KERNEL = 1 << 0, /* the time was spent in a system call or a fault under this stack */
     SAMPLE_OFF_CPU = 1 << 1,
+    SAMPLE_DERIVED = 1 << 2, /* no stack was taken for it */
 };
 
 /* What the sampler knows of a sample, apart from its stack. */

@@ -120,6 +120,7 @@ struct session {
     uint64_t recorder_pid_namespace;
     struct recording_settings settings;
     _Atomic uint64_t heartbeat; /* CLOCK_MONOTONIC */
+    _Atomic uint32_t deserted;  /* the recorder saw the last process go, and nobody may join */
     _Atomic uint32_t flushes_done;
     _Atomic uint32_t news; /* raised and woken after each change that an agent may wait for */
     char message[SESSION_MESSAGE_SIZE];

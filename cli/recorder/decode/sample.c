@@ -23,6 +23,8 @@ static uint32_t flags_of(const struct record_sample *record, const struct decode
         flags |= CAPTURE_SAMPLE_IN_KERNEL;
     if (record->facts.flags & SAMPLE_OFF_CPU)
         flags |= CAPTURE_SAMPLE_OFF_CPU;
+    if (record->facts.flags & SAMPLE_DERIVED)
+        flags |= CAPTURE_SAMPLE_DERIVED;
     return flags;
 }
 

@@ -1,0 +1,16 @@
+/* Who this process is, and what it was started with. */
+#pragma once
+
+#include <stdbool.h>
+
+void identity_init(int count, char **words);
+void identity_after_fork(void);
+/* Fills in what a dormant agent has no use for. */
+void identity_refresh(void);
+
+/* The path of libljprof.so. */
+const char *identity_library_path(void);
+bool identity_is_preloaded(void);
+
+/* Prints "ljprof: " and a line on standard error, unless that descriptor has become another file since. */
+void identity_complain(const char *text, const char *consequence);

@@ -1,0 +1,136 @@
+/* The exec family. Inside libc they do not call each other through names that can be interposed. */
+#include <alloca.h>
+#include <errno.h>
+#include <stdarg.h>
+
+#include "agent/interpose/next.h"
+#include "agent/interpose/signals.h"
+#include "agent/life.h"
+#include "agent/recorder_link.h"
+#include "agent/startup.h"
+#include "agent/threads.h"
+
+struct departure {
+    struct session *rejoins;
+    bool was_awake;
+    struct signals_before_exec signals;
+};
+
+static bool names_a_session(char *const *environment)
+{
+    for (; environment && *environment; environment++)
+        if (strncmp(*environment, SESSION_VARIABLE "=", sizeof SESSION_VARIABLE) == 0)
+            return true;
+    return false;
+}
+
+/* In the child of a vfork it writes to the session only. */
+static struct departure depart(char *const *environment)
+{
+    struct departure departure = {.was_awake = life_is_awake()};
+    struct session *session = startup_session();
+    if (departure.was_awake) {
+        life_before_exec();
+        departure.signals = signals_hand_over();
+    }
+    if (session && names_a_session(environment)) {
+        if (geteuid() == 0 || geteuid() == session->owner) {
+            recorder_link_exec_ahead(session);
+            departure.rejoins = session;
+        } else {
+            atomic_fetch_or(&session->problems, PROBLEM_EXEC_AS_OTHER_USER);
+        }
+    }
+    return departure;
+}
+
+static int come_back(const struct departure *departure, int result)
+{
+    int saved_errno = errno;
+    if (departure->rejoins)
+        recorder_link_exec_over(departure->rejoins);
+    if (departure->was_awake) {
+        signals_take_back(departure->signals);
+        threads_follow_here();
+    }
+    errno = saved_errno;
+    return result;
+}
+
+int execve(const char *path, char *const words[], char *const environment[])
+{
+    struct departure departure = depart(environment);
+    return come_back(&departure, NEXT(execve)(path, words, environment));
+}
+
+int execveat(int folder, const char *path, char *const words[], char *const environment[], int flags)
+{
+    struct departure departure = depart(environment);
+    return come_back(&departure, NEXT(execveat)(folder, path, words, environment, flags));
+}
+
+int fexecve(int file, char *const words[], char *const environment[])
+{
+    struct departure departure = depart(environment);
+    return come_back(&departure, NEXT(fexecve)(file, words, environment));
+}
+
+int execvpe(const char *name, char *const words[], char *const environment[])
+{
+    struct departure departure = depart(environment);
+    return come_back(&departure, NEXT(execvpe)(name, words, environment));
+}
+
+int execv(const char *path, char *const words[])
+{
+    return execve(path, words, environ);
+}
+
+int execvp(const char *name, char *const words[])
+{
+    return execvpe(name, words, environ);
+}
+
+/* The words stay on the stack: exec must work where malloc does not. */
+static int exec_list(__typeof__(&execve) exec, const char *program, const char *first, va_list rest,
+                     bool ends_with_environment)
+{
+    va_list counted;
+    va_copy(counted, rest);
+    size_t count = 0;
+    for (const char *word = first; word; word = va_arg(counted, const char *))
+        count++;
+    va_end(counted);
+    char **words = alloca((count + 1) * sizeof *words);
+    words[0] = (char *)first;
+    for (size_t i = 1; i <= count; i++)
+        words[i] = va_arg(rest, char *);
+    return exec(program, words, ends_with_environment ? va_arg(rest, char **) : environ);
+}
+
+int execl(const char *path, const char *first, ...)
+{
+    va_list rest;
+    va_start(rest, first);
+    int result = exec_list(execve, path, first, rest, false);
+    va_end(rest);
+    return result;
+}
+
+int execle(const char *path, const char *first, ...)
+{
+    va_list rest;
+    va_start(rest, first);
+    int result = exec_list(execve, path, first, rest, true);
+    va_end(rest);
+    return result;
+}
+
+int execlp(const char *name, const char *first, ...)
+{
+    va_list rest;
+    va_start(rest, first);
+    int result = exec_list(execvpe, name, first, rest, false);
+    va_end(rest);
+    return result;
+}

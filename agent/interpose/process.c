@@ -1,0 +1,51 @@
+/* Changes to the process as a whole that the agent must hear of. */
+#include <stdarg.h>
+
+#include "agent/interpose/next.h"
+#include "agent/life.h"
+#include "agent/sandbox.h"
+#include "agent/startup.h"
+
+/* The start files have every module call this, if anyone defines it, once it is relocated and before its own
+ * code runs. Standing in for dlopen instead would change where that looks for libraries. */
+void __gmon_start__(void); /* NOLINT: the start files' name */
+void __gmon_start__(void)  /* NOLINT */
+{
+    startup_modules_changed();
+}
+
+int dlclose(void *library)
+{
+    int result = NEXT(dlclose)(library);
+    startup_modules_changed();
+    return result;
+}
+
+void _exit(int status)
+{
+    life_before_exit();
+    NEXT(_exit)(status);
+    __builtin_unreachable();
+}
+
+void _Exit(int status)
+{
+    _exit(status);
+}
+
+/* A filter can also come through seccomp(2), but without privilege only after PR_SET_NO_NEW_PRIVS. */
+int prctl(int option, ...)
+{
+    va_list rest;
+    va_start(rest, option);
+    unsigned long arguments[4];
+    for (size_t i = 0; i < 4; i++)
+        arguments[i] = va_arg(rest, unsigned long);
+    va_end(rest);
+    if ((option == PR_SET_SECCOMP || option == PR_SET_NO_NEW_PRIVS) &&
+        (uint32_t)getpid() == agent.identity.pid)
+        sandbox_tightens();
+    if (option == PR_SET_PTRACER)
+        agent.host_chose_tracer = true;
+    return NEXT(prctl)(option, arguments[0], arguments[1], arguments[2], arguments[3]);
+}

@@ -1,0 +1,11 @@
+/* A library that came by dlopen stands in for nothing. So that the host is as safe then as with a preload,
+ * this points the other modules' imports of the interposed functions at the agent. */
+#pragma once
+
+/* Calls the loader, so not under life_lock. */
+void redirect_prepare(void);
+
+/* Only under life_lock. The first does nothing in a preloaded agent, and the second nothing until the first.
+ */
+void redirect_all_modules(void);
+void redirect_new_modules(void);

@@ -1,0 +1,208 @@
+#include "agent/interpose/signals.h"
+
+#include <errno.h>
+#include <sys/auxv.h>
+
+#include "agent/interpose/next.h"
+#include "agent/life.h"
+#include "agent/signal/handler.h"
+#include "agent/signal/host_signal.h"
+
+/* The agent's own signals never interrupt a system call, so the host decides about restarting. */
+static void install_handler(void)
+{
+    const struct sigaction *hosts = host_signal_action();
+    bool host_handles = hosts->sa_handler != SIG_DFL && hosts->sa_handler != SIG_IGN;
+    struct sigaction action = {.sa_sigaction = handle_sigprof, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    action.sa_flags |= host_handles ? hosts->sa_flags & SA_RESTART : SA_RESTART;
+    /* sigfillset would leave out the signals that libc uses itself. */
+    memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
+    NEXT(sigaction)(SIGPROF, &action, NULL);
+}
+
+void signals_take_over(void)
+{
+    struct sigaction installed = {0};
+    NEXT(sigaction)(SIGPROF, NULL, &installed);
+    host_signal_set_action(&installed);
+    install_handler();
+}
+
+int sigaction(int number, const struct sigaction *action, struct sigaction *old)
+{
+    if (number != SIGPROF || !life_is_awake()) {
+        int result = NEXT(sigaction)(number, action, old);
+        if (result == 0 && number == SIGPROF && old && old->sa_sigaction == handle_sigprof)
+            *old = *host_signal_action(); /* in the child of a vfork */
+        return result;
+    }
+    struct sigaction previous = *host_signal_action();
+    /* A host that looked behind the agent's back may hand the agent's own handler back. */
+    if (action && action->sa_sigaction != handle_sigprof)
+        host_signal_set_action(action);
+    if (action)
+        install_handler();
+    if (old)
+        *old = previous;
+    return 0;
+}
+
+static sighandler_t set_host_handler(sighandler_t handler, unsigned flags)
+{
+    struct sigaction action = {.sa_handler = handler, .sa_flags = (int)flags};
+    struct sigaction old = {0};
+    return sigaction(SIGPROF, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
+}
+
+sighandler_t signal(int number, sighandler_t handler)
+{
+    if (number != SIGPROF || handler == SIG_ERR)
+        return NEXT(signal)(number, handler);
+    return set_host_handler(handler, SA_RESTART);
+}
+
+sighandler_t sysv_signal(int number, sighandler_t handler)
+{
+    if (number != SIGPROF || handler == SIG_ERR)
+        return NEXT(sysv_signal)(number, handler);
+    return set_host_handler(handler, SA_RESETHAND | SA_NODEFER);
+}
+
+/* What signal() becomes in strict ISO C. */
+sighandler_t __sysv_signal(int number, sighandler_t handler) /* NOLINT: libc's name */
+{
+    return sysv_signal(number, handler);
+}
+
+/* Where the signal really is blocked already, as inside a handler, it is not the agent's to unblock. */
+static bool may_keep_unblocked(const struct agent_thread *thread)
+{
+    return !(change_signal_mask(SIG_BLOCK, 0) & SIGPROF_BIT) && thread->tid == gettid();
+}
+
+int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
+{
+    struct agent_thread *thread = agent_current_thread;
+    if (!thread)
+        return NEXT(pthread_sigmask)(how, set, old);
+    bool was_blocked = thread->host_blocks_signal;
+    bool is_named = set && sigismember(set, SIGPROF) == 1;
+    sigset_t without;
+    if (is_named && (how == SIG_BLOCK || how == SIG_SETMASK)) {
+        if (may_keep_unblocked(thread)) {
+            without = *set;
+            sigdelset(&without, SIGPROF);
+            set = &without;
+            thread->host_blocks_signal = true;
+        }
+    } else if (was_blocked && set && (how == SIG_SETMASK || (how == SIG_UNBLOCK && is_named)) &&
+               thread->tid == gettid()) {
+        thread->host_blocks_signal = false;
+    }
+    int error = NEXT(pthread_sigmask)(how, set, old);
+    if (!error && old && was_blocked)
+        sigaddset(old, SIGPROF);
+    return error;
+}
+
+int sigprocmask(int how, const sigset_t *set, sigset_t *old)
+{
+    int error = pthread_sigmask(how, set, old);
+    if (error)
+        errno = error;
+    return error ? -1 : 0;
+}
+
+/* The host's handler and then the agent's may each need a frame of the kernel's, which holds all registers.
+ */
+static bool is_roomy(const stack_t *stack)
+{
+    enum {
+        LEAST_FRAME = 4096,
+        HANDLER_ENTRY = 8192
+    };
+    size_t frame = getauxval(AT_MINSIGSTKSZ);
+    return !(stack->ss_flags & SS_DISABLE) &&
+           stack->ss_size >= 2 * (frame > LEAST_FRAME ? frame : LEAST_FRAME) + HANDLER_ENTRY;
+}
+
+static void replace_small_stack(struct agent_thread *thread)
+{
+    stack_t installed;
+    if (NEXT(sigaltstack)(NULL, &installed) != 0 || is_roomy(&installed))
+        return;
+    thread->host_signal_stack = installed;
+    NEXT(sigaltstack)(&thread->signal_stack, NULL);
+}
+
+int sigaltstack(const stack_t *stack, stack_t *old)
+{
+    struct agent_thread *thread = agent_current_thread;
+    if (!thread || thread->tid != gettid())
+        return NEXT(sigaltstack)(stack, old);
+    uint64_t mask = change_signal_mask(SIG_BLOCK, SIGPROF_BIT);
+    int result = NEXT(sigaltstack)(stack, old);
+    if (result == 0 && old && old->ss_sp == thread->signal_stack.ss_sp) {
+        int in_use = old->ss_flags & SS_ONSTACK;
+        *old = thread->host_signal_stack;
+        old->ss_flags = old->ss_size ? old->ss_flags | in_use : SS_DISABLE;
+    }
+    if (result == 0 && stack)
+        replace_small_stack(thread);
+    change_signal_mask(SIG_SETMASK, mask);
+    return result;
+}
+
+void signals_prepare_thread(struct agent_thread *thread)
+{
+    replace_small_stack(thread);
+    if (change_signal_mask(SIG_BLOCK, 0) & SIGPROF_BIT) {
+        thread->host_blocks_signal = true;
+        change_signal_mask(SIG_UNBLOCK, SIGPROF_BIT);
+    }
+}
+
+bool signals_release_thread(struct agent_thread *thread)
+{
+    stack_t installed;
+    if (thread->host_blocks_signal)
+        change_signal_mask(SIG_BLOCK, SIGPROF_BIT);
+    if (NEXT(sigaltstack)(NULL, &installed) != 0 || installed.ss_sp != thread->signal_stack.ss_sp)
+        return true;
+    stack_t hosts = thread->host_signal_stack;
+    return NEXT(sigaltstack)(hosts.ss_size ? &hosts : &(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0;
+}
+
+/* A signal of the host's own stays pending, as it would without the agent. */
+static void discard_own_pending_signals(const struct agent_thread *thread)
+{
+    uint64_t wanted = SIGPROF_BIT;
+    siginfo_t signal;
+    while (syscall(SYS_rt_sigtimedwait, &wanted, &signal, &(struct timespec){0}, sizeof wanted) == SIGPROF) {
+        if (!timers_sent_tick(&signal) && !timers_sent_perf_signal(&thread->timers, &signal)) {
+            kill(getpid(), SIGPROF);
+            return;
+        }
+    }
+}
+
+struct signals_before_exec signals_hand_over(void)
+{
+    const struct agent_thread *thread = agent_current_thread;
+    struct signals_before_exec saved = {change_signal_mask(SIG_BLOCK, SIGPROF_BIT),
+                                        host_signal_action()->sa_handler == SIG_IGN};
+    if (thread)
+        discard_own_pending_signals(thread);
+    if (saved.is_ignored)
+        NEXT(sigaction)(SIGPROF, host_signal_action(), NULL);
+    if (!thread || !thread->host_blocks_signal)
+        change_signal_mask(SIG_SETMASK, saved.mask);
+    return saved;
+}
+
+void signals_take_back(struct signals_before_exec saved)
+{
+    if (saved.is_ignored)
+        install_handler();
+    change_signal_mask(SIG_SETMASK, saved.mask);
+}

@@ -1,0 +1,23 @@
+/* Keeps SIGPROF and a signal stack working for the agent, while the host sees what it asked for. */
+#pragma once
+
+#include "agent/signal/agent.h"
+
+/* Installs the handler. What was installed becomes the host's action. */
+void signals_take_over(void);
+
+/* For the calling thread: unblocks SIGPROF, and installs its signal stack unless the host has a usable one.
+ */
+void signals_prepare_thread(struct agent_thread *thread);
+
+/* Undoes that. Returns false if the signal stack is still in use. */
+bool signals_release_thread(struct agent_thread *thread);
+
+/* A new program inherits the mask and an ignored signal, so around exec they are what the host set.
+ * No signal of the agent's is left pending. */
+struct signals_before_exec {
+    uint64_t mask;
+    bool is_ignored;
+};
+struct signals_before_exec signals_hand_over(void);
+void signals_take_back(struct signals_before_exec saved);

@@ -1,0 +1,75 @@
+/* New threads get their timers before they run any of the host's code. */
+#include <errno.h>
+
+#include "agent/interpose/next.h"
+#include "agent/life.h"
+#include "agent/startup.h"
+#include "agent/threads.h"
+
+/* Each ends in a tail call, which leaves no frame of the agent's in the thread's stacks. */
+static void *run_thread(void *argument)
+{
+    struct agent_thread *thread = argument;
+    threads_begin_here(thread);
+    errno = 0;
+    return thread->routine.posix(thread->argument);
+}
+
+static int run_c11_thread(void *argument)
+{
+    struct agent_thread *thread = argument;
+    threads_begin_here(thread);
+    errno = 0;
+    return thread->routine.c11(thread->argument);
+}
+
+static size_t stack_size_of(const pthread_attr_t *attributes)
+{
+    size_t size = 0;
+    pthread_attr_t defaults;
+    if (attributes) {
+        pthread_attr_getstacksize(attributes, &size);
+    } else if (pthread_attr_init(&defaults) == 0) {
+        pthread_attr_getstacksize(&defaults, &size);
+        pthread_attr_destroy(&defaults);
+    }
+    return size;
+}
+
+static struct agent_thread *prepare(const pthread_attr_t *attributes, void *argument)
+{
+    int saved_errno = errno;
+    startup_look_for_lua();
+    struct agent_thread *thread = life_is_awake() ? threads_claim() : NULL;
+    if (thread) {
+        thread->argument = argument;
+        thread->stack_size = stack_size_of(attributes);
+        thread->host_blocks_signal = agent_current_thread && agent_current_thread->host_blocks_signal;
+    }
+    errno = saved_errno;
+    return thread;
+}
+
+int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(*routine)(void *), void *argument)
+{
+    struct agent_thread *thread = prepare(attributes, argument);
+    if (!thread)
+        return NEXT(pthread_create)(id, attributes, routine, argument);
+    thread->routine.posix = routine;
+    int error = NEXT(pthread_create)(id, attributes, run_thread, thread);
+    if (error)
+        threads_release(thread);
+    return error;
+}
+
+int thrd_create(thrd_t *id, thrd_start_t routine, void *argument)
+{
+    struct agent_thread *thread = prepare(NULL, argument);
+    if (!thread)
+        return NEXT(thrd_create)(id, routine, argument);
+    thread->routine.c11 = routine;
+    int result = NEXT(thrd_create)(id, run_c11_thread, thread);
+    if (result != thrd_success)
+        threads_release(thread);
+    return result;
+}

@@ -1,0 +1,103 @@
+#include "agent/life.h"
+
+#include <pthread.h>
+
+#include "agent/control.h"
+#include "agent/identity.h"
+#include "agent/interpose/signals.h"
+#include "agent/recorder_link.h"
+#include "agent/signal/host_signal.h"
+#include "agent/signal/unwind_library.h"
+#include "agent/threads.h"
+#include "agent/vm/instruments.h"
+
+static pthread_mutex_t mutex = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+static int holder_cancel_state;
+static _Atomic bool awake;
+static _Thread_local uint64_t mask_before_fork __attribute__((tls_model("initial-exec")));
+
+bool life_lock(uint64_t patience)
+{
+    struct timespec deadline = to_timespec(monotonic_now() + patience);
+    if (pthread_mutex_clocklock(&mutex, CLOCK_MONOTONIC, &deadline) != 0)
+        return false;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &holder_cancel_state);
+    return true;
+}
+
+void life_unlock(void)
+{
+    int cancel_state = holder_cancel_state;
+    pthread_mutex_unlock(&mutex);
+    pthread_setcancelstate(cancel_state, NULL);
+}
+
+bool life_is_awake(void)
+{
+    return awake && (uint32_t)getpid() == agent.identity.pid;
+}
+
+static void before_fork(void)
+{
+    mask_before_fork = change_signal_mask(SIG_BLOCK, SIGPROF_BIT);
+    unwind_library_hold();
+}
+
+static void after_fork(void)
+{
+    unwind_library_release();
+    change_signal_mask(SIG_SETMASK, mask_before_fork);
+}
+
+static void after_fork_in_child(void)
+{
+    agent.has_written = false;
+    agent.tracer = 0;
+    agent.unclaimed_periods = 0;
+    agent.counters = (struct agent_counters){0};
+    instruments_after_fork();
+    agent_control_after_fork();
+    threads_after_fork();
+    after_fork();
+}
+
+void life_after_fork(void)
+{
+    mutex = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+    identity_after_fork();
+}
+
+bool life_wake(struct option_error *error)
+{
+    if (!awake) {
+        if (!threads_init() || pthread_atfork(before_fork, after_fork, after_fork_in_child) != 0)
+            return option_error_set(error, "the process has no room for another thread key or fork handler");
+        identity_refresh();
+        signals_take_over();
+        awake = true;
+    }
+    if (unwind_library_load())
+        agent_note_problem(PROBLEM_NO_UNWINDER);
+    return true;
+}
+
+void life_before_exit(void)
+{
+    static _Atomic uint32_t left_in;
+    struct session *session = agent.session;
+    if (!life_is_awake() || !session || atomic_exchange(&left_in, agent.identity.pid) == agent.identity.pid)
+        return;
+    threads_retire_here();
+    bool has_own_recorder = session->origin == ORIGIN_PRELOAD || session->origin == ORIGIN_API;
+    if (has_own_recorder)
+        recorder_link_leave(session);
+    else if (agent.has_written)
+        recorder_link_flush(session);
+}
+
+void life_before_exec(void)
+{
+    threads_retire_here();
+    if (agent.session && agent.has_written)
+        recorder_link_flush(agent.session);
+}

@@ -1,0 +1,14 @@
+/* Which system calls the agent may make. A seccomp filter may kill rather than deny, so under one they are
+ * tried in a child first. The answers go to agent.may_open_perf and its neighbours. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Whether shared memory and timers are allowed. The first call finds out everything. */
+bool sandbox_allows_session(void);
+
+/* The host is about to install a filter: make no optional call from here on. */
+void sandbox_tightens(void);
+
+/* Finds out again if the host has installed a filter since. */
+void sandbox_reconsider(void);

@@ -1,0 +1,157 @@
+#include "cli/recorder/attach.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "cli/recorder/processes.h"
+
+#define WITH_AGENT                                                                                           \
+    "start it with `ljprof record --paused -- COMMAND`, or with LD_PRELOAD=libljprof.so and LJPROF_PAUSED=1"
+
+struct search {
+    struct session *found;
+    pid_t busy_recorder;
+    int error;
+};
+
+/* A container has its own ids for shared memory. The recorder stays there, since it asks about the id later.
+ */
+static bool enter_namespace(pid_t pid)
+{
+    char path[64];
+    (void)snprintf(path, sizeof path, "/proc/%d/ns/ipc", pid);
+    struct stat ours;
+    struct stat theirs;
+    if (stat("/proc/self/ns/ipc", &ours) != 0 || stat(path, &theirs) != 0 || ours.st_ino == theirs.st_ino)
+        return true;
+    int space = open(path, O_RDONLY | O_CLOEXEC);
+    bool entered = space >= 0 && setns(space, CLONE_NEWIPC) == 0;
+    if (space >= 0)
+        close(space);
+    return entered;
+}
+
+/* A line of /proc/PID/maps gives a segment's id in place of an inode. Returns -1 for any other line. */
+static int segment_id(const char *line)
+{
+    const char *name = strstr(line, " /SYSV00000000 ");
+    if (!name)
+        return -1;
+    while (name > line && name[-1] == ' ')
+        name--;
+    while (name > line && name[-1] != ' ')
+        name--;
+    return (int)strtol(name, NULL, 10);
+}
+
+static bool has_recorder(struct session *session)
+{
+    uint32_t state = session->recorder_state;
+    if (state == RECORDER_ABSENT || state == RECORDER_FAILED)
+        return false;
+    if (session->recorder_pid_namespace == pid_namespace_of(0))
+        return process_runs(session->recorder_pid);
+    return session_recorder_lives(session, monotonic_now());
+}
+
+static void consider_segment(struct search *search, pid_t pid, int id)
+{
+    struct session *session = enter_namespace(pid) ? session_attach(id) : NULL;
+    if (!session) {
+        search->error = errno;
+        return;
+    }
+    if (has_recorder(session))
+        search->busy_recorder = session->recorder_pid;
+    /* The threads look out for a recording only in the session that the process began with. */
+    if (session->origin != ORIGIN_API && !search->found)
+        search->found = session;
+    else
+        session_detach(session);
+}
+
+static void search_process(struct search *search, pid_t pid)
+{
+    char path[64];
+    (void)snprintf(path, sizeof path, "/proc/%d/maps", pid);
+    FILE *maps = fopen(path, "re");
+    if (!maps) {
+        search->error = errno;
+        return;
+    }
+    char *line = NULL;
+    size_t size = 0;
+    bool has_agent = false;
+    struct search inside = {0};
+    while (getline(&line, &size, maps) > 0) {
+        has_agent |= strstr(line, "/libljprof.so") != NULL;
+        if (segment_id(line) >= 0)
+            consider_segment(&inside, pid, segment_id(line));
+    }
+    if (has_agent)
+        *search = inside;
+    else if (inside.found)
+        session_detach(inside.found);
+    free(line);
+    (void)fclose(maps);
+}
+
+static void explain(const struct search *search, pid_t pid, struct option_error *error)
+{
+    if (search->busy_recorder)
+        option_error_set(error,
+                         "process %d is already being recorded, by process %d: try again when that has ended",
+                         pid, search->busy_recorder);
+    else if (search->error == EACCES || search->error == EPERM)
+        option_error_set(error,
+                         "may not record process %d: only the user who started it may, or root; a "
+                         "container takes root",
+                         pid);
+    else if (search->error == EPROTO)
+        option_error_set(error,
+                         "process %d has the agent of another version of ljprof: use that version, or "
+                         "restart the process",
+                         pid);
+    else
+        option_error_set(error, "process %d has no agent that waits to record: " WITH_AGENT, pid);
+}
+
+static bool claim(struct search *search)
+{
+    struct session *session = search->found;
+    uint32_t state = session->recorder_state;
+    if (!search->busy_recorder && !has_recorder(session)) {
+        session->heartbeat = monotonic_now();
+        session->recorder_pid = getpid();
+        session->recorder_pid_namespace = pid_namespace_of(0);
+        if (atomic_compare_exchange_strong(&session->recorder_state, &state, RECORDER_STARTING))
+            return true;
+    }
+    search->busy_recorder = search->busy_recorder ? search->busy_recorder : session->recorder_pid;
+    session_detach(session);
+    return false;
+}
+
+struct session *attach_to_process(pid_t pid, struct option_error *error)
+{
+    if (!process_runs(pid)) {
+        option_error_set(error, "there is no process %d: `pgrep -a NAME` lists the ids", pid);
+        return NULL;
+    }
+    struct search search = {0};
+    pid_list family = process_family(pid);
+    for (size_t i = 0; i < family.count && !search.found && !search.busy_recorder; i++)
+        if (family.items[i] != getpid())
+            search_process(&search, family.items[i]);
+    free(family.items);
+    if (search.found && claim(&search)) {
+        search.found->stop_wanted = false;
+        return search.found;
+    }
+    explain(&search, pid, error);
+    return NULL;
+}

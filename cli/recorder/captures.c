@@ -1,0 +1,209 @@
+#include "cli/recorder/captures.h"
+
+#include <stdlib.h>
+#include <sys/utsname.h>
+
+#include "cli/message.h"
+#include "cli/recorder/notices.h"
+#include "cli/recorder/rotation_hook.h"
+
+enum {
+    /* Of a process that has LuaJIT but has yet to run it. Past this, what is held is dropped. */
+    MOST_HELD_BYTES = 8 << 20
+};
+
+static void fail(struct recorder *recorder, const struct option_error *error)
+{
+    if (recorder->plan.options->rotate_milliseconds && recorder->start &&
+        strcmp(recorder->failure.text, error->text) != 0)
+        print_warning("%s", error->text);
+    recorder->failure = *error;
+}
+
+static void check_write(struct recorder *recorder, int cause)
+{
+    struct option_error error;
+    if (!cause)
+        return;
+    option_error_set(&error,
+                     "cannot write %s: %s. It holds the samples up to then; make room, or name "
+                     "another file with -o or LJPROF_OUTPUT",
+                     recorder->output.shown, strerror(cause));
+    fail(recorder, &error);
+}
+
+static uint64_t handler_calls(const struct ring_counts *counts)
+{
+    uint64_t calls = 0;
+    for (size_t i = 0; i < HANDLER_TIME_BUCKETS; i++)
+        calls += counts->handler_times[i];
+    return calls;
+}
+
+static uint64_t handler_percentile(const struct ring_counts *counts, double share)
+{
+    double rank = share * (double)handler_calls(counts);
+    for (uint32_t i = 0; i < HANDLER_TIME_BUCKETS; i++) {
+        double inside = counts->handler_times[i];
+        if (inside > 0 && rank <= inside) {
+            uint64_t start = handler_time_bucket_start(i);
+            return start + (uint64_t)((double)(handler_time_bucket_start(i + 1) - start) * rank / inside);
+        }
+        rank -= inside;
+    }
+    return 0;
+}
+
+static struct capture_session header_of(const struct recorder *recorder, struct utsname *system)
+{
+    static const uint32_t modes[] = {[SAMPLING_CPU] = CAPTURE_MODE_CPU,
+                                     [SAMPLING_WALL] = CAPTURE_MODE_WALL,
+                                     [SAMPLING_ALLOC] = CAPTURE_MODE_ALLOC};
+    const struct recording_settings *settings = &recorder->plan.options->settings;
+    bool is_posix = notices_timer_is_posix(recorder);
+    unsigned ceiling = scheduler_frequency();
+    uname(system);
+    return (struct capture_session){
+        .mode = modes[settings->mode],
+        .frequency_hz = settings->frequency,
+        .true_frequency_hz = is_posix && ceiling < settings->frequency ? ceiling : 0,
+        .stacks = settings->stacks,
+        .timer = is_posix || settings->mode == SAMPLING_ALLOC ? "posix" : "perf",
+        .start_unix_nanoseconds = recorder->capture_start_unix,
+        .command = recorder->plan.command,
+        .host_name = system->nodename,
+        .recorder_version = LJPROF_VERSION,
+        .allocation_interval = settings->mode == SAMPLING_ALLOC ? settings->alloc_interval : 0,
+        .precise = settings->precise,
+        .jit_events = settings->jit_events,
+        .handler_median_nanoseconds = handler_percentile(&recorder->capture_tally.counts, 0.5),
+        .handler_p99_nanoseconds = handler_percentile(&recorder->capture_tally.counts, 0.99)};
+}
+
+static void write_notice(void *writer, enum capture_notice_level level, const char *text)
+{
+    capture_write((struct capture_writer *)writer, &(struct capture_notice){level, text});
+}
+
+void captures_describe(struct recorder *recorder)
+{
+    struct utsname system;
+    struct capture_session header = header_of(recorder, &system);
+    capture_write(recorder->writer, &header);
+    notices_each(recorder, write_notice, recorder->writer);
+}
+
+static bool open_output(struct recorder *recorder, struct option_error *error)
+{
+    struct output *output = &recorder->output;
+    if (recorder->plan.descriptor >= 0) {
+        output->descriptor = recorder->plan.descriptor;
+        output->is_stream = true;
+    } else if (!(recorder->plan.file_needs_lua && !recorder->captures ? output_hold : output_open)(output,
+                                                                                                   error)) {
+        return false;
+    }
+    if (output->is_stream && recorder->plan.options->rotate_milliseconds)
+        return option_error_set(error, "--rotate needs a file that can be renamed: name one with -o");
+    return true;
+}
+
+bool captures_begin(struct recorder *recorder)
+{
+    struct option_error error;
+    if (!open_output(recorder, &error)) {
+        fail(recorder, &error);
+        return false;
+    }
+    recorder->capture_tally = (struct ring_tally){0};
+    recorder->capture_start_unix = read_clock(CLOCK_REALTIME);
+    struct utsname system;
+    struct capture_session header = header_of(recorder, &system);
+    recorder->writer = capture_writer_open(recorder->output.descriptor, &header, monotonic_now());
+    rings_set_writer(&recorder->rings, recorder->writer);
+    int cause = capture_writer_flush(recorder->writer);
+    check_write(recorder, cause);
+    if (cause) {
+        rings_set_writer(&recorder->rings, NULL);
+        capture_writer_close(recorder->writer, 0);
+        recorder->writer = NULL;
+        output_close(&recorder->output);
+    }
+    return !cause;
+}
+
+void captures_tend(struct recorder *recorder)
+{
+    struct option_error error;
+    if (!recorder->output.is_held || !recorder->writer || recorder->failure.text[0])
+        return;
+    if (recorder->session->lua_seen) {
+        if (!output_release(&recorder->output, recorder->plan.host, &error))
+            fail(recorder, &error);
+    } else if (capture_writer_size(recorder->writer) > MOST_HELD_BYTES) {
+        captures_end(recorder);
+        captures_begin(recorder);
+    }
+}
+
+static void write_counters(struct recorder *recorder)
+{
+    struct ring_tally news = recorder->rings.tally;
+    recorder->rings.tally = (struct ring_tally){0};
+    news.counts.lost += atomic_exchange(&recorder->session->lost, 0);
+    bool was_posix = notices_timer_is_posix(recorder);
+    ring_tally_add(&recorder->capture_tally, &news);
+    ring_tally_add(&recorder->tally, &news);
+    uint64_t cpu = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+    capture_write(recorder->writer,
+                  &(struct capture_counters){.lost = news.counts.lost,
+                                             .overruns = news.counts.overruns,
+                                             .handler_calls = handler_calls(&news.counts),
+                                             .handler_nanoseconds = news.counts.handler_nanoseconds,
+                                             .recorder_cpu_nanoseconds = cpu - recorder->cpu_counted});
+    recorder->cpu_counted = cpu;
+    if (was_posix != notices_timer_is_posix(recorder))
+        captures_describe(recorder);
+}
+
+void captures_flush(struct recorder *recorder)
+{
+    if (!recorder->writer)
+        return;
+    write_counters(recorder);
+    notices_each(recorder, write_notice, recorder->writer);
+    check_write(recorder, capture_writer_flush(recorder->writer));
+}
+
+static void hand_on(struct recorder *recorder)
+{
+    struct option_error error;
+    char *path = output_put_aside(&recorder->output, recorder->capture_start_unix, &error);
+    if (!path)
+        fail(recorder, &error);
+    else if (recorder->hook)
+        rotation_hook_add(recorder->hook, path);
+    else
+        free(path);
+}
+
+void captures_end(struct recorder *recorder)
+{
+    if (!recorder->writer)
+        return;
+    rings_set_writer(&recorder->rings, NULL);
+    write_counters(recorder);
+    captures_describe(recorder);
+    if (!recorder->capture_tally.records)
+        notices_explain_emptiness(recorder, write_notice, recorder->writer);
+    capture_writer_flush(recorder->writer);
+    recorder->bytes += capture_writer_size(recorder->writer);
+    check_write(recorder, capture_writer_close(recorder->writer, monotonic_now()));
+    recorder->writer = NULL;
+    if (!recorder->output.is_held) {
+        recorder->captures++;
+        if (recorder->plan.options->rotate_milliseconds)
+            hand_on(recorder);
+    }
+    output_close(&recorder->output);
+}

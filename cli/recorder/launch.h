@@ -1,0 +1,31 @@
+/* Starts a command with the agent preloaded. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "contract/options.h"
+#include "contract/session.h"
+
+enum {
+    EXIT_RECORD_FAILED = 125,
+    EXIT_NOT_RUNNABLE = 126,
+    EXIT_NOT_FOUND = 127
+};
+
+struct launch {
+    char **words;
+    char *program; /* the file that the first word names */
+    char *agent;
+};
+
+/* These return 0, or the status to exit with. */
+int launch_init(struct launch *launch, char **words, struct option_error *error);
+void launch_deinit(struct launch *launch);
+
+/* The child joins `session`, and starts with the signal handling that ljprof was started with. */
+int launch_child(const struct launch *launch, const struct recording_options *options,
+                 struct session *session, pid_t *child, struct option_error *error);
+
+/* Becomes the command, with the options as the API's defaults. Returns only on failure. */
+int launch_paused(const struct launch *launch, const struct recording_options *options,
+                  struct option_error *error);

@@ -1,0 +1,118 @@
+#include "cli/recorder/notices.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+
+#include "symbolize/memory.h"
+
+#define PERF_FAILED_IN_PROGRAM                                                                               \
+    "the program could not open a perf event; allow it perf_event_open, a free descriptor and a page of "    \
+    "`ulimit -l` a thread"
+
+static const struct {
+    enum session_problem problem;
+    const char *text;
+} problem_texts[] = {
+    {PROBLEM_NO_TIMER,
+     "some threads have no samples, because the kernel refused them a timer: raise `ulimit -i`"},
+    {PROBLEM_NO_UNWINDER,
+     "native frames are unknown, because the program could not load libunwind.so.8: install "
+     "libunwind8 where it runs"},
+    {PROBLEM_TOO_MANY_BUILDS,
+     "some Lua stacks are missing, because there are more builds of LuaJIT than ljprof "
+     "can follow (4 in a process, 16 in all): record them apart"},
+    {PROBLEM_EXEC_AS_OTHER_USER,
+     "a process changed its user and then started a program, which may not join this "
+     "recording and is missing: run ljprof as that user"},
+    {PROBLEM_SIGNAL_BLOCKED,
+     "a thread kept SIGPROF blocked and has no stacks for that time: preload libljprof.so "
+     "or start recording before the program starts its threads"},
+    {PROBLEM_EVENTS_LOST, "some trace aborts or zone ends were lost: raise --buffer-size"},
+    {PROBLEM_NO_FREE_RING,
+     "samples were lost, because more threads were busy at once than there are buffers: a "
+     "smaller --buffer-size gives more of them"},
+};
+
+bool notices_timer_is_posix(const struct recorder *recorder)
+{
+    const struct recording_settings *settings = &recorder->plan.options->settings;
+    const struct ring_counts *counts = &recorder->tally.counts;
+    return settings->mode != SAMPLING_ALLOC && (settings->timer == TIMER_POSIX || recorder->probe.error ||
+                                                counts->posix_signals > counts->perf_signals);
+}
+
+static void visit_and_free(notice_visitor *visit, void *context, enum capture_notice_level level, char *text)
+{
+    visit(context, level, text);
+    free(text);
+}
+
+static char *timer_text(const struct recorder *recorder)
+{
+    const struct recording_settings *settings = &recorder->plan.options->settings;
+    char *cause = NULL;
+    if (settings->timer == TIMER_POSIX)
+        cause = copy_text("--timer posix asked for that; --timer auto lifts it");
+    else
+        cause = recorder->probe.error ? perf_denial_text(recorder->probe.error)
+                                      : copy_text(PERF_FAILED_IN_PROGRAM);
+    char *text =
+        format_text("stacks are taken only at the scheduler's tick, at most %u Hz, so a loop with a fixed "
+                    "period (a game's frames) may get wrong shares: %s",
+                    scheduler_frequency(), cause);
+    free(cause);
+    return text;
+}
+
+void notices_each(const struct recorder *recorder, notice_visitor *visit, void *context)
+{
+    uint32_t problems = recorder->session->problems;
+    if (notices_timer_is_posix(recorder))
+        visit_and_free(visit, context, CAPTURE_WARNING, timer_text(recorder));
+    else if (problems & PROBLEM_PERF_DENIED && recorder->tally.counts.posix_signals)
+        visit(context, CAPTURE_NOTE,
+              "some threads were sampled at the scheduler's tick only: " PERF_FAILED_IN_PROGRAM);
+    for (size_t i = 0; i < COUNT_OF(problem_texts); i++)
+        if (problems & problem_texts[i].problem)
+            visit(context, CAPTURE_WARNING, problem_texts[i].text);
+    for (size_t i = 0; i < SESSION_MAX_BUILDS; i++)
+        if (recorder->build_problems[i])
+            visit(context, CAPTURE_WARNING, recorder->build_problems[i]);
+    if (recorder->tally.damaged)
+        visit(context, CAPTURE_WARNING,
+              "some records were damaged in shared memory and are left out: check the "
+              "program for stray writes");
+}
+
+static char *explain_missing_agent(const char *program)
+{
+    struct stat status;
+    if ((stat(program, &status) == 0 && status.st_mode & (S_ISUID | S_ISGID)) ||
+        getxattr(program, "security.capability", NULL, 0) > 0)
+        return format_text(
+            "%s is setuid, setgid or has capabilities, so it ignores LD_PRELOAD: record a plain copy",
+            program);
+    return format_text("%s did not load libljprof.so, as happens with a static or 32-bit program: link it "
+                       "dynamically, for x86-64",
+                       program);
+}
+
+void notices_explain_emptiness(const struct recorder *recorder, notice_visitor *visit, void *context)
+{
+    const struct session *session = recorder->session;
+    char *text = NULL;
+    if (!session->programs && recorder->plan.program)
+        text = explain_missing_agent(recorder->plan.program);
+    else if (!session->builds[0].key)
+        text = copy_text(
+            "no LuaJIT was found in the program or its children: `ljprof doctor -- COMMAND` says more");
+    else if (recorder->plan.options->settings.mode == SAMPLING_ALLOC)
+        text = copy_text(
+            "the program allocated too little for a sample: run it longer, or lower --alloc-interval");
+    else
+        text = copy_text(
+            "the run was too short, or the program only waited: run it longer, raise -F, or see the "
+            "waiting with --mode wall");
+    visit_and_free(visit, context, CAPTURE_EMPTY_REASON, text);
+}

@@ -1,0 +1,228 @@
+#include "cli/recorder/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "contract/clock.h"
+#include "symbolize/memory.h"
+
+void output_init(struct output *output, const char *path)
+{
+    char *folder = path[0] == '/' ? NULL : getcwd(NULL, 0);
+    *output = (struct output){.path = folder ? format_text("%s/%s", folder, path) : copy_text(path),
+                              .shown = copy_text(path),
+                              .descriptor = -1};
+    free(folder);
+}
+
+void output_close(struct output *output)
+{
+    if (output->descriptor >= 0)
+        close(output->descriptor);
+    output->descriptor = -1;
+}
+
+void output_deinit(struct output *output)
+{
+    output_close(output);
+    free(output->path);
+    free(output->shown);
+}
+
+static bool refuse(const struct output *output, const char *cause, struct option_error *error)
+{
+    return option_error_set(error, "cannot write %s: %s; name another file with -o or LJPROF_OUTPUT",
+                            output->shown, cause);
+}
+
+static char *folder_of(const char *path)
+{
+    char *copy = copy_text(path);
+    char *folder = copy_text(dirname(copy));
+    free(copy);
+    return folder;
+}
+
+/* The system's own links to a process's descriptors, such as a shell's >(command). */
+static bool names_descriptor(const char *path)
+{
+    return strcmp(path, "/dev/stdout") == 0 || strcmp(path, "/dev/stderr") == 0 ||
+           strncmp(path, "/dev/fd/", strlen("/dev/fd/")) == 0;
+}
+
+/* Decides whether the path is a stream, and refuses what must not be written or moved. */
+static bool inspect(struct output *output, struct option_error *error)
+{
+    struct stat status;
+    output->is_stream = names_descriptor(output->path);
+    if (output->is_stream)
+        return true;
+    if (lstat(output->path, &status) != 0)
+        return errno == ENOENT || refuse(output, strerror(errno), error);
+    if (S_ISLNK(status.st_mode))
+        return refuse(output, "it is a symbolic link, and ljprof follows none", error);
+    if (S_ISREG(status.st_mode))
+        return true;
+    if (!S_ISCHR(status.st_mode) && !S_ISFIFO(status.st_mode))
+        return refuse(output, S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a file", error);
+    output->is_stream = true;
+    return status.st_uid == 0 || status.st_uid == geteuid() ||
+           refuse(output, "it is a pipe or device of another user's", error);
+}
+
+static bool is_being_written(const char *path)
+{
+    int file = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    bool locked = file >= 0 && flock(file, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if (file >= 0)
+        close(file);
+    return locked;
+}
+
+/* Keeps two recorders that start together from moving each other's new file. Anyone can hold a lock on a
+ * folder, so the wait is short. */
+static int lock_folder(const char *path)
+{
+    enum {
+        TRIES = 500
+    };
+    char *name = folder_of(path);
+    int folder = open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    free(name);
+    struct timespec pause = to_timespec(2 * MILLISECOND);
+    for (int i = 0; i < TRIES && folder >= 0 && flock(folder, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+         i++)
+        nanosleep(&pause, NULL);
+    return folder;
+}
+
+/* Returns a descriptor, or -1 and errno: EBUSY if another recorder has the file. */
+static int create_file(const char *path)
+{
+    int folder = lock_folder(path);
+    char *old = format_text("%s.old", path);
+    int file = -1;
+    if (is_being_written(path))
+        errno = EBUSY;
+    else if (access(path, F_OK) != 0 || rename(path, old) == 0)
+        file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    int cause = errno;
+    if (file >= 0)
+        flock(file, LOCK_EX | LOCK_NB);
+    if (folder >= 0)
+        close(folder);
+    free(old);
+    errno = cause;
+    return file;
+}
+
+static int open_path(const struct output *output)
+{
+    if (!output->is_stream)
+        return create_file(output->path);
+    return open(output->path,
+                O_WRONLY | O_NOCTTY | O_CLOEXEC | (names_descriptor(output->path) ? 0 : O_NOFOLLOW));
+}
+
+static bool refuse_by_errno(const struct output *output, struct option_error *error)
+{
+    return refuse(output, errno == EBUSY ? "another ljprof is still recording to it" : strerror(errno),
+                  error);
+}
+
+bool output_open(struct output *output, struct option_error *error)
+{
+    if (!inspect(output, error))
+        return false;
+    output->descriptor = open_path(output);
+    return output->descriptor >= 0 || refuse_by_errno(output, error);
+}
+
+bool output_hold(struct output *output, struct option_error *error)
+{
+    if (!inspect(output, error))
+        return false;
+    char *folder = folder_of(output->path);
+    if (output->is_stream || faccessat(AT_FDCWD, folder, W_OK | X_OK, AT_EACCESS) == 0)
+        output->descriptor = memfd_create("ljprof", MFD_CLOEXEC);
+    output->is_held = output->descriptor >= 0 || refuse_by_errno(output, error);
+    free(folder);
+    return output->is_held;
+}
+
+/* "app.data" and "-7" give "app-7.data". */
+static char *with_suffix(const char *path, const char *suffix)
+{
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    const char *dot = strrchr(name, '.');
+    if (!dot || dot == name)
+        dot = strchr(name, '\0');
+    return format_text("%.*s%s%s", (int)(dot - path), path, suffix, dot);
+}
+
+static void add_suffix(char **path, const char *suffix)
+{
+    char *longer = with_suffix(*path, suffix);
+    free(*path);
+    *path = longer;
+}
+
+static bool copy_file(int from, int to)
+{
+    char bytes[16384];
+    ssize_t written = 1;
+    for (off_t offset = 0; written > 0; offset += written) {
+        ssize_t size = pread(from, bytes, sizeof bytes, offset);
+        if (size <= 0)
+            return size == 0;
+        written = write(to, bytes, (size_t)size);
+    }
+    return false;
+}
+
+bool output_release(struct output *output, int pid, struct option_error *error)
+{
+    if (!inspect(output, error))
+        return false;
+    int file = open_path(output);
+    if (file < 0 && errno == EBUSY) {
+        char suffix[16];
+        (void)snprintf(suffix, sizeof suffix, ".%d", pid);
+        add_suffix(&output->path, suffix);
+        add_suffix(&output->shown, suffix);
+        file = open_path(output);
+    }
+    bool moved =
+        file >= 0 && copy_file(output->descriptor, file) && dup3(file, output->descriptor, O_CLOEXEC) >= 0;
+    output->is_held = !moved;
+    if (!moved)
+        refuse_by_errno(output, error);
+    if (file >= 0)
+        close(file);
+    return moved;
+}
+
+char *output_put_aside(struct output *output, uint64_t start_unix_nanoseconds, struct option_error *error)
+{
+    time_t seconds = (time_t)(start_unix_nanoseconds / SECOND);
+    struct tm parts;
+    char stamp[40];
+    size_t length = strftime(stamp, sizeof stamp, "-%Y%m%dT%H%M%S", gmtime_r(&seconds, &parts));
+    (void)snprintf(stamp + length, sizeof stamp - length, ".%03uZ",
+                   (unsigned)(start_unix_nanoseconds % SECOND / MILLISECOND));
+    char *path = with_suffix(output->path, stamp);
+    if (rename(output->path, path) == 0)
+        return path;
+    option_error_set(error, "cannot rename %s to %s: %s", output->shown, path, strerror(errno));
+    free(path);
+    return NULL;
+}

@@ -1,0 +1,111 @@
+#include "cli/recorder/processes.h"
+
+#include <dirent.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "contract/record_owner.h"
+#include "contract/session.h"
+
+enum {
+    DEEPEST_ANCESTRY = 4096,
+    LINE_SIZE = 256
+};
+
+static FILE *open_file(pid_t pid, const char *name)
+{
+    char path[64];
+    (void)snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    return fopen(path, "re");
+}
+
+/* Returns the last column of the line that starts with `name`, or NULL. */
+static const char *status_value(pid_t pid, const char *name, char line[LINE_SIZE])
+{
+    FILE *file = open_file(pid, "status");
+    const char *tab = NULL;
+    while (file && !tab && fgets(line, LINE_SIZE, file))
+        if (strncmp(line, name, strlen(name)) == 0)
+            tab = strrchr(line, '\t');
+    if (file)
+        (void)fclose(file);
+    return tab ? tab + 1 : NULL;
+}
+
+static pid_t status_number(pid_t pid, const char *name)
+{
+    char line[LINE_SIZE];
+    const char *value = status_value(pid, name, line);
+    return value ? (pid_t)strtol(value, NULL, 10) : 0;
+}
+
+pid_t process_parent(pid_t pid)
+{
+    return status_number(pid, "PPid:");
+}
+
+bool process_runs(pid_t pid)
+{
+    char line[LINE_SIZE];
+    const char *state = status_value(pid, "State:", line);
+    return state && (*state != 'Z' || status_number(pid, "Threads:") > 1);
+}
+
+bool process_descends_from(pid_t pid, pid_t ancestor)
+{
+    for (int i = 0; i < DEEPEST_ANCESTRY && pid > 0 && pid != ancestor; i++)
+        pid = process_parent(pid);
+    return pid == ancestor;
+}
+
+static pid_list all_processes(void)
+{
+    pid_list pids = {0};
+    DIR *folder = opendir("/proc");
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 0)
+            *ARRAY_PUSH(pids) = pid;
+    }
+    if (folder)
+        closedir(folder);
+    return pids;
+}
+
+pid_list process_family(pid_t ancestor)
+{
+    pid_list all = all_processes();
+    pid_list family = {0};
+    *ARRAY_PUSH(family) = ancestor;
+    for (size_t i = 0; i < all.count; i++)
+        if (all.items[i] != ancestor && process_descends_from(all.items[i], ancestor))
+            *ARRAY_PUSH(family) = all.items[i];
+    free(all.items);
+    return family;
+}
+
+pid_t process_from_namespace(uint64_t pid_namespace, pid_t pid)
+{
+    pid_list all = all_processes();
+    pid_t found = 0;
+    for (size_t i = all.count; i-- > 0 && !found;)
+        if (pid_namespace_of(all.items[i]) == pid_namespace && status_number(all.items[i], "NSpid:") == pid)
+            found = all.items[i];
+    free(all.items);
+    return found;
+}
+
+char *process_command(pid_t pid)
+{
+    char text[PROCESS_MAX_COMMAND];
+    FILE *file = open_file(pid, "cmdline");
+    size_t size = file ? fread(text, 1, sizeof text, file) : 0;
+    if (file)
+        (void)fclose(file);
+    while (size && !text[size - 1])
+        size--;
+    for (size_t i = 0; i < size; i++)
+        if (!text[i])
+            text[i] = ' ';
+    return copy_bytes(text, size);
+}

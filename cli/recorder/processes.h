@@ -1,0 +1,25 @@
+/* What /proc says about other processes. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "symbolize/memory.h"
+
+typedef ARRAY(pid_t) pid_list;
+
+/* 0 if the process is gone. */
+pid_t process_parent(pid_t pid);
+/* A zombie does not. */
+bool process_runs(pid_t pid);
+bool process_descends_from(pid_t pid, pid_t ancestor);
+
+/* The process itself comes first. The caller frees the items. */
+pid_list process_family(pid_t ancestor);
+
+/* Our number for the process that has `pid` in that namespace, or 0 if it cannot be found. */
+pid_t process_from_namespace(uint64_t pid_namespace, pid_t pid);
+
+/* The words with blanks between. The caller frees it. */
+char *process_command(pid_t pid);

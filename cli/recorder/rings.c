@@ -1,0 +1,296 @@
+#include "cli/recorder/rings.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "cli/recorder/processes.h"
+#include "contract/record_sample.h"
+#include "contract/record_types.h"
+
+#define SWEEP_INTERVAL SECOND
+/* When rings run short, a thread that has been silent for this long loses its own. */
+#define SILENCE_UNDER_PRESSURE (100 * MILLISECOND)
+
+static uint32_t rings_ever_used(const struct rings *rings)
+{
+    uint32_t used = rings->session->rings_used;
+    return used < rings->count ? used : rings->count;
+}
+
+static void define_owner(const struct rings *rings, struct ring_reader *reader)
+{
+    if (!rings->writer || !reader->stream)
+        return;
+    bool is_renumbered = reader->pid && (uint32_t)reader->pid != reader->process.pid;
+    struct capture_process process = {.pid = reader->pid ? (uint32_t)reader->pid : reader->process.pid,
+                                      .instance = reader->process.birth,
+                                      .parent_pid = is_renumbered ? (uint32_t)process_parent(reader->pid)
+                                                                  : reader->process.parent,
+                                      .command = reader->process.command};
+    reader->process_id = capture_write(rings->writer, &process);
+    struct capture_thread thread = {reader->process_id, reader->thread.tid, reader->thread.name};
+    reader->thread_id = capture_write(rings->writer, &thread);
+}
+
+void rings_set_writer(struct rings *rings, struct capture_writer *writer)
+{
+    decoder_set_writer(rings->decoder, writer);
+    rings->writer = writer;
+    for (uint32_t i = 0; i < rings->count; i++)
+        if (rings->readers[i])
+            define_owner(rings, rings->readers[i]);
+}
+
+static bool read_process(const struct rings *rings, struct ring_reader *reader, uint32_t size)
+{
+    if (size != sizeof reader->process || reader->has_process)
+        return false;
+    memcpy(&reader->process, rings->payload, size);
+    reader->process.command[PROCESS_MAX_COMMAND - 1] = '\0';
+    reader->has_process = true;
+    pid_t pid = (pid_t)(reader->process.pid & INT32_MAX);
+    uint64_t space = reader->process.pid_namespace;
+    reader->pid = space && rings->pid_namespace && space != rings->pid_namespace
+                      ? process_from_namespace(space, pid)
+                      : pid;
+    return true;
+}
+
+/* A process that has ended since is judged by the parent that it had. */
+static bool is_wanted(const struct rings *rings, const struct ring_reader *reader)
+{
+    pid_t root = rings->only_under;
+    return reader->thread.epoch == rings->epoch &&
+           (!root || process_descends_from(reader->pid, root) ||
+            ((uint32_t)reader->pid == reader->process.pid &&
+             process_descends_from((pid_t)reader->process.parent, root)));
+}
+
+static bool read_thread(const struct rings *rings, struct ring_reader *reader, uint32_t size)
+{
+    if (size != sizeof reader->thread || !reader->has_process)
+        return false;
+    memcpy(&reader->thread, rings->payload, size);
+    reader->thread.name[THREAD_NAME_SIZE - 1] = '\0';
+    if (!reader->stream && is_wanted(rings, reader))
+        reader->stream = decoder_stream_open(rings->decoder, reader->pid);
+    define_owner(rings, reader);
+    return true;
+}
+
+static bool read_record(struct rings *rings, struct ring_reader *reader, struct record_header header)
+{
+    if (header.type == RECORD_PROCESS)
+        return read_process(rings, reader, header.size);
+    if (header.type == RECORD_THREAD)
+        return read_thread(rings, reader, header.size);
+    if (!reader->stream)
+        return true;
+    if (decoder_decode(reader->stream, reader->process_id, reader->thread_id, header.type, rings->payload,
+                       header.size) != DECODE_DONE)
+        return false;
+    rings->tally.records++;
+    if (header.type == RECORD_SAMPLE)
+        rings->tally.weight += ((const struct record_sample *)rings->payload)->facts.weight;
+    return true;
+}
+
+static void add_counts(struct ring_counts *sum, const struct ring_counts *now,
+                       const struct ring_counts *before)
+{
+    sum->lost += now->lost - before->lost;
+    sum->overruns += now->overruns - before->overruns;
+    sum->perf_signals += now->perf_signals - before->perf_signals;
+    sum->posix_signals += now->posix_signals - before->posix_signals;
+    sum->handler_nanoseconds += now->handler_nanoseconds - before->handler_nanoseconds;
+    for (size_t i = 0; i < HANDLER_TIME_BUCKETS; i++)
+        sum->handler_times[i] += now->handler_times[i] - before->handler_times[i];
+}
+
+void ring_tally_add(struct ring_tally *sum, const struct ring_tally *more)
+{
+    add_counts(&sum->counts, &more->counts, &(struct ring_counts){0});
+    sum->weight += more->weight;
+    sum->records += more->records;
+    sum->damaged += more->damaged;
+}
+
+static void collect_counts(struct rings *rings, uint32_t index)
+{
+    struct ring_reader *reader = rings->readers[index];
+    struct ring_counts counts = rings->session->rings[index].counts;
+    if (reader->stream)
+        add_counts(&rings->tally.counts, &counts, &reader->counted);
+    reader->counted = counts;
+}
+
+/* It reads no more than a ringful, so that one busy thread cannot starve the rest. */
+static void drain_ring(struct rings *rings, uint32_t index, uint64_t now)
+{
+    struct ring_reader *reader = rings->readers[index];
+    struct ring ring = session_ring_at(rings->session, index, rings->capacity);
+    struct record_header header;
+    uint64_t bytes = 0;
+    for (enum ring_status status;
+         bytes < ring.capacity && (status = ring_read(&ring, &header, rings->payload)) != RING_EMPTY;) {
+        bytes += status == RING_RECORD ? ring_span(header.size) : ring.capacity;
+        if (status == RING_CORRUPT || !read_record(rings, reader, header))
+            rings->tally.damaged += reader->stream != NULL;
+    }
+    if (bytes) {
+        reader->last_active = now;
+        collect_counts(rings, index);
+    }
+}
+
+static void free_ring(struct session_ring *ring)
+{
+    ring->counts = (struct ring_counts){0};
+    ring->cursors.written = 0;
+    ring->cursors.consumed = 0;
+    ring->lease = lease_in_state(ring->lease, LEASE_FREE);
+}
+
+static void drop_reader(struct rings *rings, uint32_t index)
+{
+    collect_counts(rings, index);
+    if (rings->readers[index]->stream)
+        decoder_stream_close(rings->readers[index]->stream);
+    free(rings->readers[index]);
+    rings->readers[index] = NULL;
+    rings->in_use--;
+}
+
+static bool revoke_lease(struct session_ring *ring, enum lease_state from)
+{
+    uint64_t lease = lease_in_state(ring->lease, from);
+    return atomic_compare_exchange_strong(&ring->lease, &lease, lease_in_state(lease, LEASE_CLOSED));
+}
+
+static bool has_ended(const struct ring_reader *reader)
+{
+    if (reader->pid <= 0)
+        return false;
+    bool knows_thread = (uint32_t)reader->pid == reader->process.pid && reader->thread.tid;
+    int result = knows_thread ? tgkill(reader->pid, (pid_t)reader->thread.tid, 0) : kill(reader->pid, 0);
+    return result != 0 && errno == ESRCH;
+}
+
+/* A thread that is killed gives nothing back. */
+static void sweep(struct rings *rings, uint64_t now)
+{
+    bool pressed = rings->in_use > rings->count / 2;
+    if (!pressed && now < rings->last_sweep + SWEEP_INTERVAL)
+        return;
+    rings->last_sweep = now;
+    for (uint32_t i = 0; i < rings_ever_used(rings); i++) {
+        const struct ring_reader *reader = rings->readers[i];
+        struct session_ring *ring = &rings->session->rings[i];
+        if (!reader || reader->last_active == now)
+            continue;
+        if (pressed && now > reader->last_active + SILENCE_UNDER_PRESSURE && revoke_lease(ring, LEASE_IDLE))
+            continue;
+        if (has_ended(reader) && !revoke_lease(ring, LEASE_IDLE))
+            revoke_lease(ring, LEASE_WRITING);
+    }
+}
+
+void rings_drain(struct rings *rings, uint64_t now)
+{
+    bool closed[SESSION_MAX_RINGS];
+    uint32_t used = rings_ever_used(rings);
+    for (uint32_t i = 0; i < used; i++) {
+        enum lease_state state = rings->session->rings[i].lease % LEASE_STATES;
+        closed[i] = state == LEASE_CLOSED;
+        if (state == LEASE_FREE)
+            continue;
+        if (!rings->readers[i]) {
+            rings->readers[i] = allocate(1, sizeof(struct ring_reader));
+            rings->readers[i]->last_active = now;
+            rings->in_use++;
+        }
+        drain_ring(rings, i, now);
+    }
+    /* A process that has closed its ring may be waiting to exit, and can still be read. */
+    decoder_improve_names(rings->decoder);
+    for (uint32_t i = 0; i < used; i++) {
+        if (closed[i]) {
+            drop_reader(rings, i);
+            free_ring(&rings->session->rings[i]);
+        }
+    }
+    sweep(rings, now);
+}
+
+static bool is_any_being_written(const struct rings *rings)
+{
+    for (uint32_t i = 0; i < rings_ever_used(rings); i++)
+        if (rings->session->rings[i].lease % LEASE_STATES == LEASE_WRITING &&
+            !(rings->readers[i] && has_ended(rings->readers[i])))
+            return true;
+    return false;
+}
+
+void rings_drain_last(struct rings *rings)
+{
+    enum {
+        TRIES = 200
+    };
+    struct timespec pause = to_timespec(MILLISECOND);
+    for (int i = 0; i < TRIES && is_any_being_written(rings); i++)
+        nanosleep(&pause, NULL);
+    rings_drain(rings, monotonic_now());
+    for (uint32_t i = 0; i < rings->count; i++)
+        if (rings->readers[i])
+            collect_counts(rings, i);
+}
+
+bool rings_have_streams(const struct rings *rings)
+{
+    for (uint32_t i = 0; i < rings->count; i++)
+        if (rings->readers[i] && rings->readers[i]->stream)
+            return true;
+    return false;
+}
+
+static void free_all_rings(struct session *session)
+{
+    uint32_t used = session->rings_used;
+    for (uint32_t i = 0; i < used && i < SESSION_MAX_RINGS; i++) {
+        struct session_ring *ring = &session->rings[i];
+        revoke_lease(ring, LEASE_IDLE);
+        if (ring->lease % LEASE_STATES == LEASE_CLOSED)
+            free_ring(ring);
+    }
+}
+
+void rings_init(struct rings *rings, struct session *session, const struct recording_settings *settings,
+                uint32_t epoch, pid_t only_under)
+{
+    uint32_t capacity = session_ring_capacity(settings);
+    *rings = (struct rings){.session = session,
+                            .epoch = epoch,
+                            .capacity = capacity,
+                            .count = session_ring_count(capacity),
+                            .only_under = only_under,
+                            .pid_namespace = pid_namespace_of(0),
+                            .decoder = decoder_create(),
+                            .payload = allocate(1, capacity)};
+    rings->readers = allocate(rings->count, sizeof(struct ring_reader *));
+    free_all_rings(session);
+}
+
+void rings_deinit(struct rings *rings)
+{
+    for (uint32_t i = 0; i < rings->count; i++)
+        if (rings->readers[i])
+            drop_reader(rings, i);
+    free_all_rings(rings->session);
+    /* The host gets the memory back. */
+    madvise(rings->session->ring_bytes, sizeof rings->session->ring_bytes, MADV_REMOVE);
+    decoder_destroy(rings->decoder);
+    free(rings->readers);
+    free(rings->payload);
+}

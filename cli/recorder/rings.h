@@ -1,0 +1,56 @@
+/* Drains a session's rings into a capture, and takes back those that are done with. */
+#pragma once
+
+#include "cli/capture/writer.h"
+#include "cli/recorder/decode/decoder.h"
+#include "contract/record_owner.h"
+#include "contract/session.h"
+
+/* The recorder's side of one ring, for one lease. */
+struct ring_reader {
+    struct record_process process;
+    struct record_thread thread;
+    pid_t pid; /* as the recorder sees it, or 0 */
+    bool has_process;
+    struct decoder_stream *stream; /* NULL while the ring's records are not wanted */
+    capture_id process_id, thread_id;
+    struct ring_counts counted;
+    uint64_t last_active;
+};
+
+/* Whoever takes a tally zeroes it. */
+struct ring_tally {
+    struct ring_counts counts;
+    uint64_t weight;
+    uint64_t records; /* all but those that say whose a ring is */
+    uint64_t damaged;
+};
+
+struct rings {
+    struct session *session;
+    uint32_t epoch, capacity, count;
+    pid_t only_under; /* 0, or the process whose family alone is recorded */
+    uint64_t pid_namespace;
+    struct decoder *decoder;
+    struct capture_writer *writer;
+    struct ring_reader **readers; /* by ring; NULL for a free one */
+    uint32_t in_use;
+    uint64_t last_sweep;
+    struct ring_tally tally;
+    void *payload;
+};
+
+/* Empties whatever an earlier recording left in the rings. */
+void rings_init(struct rings *rings, struct session *session, const struct recording_settings *settings,
+                uint32_t epoch, pid_t only_under);
+void rings_deinit(struct rings *rings);
+
+/* With NULL, samples are dropped. */
+void rings_set_writer(struct rings *rings, struct capture_writer *writer);
+
+void rings_drain(struct rings *rings, uint64_t now);
+/* Once the epoch is over: waits briefly for samples that are being written, and drains them. */
+void rings_drain_last(struct rings *rings);
+
+bool rings_have_streams(const struct rings *rings);
+void ring_tally_add(struct ring_tally *sum, const struct ring_tally *more);

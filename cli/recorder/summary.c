@@ -1,0 +1,59 @@
+#include "cli/recorder/summary.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "cli/message.h"
+#include "cli/recorder/notices.h"
+#include "symbolize/memory.h"
+
+static void print_notice(void *context, enum capture_notice_level level, const char *text)
+{
+    (void)context;
+    if (level == CAPTURE_EMPTY_REASON)
+        print_warning("no samples: %s", text);
+    else if (level == CAPTURE_WARNING)
+        print_warning("%s", text);
+}
+
+/* For a command that people will paste into a shell. */
+static char *report_command(const char *path)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./+-";
+    if (strcmp(path, "ljprof.data") == 0)
+        return copy_text("ljprof report");
+    if (strchr(path, '\''))
+        return copy_text("ljprof report FILE");
+    const char *quote = path[strspn(path, plain)] ? "'" : "";
+    return format_text("ljprof report %s%s%s%s", quote, path[0] == '-' ? "./" : "", path, quote);
+}
+
+void print_recording_summary(const struct recorder *recorder)
+{
+    const struct ring_tally *tally = &recorder->tally;
+    const char *path = recorder->output.shown;
+    notices_each(recorder, print_notice, NULL);
+    if (tally->counts.lost)
+        print_warning(
+            "%" PRIu64
+            " samples were lost, because the recorder fell behind: raise --buffer-size, or lower -F",
+            tally->counts.lost);
+    if (!tally->records) {
+        notices_explain_emptiness(recorder, print_notice, NULL);
+        return;
+    }
+    char *what = recorder->plan.options->settings.mode == SAMPLING_ALLOC
+                     ? copy_text("allocations")
+                     : format_text("%" PRIu64 " sample%s", tally->weight, tally->weight == 1 ? "" : "s");
+    double seconds = (double)(recorder->end - recorder->start) / SECOND;
+    double kilobytes = (double)recorder->bytes / 1024;
+    char *next = report_command(path);
+    if (recorder->plan.options->rotate_milliseconds)
+        print_message(
+            "wrote %s of %.1f s to %u capture%s named after %s (%.0f KB). Next: ljprof report FILE...", what,
+            seconds, recorder->captures, recorder->captures == 1 ? "" : "s", path, kilobytes);
+    else
+        print_message("wrote %s of %.1f s to %s (%.1f KB). Next: %s", what, seconds, path, kilobytes, next);
+    free(next);
+    free(what);
+}
