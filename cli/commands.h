@@ -10,6 +10,8 @@
     ROW(annotate) \
     ROW(view) \
     ROW(export) \
+    ROW(diff) \
+    ROW(top) \
     ROW(info) \
     ROW(doctor) \
     ROW(recorder) \

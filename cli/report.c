@@ -65,9 +65,7 @@ static int show(const struct report_view *view, struct report report, bool as_js
     if (!view) {
         print_collapsed(report.profile, screen.out, as_json);
     } else if (as_json) {
-        for (size_t count = report_row_count(&report, rows); json_array_size(rows) > count;)
-            json_array_remove(rows, json_array_size(rows) - 1);
-        print_json(rows, screen.out);
+        print_json_rows(rows, report.limit, screen.out);
     } else if (report.profile->totals.weight || json_array_size(rows)) {
         view->print(&report, rows);
     }

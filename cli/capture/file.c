@@ -24,7 +24,6 @@ enum {
 struct capture_reading {
     struct frame_source source;
     struct record_decoder decoder;
-    uint64_t loaded; /* the end of the last frame that was loaded */
     uint64_t work;
 };
 
@@ -73,7 +72,7 @@ static bool adopt(struct capture_file *file, const char *path, int descriptor)
     if (descriptor < 0)
         return refuse_unreadable(file, error);
     file->reading = allocate(1, sizeof *file->reading);
-    file->reading->loaded = CAPTURE_HEADER_SIZE;
+    file->loaded_size = CAPTURE_HEADER_SIZE;
     error = frame_source_init(&file->reading->source, descriptor);
     return error ? refuse_unreadable(file, error) : check_header(file);
 }
@@ -174,11 +173,11 @@ bool capture_file_load(struct capture_file *file, struct catalog *catalog)
     source->work = reading->work;
 
     uint64_t work_limit = FREE_WORK + (uint64_t)source->size * WORK_PER_BYTE;
-    for (struct found_frame frame; frame_source_next(source, &reading->loaded, work_limit, &frame);) {
+    for (struct found_frame frame; frame_source_next(source, &file->loaded_size, work_limit, &frame);) {
         file->damaged_parts += frame.after_damage;
         if (!load_frame(file, frame.content, work_limit))
             return false;
-        progress_show("Reading names", (double)reading->loaded / (double)source->size);
+        progress_show("Reading names", (double)file->loaded_size / (double)source->size);
     }
     reading->work = source->work;
     if (source->work > work_limit)
@@ -198,13 +197,14 @@ void capture_file_visit(struct capture_file *file, enum capture_kind kind, uint6
     if (*position < CAPTURE_HEADER_SIZE)
         *position = CAPTURE_HEADER_SIZE;
     struct found_frame frame;
-    while (*position < reading->loaded && frame_source_next(&reading->source, position, UINT64_MAX, &frame)) {
+    while (*position < file->loaded_size &&
+           frame_source_next(&reading->source, position, UINT64_MAX, &frame)) {
         while (frame.content.left) {
             uint64_t tag = cursor_varint(&frame.content);
             struct cursor payload = cursor_sized(&frame.content);
             if (tag == capture_schemas[kind].tag)
                 record_decoder_visit(&reading->decoder, kind, payload, visit, context);
         }
-        progress_show("Reading samples", (double)*position / (double)reading->loaded);
+        progress_show("Reading samples", (double)*position / (double)file->loaded_size);
     }
 }

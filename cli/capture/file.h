@@ -7,6 +7,7 @@ struct capture_file {
     const char *path;
     uint32_t version;
     uint64_t size;
+    uint64_t loaded_size;             /* to the end of the last frame that was loaded */
     struct capture_session session;   /* its texts are the catalog's */
     uint64_t start_time, end_time;    /* the second is 0 unless it is complete */
     struct capture_counters counters; /* added up */

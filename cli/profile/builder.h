@@ -38,8 +38,9 @@ struct profile_builder {
     struct key_table slow_instances;
     bool has_timed_zones;
 
-    /* profile.c */
+    /* samples.c */
     struct key_table stacks;
+    uint64_t first_position; /* in the file */
 };
 
 /* Called in this order, once the catalog is loaded. */
@@ -57,5 +58,8 @@ uint32_t path_of_sample(struct profile *profile, const struct capture_sample *sa
 /* Every filter but those two, and --live. */
 bool filter_passes(const struct profile *profile, const struct capture_sample *sample, uint64_t time);
 
-/* Prints what a reader should know before trusting the profile. */
-void print_profile_warnings(struct profile *profile);
+/* Fills the profile's totals, counters and stacks. */
+void count_samples(struct profile *profile);
+
+/* The session's, unless that is missing or absurd. */
+uint32_t frequency_of(const struct capture_file *file);

@@ -75,7 +75,8 @@ static void inherit_slow(void *context, const void *record)
 static void visit_instances(struct profile *profile, capture_visitor *visit, void *context)
 {
     for (size_t i = 0; i < profile->files.count; i++)
-        capture_file_visit(&profile->files.items[i], CAPTURE_ZONE_INSTANCE, &(uint64_t){0}, visit, context);
+        capture_file_visit(&profile->files.items[i], CAPTURE_ZONE_INSTANCE,
+                           &(uint64_t){profile->builder->first_position}, visit, context);
 }
 
 /* An instance inside a slow one counts as slow. Each pass reaches one level deeper, and keeps the memory to

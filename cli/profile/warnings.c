@@ -74,7 +74,7 @@ static void explain_empty(struct profile *profile)
     }
 }
 
-void print_profile_warnings(struct profile *profile)
+void profile_print_warnings(struct profile *profile)
 {
     for (size_t i = 0; i < profile->files.count; i++)
         warn_about_file(profile, &profile->files.items[i]);

@@ -106,3 +106,12 @@ void print_json(const json_t *value, FILE *out)
     json_dumpf(value, out, JSON_INDENT(2) | JSON_REAL_PRECISION(10));
     fputc('\n', out);
 }
+
+void print_json_rows(const json_t *rows, size_t limit, FILE *out)
+{
+    json_t *first = json_array();
+    for (size_t i = 0; i < json_array_size(rows) && (!limit || i < limit); i++)
+        json_array_append(first, json_array_get(rows, i));
+    print_json(first, out);
+    json_decref(first);
+}

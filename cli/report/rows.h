@@ -29,3 +29,5 @@ json_t *frame_row(const struct profile *profile, uint32_t frame);
 void row_set_location(json_t *row, const struct profile *profile, capture_id location);
 
 void print_json(const json_t *value, FILE *out);
+/* Prints at most `limit` of them, unless that is 0. */
+void print_json_rows(const json_t *rows, size_t limit, FILE *out);

@@ -187,7 +187,7 @@ static char *findings_text(struct report report)
     return text ? text : copy_text("");
 }
 
-static void print(const struct report *report, const json_t *rows)
+void print_summary(const struct report *report, const json_t *rows)
 {
     const struct screen *screen = report->screen;
     print_subject(report);
@@ -201,6 +201,12 @@ static void print(const struct report *report, const json_t *rows)
     print_hottest(report, rows, rows_that_fit(report, other_lines));
     fputs(findings, screen->out);
     free(findings);
+}
+
+static void print(const struct report *report, const json_t *rows)
+{
+    const struct screen *screen = report->screen;
+    print_summary(report, rows);
     fputc('\n', screen->out);
     screen_paragraph(screen, STYLE_DIM, 0, "Self is spent in a function itself; Total adds what it calls.");
     screen_paragraph(screen, STYLE_DIM, 0,

@@ -53,6 +53,7 @@ void state_group_columns(struct table *table);
 void state_group_cells(struct table *table, const json_t *states);
 
 /* The parts of the default report that `top` shows too. `rows` are those of functions_view. */
+void print_summary(const struct report *report, const json_t *rows);
 void print_state_shares(const struct report *report);
 void print_hottest(const struct report *report, const json_t *rows, size_t count);
 

@@ -1,0 +1,179 @@
+#include "cli/top/recording.h"
+
+#include "cli/message.h"
+#include "symbolize/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+const struct option_spec top_recording_options[] = {
+    {.name = "attach",
+     .letter = 'p',
+     .type = OPTION_INTEGER,
+     .value_name = "PID",
+     .minimum = 1,
+     .maximum = 1 << 22,
+     .help = "Watch a running process that has the agent, and its descendants"},
+    {.name = "frequency",
+     .letter = 'F',
+     .type = OPTION_INTEGER,
+     .value_name = "HZ",
+     .minimum = 1,
+     .maximum = 10000,
+     .help = "Samples a second and thread, as for record"},
+    {.name = "mode", .type = OPTION_CHOICE, .choices = "cpu|wall|alloc", .help = "What a sample stands for"},
+    {.name = "stacks", .type = OPTION_CHOICE, .choices = "mixed|lua|leaf|none", .help = "How much to walk"},
+    {.name = "timer",
+     .type = OPTION_CHOICE,
+     .choices = "auto|perf|posix",
+     .help = "The clock behind SIGPROF"},
+    {.name = "precise", .help = "Have LuaJIT mark function boundaries in new traces"},
+    {.name = "jit-events", .help = "Record every trace abort exactly"},
+    {.name = "zone-times", .help = "Record the start and end of zones"},
+    {0},
+};
+
+enum {
+    POLL_MILLISECONDS = 20,
+    POLLS_BEFORE_KILLING = 250,
+    RECORDER_FAILED = 125,
+    SIGNAL_STATUS = 128,
+};
+
+__attribute__((noreturn)) static void become_recorder(const char *path, const struct arguments *arguments,
+                                                      int output)
+{
+    ARRAY(const char *) words = {0};
+    const char *const first_words[] = {"ljprof", "record", "--quiet", "--output", path};
+    for (size_t i = 0; i < COUNT_OF(first_words); i++)
+        *ARRAY_PUSH(words) = first_words[i];
+    for (const struct option_spec *option = top_recording_options; option->name; option++) {
+        if (!option_given(arguments, option->name))
+            continue;
+        *ARRAY_PUSH(words) =
+            option->letter ? format_text("-%c", option->letter) : format_text("--%s", option->name);
+        if (option->type != OPTION_FLAG)
+            *ARRAY_PUSH(words) = option_text(arguments, option->name);
+    }
+    *ARRAY_PUSH(words) = "--";
+    for (size_t i = 0; i <= arguments->operand_count; i++)
+        *ARRAY_PUSH(words) = arguments->operands[i];
+
+    /* Away from the terminal, which is top's now, but not left behind if top is killed. */
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    setsid();
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    unsetenv("LJPROF_ROTATE");
+    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    dup2(output, STDOUT_FILENO);
+    dup2(output, STDERR_FILENO);
+    execv("/proc/self/exe", (char **)words.items);
+    print_error("cannot start the recorder: %s", strerror(errno));
+    _exit(RECORDER_FAILED);
+}
+
+bool top_recording_start(struct top_recording *recording, const struct arguments *arguments)
+{
+    const char *parent = getenv("TMPDIR");
+    parent = parent && *parent ? parent : "/tmp";
+    *recording = (struct top_recording){
+        .capture = -1, .output = -1, .folder = format_text("%s/ljprof-top-XXXXXX", parent)};
+    if (!mkdtemp(recording->folder)) {
+        print_error("cannot make a folder in %s: %s: set TMPDIR to another", parent, strerror(errno));
+        return false;
+    }
+    recording->path = format_text("%s/top.data", recording->folder);
+    int ends[2];
+    pid_t recorder = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+    if (recorder < 0) {
+        print_error("cannot start the recorder: %s", strerror(errno));
+        return false;
+    }
+    if (recorder == 0)
+        become_recorder(recording->path, arguments, ends[1]);
+    close(ends[1]);
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    recording->recorder = recorder;
+    recording->output = ends[0];
+    return true;
+}
+
+void top_recording_read_output(struct top_recording *recording)
+{
+    const size_t half = sizeof recording->tail / 2;
+    /* Bounded, so that a program that prints without end cannot keep the screen from being drawn. */
+    for (int round = 0; round < 8 && recording->output >= 0; round++) {
+        if (recording->tail_size == sizeof recording->tail) {
+            memcpy(recording->tail, recording->tail + half, half);
+            recording->tail_size = half;
+            recording->tail_is_cut = true;
+        }
+        ssize_t size = read(recording->output, recording->tail + recording->tail_size,
+                            sizeof recording->tail - recording->tail_size);
+        if (size < 0)
+            return;
+        recording->tail_size += (size_t)size;
+        if (size == 0) {
+            close(recording->output);
+            recording->output = -1;
+        }
+    }
+}
+
+void top_recording_check(struct top_recording *recording)
+{
+    int status;
+    if (recording->recorder && waitpid(recording->recorder, &status, WNOHANG) > 0) {
+        recording->recorder = 0;
+        recording->status = WIFEXITED(status) ? WEXITSTATUS(status) : SIGNAL_STATUS + WTERMSIG(status);
+    }
+    if (recording->capture < 0)
+        recording->capture = open(recording->path, O_RDONLY | O_CLOEXEC);
+}
+
+void top_recording_stop(struct top_recording *recording)
+{
+    if (recording->recorder)
+        kill(recording->recorder, SIGTERM);
+    for (int polls = 0; recording->recorder; polls++) {
+        if (polls == POLLS_BEFORE_KILLING)
+            kill(-recording->recorder, SIGKILL);
+        poll(NULL, 0, POLL_MILLISECONDS);
+        top_recording_read_output(recording);
+        top_recording_check(recording);
+    }
+    top_recording_read_output(recording);
+}
+
+void top_recording_print_output(const struct top_recording *recording)
+{
+    if (recording->tail_is_cut)
+        print_warning("only the end of the program's output was kept");
+    fwrite(recording->tail, 1, recording->tail_size, stdout);
+    if (recording->tail_size && recording->tail[recording->tail_size - 1] != '\n')
+        fputc('\n', stdout);
+    fflush(stdout);
+}
+
+void top_recording_deinit(struct top_recording *recording)
+{
+    if (recording->path) {
+        unlink(recording->path);
+        rmdir(recording->folder);
+    }
+    if (recording->capture >= 0)
+        close(recording->capture);
+    if (recording->output >= 0)
+        close(recording->output);
+    free(recording->path);
+    free(recording->folder);
+}
