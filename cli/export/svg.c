@@ -3,8 +3,9 @@
 #include "cli/export/formats.h"
 #include "cli/export/naming.h"
 #include "cli/export/paint.h"
+#include "cli/profile/functions.h"
+#include "cli/report/amounts.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 /* A box is the nodes that differ only in their lines, and in whether they were compiled. */
@@ -16,19 +17,9 @@ struct box_tally {
 
 typedef ARRAY(struct box_tally) tally_list;
 
-static uint64_t *node_totals(const struct profile *profile)
-{
-    uint64_t *totals = allocate(profile->nodes.count, sizeof *totals);
-    for (size_t i = 0; i < profile->stacks.count; i++)
-        totals[profile->stacks.items[i].node] += profile->stacks.items[i].weight;
-    for (size_t i = profile->nodes.count; --i;)
-        totals[profile->nodes.items[i].parent] += totals[i];
-    return totals;
-}
-
 static tally_list tally_boxes(const struct profile *profile)
 {
-    uint64_t *totals = node_totals(profile);
+    uint64_t *totals = weigh_nodes(profile);
     uint8_t *paints = paint_nodes(profile);
     uint32_t *box_of = allocate(profile->nodes.count, sizeof *box_of);
     struct key_table index = {0};
@@ -53,11 +44,6 @@ static tally_list tally_boxes(const struct profile *profile)
     return tallies;
 }
 
-static double percent(uint64_t part, uint64_t whole)
-{
-    return 100 * (double)part / (double)whole;
-}
-
 /* The more of a box's weight is its callees', the paler it is. */
 static uint32_t box_colour(enum paint paint, const struct box_tally *tally)
 {
@@ -70,29 +56,25 @@ static uint32_t box_colour(enum paint paint, const struct box_tally *tally)
 
 static char *weight_text(const struct profile *profile, uint64_t weight)
 {
-    if (profile->mode == CAPTURE_MODE_ALLOC)
-        return format_text("%" PRIu64 " bytes", weight);
-    return format_text("%.3f s, %" PRIu64 " sample%s", profile_seconds(profile, weight), weight,
-                       weight == 1 ? "" : "s");
+    return format_text("%s, %s %s%s", format_amount(profile, weight).text, format_count(weight).text,
+                       profile->mode == CAPTURE_MODE_ALLOC ? "byte" : "sample", plural(weight));
 }
 
 static char *box_detail(const struct profile *profile, const struct box_tally *tally)
 {
     char *weight = weight_text(profile, tally->weight), compiled[32] = "";
     if (tally->compiled)
-        snprintf(compiled, sizeof compiled, ", %.0f%% compiled", percent(tally->compiled, tally->weight));
+        snprintf(compiled, sizeof compiled, ", %.0f%% compiled", percent_of(tally->compiled, tally->weight));
     char *detail =
-        format_text("%.1f%%, %s%s", percent(tally->weight, profile->totals.weight), weight, compiled);
+        format_text("%s, %s%s", format_percent(tally->weight, profile->totals.weight).text, weight, compiled);
     free(weight);
     return detail;
 }
 
 static char *subtitle_of(const struct profile *profile)
 {
-    static const char *const quantities[CAPTURE_MODE_COUNT] = {"CPU time", "Wall time", "Allocated"};
     char *weight = weight_text(profile, profile->totals.weight);
-    char *subtitle =
-        format_text("%s: %s", profile->selection.live ? "Still live" : quantities[profile->mode], weight);
+    char *subtitle = format_text("Width is %s: %s", measure_name(profile), weight);
     free(weight);
     return subtitle;
 }

@@ -1,5 +1,6 @@
 /* The page's call tree and samples. */
 #include "cli/export/paint.h"
+#include "cli/report/abort_rows.h"
 #include "cli/viewer/column.h"
 #include "cli/viewer/page_data.h"
 
@@ -15,6 +16,7 @@ enum column_name {
     GROUP_STACK,
     GROUP_TRACE,
     GROUP_ZONE,
+    GROUP_ABORT,
     SAMPLE_TIME,
     SAMPLE_GROUP,
     SAMPLE_THREAD,
@@ -23,13 +25,14 @@ enum column_name {
 };
 
 static const char *const column_names[COLUMN_COUNT] = {
-    "nodeParent", "nodeFunction", "nodeLine",   "nodePaint",   "stackNode",    "stackPaint",   "groupStack",
-    "groupTrace", "groupZone",    "sampleTime", "sampleGroup", "sampleThread", "sampleWeight",
+    "nodeParent", "nodeFunction", "nodeLine",   "nodePaint",  "stackNode",   "stackPaint",   "groupStack",
+    "groupTrace", "groupZone",    "groupAbort", "sampleTime", "sampleGroup", "sampleThread", "sampleWeight",
 };
 
 struct page_columns {
     struct column of[COLUMN_COUNT];
     struct key_table stacks, groups;
+    struct abort_rows aborts;
 };
 
 static void add_nodes(struct column *columns, const struct profile *profile)
@@ -60,13 +63,16 @@ static void add_sample(void *context, const struct profile_sample *sample)
     struct page_columns *page = context;
     const struct capture_sample *record = sample->record;
     enum paint paint = paint_of_sample(record);
-    uint32_t *place =
-        key_table_at(&page->groups, KEY_OF_NUMBERS(sample->node, paint, record->trace, record->zone));
+    const struct abort_row *abort = abort_row_of_sample(&page->aborts, record);
+    uint64_t abort_number = abort ? (uint64_t)(abort - page->aborts.rows.items) + 1 : 0;
+    uint32_t *place = key_table_at(
+        &page->groups, KEY_OF_NUMBERS(sample->node, paint, record->trace, record->zone, abort_number));
     if (!*place) {
         *place = (uint32_t)page->groups.count;
         column_add(&page->of[GROUP_STACK], stack_index(page, sample->node, paint));
         column_add(&page->of[GROUP_TRACE], record->trace);
         column_add(&page->of[GROUP_ZONE], record->zone);
+        column_add(&page->of[GROUP_ABORT], abort_number);
     }
     column_add(&page->of[SAMPLE_TIME], sample->time / 1000);
     column_add(&page->of[SAMPLE_GROUP], *place - 1);
@@ -79,7 +85,9 @@ void page_add_columns(json_t *page, struct profile *profile)
     struct page_columns columns = {.of = {[NODE_PARENT].differences = true,
                                           [STACK_NODE].differences = true,
                                           [SAMPLE_TIME].differences = true}};
+    abort_rows_init(&columns.aborts, profile);
     profile_each_sample(profile, add_sample, &columns);
+    abort_rows_deinit(&columns.aborts);
     add_nodes(columns.of, profile);
     json_t *json = json_object();
     for (size_t i = 0; i < COLUMN_COUNT; i++)

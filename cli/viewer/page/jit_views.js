@@ -71,14 +71,42 @@ export const renderTraces = cached(
     },
 );
 
-export const renderAborts = cached(
+/** The selection's aborts, the costliest first. */
+export const rankedAborts = cached(
     () => [selection()],
+    () => {
+        const rows = profile.aborts.map((abort) => ({ abort, weight: 0 }));
+        groupWeights().forEach((weight, group) => {
+            if (profile.groupAbort[group] && passesFilters(group)) rows[profile.groupAbort[group] - 1].weight += weight;
+        });
+        return rows.filter((row) => row.weight).sort((a, b) => b.weight - a.weight);
+    },
+);
+
+/** @param {import("./profile.js").Abort} abort */
+function abortStatus(abort) {
+    if (abort.jit_off) return "JIT off";
+    if (abort.blacklisted) return "blacklisted";
+    if (abort.stitched) return "stitched";
+    return abort.partly_compiled ? "side path" : "retrying";
+}
+
+export const renderAborts = cached(
+    () => [rankedAborts()],
     () =>
-        abortList.show(profile.aborts.length, (index) => {
-            const abort = profile.aborts[index];
-            const status = abort.blacklisted ? element("span", "badge alarm", "blacklisted") : "";
-            const reason = titled(element("span", "", abort.reason), abort.reason);
-            return tableRow("", ...weightCells(abort.samples), status, reason, sourceLink(abort.file, abort.line));
+        abortList.show(rankedAborts().length, (index) => {
+            const { abort, weight } = rankedAborts()[index];
+            const name = abort.function.slice(0, abort.function.lastIndexOf(` (${abort.file}:`));
+            const reason = `${abort.reason}${abort.inferred ? " (inferred)" : ""}`;
+            return tableRow(
+                "",
+                ...weightCells(weight),
+                sourceLink(abort.file, abort.line),
+                abort.kind === "loop" ? `loop in ${name}` : name,
+                element("span", abort.blacklisted ? "alarm" : "", abortStatus(abort)),
+                titled(element("span", "", reason), reason),
+                abort.stop?.line ? sourceLink(abort.stop.file, abort.stop.line) : "",
+            );
         }),
 );
 

@@ -3,7 +3,7 @@ import { renderDetails } from "./details.js";
 import { byId } from "./dom.js";
 import { renderFlame, startFlame } from "./flame.js";
 import { renderFunctions, startFunctionTable } from "./function_table.js";
-import { rankedTraces, renderAborts, renderFindings, renderTraces } from "./jit_views.js";
+import { rankedAborts, rankedTraces, renderAborts, renderFindings, renderTraces } from "./jit_views.js";
 import { startKeys } from "./keys.js";
 import { loadProfile, profile } from "./profile.js";
 import { lanes, selection } from "./selection.js";
@@ -28,7 +28,7 @@ const PANELS = {
     },
     aborts: {
         render: renderAborts,
-        isEmpty: () => !profile.aborts.length,
+        isEmpty: () => !rankedAborts().length,
         whenEmpty: "No sampled loop or function is known to have failed to compile.",
     },
     findings: {

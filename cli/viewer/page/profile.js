@@ -31,8 +31,14 @@ import { byId } from "./dom.js";
  * @property {string} file
  * @property {number} line
  * @property {string} reason
+ * @property {string} function
+ * @property {"loop" | "function"} kind
  * @property {boolean} blacklisted
- * @property {number} samples
+ * @property {boolean} jit_off
+ * @property {boolean} stitched
+ * @property {boolean} partly_compiled
+ * @property {boolean} inferred
+ * @property {{ file: string, line: number } | null} stop
  *
  * @typedef {object} Finding
  * @property {string} text
@@ -55,11 +61,12 @@ import { byId } from "./dom.js";
  * @property {Finding[]} findings
  *
  * @typedef {"nodeParent" | "nodeFunction" | "nodeLine" | "nodePaint"
- *     | "stackNode" | "stackPaint" | "groupStack" | "groupTrace" | "groupZone"
+ *     | "stackNode" | "stackPaint" | "groupStack" | "groupTrace" | "groupZone" | "groupAbort"
  *     | "sampleTime" | "sampleGroup" | "sampleThread" | "sampleWeight"} ColumnName
  *
  * Nodes form a tree of frames whose root, node 0, is no frame. A stack is a leaf and what ran there. A group
- * is the samples of a stack that share a trace and a zone. Times are in microseconds.
+ * is the samples of a stack that share a trace, a zone and an abort, which counts from 1.
+ * Times are in microseconds.
  * @typedef {Description & Record<ColumnName, Float64Array>} Profile
  */
 

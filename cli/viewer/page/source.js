@@ -26,8 +26,9 @@ export function showFunctionSource(id) {
  */
 export function sourceLink(path, line) {
     const file = profile.files.findIndex((candidate) => candidate.path === path);
-    const text = element("bdi", "", `${path}:${line}`);
-    return file < 0 ? text : button("link", () => navigate({ tab: "source", file, line }), text);
+    const text = `${path.slice(path.lastIndexOf("/") + 1)}:${line}`;
+    const show = () => navigate({ tab: "source", file, line });
+    return titled(file < 0 ? element("span", "", text) : button("link", show, text), `${path}:${line}`);
 }
 
 const rankedFiles = cached(
