@@ -1,6 +1,7 @@
 #include "cli/viewer/page_data.h"
 
 #include "cli/export/naming.h"
+#include "cli/report/view.h"
 
 #include <stdlib.h>
 
@@ -57,7 +58,10 @@ json_t *page_data(struct profile *profile)
                              "period", period, "span", span_json(profile), "warnings", warnings_json(profile),
                              "threads", threads_json(&profile->catalog), "zones", zones_json(profile));
     page_add_functions(page, profile);
-    page_add_jit(page, profile);
+    struct report report = {.profile = profile};
+    json_object_update_new(page, json_pack("{so so so}", "traces", traces_view.compute(&report), "aborts",
+                                           aborts_view.compute(&report), "findings",
+                                           findings_view.compute(&report)));
     page_add_columns(page, profile);
     return page;
 }

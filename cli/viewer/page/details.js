@@ -4,7 +4,7 @@ import { showInFlameGraph } from "./flame.js";
 import { formatAmount, formatExact, formatShare } from "./format.js";
 import { mixBar, mixList } from "./paint.js";
 import { labelOf, placeOf, profile } from "./profile.js";
-import { matches, selection } from "./selection.js";
+import { lanes, matches, selection } from "./selection.js";
 import { showFunctionSource } from "./source.js";
 import { functionWeights, neighbours } from "./statistics.js";
 import { cached, navigate, view } from "./view.js";
@@ -41,7 +41,14 @@ function overview() {
     const ranked = listed.map((id) => /** @type {[number, number]} */ ([id, weights[id]])).sort((a, b) => b[1] - a[1]);
     const hottest = rankedSection("hottest", found ? "Matches, by total" : "Top functions, by self", ranked);
     if (found || !profile.findings.length) return [hottest];
-    const findings = profile.findings.map(({ text }) => button("hint", () => navigate({ tab: "findings" }), text));
+    const findings = profile.findings.map(({ text, samples }) =>
+        button(
+            "hint",
+            () => navigate({ tab: "findings" }),
+            element("b", "", formatShare(samples, lanes().total)),
+            ` ${text}`,
+        ),
+    );
     return [hottest, element("section", "", element("h3", "", "Findings"), ...findings)];
 }
 

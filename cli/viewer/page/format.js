@@ -10,7 +10,7 @@ export function formatCount(count) {
 
 /** @param {number} value */
 function threeDigits(value) {
-    return value.toFixed(value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2);
+    return value.toFixed(value >= 99.95 || value === 0 ? 0 : value >= 9.995 ? 1 : 2);
 }
 
 /** @param {number} seconds */
@@ -21,9 +21,10 @@ export function formatSeconds(seconds) {
 
 /** @param {number} bytes */
 export function formatBytes(bytes) {
-    const units = ["B", "KiB", "MiB", "GiB", "TiB"];
-    const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), units.length - 1);
-    return power ? `${threeDigits(bytes / 1024 ** power)} ${units[power]}` : `${bytes} B`;
+    const units = ["B", "kB", "MB", "GB", "TB"];
+    let power = 0;
+    while (bytes / 1000 ** power >= 999.5 && power < units.length - 1) power++;
+    return power ? `${threeDigits(bytes / 1000 ** power)} ${units[power]}` : `${bytes} B`;
 }
 
 /**

@@ -5,7 +5,7 @@ import { weightCells } from "./function_table.js";
 import { emptyMix, mixBar, mixTotal } from "./paint.js";
 import { profile } from "./profile.js";
 import { RowList, tableRow } from "./row_list.js";
-import { groupWeights, passesFilters, selection } from "./selection.js";
+import { groupWeights, lanes, passesFilters, selection } from "./selection.js";
 import { sourceLink } from "./source.js";
 import { cached, navigate } from "./view.js";
 
@@ -14,58 +14,77 @@ import { cached, navigate } from "./view.js";
 const traceList = new RowList(byId("trace-rows"), 26);
 const abortList = new RowList(byId("abort-rows"), 26);
 
+/**
+ * A function's name, from a report's row that has it with its place.
+ * @param {{ function: string, file: string }} row
+ */
+function nameIn(row) {
+    const cut = row.function.lastIndexOf(` (${row.file}:`);
+    return cut < 0 ? row.function : row.function.slice(0, cut);
+}
+
 /** The selection's traces: families by weight, and in each the root before the others. */
 export const rankedTraces = cached(
     () => [selection()],
     () => {
-        const rows = new Map(profile.traces.map((trace) => [trace.id, { trace, mix: emptyMix(), own: 0, family: 0 }]));
+        const mixes = new Map(profile.traces.map((trace) => [trace.id, emptyMix()]));
         groupWeights().forEach((weight, group) => {
-            const row = rows.get(profile.groupTrace[group]);
-            if (!row || !passesFilters(group)) return;
-            row.mix[profile.stackPaint[profile.groupStack[group]]] += weight;
-            row.own += weight;
-            (rows.get(row.trace.family) ?? row).family += weight;
+            const mix = mixes.get(profile.groupTrace[group]);
+            if (mix && passesFilters(group)) mix[profile.stackPaint[profile.groupStack[group]]] += weight;
         });
-        const familyWeight = (/** @type {Trace} */ trace) =>
-            (rows.get(trace.family) ?? rows.get(trace.id))?.family ?? 0;
-        return [...rows.values()]
-            .filter((row) => row.own || row.family)
-            .sort(
-                (a, b) =>
-                    familyWeight(b.trace) - familyWeight(a.trace) ||
-                    a.trace.family - b.trace.family ||
-                    b.family - a.family ||
-                    b.own - a.own,
-            );
+        const families = new Float64Array(profile.traces.length + 1);
+        const rows = profile.traces.map((trace) => {
+            const mix = mixes.get(trace.id) ?? emptyMix();
+            families[trace.family] += mixTotal(mix);
+            return { trace, mix, weight: mixTotal(mix), isRoot: trace.trace === trace.root };
+        });
+        rows.sort(
+            (a, b) =>
+                families[b.trace.family] - families[a.trace.family] ||
+                a.trace.family - b.trace.family ||
+                Number(b.isRoot) - Number(a.isRoot) ||
+                b.weight - a.weight,
+        );
+        return { families, rows: rows.filter((row) => row.weight) };
     },
 );
+
+/**
+ * @param {Trace} trace
+ * @param {boolean} withProcess
+ */
+function traceName(trace, withProcess) {
+    const show = () => navigate({ trace: trace.id, tab: "flame", zoom: [] });
+    const origin = trace.parent ? ` (${trace.parent}/${trace.exit ?? (trace.kind === "stitch" ? "stitch" : "?")})` : "";
+    return element(
+        "span",
+        "",
+        titled(button("link", show, `#${trace.trace}`), "Show its samples in the flame graph"),
+        element("span", "muted", origin, withProcess ? ` pid ${trace.pid}` : ""),
+    );
+}
 
 export const renderTraces = cached(
     () => [rankedTraces()],
     () => {
-        const ranked = rankedTraces();
-        const heaviest = ranked.reduce((most, row) => Math.max(most, mixTotal(row.mix)), 0);
+        const { rows, families } = rankedTraces();
+        const heaviest = rows.reduce((most, row) => Math.max(most, row.weight), 0);
         const manyProcesses = new Set(profile.traces.map((trace) => trace.pid)).size > 1;
-        traceList.show(ranked.length, (index) => {
-            const { trace, mix, own, family } = ranked[index];
-            const show = () => navigate({ trace: trace.id, tab: "flame", zoom: [] });
-            const origin = trace.parent === null ? "" : ` (${trace.parent}/${trace.exit ?? "stitch"})`;
-            const name = element(
-                "span",
-                "",
-                titled(button("link", show, `#${trace.trace}`), "Show its samples in the flame graph"),
-                element("span", "muted", origin, manyProcesses && family ? ` pid ${trace.pid}` : ""),
-            );
+        traceList.show(rows.length, (index) => {
+            const { trace, mix, weight } = rows[index];
+            const leads = rows[index - 1]?.trace.family !== trace.family;
+            const covered = trace.functions.map(nameIn).join(", ");
             return tableRow(
-                family ? "root" : "side",
-                family ? formatShare(family, selection().total) : "",
-                ...weightCells(own),
+                leads ? "leading" : "following",
+                leads ? formatShare(families[trace.family], selection().total) : "",
+                ...weightCells(weight),
                 mixBar(mix, heaviest),
-                name,
+                traceName(trace, manyProcesses && leads),
                 trace.kind,
-                trace.link ?? "",
-                formatBytes(trace.code_bytes),
+                trace.link_type === "root" ? `#${trace.link}` : trace.link_type,
+                formatBytes(trace.code_size),
                 sourceLink(trace.file, trace.line),
+                titled(element("span", "", covered), covered),
             );
         });
     },
@@ -96,7 +115,7 @@ export const renderAborts = cached(
     () =>
         abortList.show(rankedAborts().length, (index) => {
             const { abort, weight } = rankedAborts()[index];
-            const name = abort.function.slice(0, abort.function.lastIndexOf(` (${abort.file}:`));
+            const name = nameIn(abort);
             const reason = `${abort.reason}${abort.inferred ? " (inferred)" : ""}`;
             return tableRow(
                 "",
@@ -113,8 +132,14 @@ export const renderAborts = cached(
 export const renderFindings = cached(
     () => [],
     () => {
-        const card = (/** @type {import("./profile.js").Finding} */ { text, command }) =>
-            element("div", "finding", element("p", "", text), element("code", "", command));
+        const card = (/** @type {import("./profile.js").Finding} */ { text, command, samples }) =>
+            element(
+                "div",
+                "finding",
+                element("b", "", formatShare(samples, lanes().total)),
+                element("p", "", text),
+                element("code", "", command),
+            );
         byId("finding-list").replaceChildren(...profile.findings.map(card));
     },
 );

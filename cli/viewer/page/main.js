@@ -23,7 +23,7 @@ const PANELS = {
     },
     traces: {
         render: renderTraces,
-        isEmpty: () => !rankedTraces().length,
+        isEmpty: () => !rankedTraces().rows.length,
         whenEmpty: "None of these samples fell in compiled code.",
     },
     aborts: {

@@ -16,7 +16,8 @@ import { byId } from "./dom.js";
  *
  * @typedef {object} Trace A row of `report --traces --json`.
  * @property {number} id What `groupTrace` holds for it.
- * @property {number} family The `id` of its root.
+ * @property {number} family The same for a root and its side traces.
+ * @property {number} root
  * @property {number} trace
  * @property {number | null} parent
  * @property {number | null} exit
@@ -24,8 +25,10 @@ import { byId } from "./dom.js";
  * @property {number} line
  * @property {number} pid
  * @property {string} kind
- * @property {string | null} link
- * @property {number} code_bytes
+ * @property {string} link_type
+ * @property {number | null} link
+ * @property {number} code_size
+ * @property {{ function: string, file: string }[]} functions Those that it covers, the heaviest first.
  *
  * @typedef {object} Abort A row of `report --aborts --json`.
  * @property {string} file
@@ -43,6 +46,7 @@ import { byId } from "./dom.js";
  * @typedef {object} Finding
  * @property {string} text
  * @property {string} command
+ * @property {number} samples
  *
  * @typedef {object} Description
  * @property {string} title
