@@ -2,7 +2,7 @@
  * at many moments, as PREFIX.N in the folders walker/ and ring/. SEED_PREFIX gives the prefix. */
 #include "agent/layout/discover.h"
 #include "agent/signal/unwind_library.h"
-#include "symbolize/interpreter.h"
+#include "symbolize/interpreter_analysis.h"
 #include "symbolize/memory.h"
 #include "tests/fuzz/snapshot.h"
 
