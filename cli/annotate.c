@@ -1,10 +1,10 @@
 #include "cli/annotate/annotation.h"
 #include "cli/commands.h"
 #include "cli/message.h"
+#include "cli/profile/lookup.h"
 #include "cli/report/rows.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     SHOWN_MATCHES = 5
@@ -19,83 +19,40 @@ struct subjects {
     ARRAY(struct subject) list;
 };
 
-enum match {
-    MATCH_NONE,
-    MATCH_PART,
-    MATCH_LAST_NAME, /* "parse" for "M.parse"; "json.lua:42" for "lib/json.lua:42" */
-    MATCH_WHOLE
-};
-
-static enum match match_text(const char *text, const char *wanted)
-{
-    size_t length = strlen(text), wanted_length = strlen(wanted);
-    if (length >= wanted_length && strcmp(text + length - wanted_length, wanted) == 0) {
-        if (length == wanted_length)
-            return MATCH_WHOLE;
-        if (strchr(".:/", text[length - wanted_length - 1]))
-            return MATCH_LAST_NAME;
-    }
-    return strstr(text, wanted) ? MATCH_PART : MATCH_NONE;
-}
-
-static enum match match_function(const struct profile *profile, capture_id id, const char *wanted)
-{
-    const struct capture_function *function = &profile->catalog.functions.items[id];
-    char *place = format_text("%s:%u", function->file, function->line);
-    const char *texts[] = {function->name, profile->frames.items[profile_frame_of(profile, id)].label,
-                           function->kind == CAPTURE_FUNCTION_LUA ? place : ""};
-    enum match best = MATCH_NONE;
-    for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        enum match match = match_text(texts[i], wanted);
-        best = match > best ? match : best;
-    }
-    free(place);
-    return best;
-}
-
 static bool has_code(const struct capture_function *function)
 {
     return function->kind == CAPTURE_FUNCTION_LUA || function->kind == CAPTURE_FUNCTION_NATIVE;
 }
 
-/* Keeps the sampled functions that match best. Returns one that matches but has no code to show, or 0. */
-static capture_id find_functions(struct subjects *subjects, struct costs *costs, struct profile *profile,
-                                 const char *name)
+/* Returns an array by function, or NULL having printed the error. Versions of a function share a frame. */
+static bool *find_functions(const struct profile *profile, const char *name)
 {
-    size_t count = profile->catalog.functions.count;
-    bool *matching = allocate(count, sizeof *matching);
-    for (capture_id id = 1; id < count; id++)
-        matching[id] = match_function(profile, id, name) != MATCH_NONE;
-    costs_init(costs, profile, matching);
-    free(matching);
-
-    enum match best = MATCH_PART;
-    capture_id without_code = 0;
-    for (capture_id id = 1; id < count; id++) {
-        uint64_t total = cost_of(costs, COST_FUNCTION, id, 0).total;
-        enum match match = total ? match_function(profile, id, name) : MATCH_NONE;
-        if (match > best) {
-            best = match;
-            subjects->list.count = 0;
-        }
-        if (match == best && has_code(&profile->catalog.functions.items[id]))
-            *ARRAY_PUSH(subjects->list) = (struct subject){id, total};
-        else if (match == best)
-            without_code = id;
-    }
-    return without_code;
+    struct function_weights *weights = weigh_functions(profile);
+    bool *frames = find_frames(profile, weights, name);
+    bool *functions = frames ? allocate(profile->catalog.functions.count, sizeof *functions) : NULL;
+    for (capture_id id = 1; functions && id < profile->catalog.functions.count; id++)
+        functions[id] = frames[profile_frame_of(profile, id)];
+    free(frames);
+    free(weights);
+    return functions;
 }
 
 static void choose_functions(struct subjects *subjects, struct costs *costs, struct profile *profile,
                              const char *name)
 {
-    capture_id without_code = find_functions(subjects, costs, profile, name);
-    if (!subjects->list.count && without_code)
+    bool *functions = find_functions(profile, name);
+    if (!functions)
+        return;
+    costs_init(costs, profile, functions);
+    for (capture_id id = 1; id < profile->catalog.functions.count; id++) {
+        uint64_t total = cost_of(costs, COST_FUNCTION, id, 0).total;
+        if (total && has_code(&profile->catalog.functions.items[id]))
+            *ARRAY_PUSH(subjects->list) = (struct subject){id, total};
+    }
+    if (!subjects->list.count)
         print_error(
-            "%s has no lines or code of its own to show: 'ljprof report --callers' shows who calls it",
-            profile->catalog.functions.items[without_code].name);
-    else if (!subjects->list.count)
-        print_error("no sampled function matches '%s': 'ljprof report' lists them", name);
+            "%s has no lines or code of its own to show: 'ljprof report --callers' shows who calls it", name);
+    free(functions);
 }
 
 static void choose_traces(struct subjects *subjects, struct costs *costs, struct profile *profile,

@@ -115,16 +115,15 @@ static void print_own_and_total(const struct printer *printer, const json_t *row
 /* "app.lua:12 in M.parse:  x = x + 1" */
 static void print_frame(const struct printer *printer, enum style style, const json_t *frame)
 {
-    const char *file = row_text(frame, "file"), *text = row_text(frame, "text"),
-               *function = row_text(frame, "function");
-    char line[24] = "";
-    if (file[0] == '/')
+    const char *file = row_text(frame, "file"), *function = row_text(frame, "function");
+    const char *text = row_text(frame, "text") + strspn(row_text(frame, "text"), " ");
+    if (strchr(file, '/'))
         file = strrchr(file, '/') + 1;
     if (row_count(frame, "line"))
-        snprintf(line, sizeof line, ":%" PRIu64, row_count(frame, "line"));
-    text += strspn(text, " ");
-    screen_print(printer->screen, style, "%s%s%s%s%s%s\n", file, line, *file && *function ? " in " : "",
-                 function, *text ? ":  " : "", text);
+        screen_print(printer->screen, style, "%s:%" PRIu64 "%s%s%s%s\n", file, row_count(frame, "line"),
+                     *function ? " in " : "", function, *text ? ":  " : "", text);
+    else
+        screen_print(printer->screen, style, "%s%s\n", function, *file ? " (the line is not known)" : "");
 }
 
 /* Prints the frames that differ from those of the instruction before, each inlined one a step further in. */

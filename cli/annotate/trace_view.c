@@ -14,7 +14,7 @@ struct trace_view {
     const struct capture_trace *trace;
     json_t *annotation;
     struct source_set sources;
-    struct key_table ranges, targets; /* ids in the catalog, by offset and by address */
+    struct key_table ranges, targets; /* ids in the catalog, by offset */
 };
 
 static void index_details(struct trace_view *view)
@@ -25,7 +25,7 @@ static void index_details(struct trace_view *view)
             *key_table_at(&view->ranges, KEY_OF_NUMBERS(catalog->trace_ranges.items[i].offset)) = i;
     for (capture_id i = 1; i < catalog->trace_targets.count; i++)
         if (catalog->trace_targets.items[i].trace == view->id)
-            *key_table_at(&view->targets, KEY_OF_NUMBERS(catalog->trace_targets.items[i].address)) = i;
+            *key_table_at(&view->targets, KEY_OF_NUMBERS(catalog->trace_targets.items[i].offset)) = i;
 }
 
 static const struct source_file *source_of(struct trace_view *view, const struct capture_function *function)
@@ -56,14 +56,15 @@ static json_t *frames_of(struct trace_view *view, capture_id stack)
     return frames;
 }
 
-static const char *target_name(const struct trace_view *view, uint64_t address)
+static const char *target_name(const struct trace_view *view, const struct machine_instruction *instruction)
 {
-    capture_id target = address ? key_table_get(&view->targets, KEY_OF_NUMBERS(address)) : 0;
+    const struct capture_trace *trace = view->trace;
+    capture_id target =
+        key_table_get(&view->targets, KEY_OF_NUMBERS(instruction->address - trace->code_address));
     if (target)
         return view->catalog->trace_targets.items[target].name;
-    return view->trace->loop_offset && address == view->trace->code_address + view->trace->loop_offset
-               ? "loop"
-               : NULL;
+    return trace->loop_offset && instruction->target == trace->code_address + trace->loop_offset ? "loop"
+                                                                                                 : NULL;
 }
 
 static json_t *instruction_rows(struct trace_view *view)
@@ -81,8 +82,8 @@ static json_t *instruction_rows(struct trace_view *view)
             stack = view->catalog->trace_ranges.items[range].stack;
         struct cost cost = cost_of_range(view->costs, COST_TRACE_OFFSET, view->id, offset, instruction->size);
         json_array_append_new(rows, instruction_json(instruction, offset, trace->code.data,
-                                                     target_name(view, instruction->target),
-                                                     frames_of(view, stack), &cost));
+                                                     target_name(view, instruction), frames_of(view, stack),
+                                                     &cost));
     }
     disassembly_deinit(&disassembly);
     return rows;

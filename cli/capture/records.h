@@ -218,10 +218,10 @@ struct capture_trace_range {
     capture_id stack; /* from the function that the trace runs in to the innermost inlined one */
 };
 
-/* The name of an address that a trace calls or jumps to. */
+/* Where the jump or call at `offset` in a trace's code goes. */
 struct capture_trace_target {
     capture_id trace;
-    uint64_t address;
+    uint32_t offset;
     /* Details */
     const char *name;
 };

@@ -70,7 +70,7 @@ FIELDS(trace, 5,
 FIELDS(trace_range, 2,
        REFERENCE(trace_range, trace, TRACE), PLAIN(trace_range, offset), REFERENCE(trace_range, stack, STACK));
 FIELDS(trace_target, 2,
-       REFERENCE(trace_target, trace, TRACE), PLAIN(trace_target, address), PLAIN(trace_target, name));
+       REFERENCE(trace_target, trace, TRACE), PLAIN(trace_target, offset), PLAIN(trace_target, name));
 FIELDS(zone, 2, REFERENCE(zone, parent, ZONE), PLAIN(zone, name));
 FIELDS(flush, 0, TIME(flush), REFERENCE(flush, vm, VM));
 FIELDS(abort, 0,

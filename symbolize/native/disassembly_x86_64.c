@@ -3,44 +3,85 @@
 #include <capstone.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+enum {
+    VEX_2 = 0xc5,
+    VEX_3 = 0xc4,
+    EVEX = 0x62,
+    MAP_0F = 1,
+    MAP_0F3A = 3,
+    LONGEST_INSTRUCTION = 15
+};
+
+/* The size of a ModRM byte with the SIB byte and the displacement that it calls for. */
+static size_t operand_size(const uint8_t *bytes)
+{
+    unsigned mode = bytes[0] >> 6;
+    bool has_sib = mode != 3 && (bytes[0] & 7) == 4;
+    bool has_no_base = mode == 0 && (bytes[has_sib] & 7) == 5;
+    return 1U + has_sib + (mode == 1) + (mode == 2 || has_no_base ? 4U : 0U);
+}
+
+/* Capstone 4 lacks much of AVX-512, which the C library's string functions use. Without the size of such an
+ * instruction, its bytes would be decoded as others. Returns 0 for one that is not VEX or EVEX. */
+static size_t vector_instruction_size(const uint8_t *code, size_t left)
+{
+    uint8_t bytes[LONGEST_INSTRUCTION] = {0};
+    memcpy(bytes, code, left < sizeof bytes ? left : sizeof bytes);
+    if (bytes[0] != VEX_2 && bytes[0] != VEX_3 && bytes[0] != EVEX)
+        return 0;
+    size_t size = 2U + (bytes[0] != VEX_2) + (bytes[0] == EVEX);
+    unsigned map = bytes[0] == VEX_2 ? MAP_0F : bytes[1] & 7U;
+    uint8_t opcode = bytes[size++];
+    if (map != MAP_0F || opcode != 0x77) /* vzeroupper */
+        size += operand_size(bytes + size);
+    /* An immediate byte: shuffles, shifts, comparisons, insertions and extractions. */
+    size += map == MAP_0F3A || (map == MAP_0F && memchr("\x70\x71\x72\x73\xc2\xc4\xc5\xc6", opcode, 8));
+    return size <= left ? size : 0;
+}
 
 static void describe(struct machine_instruction *out, csh decoder, const cs_insn *instruction)
 {
     const cs_x86 *detail = &instruction->detail->x86;
-    const cs_x86_op *last = detail->op_count ? &detail->operands[detail->op_count - 1] : NULL;
-    out->size = instruction->size;
-    out->is_branch =
+    bool is_branch =
         cs_insn_group(decoder, instruction, CS_GRP_JUMP) || cs_insn_group(decoder, instruction, CS_GRP_CALL);
+    out->size = instruction->size;
     snprintf(out->text, sizeof out->text, "%.20s%s%.72s", instruction->mnemonic,
              *instruction->op_str ? " " : "", instruction->op_str);
-    if (last && last->type == X86_OP_IMM && (out->is_branch || instruction->id == X86_INS_MOVABS))
-        out->target = (uint64_t)last->imm;
-    else if (last && instruction->id == X86_INS_LEA && last->mem.base == X86_REG_RIP)
-        out->target = instruction->address + instruction->size + (uint64_t)last->mem.disp;
+    if (is_branch && detail->op_count && detail->operands[0].type == X86_OP_IMM)
+        out->target = (uint64_t)detail->operands[0].imm;
+}
+
+/* `scratch` is NULL if Capstone could not start. */
+static struct machine_instruction decode(csh decoder, cs_insn *scratch, const uint8_t *code, size_t left,
+                                         uint64_t address)
+{
+    size_t vector_size = vector_instruction_size(code, left);
+    struct machine_instruction instruction = {
+        .address = address, .size = vector_size ? (uint32_t)vector_size : 1, .text = "(not decoded)"};
+    if (scratch && cs_disasm_iter(decoder, &code, &left, &address, scratch) &&
+        (!vector_size || scratch->size == vector_size))
+        describe(&instruction, decoder, scratch);
+    return instruction;
 }
 
 void disassembly_init(struct disassembly *disassembly, const uint8_t *code, size_t size, uint64_t address)
 {
     csh decoder = 0;
-    cs_insn *instruction = NULL;
+    cs_insn *scratch = NULL;
     *disassembly = (struct disassembly){0};
     if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder) == CS_ERR_OK &&
         cs_option(decoder, CS_OPT_DETAIL, CS_OPT_ON) == CS_ERR_OK)
-        instruction = cs_malloc(decoder);
+        scratch = cs_malloc(decoder);
     for (size_t offset = 0; offset < size;) {
-        struct machine_instruction *out = ARRAY_PUSH(disassembly->instructions);
-        const uint8_t *next = code + offset;
-        size_t left = size - offset;
-        uint64_t next_address = address + offset;
-        *out = (struct machine_instruction){.address = next_address, .size = 1};
-        if (instruction && cs_disasm_iter(decoder, &next, &left, &next_address, instruction))
-            describe(out, decoder, instruction);
-        else
-            snprintf(out->text, sizeof out->text, ".byte 0x%02x", code[offset]);
-        offset += out->size;
+        struct machine_instruction instruction =
+            decode(decoder, scratch, code + offset, size - offset, address + offset);
+        *ARRAY_PUSH(disassembly->instructions) = instruction;
+        offset += instruction.size;
     }
-    if (instruction)
-        cs_free(instruction, 1);
+    if (scratch)
+        cs_free(scratch, 1);
     cs_close(&decoder);
 }
 

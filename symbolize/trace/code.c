@@ -65,6 +65,16 @@ static struct code_window *find_windows(const struct trace *trace)
     return windows;
 }
 
+/* The address of an FFI call's function, if that is a constant; else 0. */
+static vm_address ffi_callee(const struct ir *ir, const struct ir_entry *call)
+{
+    const struct ir_entry *callee = ir_at(ir, call->right);
+    if (callee->opcode == IR_CARG) /* with a type, for a variadic function */
+        callee = ir_at(ir, callee->left);
+    bool is_address = callee->opcode == IR_KPTR || callee->opcode == IR_KKPTR || callee->opcode == IR_KINT64;
+    return is_address ? callee->value : 0;
+}
+
 static void place_instruction(struct trace *trace, size_t index, const struct machine_instruction *machine)
 {
     struct trace_instruction *instruction = &trace->instructions[index];
@@ -76,6 +86,8 @@ static void place_instruction(struct trace *trace, size_t index, const struct ma
         if (entry->opcode == IR_CALLXS && instruction->branch == TRACE_BRANCH_CALL)
             analysed->is_ffi_call = true;
     }
+    if (analysed->is_ffi_call && !instruction->target && machine->first_ref == machine->last_ref)
+        instruction->target = ffi_callee(&trace->ir, ir_at(&trace->ir, machine->first_ref));
     uint32_t exit = snapshot_before(trace, machine->first_ref);
     bool leaves_through_parent = trace->record->root && machine->first_ref == IR_BASE_REF;
     if (instruction->branch == TRACE_BRANCH_EXIT && !leaves_through_parent &&

@@ -59,7 +59,7 @@ struct trace_instruction {
     uint32_t offset, size;
     enum trace_branch branch;
     uint32_t exit;     /* for TRACE_BRANCH_EXIT, its number or POSITION_UNKNOWN */
-    vm_address target; /* of a branch, at run time; 0 if it is not in the code */
+    vm_address target; /* of a branch, at run time; 0 if it is not a constant */
 };
 
 /* The machine code, trace_header()->code_count bytes: none if the trace came in a short form. */

@@ -93,7 +93,7 @@ def test_the_bytecode_is_what_luajit_lists(capture):
 
 @pytest.mark.parametrize("arguments, status, message", [
     ([], 2, "needs a function's name"),
-    (["nothing_like_it"], 1, "no sampled function matches 'nothing_like_it'"),
+    (["nothing_like_it"], 1, "no sampled function is called 'nothing_like_it'"),
     (["string.gsub"], 1, "string.gsub has no lines or code"),
     (["--trace", "999"], 1, "trace 999 has no samples"),
     (["--trace", "1", "--bytecode"], 2, "--bytecode goes with"),
@@ -205,8 +205,8 @@ double simulate(int n)
 """
 
 
-def record_library(ljprof, *flags, compiler="cc"):
-    compile_c(LIBRARY, ljprof.folder / "engine.so", *flags, compiler=compiler)
+def record_library(ljprof, *flags, source=LIBRARY, compiler="cc"):
+    compile_c(source, ljprof.folder / "engine.so", *flags, compiler=compiler)
     return ljprof.record_lua("""
         local ffi = require("ffi")
         ffi.cdef("double simulate(int);")
@@ -248,3 +248,20 @@ def test_a_native_function_without_dwarf_still_has_its_code(ljprof):
     [annotation] = record_library(ljprof).json("annotate", "simulate")
     assert "build it with -g" in annotation["notes"][0]
     assert sum(row["samples"] for row in annotation["instructions"]) == annotation["samples"] > 0
+
+
+def test_an_instruction_that_capstone_lacks_does_not_garble_those_after_it(ljprof):
+    vector_code = r"""
+        double simulate(int n)
+        {
+            for (volatile int i = 0; i < n; i++)
+                continue;
+            __asm__ volatile("jmp 1f; kmovd %ecx, %k2; vpcmpneqb 64(%rsi,%rax), %ymm18, %k1{%k2};"
+                             "vptestnmb 3(%rip), %zmm16, %k0; vzeroupper; vpshufd $1, %ymm17, %ymm18; 1:");
+            return 0;
+        }
+    """
+    [annotation] = record_library(ljprof, source=vector_code).json("annotate", "simulate")
+    listing = run(["objdump", "--disassemble=simulate", "--no-show-raw-insn", ljprof.folder / "engine.so"]).stdout
+    addresses = re.findall(r"^ +([0-9a-f]+):\t", listing, re.MULTILINE)
+    assert [row["address"] for row in annotation["instructions"]] == [f"0x{address}" for address in addresses]

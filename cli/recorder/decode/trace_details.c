@@ -59,7 +59,7 @@ bool write_trace_targets(struct decoder_stream *stream, const struct decoded_tra
         if (!instruction->target)
             continue;
         char *name = target_name(stream, trace_header(trace->trace), instruction);
-        struct capture_trace_target target = {trace->written.id, instruction->target, name};
+        struct capture_trace_target target = {trace->written.id, instruction->offset, name};
         if (name)
             capture_write(stream->decoder->writer, &target);
         else if (instruction->branch == TRACE_BRANCH_CALL)
