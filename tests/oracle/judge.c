@@ -105,12 +105,13 @@ static void allow_transition(struct checkpoint after, bool has_unwound)
 }
 
 /* The answers must go through the allowed stacks in order. The C code of a builtin or C function runs before
- * anything has changed. */
+ * it returns. */
 static void judge_interpreted(struct checkpoint after)
 {
     allow_transition(after, pending.count && pending.items[pending.count - 1].is_unwinding);
     size_t reached = 0;
-    bool is_in_own_code = !is_lua(before.stack);
+    bool is_in_own_code = !is_lua(before.stack) && !after.switches_thread &&
+                          stack_top(after.stack)->depth < stack_top(before.stack)->depth;
     for (size_t i = 0; i < pending.count; i++) {
         const struct step *step = &pending.items[i];
         bool is_native = step->area == AREA_NATIVE;

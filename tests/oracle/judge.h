@@ -7,6 +7,7 @@
 struct checkpoint {
     stack_id stack;
     bool is_return; /* a bytecode that returns is about to run */
+    bool switches_thread;
     /* If a coroutine has been resumed since the last checkpoint, the stack that it was left with. */
     stack_id resumed;
 };

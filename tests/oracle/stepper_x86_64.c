@@ -77,7 +77,8 @@ static struct suspended_thread *suspended_entry(const lua_State *thread)
 
 static void reach_checkpoint(lua_State *thread, stack_id stack, bool is_return)
 {
-    struct checkpoint checkpoint = {.stack = stack, .is_return = is_return};
+    struct checkpoint checkpoint = {
+        .stack = stack, .is_return = is_return, .switches_thread = thread != run.thread};
     stack_id resumer = shadow_resumer(thread);
     if (thread != run.thread && stack_top(resumer)->depth > stack_top(run.resumer)->depth) {
         const struct suspended_thread *entry = suspended_entry(thread);
