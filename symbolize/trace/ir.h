@@ -102,3 +102,9 @@ bool ir_has_code(const struct ir_entry *entry);
 
 /* Whether a guard with this opcode has a jump to its exit. Others are guards because they may throw. */
 bool ir_always_exits(const struct ir_entry *entry);
+
+/* Dead code, and the profiler's marks: no bytecode need explain them. */
+static inline bool ir_is_filler(const struct ir_entry *entry)
+{
+    return entry->opcode == IR_NOP || entry->opcode == IR_PROF || entry->opcode == IR_RENAME;
+}

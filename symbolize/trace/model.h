@@ -1,6 +1,6 @@
 /* The inside of a trace, shared by the steps of its analysis:
  *
- *   machine instruction --code_alignment--> IR instruction --search, loop--> point in the bytecode
+ *   machine instruction --machine.h--> IR instruction --replay.h--> point in the bytecode
  *
  * A step that finds several answers equally good keeps only what they have in common, and one that finds none
  * leaves it to the snapshots on either side. */
@@ -107,6 +107,9 @@ struct point snapshot_span(const struct trace *trace, uint32_t index);
 
 /* Sets ir_points. */
 void ir_points_find(struct trace *trace);
+
+/* Sets those of the loop's body from those before the LOOP at `loop`. */
+void loop_points_find(struct trace *trace, uint32_t loop);
 
 /* Sets instructions and analysed. */
 void code_analyse(struct trace *trace);

@@ -1,0 +1,126 @@
+/* A loop's body is its first iteration emitted once more, with each operand replaced by its value one
+ * iteration later, less all that does not change. Doing that substitution again pairs the two. */
+#include <stdlib.h>
+
+#include "symbolize/trace/model.h"
+
+enum {
+    NOT_KNOWN = 0xffff
+};
+
+struct unrolling {
+    const struct ir *ir;
+    const struct snapshot *snapshot; /* at the end of the first iteration */
+    uint32_t loop;
+    uint16_t *substitutes; /* from IR_BASE_REF on */
+};
+
+static uint32_t substitute(const struct unrolling *unrolling, uint32_t operand)
+{
+    return operand > IR_BASE_REF && operand < unrolling->loop ? unrolling->substitutes[operand - IR_BASE_REF]
+                                                              : operand;
+}
+
+static bool fits(const struct unrolling *unrolling, uint32_t expected, uint32_t operand)
+{
+    return expected == NOT_KNOWN ||
+           ir_unconverted(unrolling->ir, expected) == ir_unconverted(unrolling->ir, operand);
+}
+
+static bool is_copy(const struct unrolling *unrolling, const struct ir_entry *original,
+                    const struct ir_entry *copy)
+{
+    uint32_t left = substitute(unrolling, original->left), right = substitute(unrolling, original->right);
+    bool may_swap =
+        ir_family(copy) & (FAMILY_ADD | FAMILY_MULTIPLY | FAMILY_BIT | FAMILY_MATH | FAMILY_COMPARE);
+    if (may_swap && ir_family(original) == ir_family(copy) && original->type == copy->type &&
+        (original->opcode == copy->opcode || ir_family(copy) == FAMILY_COMPARE) &&
+        fits(unrolling, left, copy->right) && fits(unrolling, right, copy->left))
+        return true;
+    if (original->opcode != copy->opcode || original->type != copy->type)
+        return false;
+    /* (i + 1) + 1 becomes i + 2. */
+    bool is_reassociated = copy->type != IR_TYPE_NUMBER && ir_family(copy) & (FAMILY_ADD | FAMILY_BIT) &&
+                           ir_is_constant(right) && ir_is_constant(copy->right) &&
+                           ir_at(unrolling->ir, left)->opcode == copy->opcode &&
+                           ir_at(unrolling->ir, left)->left == copy->left;
+    return is_reassociated || (fits(unrolling, left, copy->left) && fits(unrolling, right, copy->right));
+}
+
+static uint32_t slot_after_iteration(const struct unrolling *unrolling, uint32_t ref)
+{
+    const struct snapshot *snapshot = unrolling->snapshot;
+    for (uint32_t i = 0; i < snapshot->raw.entry_count; i++)
+        if (snapshot->entries[i] >> 24 == ir_at(unrolling->ir, ref)->left)
+            return snapshot->entries[i] & 0xffff;
+    return ref;
+}
+
+static bool is_store_for(enum ir_opcode load, enum ir_opcode store)
+{
+    return load >= IR_ALOAD && load <= IR_XLOAD && store - IR_ASTORE == load - IR_ALOAD;
+}
+
+/* What stands for an instruction that was not emitted again before `end`. */
+static uint32_t substitute_without_copy(const struct unrolling *unrolling, uint32_t ref, uint32_t end)
+{
+    const struct ir_entry *original = ir_at(unrolling->ir, ref);
+    if (original->opcode == IR_SLOAD)
+        return slot_after_iteration(unrolling, ref);
+    uint32_t left = substitute(unrolling, original->left), right = substitute(unrolling, original->right);
+    if (left == NOT_KNOWN || right == NOT_KNOWN)
+        return NOT_KNOWN;
+    for (uint32_t earlier = end - 1; earlier > IR_BASE_REF; earlier--) {
+        const struct ir_entry *entry = ir_at(unrolling->ir, earlier);
+        if (is_store_for(original->opcode, entry->opcode) && entry->left == left)
+            return entry->right;
+        if (entry->opcode == original->opcode && entry->left == left && entry->right == right)
+            return earlier;
+    }
+    return NOT_KNOWN;
+}
+
+/* The first original from `next` on that `ref` is a copy of, or 0. */
+static uint32_t find_original(struct unrolling *unrolling, uint32_t next, uint32_t ref)
+{
+    const struct ir_entry *copy = ir_at(unrolling->ir, ref);
+    for (; next < unrolling->loop; next++) {
+        bool found = is_copy(unrolling, ir_at(unrolling->ir, next), copy);
+        unrolling->substitutes[next - IR_BASE_REF] =
+            (uint16_t)(found ? ref : substitute_without_copy(unrolling, next, ref));
+        if (found)
+            return next;
+    }
+    return 0;
+}
+
+/* An instruction that was folded into another shape comes from somewhere between its neighbours' originals.
+ */
+static void place_unpaired(struct trace *trace, uint32_t first_copy, uint32_t end_copy, uint32_t first,
+                           uint32_t last)
+{
+    struct point *points = trace->ir_points, point = {0};
+    for (uint32_t ref = first; ref <= last && first_copy < end_copy; ref++)
+        if (!ir_is_filler(ir_at(&trace->ir, ref)))
+            point = points_merge(trace, point, points[ref - IR_BASE_REF]);
+    for (uint32_t ref = first_copy; ref < end_copy; ref++)
+        points[ref - IR_BASE_REF] = point;
+}
+
+void loop_points_find(struct trace *trace, uint32_t loop)
+{
+    struct unrolling unrolling = {&trace->ir, &trace->snapshots[snapshot_before(trace, loop)], loop,
+                                  allocate(loop - IR_BASE_REF, sizeof *unrolling.substitutes)};
+    uint32_t next = IR_BASE_REF + 1, first_unpaired = loop + 1, ref = loop + 1;
+    for (; ref < trace->ir.end && ir_at(&trace->ir, ref)->opcode != IR_PHI; ref++) {
+        uint32_t original = ir_is_filler(ir_at(&trace->ir, ref)) ? 0 : find_original(&unrolling, next, ref);
+        if (!original)
+            continue;
+        place_unpaired(trace, first_unpaired, ref, next < original ? next : next - 1, original);
+        trace->ir_points[ref - IR_BASE_REF] = trace->ir_points[original - IR_BASE_REF];
+        next = original + 1;
+        first_unpaired = ref + 1;
+    }
+    place_unpaired(trace, first_unpaired, ref, next - 1, loop - 1);
+    free(unrolling.substitutes);
+}

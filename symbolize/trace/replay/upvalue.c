@@ -1,0 +1,148 @@
+/* Replays the bytecodes that read and write upvalues. One that never changes is a constant of the trace. */
+#include <string.h>
+
+#include "symbolize/trace/replay/replay.h"
+
+enum {
+    /* An open upvalue is checked against the trace's own slots. */
+    UPVALUE_FAMILIES = FAMILY_UPVALUE | FAMILY_ADD | FAMILY_SUBTRACT | FAMILY_COMPARE | FAMILY_CONVERT,
+    GC64_ADDRESS_BITS = 47,
+    FIRST_NUMBER_TYPE = 13
+};
+
+static const struct trace_upvalue *find_upvalue(const struct trace *trace, uint16_t function, uint32_t index)
+{
+    for (uint32_t i = 0; function != NO_FUNCTION && i < trace->record->upvalue_count; i++)
+        if (trace->upvalues[i].function == function && trace->upvalues[i].index == index)
+            return &trace->upvalues[i];
+    return NULL;
+}
+
+static uint32_t own_closure(const struct replay *replay)
+{
+    return replay_get(replay, -frame_overhead(replay->trace));
+}
+
+static const struct trace_upvalue *own_upvalue(const struct replay *replay, uint32_t index)
+{
+    uint16_t function = function_of_constant(replay->trace, own_closure(replay));
+    return find_upvalue(replay->trace, function == NO_FUNCTION ? replay->activation.function : function,
+                        index);
+}
+
+/* Closures that share an upvalue also share the IR that refers to it. */
+static bool refers_to(const struct replay *replay, uint32_t ref, uint32_t index)
+{
+    const struct ir_entry *entry = ir_at(replay->ir, ref);
+    if (entry->opcode != IR_UREFO && entry->opcode != IR_UREFC)
+        return false;
+    const struct trace_upvalue *own = own_upvalue(replay, index);
+    const struct trace_upvalue *other =
+        find_upvalue(replay->trace, function_of_constant(replay->trace, entry->left), entry->right >> 8);
+    if (own && other)
+        return own->address == other->address;
+    uint32_t closure = own_closure(replay);
+    return entry->right >> 8 == index && (closure == VALUE_UNKNOWN || closure == entry->left);
+}
+
+/* The first use of a constant upvalue ties the trace to the closure. */
+static void claim_closure_guard(struct replay *replay)
+{
+    const struct ir_entry *guard = ir_at(replay->ir, replay->state.cursor);
+    uint16_t function = function_of_constant(replay->trace, guard->right);
+    if (replay->state.cursor < replay->limit && guard->opcode == IR_EQ && function != NO_FUNCTION &&
+        guard->left == own_closure(replay)) {
+        replay_set(replay, -frame_overhead(replay->trace), guard->right);
+        replay->state.cursor++;
+    }
+}
+
+/* 0 if the trace has no such constant. */
+static uint32_t constant_of(const struct replay *replay, uint64_t tagged)
+{
+    bool gc64 = replay->trace->vm->layout.gc64;
+    uint32_t type = ~(uint32_t)((int64_t)tagged >> (gc64 ? GC64_ADDRESS_BITS : 32));
+    if (type >= FIRST_NUMBER_TYPE) {
+        double number;
+        memcpy(&number, &tagged, sizeof number);
+        uint32_t value = value_of_number(replay, number);
+        return value == VALUE_SOME_NUMBER ? 0 : value;
+    }
+    if (type <= IR_TYPE_TRUE)
+        return VALUE_NIL - type;
+    uint64_t address = gc64 ? tagged & ((UINT64_C(1) << GC64_ADDRESS_BITS) - 1) : (uint32_t)tagged;
+    for (uint32_t ref = replay->ir->first; ref < VALUE_TRUE; ref++)
+        if (ir_at(replay->ir, ref)->opcode == IR_KGC && ir_at(replay->ir, ref)->value == address)
+            return ref;
+    return 0;
+}
+
+static uint32_t earlier_value(const struct replay *replay, uint32_t end, uint32_t index)
+{
+    for (uint32_t ref = end - 1; ref > IR_BASE_REF; ref--) {
+        const struct ir_entry *entry = ir_at(replay->ir, ref);
+        if ((entry->opcode == IR_ULOAD || entry->opcode == IR_USTORE) &&
+            refers_to(replay, entry->left, index))
+            return entry->opcode == IR_ULOAD ? ref : entry->right;
+    }
+    return 0;
+}
+
+static bool extend_access(const struct replay *replay, struct run *run, uint32_t index)
+{
+    if (!run_extend(replay, run, UPVALUE_FAMILIES, &(struct operands){1, {VALUE_UNKNOWN}}))
+        return false;
+    if (run->last->opcode == IR_ULOAD || run->last->opcode == IR_USTORE)
+        return refers_to(replay, run->last->left, index);
+    if (run->family == FAMILY_UPVALUE)
+        return refers_to(replay, run->end - 1, index);
+    return run->family == FAMILY_CONVERT || run->last->type < IR_TYPE_FLOAT;
+}
+
+/* An open upvalue that is one of the trace's own slots is checked to be so, and then used as that slot. */
+static bool is_slot_check(const struct run *run)
+{
+    return run->last->opcode == IR_EQ && (run->last->left == IR_BASE_REF || run->last->right == IR_BASE_REF);
+}
+
+void step_upvalue_get(struct replay *replay)
+{
+    uint32_t index = replay->instruction.d;
+    claim_closure_guard(replay);
+    const struct trace_upvalue *own = own_upvalue(replay, index);
+    uint32_t value = earlier_value(replay, replay->state.cursor, index);
+    for (struct run run = run_begin(replay);
+         extend_access(replay, &run, index) && run.last->opcode != IR_USTORE;) {
+        if (run.last->opcode == IR_ULOAD) {
+            replay_finish(replay, run.end, run.end - 1, COST_NONE);
+            replay->cost += COST_UNPROVEN;
+            break;
+        }
+        if (is_slot_check(&run) && run.end < replay->limit && ir_at(replay->ir, run.end)->opcode == IR_SLOAD)
+            replay_finish(replay, run.end + 1, run.end, COST_NONE);
+        if (run.family & (FAMILY_COMPARE | FAMILY_UPVALUE))
+            replay_finish(replay, run.end, value ? value : VALUE_UNKNOWN, !value && !is_slot_check(&run));
+    }
+    if (!value && own)
+        value = constant_of(replay, own->value);
+    replay_finish(replay, replay->state.cursor, value ? value : VALUE_UNKNOWN,
+                  value ? COST_NONE : COST_UNPROVEN);
+}
+
+void step_upvalue_set(struct replay *replay)
+{
+    struct run run = run_begin(replay);
+    replay_finish(replay, run.end, VALUE_UNSET, silence_cost(replay, &(struct operands){0}));
+    while (extend_access(replay, &run, replay->instruction.a) && run.last->opcode != IR_ULOAD) {
+        if (run.last->opcode == IR_USTORE) {
+            uint32_t value = run.last->right;
+            bool is_other_value = replay->instruction.opcode == OP_USETV &&
+                                  replay_get(replay, replay->instruction.d) != VALUE_UNKNOWN &&
+                                  !values_equal(replay, value, replay_get(replay, replay->instruction.d));
+            run_extend(replay, &run, FAMILY_BARRIER, &(struct operands){1, {VALUE_UNKNOWN}});
+            replay_finish(replay, run.end, VALUE_UNSET, is_other_value ? COST_UNLIKELY : COST_NONE);
+            return;
+        }
+        replay_finish(replay, run.end, VALUE_UNSET, is_slot_check(&run) ? COST_NONE : COST_UNPROVEN);
+    }
+}
