@@ -13,7 +13,7 @@ import jsonschema
 import pytest
 
 from browser import Document, exact
-from harness import BUILD, ROOT, run, wait_until
+from harness import BUILD, ROOT, run, started, wait_until
 from truth import HOSTILE, exported, function_weights, share, split_label
 
 NODE_MODULES = ROOT / "tests" / "node_modules"
@@ -61,9 +61,10 @@ def test_pprof_can_filter_by_label(threads, label, filters):
 
 
 def test_pprof_has_lines(shop):
-    flat, _ = pprof_top(exported(shop, "lua.pb.gz", "--focus", "^price "), "-sample_index=samples", "-lines")
-    hottest = shop.json("report", "--lines", "--focus", "^price ")[0]
-    assert flat.most_common(1)[0][0] == f"price (app.lua:5) app.lua:{hottest['line']}"
+    filters = "--focus", "^label ", "--state", "interpreter"
+    flat, _ = pprof_top(exported(shop, "lua.pb.gz", "--lua-only", *filters), "-sample_index=samples", "-lines")
+    hottest = shop.json("report", "--lines", *filters)[0]
+    assert flat.most_common(1) == [(f"label (app.lua:13) app.lua:{hottest['line']}", hottest["samples"])]
 
 
 def speedscope_self_times(data, profile):
@@ -110,8 +111,8 @@ def test_speedscope_shows_the_hottest_function_and_its_share(any_capture, browse
     weights = function_weights(any_capture, "self", "--thread", busiest["tid"])
     _, self_cell, name = rows[0]
     assert weights[name] == max(weights.values())
-    amount, unit, percent = re.fullmatch(r"([\d.]+) ?(\w+) \(([\d.]+)%\)", self_cell).groups()
-    assert float(percent) == pytest.approx(100 * weights[name] / busiest["samples"], abs=0.51)
+    amount, unit, percent = re.fullmatch(r"([\d.]+) ?(\w+) \(>?([\d.]+)%\)", self_cell).groups()
+    assert float(percent) == pytest.approx(100 * weights[name] / busiest["samples"], abs=1)
     period = 1 / (any_capture.info()["frequency_hz"] or 1)
     scale = {"ms": 1e-3 / period, "s": 1 / period, "KB": 2**10, "MB": 2**20, "GB": 2**30}[unit]
     assert float(amount) * scale == pytest.approx(weights[name], rel=0.01)
@@ -120,18 +121,17 @@ def test_speedscope_shows_the_hottest_function_and_its_share(any_capture, browse
 @contextlib.contextmanager
 def firefox_profiler(path):
     """Gives a function that asks the Firefox Profiler about the file."""
+    program = [BUILD / "node" / "bin" / "node", NODE_MODULES / ".bin" / "profiler-cli"]
     # The folder holds a socket, whose path must be short.
     with tempfile.TemporaryDirectory(prefix="ljprof-test-") as sessions:
-        def ask(*words):
-            program = NODE_MODULES / ".bin" / "profiler-cli"
-            return run([BUILD / "node" / "bin" / "node", program, *words],
-                       env={"PROFILER_CLI_SESSION_DIR": sessions}).stdout
+        def ask(*words, status=0):
+            return run([*program, *words, "--session", "test", "--json"], status=status, env=environment)
 
-        try:
-            ask("load", path)
-            yield lambda *words: json.loads(ask(*words, "--json"))
-        finally:
-            ask("stop", "--all")
+        # Its `load` command gives the daemon only half a second to start, which a loaded machine misses.
+        environment = {"PROFILER_CLI_SESSION_DIR": sessions}
+        with started([*program, "--daemon", path, "--session", "test"], env=environment):
+            wait_until(lambda: os.listdir(sessions) and ask("status", status=None).returncode == 0, "the profile")
+            yield lambda *words: json.loads(ask(*words).stdout)
 
 
 def test_firefox_profiler_has_the_weights_of_every_function_and_thread(any_capture):

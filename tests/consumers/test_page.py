@@ -32,6 +32,12 @@ def range_filters(page):
     return "--from", f"{start:.6f}", "--to", f"{end:.6f}"
 
 
+def row_under_phase(stacks):
+    """The flame graph's row for what shop.lua's phases run. Row 0 is the root."""
+    [(heaviest, _)] = stacks.most_common(1)
+    return heaviest.index("phase (app.lua:35)") + 2
+
+
 def assert_table_agrees(page, capture, *filters):
     selves, totals = (function_weights(capture, kind, *filters) for kind in ("self", "total"))
     whole = sum(selves.values())
@@ -48,7 +54,8 @@ def assert_table_agrees(page, capture, *filters):
 def test_function_table_agrees_with_report_in_the_right_unit(show, any_capture):
     page = show(any_capture, "#tab=functions")
     selves, _ = assert_table_agrees(page, any_capture)
-    assert selves == sorted(function_weights(any_capture, "self").values(), reverse=True)[:len(selves)] + [0] * selves.count(0)
+    hottest = [weight for _, weight in function_weights(any_capture, "self").most_common(len(selves))]
+    assert selves == hottest + [0] * (len(selves) - len(hottest))
     info = any_capture.info()
     quantity = {"cpu": "s CPU time", "wall": "s wall time", "alloc": "B allocated"}[info["mode"]]
     assert quantity in page.text("#facts")
@@ -70,20 +77,21 @@ def test_table_sorts_by_a_click_on_a_heading(show, threads):
 def test_click_zooms_and_back_undoes_it(show, shop):
     page = show(shop, "#luaOnly=true")
     stacks = shop.stacks("--lua-only")
+    row = row_under_phase(stacks)
     under_phase = Counter()
     for stack, count in stacks.items():
-        if len(stack) > 2 and stack[1].startswith("phase "):
-            under_phase[split_label(stack[2])[0]] += count
+        if len(stack) >= row and stack[row - 2].startswith("phase "):
+            under_phase[split_label(stack[row - 1])[0]] += count
     widest, second = under_phase.most_common(2)
     across = (widest[1] + second[1] / 2) / stacks.total()
-    assert page.hover_box(0.01, 3) == widest and page.hover_box(across, 3) == second
+    assert page.hover_box(0.01, row) == widest and page.hover_box(across, row) == second
 
-    page.click_box(across, 3)
-    assert page.hover_box(0.01, 3) == page.hover_box(0.99, 3) == second
+    page.click_box(across, row)
+    assert page.hover_box(0.01, row) == page.hover_box(0.99, row) == second
     assert page.text("#details h2") == second[0]
     page.driver.back()
     page.settle()
-    assert page.hover_box(0.01, 3) == widest
+    assert page.hover_box(0.01, row) == widest
 
 
 def test_inverted_graph_starts_from_the_hottest_function(show, shop):
@@ -216,9 +224,10 @@ def test_nonsense_in_the_address_is_ignored(show, threads):
 
 def test_hostile_chunk_name_stays_text_in_every_view(show, shop):
     page = show(shop, "#luaOnly=true", ["--focus", "onerror"])
-    page.hover_box(0.5, 3)
+    row = row_under_phase(shop.stacks("--lua-only"))
+    page.hover_box(0.5, row)
     assert page.text("#tooltip .place") == f"{HOSTILE}:0"
-    page.click_box(0.5, 3)
+    page.click_box(0.5, row)
     assert page.text("#details .place") == f"{HOSTILE}:0"
     page.press("s")
     assert page.text("#source-path") == HOSTILE and "-- </script><!-- ]]> <b>&amp;" in page.text("#line-rows")

@@ -109,16 +109,18 @@ export const selection = cached(
 );
 
 /**
- * Matches the text as typed, or as a regular expression. Capitals make it mind the case.
+ * Matches the text as typed if some function has it, so that "[gc]" finds just that; else as a regular expression.
+ * Capitals make it mind the case.
  * @param {string} text
  * @returns {(name: string) => boolean}
  */
 function matcher(text) {
     const mindsCase = /[A-Z]/.test(text);
     const contains = (/** @type {string} */ name) => (mindsCase ? name : name.toLowerCase()).includes(text);
+    if (profile.functions.some((subject) => contains(labelOf(subject)))) return contains;
     try {
         const pattern = new RegExp(text, mindsCase ? "" : "i");
-        return (name) => contains(name) || pattern.test(name);
+        return (name) => pattern.test(name);
     } catch {
         return contains;
     }
