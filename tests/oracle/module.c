@@ -35,6 +35,8 @@ static int step(lua_State *thread)
         reference_run(&subject->vm.layout, thread, argument_count);
     if (stepper_call(subject, thread, argument_count) != 0)
         give_up(lua_tostring(thread, -1));
+    if (flag(thread, "jit") && lua_tonumber(thread, -1) != reference_result())
+        give_up("the scenario computes another result when it is compiled");
     tally_print();
     return 0;
 }

@@ -18,6 +18,7 @@ struct mark {
 };
 
 static struct {
+    double result;
     uint32_t event_count, mark_count;
     stack_id stacks[MAX_EVENTS];
     bool is_marked[MAX_EVENTS];
@@ -92,13 +93,19 @@ void reference_run(const struct vm_layout *layout, lua_State *thread, int argume
         luaJIT_setmode(thread, 0, LUAJIT_MODE_ENGINE | LUAJIT_MODE_FLUSH);
         luaJIT_setmode(thread, 0, LUAJIT_MODE_ENGINE | LUAJIT_MODE_OFF);
         lua_sethook(thread, on_event, LUA_MASKCALL | LUA_MASKCOUNT, 1);
-        if (lua_pcall(thread, argument_count, 0, 0) != 0)
+        if (lua_pcall(thread, argument_count, 1, 0) != 0)
             give_up(lua_tostring(thread, -1));
+        reference->result = lua_tonumber(thread, -1);
         _exit(0);
     }
     int status;
     if (child < 0 || waitpid(child, &status, 0) != child || status != 0)
         give_up("the reference run failed");
+}
+
+double reference_result(void)
+{
+    return reference->result;
 }
 
 stack_id reference_stack(uint32_t event)

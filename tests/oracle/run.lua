@@ -26,6 +26,7 @@ local function repeat_rounds(x, rounds)
   for _ = 1, rounds do
     x = scenario.round(x) + 1
   end
+  return x
 end
 jit.off(repeat_rounds)
 

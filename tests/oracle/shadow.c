@@ -37,11 +37,12 @@ static bool is_lua_level(const struct frame *frame)
 
 /* A call that Lua code has run inside must have just the Lua frames outside it that were there when it was
  * made. */
-static bool is_in_place(const struct shadow_call *call, uint32_t lua_frames_outside,
+static bool is_in_place(const struct shadow_call *call, uint32_t lua_frames_outside, const struct step *step,
                         uint64_t checkpoint_number)
 {
     return !call->thread || call->follows_trace || call->checkpoint_number == checkpoint_number ||
-           stack_top(call->stack)->depth == lua_frames_outside;
+           stack_top(call->stack)->depth == lua_frames_outside ||
+           (step->is_unwinding && stack_top(call->stack)->depth > lua_frames_outside);
 }
 
 uint32_t shadow_check(const struct stack *stack, const struct step *step, uint64_t checkpoint_number)
@@ -56,10 +57,13 @@ uint32_t shadow_check(const struct stack *stack, const struct step *step, uint64
         natives++;
         while (next < count && calls[next].caller_area != AREA_NATIVE)
             next++;
+        /* Once the catcher's address is in the place of the return address, the calls in between are gone. */
+        if (step->is_landing && frame->address == step->pc)
+            next = count;
         if (next == count && lacks_leaf && frame->address == step->pc)
             lacks_leaf = false;
         else if (next == count || frame->address != calls[next].return_address - 1 ||
-                 !is_in_place(&calls[next], lua_frames, checkpoint_number))
+                 !is_in_place(&calls[next], lua_frames, step, checkpoint_number))
             return natives;
         else
             next++;

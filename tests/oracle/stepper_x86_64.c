@@ -1,6 +1,7 @@
 /* Single-steps with the trap flag, and finds the checkpoints and marks of the run. */
 #include "tests/oracle/stepper.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <execinfo.h>
 #include <signal.h>
@@ -31,6 +32,7 @@ struct suspended_thread {
 static struct {
     const struct subject *subject;
     struct loaded_module allocator, loader;
+    size_t raise_size;            /* of _Unwind_RaiseException */
     vm_address pc, stack_pointer; /* at the last step */
     enum code_area area;
     uint64_t checkpoint_number;
@@ -181,6 +183,7 @@ static void take_step(const mcontext_t *context)
         step.area = AREA_STUB;
     run.has_entered_trace |= step.area == AREA_TRACE;
     run.is_unwinding |= step.pc == (vm_address)_Unwind_RaiseException;
+    step.is_landing = run.is_unwinding && step.pc - (vm_address)_Unwind_RaiseException < run.raise_size;
     run.pc = step.pc;
     run.stack_pointer = registers.value[REGISTER_SP];
     run.area = step.area;
@@ -222,6 +225,10 @@ int stepper_call(const struct subject *subject, lua_State *thread, int argument_
     run.area = AREA_NATIVE;
     find_module_in_self(&subject->process, (vm_address)malloc, &run.allocator);
     find_module_in_self(&subject->process, getauxval(AT_BASE), &run.loader);
+    Dl_info info;
+    const ElfW(Sym) *symbol = NULL;
+    if (dladdr1((void *)_Unwind_RaiseException, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol)
+        run.raise_size = symbol->st_size;
     install_handler();
 
     void *outer[MAX_OUTER_CALLS];
@@ -230,7 +237,7 @@ int stepper_call(const struct subject *subject, lua_State *thread, int argument_
                                          .caller_area = area_of((vm_address)outer[i])});
     reach_checkpoint(thread, truth_of_thread(&subject->vm.layout, thread, 0), false);
     __asm__ volatile("int3" ::: "memory");
-    int status = lua_pcall(thread, argument_count, 0, 0);
+    int status = lua_pcall(thread, argument_count, 1, 0);
     __asm__ volatile("int3" ::: "memory");
     reach_checkpoint(thread, run.stack, false);
     return status;

@@ -20,6 +20,9 @@ stack_id truth_at_dispatch(const struct vm_layout *layout, lua_State *thread, st
  * store nor a guard. */
 void reference_run(const struct vm_layout *layout, lua_State *thread, int argument_count);
 
+/* The number that the function returned. */
+double reference_result(void);
+
 /* Events count from 1. */
 stack_id reference_stack(uint32_t event);
 

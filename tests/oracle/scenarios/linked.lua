@@ -60,10 +60,10 @@ local function tree(x, depth)
 end
 
 local function with_varargs(x, ...)
-  for i = 1, 6 do
-    local first = ...
+  for _ = 1, 6 do
+    local first, second = ...
     x = x + first
-    x = x + select(i % 2 + 1, ...)
+    x = x + second
   end
   return x
 end
