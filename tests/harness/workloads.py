@@ -10,4 +10,5 @@ from .process import run
 def check_workload(name, *record_options, luajit=("luajit",), seconds=1.5, env=None):
     """Asserts that tests/workloads/check passes."""
     env = {"LJPROF": shlex.quote(str(LJPROF)), "LUAJIT": shlex.join(map(str, luajit)), "SECS": seconds} | (env or {})
-    assert run([sys.executable, WORKLOADS / "check", name, "--", *record_options], env=env).stdout == f"{name}: ok\n"
+    result = run([sys.executable, WORKLOADS / "check", name, "--", *record_options], status=None, env=env)
+    assert (result.returncode, result.stdout) == (0, f"{name}: ok\n"), result.stdout + result.stderr
