@@ -36,8 +36,8 @@ static const struct option_spec diff_options[] = {
 
 static struct change whole_change(const struct comparison *comparison)
 {
-    return change_between(comparison, comparison->old.profile->totals.weight,
-                          comparison->new.profile->totals.weight);
+    return change_between(comparison, comparison->before.profile->totals.weight,
+                          comparison->after.profile->totals.weight);
 }
 
 static void change_cell(struct table *table, const json_t *change)
@@ -51,13 +51,32 @@ static void change_cell(struct table *table, const json_t *change)
         table_cell(table, percent > 0 ? STYLE_RED : STYLE_GREEN, "%+.1f%%", percent);
 }
 
+static void compared_cell(struct table *table, const struct comparison *comparison, double amount)
+{
+    table_text(table, amount > 0 ? format_compared(comparison, amount).text : "-");
+}
+
+/* The C frames at the root of every stack only repeat the change of the whole. */
+static json_t *telling_rows(const json_t *rows)
+{
+    json_t *telling = json_array();
+    size_t i;
+    json_t *row;
+    json_array_foreach (rows, i, row) {
+        const json_t *self = json_object_get(row, "self");
+        if (row_count(self, "old") || row_count(self, "new") || strcmp(row_text(row, "kind"), "native") != 0)
+            json_array_append(telling, row);
+    }
+    return telling;
+}
+
 static void add_row(struct table *table, const struct comparison *comparison, const json_t *row)
 {
     const json_t *self = json_object_get(row, "self");
     const json_t *total = json_object_get(row, "total");
     change_cell(table, self);
-    table_text(table, format_compared(comparison, row_real(self, "old")).text);
-    table_text(table, format_compared(comparison, row_real(self, "new")).text);
+    compared_cell(table, comparison, row_real(self, "old"));
+    compared_cell(table, comparison, row_real(self, "new"));
     change_cell(table, total);
     const char *remark = row_flag(self, "noise") && row_flag(total, "noise") ? "noise"
                          : !row_count(total, "old")                          ? "new"
@@ -67,31 +86,33 @@ static void add_row(struct table *table, const struct comparison *comparison, co
     table_text(table, row_text(row, "name"));
 }
 
-static void print_table(const struct comparison *comparison, const json_t *rows,
+static void print_table(const struct comparison *comparison, const json_t *all_rows,
                         const struct arguments *arguments)
 {
     struct screen screen;
     screen_open(&screen);
     size_t limit = (size_t)option_number(arguments, "limit");
     struct report report = {.screen = &screen, .limit = limit ? limit : DEFAULT_ROWS};
-    const struct profile *old = comparison->old.profile;
-    const struct profile *new = comparison->new.profile;
+    const struct profile *before = comparison->before.profile;
+    const struct profile *after = comparison->after.profile;
     struct change whole = whole_change(comparison);
     if (option_given(arguments, "shares"))
         screen_paragraph(&screen, STYLE_BOLD, 0, "Shares of %s: the new %s are scaled to the old %s",
-                         measure_name(old), format_amount(new, new->totals.weight).text,
-                         format_amount(old, old->totals.weight).text);
+                         measure_name(before), format_amount(after, after->totals.weight).text,
+                         format_amount(before, before->totals.weight).text);
     else
         screen_paragraph(&screen, STYLE_BOLD, 0, "From %s to %s of %s: %+.1f%%%s",
-                         format_amount(old, old->totals.weight).text,
-                         format_amount(new, new->totals.weight).text, measure_name(old), whole.percent,
+                         format_amount(before, before->totals.weight).text,
+                         format_amount(after, after->totals.weight).text, measure_name(before), whole.percent,
                          whole.is_noise ? ", within noise" : "");
     fputc('\n', screen.out);
+    json_t *rows = telling_rows(all_rows);
     struct table table = {0};
     table_columns(&table, ">Self|>Old|>New|>Total||Function");
     for (size_t i = 0; i < report_row_count(&report, rows); i++)
         add_row(&table, comparison, json_array_get(rows, i));
     report_finish_table(&report, &table, rows);
+    json_decref(rows);
     fputc('\n', screen.out);
     screen_paragraph(&screen, STYLE_DIM, 0,
                      "Changes are parts of the old total. ~ marks one within sampling noise.");
@@ -162,16 +183,16 @@ static int load_side(struct profile *profile, const struct arguments *arguments,
     return EXIT_FAILED;
 }
 
-static int compare(struct profile *old, struct profile *new, const struct arguments *arguments)
+static int compare(struct profile *before, struct profile *after, const struct arguments *arguments)
 {
-    if (old->mode != new->mode) {
+    if (before->mode != after->mode) {
         print_error("%s was recorded in %s mode and %s in %s mode, which do not compare: record both alike",
-                    arguments->operands[0], capture_mode_name(old->mode), arguments->operands[1],
-                    capture_mode_name(new->mode));
+                    arguments->operands[0], capture_mode_name(before->mode), arguments->operands[1],
+                    capture_mode_name(after->mode));
         return EXIT_FAILED;
     }
     struct comparison comparison;
-    comparison_init(&comparison, old, new, option_given(arguments, "shares"));
+    comparison_init(&comparison, before, after, option_given(arguments, "shares"));
     int status = show(&comparison, arguments);
     comparison_deinit(&comparison);
     return status;
@@ -183,15 +204,15 @@ static int run(const struct arguments *arguments)
         return usage_error(arguments,
                            "diff takes two captures, OLD and NEW. To compare the last two recordings, "
                            "give ljprof.data.old ljprof.data");
-    struct profile old = {0};
-    struct profile new = {0};
-    int status = load_side(&old, arguments, 0);
+    struct profile before = {0};
+    struct profile after = {0};
+    int status = load_side(&before, arguments, 0);
     if (status == EXIT_DONE)
-        status = load_side(&new, arguments, 1);
+        status = load_side(&after, arguments, 1);
     if (status == EXIT_DONE)
-        status = compare(&old, &new, arguments);
-    profile_deinit(&new);
-    profile_deinit(&old);
+        status = compare(&before, &after, arguments);
+    profile_deinit(&after);
+    profile_deinit(&before);
     return status;
 }
 

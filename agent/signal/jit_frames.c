@@ -35,7 +35,7 @@ static uint32_t trace_capacity(struct reader *reader, const struct activation *a
     return capacity <= MAX_TRACES ? capacity : 0;
 }
 
-static vm_address trace_numbered(struct reader *reader, const struct activation *activation, uint32_t number)
+vm_address trace_numbered(struct reader *reader, const struct activation *activation, uint32_t number)
 {
     const struct vm_layout *layout = activation->layout;
     if (!number || number >= trace_capacity(reader, activation))

@@ -17,3 +17,6 @@ void add_exit_frames(struct walk *walk, const struct activation *activation, uin
 
 /* Adds the frames while lj_trace_exit writes the snapshot back, or afterwards. */
 void add_restoring_frames(struct walk *walk, const struct activation *activation);
+
+/* The GCtrace with this number in the activation's VM, or 0. */
+vm_address trace_numbered(struct reader *reader, const struct activation *activation, uint32_t number);

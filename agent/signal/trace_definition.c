@@ -1,4 +1,5 @@
 /* Sends a trace to the recorder the first time that a sample needs it. */
+#include "agent/signal/jit_frames.h"
 #include "agent/signal/sample_writer.h"
 #include "agent/signal/trace_source.h"
 
@@ -156,25 +157,84 @@ static enum definition_result send_trace(struct sample_writer *writer, const str
     return DEFINITION_READY;
 }
 
-enum definition_result define_trace(struct sample_writer *writer, const struct vm_build *build,
-                                    vm_address global, vm_address trace, struct sample_frame *frame)
-{
+struct family {
+    uint16_t number, slot;
+};
+
+/* A trace, and the slot that it has or will have. */
+struct slotted_trace {
     struct trace_source source;
-    uint16_t index = slot_table_find(writer->traces, TRACE_SLOTS, trace, writer->round);
-    if (index == NO_SLOT || !trace_source_open(&source, &writer->walker->reader, build->layout, trace))
-        return DEFINITION_FAILED;
-    struct slot *slot = &writer->traces[index];
-    uint32_t content = trace_source_content(&source);
-    if (slot->address != trace || slot->content != content) {
-        struct record_trace record = read_header(&source);
+    uint32_t content;
+    uint16_t index;
+    bool is_defined;
+};
+
+static bool find_slot(struct sample_writer *writer, const struct vm_build *build, vm_address address,
+                      struct slotted_trace *trace)
+{
+    trace->index = slot_table_find(writer->traces, TRACE_SLOTS, address, writer->round);
+    if (trace->index == NO_SLOT ||
+        !trace_source_open(&trace->source, &writer->walker->reader, build->layout, address))
+        return false;
+    const struct slot *slot = &writer->traces[trace->index];
+    trace->content = trace_source_content(&trace->source);
+    trace->is_defined = slot->address == address && slot->content == trace->content;
+    return true;
+}
+
+static enum definition_result fill_slot(struct sample_writer *writer, const struct vm_build *build,
+                                        vm_address global, const struct slotted_trace *trace,
+                                        struct family family)
+{
+    if (!trace->is_defined) {
+        struct record_trace record = read_header(&trace->source);
         record.global = global;
-        record.slot = index;
+        record.slot = trace->index;
         record.vm_build = build->session_index;
-        enum definition_result result = send_trace(writer, build, &source, &record);
+        record.family = family.number;
+        record.family_slot = family.slot;
+        enum definition_result result = send_trace(writer, build, &trace->source, &record);
         if (result != DEFINITION_READY)
             return result;
     }
-    *slot = (struct slot){.address = trace, .content = content, .round = writer->round};
-    frame->slot = index;
+    writer->traces[trace->index] =
+        (struct slot){.address = trace->source.address, .content = trace->content, .round = writer->round};
     return DEFINITION_READY;
+}
+
+/* LuaJIT takes a stitched trace for a root, so the chain is followed through those too. Returns 0 for a root.
+ */
+static vm_address find_family_root(struct trace_source source, vm_address global)
+{
+    const int most_steps = 64;
+    const struct activation vm = {.layout = source.layout, .global = global};
+    vm_address root = 0;
+    for (int step = 0; step < most_steps; step++) {
+        struct record_trace header = read_header(&source);
+        vm_address above = trace_numbered(source.reader, &vm, header.root ? header.root : header.parent);
+        if (!above || !trace_source_open(&source, source.reader, source.layout, above))
+            break;
+        root = above;
+    }
+    return root;
+}
+
+enum definition_result define_trace(struct sample_writer *writer, const struct vm_build *build,
+                                    vm_address global, vm_address address, struct sample_frame *frame)
+{
+    struct slotted_trace trace, root;
+    struct family family = {0};
+    if (!find_slot(writer, build, address, &trace))
+        return DEFINITION_FAILED;
+    vm_address root_address = trace.is_defined ? 0 : find_family_root(trace.source, global);
+    if (root_address && find_slot(writer, build, root_address, &root) &&
+        fill_slot(writer, build, global, &root, family) == DEFINITION_READY) {
+        family.number = read_number(&root.source, build->layout->trace.number);
+        family.slot = root.index;
+        /* The root may have taken the free slot. */
+        if (!find_slot(writer, build, address, &trace))
+            return DEFINITION_FAILED;
+    }
+    frame->slot = trace.index;
+    return fill_slot(writer, build, global, &trace, family);
 }

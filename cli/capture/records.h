@@ -199,7 +199,7 @@ struct capture_trace {
     uint32_t kind;          /* enum capture_trace_kind */
     uint32_t parent_number; /* the trace that it leaves or continues; 0 for a root, or if not known */
     uint32_t parent_exit;   /* of a side trace, or CAPTURE_POSITION_UNKNOWN */
-    uint32_t root_number;   /* 0 for a root */
+    uint32_t root_number;   /* of the trace that its family began with, across stitches; 0 for that one */
     capture_id root_start;  /* a location, or 0 */
     const char *link_type;  /* as jit.util.traceinfo has it: "loop", "root", "return", "stitch" */
     uint32_t link_number;

@@ -14,16 +14,17 @@ struct compared_side {
 
 /* The unit is a period of the higher frequency, or a byte. */
 struct comparison {
-    struct compared_side old, new;
+    struct compared_side before, after;
 };
 
 /* With `as_shares`, the new profile is scaled to the total of the old one. Neither may be empty. */
-void comparison_init(struct comparison *comparison, struct profile *old, struct profile *new, bool as_shares);
+void comparison_init(struct comparison *comparison, struct profile *before, struct profile *after,
+                     bool as_shares);
 void comparison_deinit(struct comparison *comparison);
 
 struct change {
-    double old, new; /* in the comparison's unit */
-    double percent;  /* the growth, as a part of the whole old profile */
+    double before, after; /* in the comparison's unit */
+    double percent;       /* the growth, as a part of the whole old profile */
     bool is_noise;
 };
 

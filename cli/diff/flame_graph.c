@@ -15,21 +15,21 @@ enum colour {
 /* By node of the new profile, the weight of the same path in the old one. */
 static uint64_t *weigh_old_paths(const struct comparison *comparison)
 {
-    const struct profile *old = comparison->old.profile;
-    const struct profile *new = comparison->new.profile;
+    const struct profile *before = comparison->before.profile;
+    const struct profile *after = comparison->after.profile;
     struct key_table children = {0};
-    for (uint32_t node = 1; node < old->nodes.count; node++)
-        *key_table_at(&children, key_of_pair(old->nodes.items[node].parent, old->nodes.items[node].frame)) =
-            node;
-    uint64_t *old_weights = weigh_nodes(old);
-    uint32_t *old_nodes = allocate(new->nodes.count, sizeof *old_nodes);
-    uint64_t *weights = allocate(new->nodes.count, sizeof *weights);
+    for (uint32_t node = 1; node < before->nodes.count; node++)
+        *key_table_at(&children,
+                      key_of_pair(before->nodes.items[node].parent, before->nodes.items[node].frame)) = node;
+    uint64_t *old_weights = weigh_nodes(before);
+    uint32_t *old_nodes = allocate(after->nodes.count, sizeof *old_nodes);
+    uint64_t *weights = allocate(after->nodes.count, sizeof *weights);
     weights[0] = old_weights[0];
-    for (size_t i = 1; i < new->nodes.count; i++) {
-        struct profile_node node = new->nodes.items[i];
+    for (size_t i = 1; i < after->nodes.count; i++) {
+        struct profile_node node = after->nodes.items[i];
         if (!node.parent || old_nodes[node.parent])
             old_nodes[i] = key_table_get(
-                &children, key_of_pair(old_nodes[node.parent], comparison->new.partners[node.frame]));
+                &children, key_of_pair(old_nodes[node.parent], comparison->after.partners[node.frame]));
         weights[i] = old_nodes[i] ? old_weights[old_nodes[i]] : 0;
     }
     key_table_deinit(&children);
@@ -43,8 +43,8 @@ static uint32_t colour_of(struct change change)
 {
     if (change.is_noise)
         return COLOUR_NOISE;
-    double whiteness = 0.75 * fmin(change.old, change.new) / fmax(change.old, change.new);
-    uint32_t colour = change.new > change.old ? COLOUR_GREW : COLOUR_SHRANK;
+    double whiteness = 0.75 * fmin(change.before, change.after) / fmax(change.before, change.after);
+    uint32_t colour = change.after > change.before ? COLOUR_GREW : COLOUR_SHRANK;
     for (unsigned shift = 0; shift < 24; shift += 8)
         colour += (uint32_t)(whiteness * (0xff - (colour >> shift & 0xff))) << shift;
     return colour;
@@ -52,15 +52,16 @@ static uint32_t colour_of(struct change change)
 
 static char *describe(const struct comparison *comparison, struct change change)
 {
-    return format_text("%s to %s, %+.1f%% of the old total%s", format_compared(comparison, change.old).text,
-                       format_compared(comparison, change.new).text, change.percent,
+    return format_text("%s to %s, %+.1f%% of the old total%s",
+                       format_compared(comparison, change.before).text,
+                       format_compared(comparison, change.after).text, change.percent,
                        change.is_noise ? ", within noise" : "");
 }
 
 static char *title_of(const struct comparison *comparison)
 {
-    char *raw = format_text("%s against %s", comparison->new.profile->files.items[0].path,
-                            comparison->old.profile->files.items[0].path);
+    char *raw = format_text("%s against %s", comparison->after.profile->files.items[0].path,
+                            comparison->before.profile->files.items[0].path);
     char *title = printable_text(raw, strlen(raw));
     free(raw);
     return title;
@@ -70,24 +71,24 @@ void write_differential_flame_graph(const struct comparison *comparison, FILE *o
 {
     static const struct flame_legend_item legend[] = {
         {"grew", COLOUR_GREW}, {"shrank", COLOUR_SHRANK}, {"within noise", COLOUR_NOISE}};
-    const struct profile *new = comparison->new.profile;
-    uint64_t *new_weights = weigh_nodes(new);
+    const struct profile *after = comparison->after.profile;
+    uint64_t *new_weights = weigh_nodes(after);
     uint64_t *old_weights = weigh_old_paths(comparison);
-    struct flame_box *boxes = allocate(new->nodes.count, sizeof *boxes);
-    for (size_t i = 0; i < new->nodes.count; i++) {
+    struct flame_box *boxes = allocate(after->nodes.count, sizeof *boxes);
+    for (size_t i = 0; i < after->nodes.count; i++) {
         if ((double)new_weights[i] < (double)new_weights[0] * FLAME_LEAST_SHARE)
             continue;
         struct change change = change_between(comparison, old_weights[i], new_weights[i]);
-        boxes[i] = (struct flame_box){new->nodes.items[i].parent, colour_of(change), new_weights[i],
-                                      new->frames.items[new->nodes.items[i].frame].label,
+        boxes[i] = (struct flame_box){after->nodes.items[i].parent, colour_of(change), new_weights[i],
+                                      after->frames.items[after->nodes.items[i].frame].label,
                                       describe(comparison, change)};
     }
     char *title = title_of(comparison);
-    char *subtitle = format_text("Widths are the new %s: %s", measure_name(new), boxes[0].detail);
+    char *subtitle = format_text("Widths are the new %s: %s", measure_name(after), boxes[0].detail);
     flame_svg_write(
-        out, &(struct flame_graph){title, subtitle, boxes, new->nodes.count, legend, COUNT_OF(legend)});
+        out, &(struct flame_graph){title, subtitle, boxes, after->nodes.count, legend, COUNT_OF(legend)});
 
-    for (size_t i = 0; i < new->nodes.count; i++)
+    for (size_t i = 0; i < after->nodes.count; i++)
         free((char *)boxes[i].detail);
     free(subtitle);
     free(title);

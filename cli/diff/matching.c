@@ -6,7 +6,7 @@
 
 /* What must be equal, from the strictest rule to the loosest. Each pairs what those before it left. */
 enum rule {
-    SAME_CODE, /* name, file and variant */
+    SAME_CODE, /* name, file and variant: nothing about it has changed */
     SAME_NAME_IN_FILE,
     SAME_LABEL,
     SAME_NAME_IN_MOVED_FILE,
@@ -78,8 +78,8 @@ static void pair_group(struct comparison *comparison, enum rule rule, const stru
     if (count % 2 || group[half - 1].is_new || !group[half].is_new || (half > 1 && rule == SAME_NAME))
         return;
     for (size_t i = 0; i < half; i++) {
-        comparison->old.partners[group[i].frame] = group[half + i].frame;
-        comparison->new.partners[group[half + i].frame] = group[i].frame;
+        comparison->before.partners[group[i].frame] = group[half + i].frame;
+        comparison->after.partners[group[half + i].frame] = group[i].frame;
     }
 }
 
@@ -88,8 +88,8 @@ void match_functions(struct comparison *comparison)
     candidate_list candidates = {0};
     for (enum rule rule = 0; rule < RULE_COUNT; rule++) {
         candidates.count = 0;
-        add_candidates(&candidates, rule, &comparison->old, false);
-        add_candidates(&candidates, rule, &comparison->new, true);
+        add_candidates(&candidates, rule, &comparison->before, false);
+        add_candidates(&candidates, rule, &comparison->after, true);
         if (candidates.count)
             qsort(candidates.items, candidates.count, sizeof *candidates.items, compare_candidates);
         for (size_t first = 0, end = 0; first < candidates.count; first = end) {

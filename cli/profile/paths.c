@@ -1,6 +1,8 @@
 /* Turns the catalog's stacks of locations into the profile's tree of frames. */
 #include "cli/profile/builder.h"
 
+#include <string.h>
+
 /* The frames that a sample's stack is placed under and split by. */
 struct surroundings {
     uint32_t root;
@@ -64,19 +66,32 @@ static uint32_t split_under(struct profile *profile, uint32_t parent, enum split
     return child_of(profile, parent, frame_of_split(profile, split, thing));
 }
 
-static bool is_hidden(const struct selection *selection, const struct capture_function *function)
+/* A builtin that calls Lua's C API is doing its own work, and so is the collector. */
+static bool serves_the_vm(const struct profile *profile, uint32_t parent,
+                          const struct capture_function *function)
+{
+    const struct profile_frame *caller = &profile->frames.items[profile->nodes.items[parent].frame];
+    bool is_vm = caller->kind == CAPTURE_FUNCTION_BUILTIN ||
+                 (caller->kind == CAPTURE_FUNCTION_MARKER && caller->function);
+    return is_vm && (strncmp(function->name, "lua_", 4) == 0 || strncmp(function->name, "luaL_", 5) == 0) &&
+           profile->catalog.modules.items[function->module].holds_vm;
+}
+
+static bool is_hidden(const struct profile *profile, uint32_t parent, const struct capture_function *function)
 {
     if (function->kind != CAPTURE_FUNCTION_NATIVE || (function->flags & CAPTURE_FUNCTION_CALLED_FROM_LUA))
         return false;
-    return selection->lua_only ||
-           (selection->fold_internals && (function->flags & CAPTURE_FUNCTION_VM_INTERNAL));
+    if (profile->selection.lua_only)
+        return true;
+    return profile->selection.fold_internals &&
+           ((function->flags & CAPTURE_FUNCTION_VM_INTERNAL) || serves_the_vm(profile, parent, function));
 }
 
 static uint32_t add_location(struct profile *profile, uint32_t node, capture_id id)
 {
     const struct capture_location *location = &profile->catalog.locations.items[id];
     const struct capture_function *function = &profile->catalog.functions.items[location->function];
-    if (is_hidden(&profile->selection, function))
+    if (is_hidden(profile, node, function))
         return node;
     struct profile_node child = {.parent = node, .frame = profile_frame_of(profile, location->function)};
     if (profile->selection.keep_lines) {

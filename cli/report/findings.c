@@ -67,28 +67,51 @@ static char *describe_abort(const struct profile *profile, const struct abort_ro
     return text;
 }
 
+struct overhead_tally {
+    struct abort_rows aborts;
+    uint64_t *weights; /* by row */
+};
+
+/* A builtin that a trace stops for would take its time anyway. Only the way there and back is a loss. */
+static void count_overhead(void *context, const struct profile_sample *sample)
+{
+    struct overhead_tally *tally = context;
+    const struct abort_row *row = abort_row_of_sample(&tally->aborts, sample->record);
+    if (row && (!row->stitched_at || sample->record->state == VM_STATE_INTERPRETER ||
+                sample->record->state == VM_STATE_EXIT))
+        tally->weights[row - tally->aborts.rows.items] += sample->weight;
+}
+
+static void find_failed_loops(struct evidence *evidence, struct overhead_tally *tally)
+{
+    tally->weights = allocate(tally->aborts.rows.count, sizeof *tally->weights);
+    profile_each_sample(evidence->profile, count_overhead, tally);
+    for (size_t i = 0, found = 0; i < tally->aborts.rows.count && found < MOST_ABORTS; i++) {
+        const struct abort_row *row = &tally->aborts.rows.items[i];
+        bool is_explained = !row->reason_is_missed || (row->flags & CAPTURE_ABORT_BLACKLISTED);
+        if (!is_explained || !clearly_above(evidence, tally->weights[i], 0.05))
+            continue;
+        add_finding(evidence, "not_compiled", tally->weights[i], describe_abort(evidence->profile, row),
+                    "ljprof report --aborts");
+        found++;
+    }
+    free(tally->weights);
+}
+
 static void find_interpreted_code(struct evidence *evidence)
 {
-    const struct profile_totals *totals = &evidence->profile->totals;
-    struct abort_rows aborts;
-    abort_rows_init(&aborts, evidence->profile);
-    const struct abort_row *rows = aborts.rows.items;
-    if (aborts.rows.count && (rows[0].flags & CAPTURE_ABORT_JIT_OFF) &&
-        evidence->profile->catalog.traces.count == 1) {
-        uint64_t weight = totals->states[VM_STATE_INTERPRETER];
-        if (clearly_above(evidence, weight, 0.1))
-            add_finding(evidence, "jit_off", weight,
-                        copy_text("The JIT compiler is off, so Lua code is interpreted."),
-                        "ljprof report --aborts");
-    } else {
-        for (size_t i = 0; i < aborts.rows.count && i < MOST_ABORTS; i++) {
-            bool is_explained = !rows[i].reason_is_missed || (rows[i].flags & CAPTURE_ABORT_BLACKLISTED);
-            if (is_explained && clearly_above(evidence, rows[i].weight, 0.05))
-                add_finding(evidence, "not_compiled", rows[i].weight,
-                            describe_abort(evidence->profile, &rows[i]), "ljprof report --aborts");
-        }
-    }
-    abort_rows_deinit(&aborts);
+    uint64_t interpreted = evidence->profile->totals.states[VM_STATE_INTERPRETER];
+    struct overhead_tally tally;
+    abort_rows_init(&tally.aborts, evidence->profile);
+    const struct abort_row *heaviest = tally.aborts.rows.count ? tally.aborts.rows.items : NULL;
+    bool is_off =
+        heaviest && (heaviest->flags & CAPTURE_ABORT_JIT_OFF) && !strstr(heaviest->reason, "function");
+    if (is_off && clearly_above(evidence, interpreted, 0.1))
+        add_finding(evidence, "jit_off", interpreted,
+                    format_text("Lua code is interpreted: %s.", heaviest->reason), "ljprof report --aborts");
+    else if (heaviest && clearly_above(evidence, heaviest->weight, 0.05))
+        find_failed_loops(evidence, &tally);
+    abort_rows_deinit(&tally.aborts);
 }
 
 static void find_collector(struct evidence *evidence)

@@ -179,14 +179,18 @@ static void describe_samples(json_t *info, const struct profile *profile)
 json_t *info_json(struct profile *profile)
 {
     const struct catalog *catalog = &profile->catalog;
+    const struct capture_session *session = &profile->files.items[0].session;
     const struct capture_counters *counters = &profile->counters;
     json_t *info = json_object();
     describe_recording(info, profile);
     describe_samples(info, profile);
     json_object_set_new(info, "cost",
-                        json_pack("{s:o, s:f, s:f}", "handler_calls", json_count(counters->handler_calls),
-                                  "handler_seconds", (double)counters->handler_nanoseconds / 1e9,
-                                  "recorder_cpu_seconds", (double)counters->recorder_cpu_nanoseconds / 1e9));
+                        json_pack("{s:o, s:o, s:o, s:f, s:f}", "handler_median_ns",
+                                  json_count(session->handler_median_nanoseconds), "handler_p99_ns",
+                                  json_count(session->handler_p99_nanoseconds), "handler_calls",
+                                  json_count(counters->handler_calls), "handler_seconds",
+                                  (double)counters->handler_nanoseconds / 1e9, "recorder_cpu_seconds",
+                                  (double)counters->recorder_cpu_nanoseconds / 1e9));
     row_set_count(info, "traces", catalog->traces.count - 1);
     row_set_count(info, "flushes", catalog->flushes.count);
     json_object_set_new(info, "processes", process_rows(profile));

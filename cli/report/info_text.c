@@ -89,8 +89,12 @@ static void print_cost(const struct report *report, const json_t *cost)
     double handler = row_real(cost, "handler_seconds");
     double recorder = row_real(cost, "recorder_cpu_seconds");
     if (calls)
-        print_fact(report->screen, "Cost", "%s in the signal handler (%s a call, without the signal itself)",
-                   format_seconds(handler).text, format_seconds(handler / (double)calls).text);
+        print_fact(report->screen, "Cost", "%s in the signal handler, without the signal itself",
+                   format_seconds(handler).text);
+    if (row_count(cost, "handler_median_ns"))
+        print_fact(report->screen, "", "%s for the median sample, %s at the 99th percentile",
+                   format_seconds(row_real(cost, "handler_median_ns") / 1e9).text,
+                   format_seconds(row_real(cost, "handler_p99_ns") / 1e9).text);
     if (recorder > 0)
         print_fact(report->screen, calls ? "" : "Cost", "%s of CPU time in the recorder",
                    format_seconds(recorder).text);

@@ -63,7 +63,10 @@ static void print(const struct report *report, const json_t *rows)
         share_cell(&table, report, row_count(row, "samples"));
         amount_cell(&table, report, row_count(row, "samples"));
         main_state_cell(&table, json_object_get(row, "states"));
-        table_cell(&table, STYLE_PLAIN, "%s:%" PRIu64, row_text(row, "file"), row_count(row, "line"));
+        if (row_count(row, "line"))
+            table_cell(&table, STYLE_PLAIN, "%s:%" PRIu64, row_text(row, "file"), row_count(row, "line"));
+        else
+            table_cell(&table, STYLE_PLAIN, "%s:?", row_text(row, "file"));
         table_cell(&table, STYLE_PLAIN, "%.*s", name_length(row_text(row, "function")),
                    row_text(row, "function"));
     }

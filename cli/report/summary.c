@@ -45,9 +45,13 @@ static void print_totals(const struct report *report)
         totals->weight == totals->unfiltered_weight
             ? copy_text("")
             : format_text(" (%s of all)", format_percent(totals->weight, totals->unfiltered_weight).text);
-    screen_paragraph(report->screen, STYLE_PLAIN, 0, "%s %s%s, from %s sample%s over %s",
-                     format_amount(profile, totals->weight).text, what, part,
-                     format_count(totals->independent_samples).text, plural(totals->independent_samples),
+    /* The count is the one that `record` and --collapsed give, unless far fewer stacks were taken. */
+    uint64_t taken = totals->independent_samples;
+    uint64_t count =
+        profile->mode == CAPTURE_MODE_ALLOC || 10 * taken < 9 * totals->weight ? taken : totals->weight;
+    screen_paragraph(report->screen, STYLE_PLAIN, 0, "%s %s%s: %s sample%s%s over %s",
+                     format_amount(profile, totals->weight).text, what, part, format_count(count).text,
+                     plural(count), count == totals->weight ? "" : " taken",
                      format_seconds((double)profile->duration / 1e9).text);
     free(part);
     free(what);
@@ -144,7 +148,11 @@ void print_hottest(const struct report *report, const json_t *rows, size_t count
         share_cell(&table, report, row_count(row, "self"));
         amount_cell(&table, report, row_count(row, "self"));
         share_cell(&table, report, row_count(row, "total"));
-        if (2 * row_count(row, "self_off_cpu") > row_count(row, "self"))
+        /* The states are those of the self time, and would mislead where that is a sliver of the total. */
+        if (20 * row_count(row, "self") < row_count(row, "total") &&
+            percent_of(row_count(row, "self"), report->profile->totals.weight) < 1)
+            table_text(&table, "");
+        else if (2 * row_count(row, "self_off_cpu") > row_count(row, "self"))
             table_cell(&table, STYLE_DIM, "waiting");
         else
             main_state_cell(&table, json_object_get(row, "self_states"));

@@ -28,7 +28,6 @@ struct trace_tally {
     struct trace_weights *traces;
     ARRAY(struct trace_part) parts;
     struct key_table part_index;
-    struct key_table by_number;
 };
 
 static void add_part(struct trace_tally *tally, uint64_t thing, struct trace_part more)
@@ -74,38 +73,14 @@ static json_t *count_or_null(uint32_t value, uint32_t none)
     return value == none ? json_null() : json_count(value);
 }
 
-static uint64_t number_key(const struct capture_trace *trace, uint32_t number)
-{
-    return KEY_OF_NUMBERS(trace->vm, trace->generation, number);
-}
-
-/* LuaJIT takes a stitched trace for a root. Here it belongs to the trace that it continues, as far as the
- * capture knows that chain. `*start` is 0 if nothing tells where the root starts. */
-static uint32_t find_root(const struct trace_tally *tally, const struct capture_trace *trace,
-                          capture_id *start)
-{
-    for (;;) {
-        uint32_t above = trace->root_number ? trace->root_number : trace->parent_number;
-        bool is_root = !above || above == trace->number;
-        *start = is_root ? trace->start : trace->root_start;
-        if (is_root)
-            return trace->number;
-        capture_id known = key_table_get(&tally->by_number, number_key(trace, above));
-        /* Falling numbers end the chain whatever the file says. */
-        if (!known || above > trace->number)
-            return above;
-        trace = &tally->profile->catalog.traces.items[known];
-    }
-}
-
 static json_t *trace_row(const struct trace_tally *tally, capture_id id)
 {
     static const char *const kinds[CAPTURE_TRACE_KIND_COUNT] = {"loop", "function", "side", "stitch"};
     const struct catalog *catalog = &tally->profile->catalog;
     const struct capture_trace *trace = &catalog->traces.items[id];
     const struct trace_weights *weights = &tally->traces[id];
-    capture_id root_start;
-    uint32_t root = find_root(tally, trace, &root_start);
+    capture_id root_start = trace->root_number ? trace->root_start : trace->start;
+    uint32_t root = trace->root_number ? trace->root_number : trace->number;
     json_t *row = json_pack("{s:o, s:o, s:o, s:o, s:s}", "trace", json_count(trace->number), "parent",
                             count_or_null(trace->parent_number, 0), "exit",
                             trace->kind == CAPTURE_TRACE_SIDE
@@ -195,9 +170,6 @@ json_t *trace_rows(struct profile *profile)
                                 .traces = allocate(catalog->traces.count, sizeof *tally.traces)};
     if (catalog->traces.count > 1)
         profile_each_sample(profile, count_sample, &tally);
-    for (capture_id id = 1; id < catalog->traces.count; id++)
-        *key_table_at(&tally.by_number,
-                      number_key(&catalog->traces.items[id], catalog->traces.items[id].number)) = id;
     json_t *rows = json_array();
     for (capture_id id = 1; id < catalog->traces.count; id++) {
         if (tally.traces[id].all)
@@ -206,7 +178,7 @@ json_t *trace_rows(struct profile *profile)
     for (size_t i = 0; i < tally.parts.count; i++)
         attach_part(&tally, &tally.parts.items[i]);
     order_by_family(rows);
-    key_table_deinit(&tally.by_number);
+
     key_table_deinit(&tally.part_index);
     free(tally.parts.items);
     free(tally.traces);

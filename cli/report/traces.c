@@ -26,7 +26,7 @@ static void describe_function(FILE *out, const json_t *trace, const json_t *func
     size_t i, shown = 0;
     json_t *line;
     json_array_foreach (json_object_get(trace, "lines"), i, line) {
-        if (shown == MOST_LINES || strcmp(row_text(line, "function"), label) != 0)
+        if (shown == MOST_LINES || !row_count(line, "line") || strcmp(row_text(line, "function"), label) != 0)
             continue;
         if (!shown++)
             fprintf(out, " (%s%s", same_file ? "line " : row_text(line, "file"), same_file ? "" : ":");
@@ -177,7 +177,7 @@ static void print(const struct report *report, const json_t *rows)
                            varies(rows, "generation", "vm")};
     struct table table = {0};
     table_columns(&table,
-                  ">Family|>Share|Trace|Starts at|Kind|Link|>Code|>In loop|>Exiting|>PID|>VM|>Flushes");
+                  ">Family|>Share|Trace|Starts at|Kind|Link|>Code|>In loop|>Exiting|>PID|>VM|>Generation");
     for (size_t i = 0; i < report_row_count(report, rows); i++) {
         const json_t *row = json_array_get(rows, i);
         bool starts_family =

@@ -5,6 +5,7 @@
 #include <locale.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
 
@@ -102,7 +103,7 @@ size_t text_width(const char *text)
     return span_width(text, text + strlen(text));
 }
 
-char *text_shortened(const char *text, size_t width)
+static char *cut_in_the_middle(const char *text, size_t width)
 {
     static const char gap[] = "...";
     const size_t whole = text_width(text);
@@ -122,6 +123,27 @@ char *text_shortened(const char *text, size_t width)
         }
     }
     return format_text("%.*s%s%s", (int)(head_end - text), text, gap, tail);
+}
+
+/* A path says most at its end, so its leading folders go first. */
+char *text_shortened(const char *text, size_t width)
+{
+    const char *slash = strchr(text, '/');
+    if (!slash || text_width(text) <= width)
+        return cut_in_the_middle(text, width);
+    const char *path = slash;
+    while (path > text && path[-1] != ' ' && path[-1] != '(')
+        path--;
+    const char *last = memrchr(slash, '/', strcspn(slash, " "));
+    size_t fixed = span_width(text, path) + strlen("...");
+    while (slash < last && fixed + text_width(slash) > width)
+        slash = strchr(slash + 1, '/');
+    if (slash - path <= (ptrdiff_t)strlen("..."))
+        return cut_in_the_middle(text, width);
+    char *shorter = format_text("%.*s...%s", (int)(path - text), text, slash);
+    char *fitted = cut_in_the_middle(shorter, width);
+    free(shorter);
+    return fitted;
 }
 
 void print_wrapped(FILE *out, const char *text, size_t column, size_t indent, size_t width)

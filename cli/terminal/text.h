@@ -10,7 +10,7 @@ char *printable_text(const void *bytes, size_t size);
 /* The columns that printable text takes on a terminal. */
 size_t text_width(const char *text);
 
-/* A copy of printable text that takes at most `width` columns, with "..." in its middle if need be. */
+/* A copy of printable text that takes at most `width` columns, with "..." for what had to go. */
 char *text_shortened(const char *text, size_t width);
 
 /* Prints words from `column` on, breaks lines before `width`, and starts each new one at `indent`.

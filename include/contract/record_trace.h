@@ -33,7 +33,9 @@ struct record_trace {
     uint8_t link_type; /* LuaJIT's TraceLink */
     uint8_t form;
     uint8_t vm_build; /* as in a sample */
-    uint8_t reserved[5];
+    uint8_t reserved;
+    /* For a side or stitched trace, the trace that its family began with. That one is defined first. */
+    uint16_t family, family_slot; /* the first is 0 if there is none */
 
     uint32_t function_count;    /* struct trace_function; the first is where the trace starts */
     uint32_t upvalue_count;     /* struct trace_upvalue */

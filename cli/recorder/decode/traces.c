@@ -3,6 +3,8 @@
 #include "cli/recorder/decode/locations.h"
 #include "cli/recorder/decode/trace_details.h"
 
+#include <time.h>
+
 void decoded_trace_free(struct decoded_trace *trace)
 {
     if (!trace)
@@ -26,16 +28,53 @@ static void retain_functions(struct decoder_stream *stream, struct decoded_trace
     }
 }
 
-/* A number that comes to mean another trace shows that the traces were flushed. */
-static uint32_t generation_of(struct decoded_vm *vm, const struct record_trace *record)
+/* The time is when the flush was noticed. */
+static void write_flush(struct decoder_stream *stream, struct decoded_vm *vm)
 {
-    uint32_t mark = (uint32_t)KEY_OF_NUMBERS(record->code_address, record->code_size, record->start_pc) | 1;
-    uint32_t known = key_table_get(&vm->trace_marks, record->number);
-    if (known && known != mark) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    if (stream->decoder->writer)
+        capture_write(stream->decoder->writer,
+                      &(struct capture_flush){(uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec,
+                                              vm_id(stream, vm)});
+}
+
+/* Returns NULL for a root, and if the root's slot has since been given away. */
+static struct decoded_trace *family_root(const struct decoder_stream *stream,
+                                         const struct record_trace *record)
+{
+    struct decoded_trace *root =
+        record->family && record->family_slot < TRACE_SLOTS ? stream->traces[record->family_slot] : NULL;
+    const struct record_trace *header = root ? trace_header(root->trace) : NULL;
+    return header && header->number == record->family && header->global == record->global && !header->family
+               ? root
+               : NULL;
+}
+
+static bool is_remarked(const struct decoded_vm *vm, uint64_t key, uint32_t mark)
+{
+    uint32_t known = key_table_get(&vm->trace_marks, key);
+    return known && known != mark;
+}
+
+/* The traces were flushed if a number comes to mean another trace, or a loop or function has another root. */
+static uint32_t generation_of(struct decoder_stream *stream, struct decoded_vm *vm, const struct trace *trace)
+{
+    const struct record_trace *record = trace_header(trace);
+    const struct prototype *prototype = trace_start(trace).prototype;
+    uint32_t mark =
+        (uint32_t)KEY_OF_NUMBERS(record->number, record->code_address, record->code_size, record->start_pc) |
+        1;
+    bool is_root = !record->root && !record->parent;
+    uint64_t start =
+        is_root && prototype ? KEY_OF_NUMBERS(record->start_pc, prototype->identity) : record->number;
+    if (is_remarked(vm, record->number, mark) || is_remarked(vm, start, mark)) {
         vm->trace_generation++;
         key_table_deinit(&vm->trace_marks);
+        write_flush(stream, vm);
     }
     *key_table_at(&vm->trace_marks, record->number) = mark;
+    *key_table_at(&vm->trace_marks, start) = mark;
     return vm->trace_generation;
 }
 
@@ -55,7 +94,11 @@ enum decode_result trace_define(struct decoder_stream *stream, const void *paylo
         return DECODE_DAMAGED;
     struct decoded_trace *trace = stream->traces[record->slot] = allocate(1, sizeof *trace);
     trace->trace = parsed;
-    trace->generation = generation_of(vm, record);
+    trace->generation = generation_of(stream, vm, parsed);
+    /* A flush may be noticed only after some of the traces that follow it. */
+    const struct decoded_trace *root = family_root(stream, record);
+    if (root)
+        trace->generation = root->generation;
     retain_functions(stream, trace, record);
     return DECODE_DONE;
 }
@@ -101,6 +144,7 @@ static void write_trace(struct decoder_stream *stream, struct decoded_vm *vm, st
                                              "interpreter",    "return",       "stitch"};
     struct decoder *decoder = stream->decoder;
     const struct record_trace *header = trace_header(trace->trace);
+    const struct decoded_trace *root = family_root(stream, header);
     struct capture_trace record = {
         .vm = vm_id(stream, vm),
         .generation = trace->generation,
@@ -110,7 +154,10 @@ static void write_trace(struct decoder_stream *stream, struct decoded_vm *vm, st
         .kind = kind_of(vm, header),
         .parent_number = header->parent,
         .parent_exit = header->exit == TRACE_NO_EXIT ? CAPTURE_POSITION_UNKNOWN : header->exit,
-        .root_number = header->root,
+        .root_number = header->family ? header->family : header->root,
+        .root_start = root && root->generation == trace->generation
+                          ? frame_location(stream, vm, root, trace_start(root->trace), 0)
+                          : 0,
         .link_type = header->link_type < COUNT_OF(link_types) ? link_types[header->link_type] : NULL,
         .link_number = header->link,
         .loop_offset = header->loop_offset,
