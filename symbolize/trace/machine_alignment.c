@@ -12,8 +12,8 @@ enum {
     COST_UNUSUAL = 1,
     COST_ODD_END = 2,
     COST_MISFIT = 4,
-    COST_HOPELESS = 16,
-    BEAM = 24,
+    COST_HOPELESS = 6,
+    BEAM = 10,
     MACHINE_GUARDS = MACHINE_GUARD | MACHINE_SECOND_GUARD,
     MACHINE_BOOKKEEPING = MACHINE_GUARDS | MACHINE_CALL | MACHINE_STORE | MACHINE_CONVERT
 };
@@ -25,9 +25,12 @@ struct item {
     uint32_t needs;  /* one of these kinds, unless 0 */
     uint32_t allows; /* beside those and the common ones */
     bool is_loose;   /* the head, the tail or the loop's start, which may have no code */
+    bool must_exit;
+    uint8_t written; /* its register, or a number that no instruction writes */
     size_t first_end, last_end;
     uint16_t *costs;
-    bool *is_best;
+    bool *is_best; /* whether the cell lies on a best cut */
+    unsigned highest_best_cost;
 };
 
 struct alignment {
@@ -72,6 +75,8 @@ static void describe(struct item *item)
     default: item->needs = ir_family(entry) == FAMILY_BIT ? MACHINE_BITS : 0;
     }
     /* clang-format on */
+    item->must_exit = entry->is_guard && ir_always_exits(entry);
+    item->written = ir_has_register(entry) ? entry->reg : NO_MACHINE_REGISTER - 1;
     if (entry->is_guard)
         item->allows |= MACHINE_GUARDS;
     if (item->is_loose)
@@ -92,7 +97,7 @@ static bool closes(const struct item *item, const struct machine_instruction *la
                entry->opcode == IR_BUFHDR || entry->opcode == IR_TMPREF;
     if (last->kind == MACHINE_CALL)
         return item->needs & MACHINE_CALL;
-    return ir_has_register(entry) && last->written == entry->reg;
+    return last->written == item->written;
 }
 
 /* The run so far. */
@@ -106,20 +111,24 @@ static void run_extend(struct run *run, const struct item *item, enum machine_ki
     bool is_repeat = run->seen & kind & ~(uint32_t)(MACHINE_COMMON | MACHINE_CONVERT);
     if (!(kind & (MACHINE_COMMON | item->needs | item->allows)))
         run->cost += COST_MISFIT;
-    else if (is_repeat && !item->is_loose && (kind != MACHINE_STORE || item->entry->opcode == IR_XSTORE))
-        run->cost += kind == MACHINE_GUARD && item->entry->opcode == IR_SLOAD ? 0 : COST_UNUSUAL;
+    else if (item->is_loose)
+        run->cost += kind == MACHINE_GUARD && !(run->seen & MACHINE_CALL) ? COST_UNUSUAL : 0;
+    else if (is_repeat && (kind != MACHINE_STORE || item->entry->opcode == IR_XSTORE))
+        run->cost += kind == MACHINE_GUARD && item->entry->opcode == IR_SLOAD ? COST_UNUSUAL : COST_ODD_END;
     run->seen |= kind;
 }
 
-/* Whether the next instruction goes on working on the result, as when a type tag is shifted out. */
+/* Whether the next instruction goes on with the same job, as when it shifts a type tag out of the result. */
 static bool is_cut_short(const struct alignment *alignment, const struct item *item, size_t end)
 {
     if (end == alignment->trace->instruction_count)
         return false;
     const struct machine_instruction *next = &alignment->machine[end];
+    if (next->is_jumped_over)
+        return true;
     if (item->needs == MACHINE_STORE || item->entry->opcode == IR_CNEW || item->entry->opcode == IR_CNEWI)
         return next->kind == MACHINE_STORE;
-    return ir_has_register(item->entry) && next->written == item->entry->reg &&
+    return next->written == item->written &&
            (alignment->machine[end - 1].kind & (MACHINE_GUARDS | MACHINE_CALL));
 }
 
@@ -134,11 +143,11 @@ static unsigned run_cost(const struct alignment *alignment, const struct item *i
     unsigned cost = run.cost;
     if (item->needs && !(run.seen & item->needs))
         cost += COST_MISFIT;
-    if (entry->is_guard && ir_always_exits(entry) && !(run.seen & MACHINE_GUARD))
+    if (item->must_exit && !(run.seen & MACHINE_GUARD))
         cost += COST_MISFIT;
     if (!closes(item, &alignment->machine[end - 1]))
         cost += COST_ODD_END;
-    return cost + (!item->is_loose && is_cut_short(alignment, item, end) ? COST_UNUSUAL : 0);
+    return cost + (is_cut_short(alignment, item, end) ? COST_UNUSUAL : 0);
 }
 
 static void claim(struct alignment *alignment, size_t start, size_t end, uint32_t ref)
@@ -190,10 +199,15 @@ static void sweep_row(struct alignment *alignment, size_t row, bool is_going_bac
     unsigned lowest = UNREACHED;
     for (size_t cell = 0; cell < width; cell++)
         lowest = before->costs[cell] < lowest ? before->costs[cell] : lowest;
-    for (size_t cell = 0; cell < width; cell++)
-        if (before->costs[cell] != UNREACHED && before->costs[cell] <= lowest + BEAM)
-            before->is_best[cell] =
-                try_runs(alignment, item, before->first_end + cell, before->costs[cell], is_going_back);
+    unsigned limit = is_going_back ? item->highest_best_cost : lowest + BEAM;
+    for (size_t cell = 0; cell < width; cell++) {
+        unsigned cost = before->costs[cell];
+        if (cost == UNREACHED || cost > limit ||
+            !try_runs(alignment, item, before->first_end + cell, cost, is_going_back))
+            continue;
+        before->is_best[cell] = true;
+        before->highest_best_cost = cost > before->highest_best_cost ? cost : before->highest_best_cost;
+    }
 }
 
 /* How many instructions start before `offset`. */
@@ -261,6 +275,7 @@ static bool find_cuts(struct alignment *alignment)
         sweep_row(alignment, row, false);
     struct item *tail = &alignment->items.items[count - 1];
     tail->is_best[0] = tail->costs[0] != UNREACHED;
+    tail->highest_best_cost = tail->costs[0];
     for (size_t row = count; tail->is_best[0] && row-- > 0;)
         sweep_row(alignment, row, true);
     return tail->is_best[0];

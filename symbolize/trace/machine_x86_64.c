@@ -109,6 +109,17 @@ static struct machine_instruction classify(csh capstone, const struct record_tra
     return (struct machine_instruction){.kind = MACHINE_CALL, .written = NO_MACHINE_REGISTER};
 }
 
+static void mark_jumped_over(const struct trace *trace, struct machine_instruction *machine)
+{
+    vm_address furthest = 0;
+    for (size_t i = 0; i < trace->instruction_count; i++) {
+        const struct trace_instruction *instruction = &trace->instructions[i];
+        machine[i].is_jumped_over = trace->record->code_address + instruction->offset < furthest;
+        if (instruction->branch == TRACE_BRANCH_INSIDE && instruction->target > furthest)
+            furthest = instruction->target;
+    }
+}
+
 struct machine_instruction *machine_decode(struct trace *trace)
 {
     const struct record_trace *record = trace->record;
@@ -129,5 +140,7 @@ struct machine_instruction *machine_decode(struct trace *trace)
     cs_close(&capstone);
     trace->instructions = instructions.items;
     trace->instruction_count = size ? 0 : instructions.count;
+    if (machine.items)
+        mark_jumped_over(trace, machine.items);
     return machine.items;
 }

@@ -36,7 +36,7 @@ static bool is_lua_level(const struct frame *frame)
 }
 
 /* A call that Lua code has run inside must have just the Lua frames outside it that were there when it was
- * made. */
+ * made, unless an error has taken them. */
 static bool is_in_place(const struct shadow_call *call, uint32_t lua_frames_outside, const struct step *step,
                         uint64_t checkpoint_number)
 {

@@ -53,7 +53,7 @@ local library = {}
 function library.scale(x, list, index)
   x = x + list[index]
   x = x + list[index + 1] * 2
-  return x + floor(x) % 3
+  return x + (floor(x) % 3 + 1)
 end
 
 local function adder(amount)
