@@ -1,4 +1,3 @@
-#include <errno.h>
 #include <sys/wait.h>
 
 #include "cli/commands.h"
@@ -72,10 +71,6 @@ static int run_record(const struct arguments *arguments)
             arguments, attaches
                            ? "give a command or -p PID, not both"
                            : "give a command to record, as in 'ljprof record -- luajit app.lua', or -p PID");
-    if (options.layout[0] && access(options.layout, R_OK) != 0) {
-        print_error("cannot read the layout %s: %s; check --layout", options.layout, strerror(errno));
-        return EXIT_RECORD_FAILED;
-    }
     if (attaches)
         return record(&options, NULL, (pid_t)option_number(arguments, "pid"));
     return options.paused ? run_paused(&options, arguments->operands)

@@ -19,7 +19,7 @@ struct span {
 /* The only place where an address of this process becomes a pointer. */
 static inline const uint8_t *bytes_at(vm_address address)
 {
-    return (const uint8_t *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+    return (const uint8_t *)(uintptr_t)address;
 }
 
 static inline size_t span_size(struct span span)

@@ -2,6 +2,7 @@
 
 enum {
     OBJECT_THREAD = 6,
+    MAX_THREAD_SIZE = 256,
     C_FRAME_FLAGS = 3,
     C_FRAME_ALIGNMENT = 16,
     SEARCH_DISTANCE = 32 * 1024,
@@ -30,8 +31,12 @@ bool activation_open(struct walk *walk, const struct vm_build *build, vm_address
     vm_address thread = read_ref(walk->reader, layout, member(c_frame, layout->c_frame.thread));
     if (read_u8(walk->reader, member(thread, layout->object.type)) != OBJECT_THREAD)
         return false;
-    *out = (struct activation){build, layout, c_frame, thread,
-                               read_ref(walk->reader, layout, member(thread, layout->thread.global))};
+    /* The main thread lies just below a true global_State. This holds a layout to the live VM. */
+    vm_address global = read_ref(walk->reader, layout, member(thread, layout->thread.global));
+    vm_address main_thread = read_ref(walk->reader, layout, member(global, layout->global.main_thread));
+    if (global - main_thread - 1 >= MAX_THREAD_SIZE)
+        return false;
+    *out = (struct activation){build, layout, c_frame, thread, global};
     *recent_thread(walk->walker, thread) = thread;
     return true;
 }

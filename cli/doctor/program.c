@@ -93,28 +93,28 @@ static void check_vm(json_t *checks, const struct capture_vm_build *build)
         add_message(checks, "layout", CHECK_WARNING, build->problem);
 }
 
-static bool repeats_vm_problem(const struct catalog *catalog, const char *notice)
+/* Other checks say more about the timer, about a missing VM and about each VM's problem. */
+static bool is_covered(const struct catalog *catalog, const char *notice)
 {
     for (size_t id = 1; id < catalog->vm_builds.count; id++) {
         const char *problem = catalog->vm_builds.items[id].problem;
         if (*problem && strstr(notice, problem))
             return true;
     }
-    return false;
+    return strstr(notice, "scheduler's tick") || strstr(notice, "ljprof doctor");
 }
 
-/* Returns how many there were. The machine's checks have covered the timer. */
+/* Returns how many it added. */
 static size_t check_notices(json_t *checks, const struct catalog *catalog, enum capture_notice_level level,
                             enum check_status status)
 {
     size_t count = 0;
     for (size_t id = 1; id < catalog->notices.count; id++) {
         const struct capture_notice *notice = &catalog->notices.items[id];
-        if (notice->level != level || repeats_vm_problem(catalog, notice->text) ||
-            strstr(notice->text, "perf_event"))
-            continue;
-        add_message(checks, "recording", status, notice->text);
-        count++;
+        if (notice->level == level && !is_covered(catalog, notice->text)) {
+            add_message(checks, "recording", status, notice->text);
+            count++;
+        }
     }
     return count;
 }

@@ -236,6 +236,18 @@ bool layout_file_read(const char *path, struct vm_description *out, char *error,
     return parsed;
 }
 
+bool layout_file_check(const char *path, char *error, size_t error_size)
+{
+    struct vm_description *unused =
+        mmap(NULL, sizeof *unused, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (unused == MAP_FAILED)
+        return fail(&(struct parser){.path = path, .error = error, .error_size = error_size},
+                    "there is no memory to read it");
+    bool is_sound = layout_file_read(path, unused, error, error_size);
+    munmap(unused, sizeof *unused);
+    return is_sound;
+}
+
 void layout_file_apply(const struct vm_description *given, struct vm_description *description)
 {
     for (const struct layout_member *member = layout_members; member->name; member++)

@@ -22,5 +22,8 @@ enum {
  * On failure `error` names the file, the line, the cause and the next step. Allocates nothing. */
 bool layout_file_read(const char *path, struct vm_description *out, char *error, size_t error_size);
 
+/* The same, for the verdict alone. */
+bool layout_file_check(const char *path, char *error, size_t error_size);
+
 /* Copies all that a file gave. */
 void layout_file_apply(const struct vm_description *given, struct vm_description *description);

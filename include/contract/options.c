@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "contract/layout_file.h"
+
 #define OPTION_ROW(kind, name, letter, member, value, least, most, default_value, help)                      \
     {name, RECORDING_##kind, offsetof(struct recording_options, member), value, least, most, default_value},
 
@@ -180,5 +182,8 @@ bool recording_options_check(const struct recording_options *options, struct opt
     if (options->on_rotate[0] && !options->rotate_milliseconds)
         return option_error_set(error,
                                 "--on-rotate (LJPROF_ON_ROTATE) needs --rotate SECONDS (LJPROF_ROTATE)");
+    char cause[sizeof error->text];
+    if (options->layout[0] && !layout_file_check(options->layout, cause, sizeof cause))
+        return option_error_set(error, "%s", cause);
     return true;
 }

@@ -108,5 +108,5 @@ void recording_option_variable(const struct recording_option *option, char out[O
 /* An empty variable counts as unset. */
 bool recording_options_read_environment(struct recording_options *options, struct option_error *error);
 
-/* Refuses options that contradict each other. */
+/* Refuses options that contradict each other, and a layout file with a mistake in it. */
 bool recording_options_check(const struct recording_options *options, struct option_error *error);

@@ -14,7 +14,7 @@ static volatile sig_atomic_t signals;
 static int allocations;
 static int *forks; /* shared, so that a handler in the child counts too */
 
-void *__libc_malloc(size_t size); /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+void *__libc_malloc(size_t size);
 
 void *malloc(size_t size)
 {

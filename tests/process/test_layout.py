@@ -154,9 +154,8 @@ def test_program_without_lua_has_none():
     assert describe(shutil.which("true"), status=2) == {}
 
 
-def test_host_does_not_notice_the_scratch_vm(tmp_path):
-    host = compile_c(ROOT / "tests" / "layout" / "watchful_host.c", tmp_path / "host", f"-I{ROOT}",
-                     BUILD / "agent" / "layout" / "libljprof_layout.a", "-Wl,--no-as-needed", *luajit_flags())
+def test_host_does_not_notice_the_scratch_vm():
+    host = DESCRIBE.parent / "watchful_host"
     assert run([host]).stdout == "buffered once\nchecked 1, signals 0, forks 0, allocations 0, children 0\nexit\n"
 
 
