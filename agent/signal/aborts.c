@@ -26,10 +26,20 @@ static uint32_t read_changes(struct reader *reader, const struct vm_layout *layo
     return count;
 }
 
+static bool jit_is_off(struct reader *reader, const struct vm_layout *layout, vm_address jit)
+{
+    uint32_t flags = layout->has_jit ? JIT_FLAG_ON : 0;
+    if (layout->features & VM_FEATURE_PENALTIES)
+        reader_copy(reader, member(jit, layout->jit.flags), &flags, sizeof flags);
+    return !(flags & JIT_FLAG_ON);
+}
+
 void watch_penalties(struct sample_writer *writer, const struct stack *stack, uint64_t time)
 {
     struct penalty_watch *watch = &writer->penalties;
-    if (!stack->build || !stack->global || stack->state == VM_STATE_TRACE || time < watch->next_time)
+    /* Every VM starts with its JIT off, so that state is never left to go stale. */
+    bool is_due = time >= watch->next_time || watch->jit_is_off;
+    if (!stack->build || !stack->global || stack->state == VM_STATE_TRACE || !is_due)
         return;
     struct record_penalties *record =
         ring_reserve(&writer->ring, sizeof *record + PENALTY_SLOTS * sizeof *record->entries);
@@ -43,14 +53,11 @@ void watch_penalties(struct sample_writer *writer, const struct stack *stack, ui
         *watch = (struct penalty_watch){.global = stack->global};
     watch->next_time = time + WATCH_NANOSECONDS;
 
-    uint32_t flags = layout->has_jit ? JIT_FLAG_ON : 0;
+    bool is_off = jit_is_off(reader, layout, jit);
     uint32_t count = 0;
-    if (layout->features & VM_FEATURE_PENALTIES) {
-        reader_copy(reader, member(jit, layout->jit.flags), &flags, sizeof flags);
+    if (!is_off && layout->features & VM_FEATURE_PENALTIES)
         count =
             read_changes(reader, layout, member(jit, layout->jit.penalties), watch->entries, record->entries);
-    }
-    bool is_off = !(flags & JIT_FLAG_ON);
     if (!count && !is_new && is_off == watch->jit_is_off)
         return;
     watch->jit_is_off = is_off;

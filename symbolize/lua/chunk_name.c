@@ -7,8 +7,7 @@
 enum {
     MAX_PATH_SHOWN = 240,
     MAX_LABEL_SHOWN = 80,
-    MAX_SOURCE_SHOWN = 40,
-    BYTECODE_MARK = 0x1b
+    MAX_SOURCE_SHOWN = 40
 };
 
 static bool continues_character(char byte)

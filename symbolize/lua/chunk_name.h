@@ -4,6 +4,10 @@
 #include "symbolize/lua/name_text.h"
 #include "symbolize/lua/prototype.h"
 
+enum {
+    BYTECODE_MARK = 0x1b /* its first byte */
+};
+
 /* Short and on one line: "lib/json.lua", "stdin", `[string "local x = ..."]`. The caller frees it. */
 char *chunk_label(const struct prototype *prototype);
 

@@ -4,7 +4,8 @@
 
 vm_address heap_ref(struct heap *heap, vm_address object, int32_t offset)
 {
-    return remote_number(&heap->memory, object, offset, heap->layout->gc64 ? 8 : 4);
+    return heap->layout->gc64 ? remote_number(&heap->memory, object, offset, 8)
+                              : heap_u32(heap, object, offset);
 }
 
 uint32_t heap_u32(struct heap *heap, vm_address object, int32_t offset)

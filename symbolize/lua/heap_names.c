@@ -61,8 +61,7 @@ static bool is_still(struct heap *heap, const struct prototype *prototype)
            !strncmp(chunk.text, prototype->chunk_name, NAME_CAPACITY - 1);
 }
 
-/* A function may be kept in many places. The order of a table differs between runs, so it never decides. */
-static void offer_name(struct walk *walk, vm_address closure, const struct name *name, uint32_t depth)
+static struct heap_target *target_of(struct walk *walk, vm_address closure)
 {
     struct heap *heap = &walk->heap;
     bool is_c = heap_u8(heap, closure, heap->layout->function.builtin_id) == C_FUNCTION_ID;
@@ -70,9 +69,17 @@ static void offer_name(struct walk *walk, vm_address closure, const struct name 
                               : heap_prototype(heap, closure);
     struct target_entry *entry;
     HASH_FIND(hh, walk->targets, &address, sizeof address, entry);
-    if (!entry || !*name->text || is_c == (entry->target->prototype != NULL))
+    return entry && is_c == !entry->target->prototype ? entry->target : NULL;
+}
+
+/* A function may be kept in many places. The order of a table differs between runs, so it never decides. */
+static void offer_name(struct walk *walk, vm_address closure, const struct name *name, uint32_t depth)
+{
+    struct heap *heap = &walk->heap;
+    struct heap_target *target = target_of(walk, closure);
+    if (!target || !*name->text)
         return;
-    struct heap_target *target = entry->target;
+    bool is_c = !target->prototype;
     uint32_t cost = depth * NAME_CAPACITY + (uint32_t)strlen(name->text);
     if (!is_c && !is_at_home(name, target->prototype))
         cost += 2 * NAME_CAPACITY;
@@ -84,16 +91,33 @@ static void offer_name(struct walk *walk, vm_address closure, const struct name 
     }
 }
 
+/* A module may be a global too, and `vim` says more than `vim._editor`. */
+static void shorten(struct walk *walk, vm_address table, const struct name *name, uint32_t depth)
+{
+    struct visit *visit;
+    HASH_FIND(hh, walk->visits, &table, sizeof table, visit);
+    if (visit && *name->text && depth <= visit->depth + 1 && strlen(name->text) < strlen(visit->name.text))
+        visit->name = *name;
+}
+
 static void reach(struct walk *walk, struct heap_value value, const struct name *name, uint32_t depth)
 {
     if (value.type == HEAP_FUNCTION)
         offer_name(walk, value.object, name, depth);
+    else
+        shorten(walk, value.object, name, depth);
     enqueue(walk, value, name, depth);
 }
 
-static bool may_lead_to_function(struct heap_value value)
+/* Most functions are not wanted and have no upvalues, so their keys need not be read. */
+static bool is_of_interest(struct walk *walk, struct heap_value value)
 {
-    return value.type == HEAP_FUNCTION || value.type == HEAP_TABLE;
+    struct heap *heap = &walk->heap;
+    if (value.type != HEAP_FUNCTION)
+        return value.type == HEAP_TABLE;
+    return target_of(walk, value.object) ||
+           (heap_prototype(heap, value.object) &&
+            heap_u8(heap, value.object, heap->layout->function.upvalue_count));
 }
 
 static void visit_items(struct walk *walk, const struct visit *table)
@@ -103,7 +127,7 @@ static void visit_items(struct walk *walk, const struct visit *table)
     uint32_t count = heap_u32(heap, table->object, heap->layout->table.array_size);
     for (int32_t i = 0; (uint32_t)i < count && i < MAX_ITEMS; i++, walk->steps++) {
         struct heap_value value = heap_value(heap, items, i * 8);
-        if (!may_lead_to_function(value))
+        if (!is_of_interest(walk, value))
             continue;
         char index[16];
         struct name name =
@@ -116,6 +140,8 @@ static struct name field_name(const struct visit *table, const struct name *key,
 {
     if (type == HEAP_TABLE && !strcmp(key->text, "__index"))
         return table->name;
+    if (!table->depth && !strcmp(key->text, "_PRELOAD"))
+        return name_of("package.preload");
     if (!table->depth) /* the names of modules and of userdata types hold dots */
         return strcmp(key->text, "_G") ? *key : name_of(NULL);
     return *key->text ? name_of_field(&table->name, key->text, strlen(key->text)) : *key;
@@ -132,7 +158,7 @@ static void visit_table(struct walk *walk, const struct visit *table)
     for (uint32_t i = 0; i <= mask && i < MAX_NODES;
          i++, walk->steps++, node += (uint32_t)layout->table.node_size) {
         struct heap_value value = heap_value(heap, node, 0);
-        if (!may_lead_to_function(value))
+        if (!is_of_interest(walk, value))
             continue;
         struct heap_value key = heap_value(heap, node, layout->table.node_key);
         struct name text = key.type == HEAP_STRING ? heap_string(heap, key.object) : name_of(NULL);
@@ -173,7 +199,7 @@ static void visit_closure(struct walk *walk, const struct visit *closure)
         struct name name = heap_next_upvalue_name(heap, &names);
         if (value.type == HEAP_FUNCTION && declares(heap, prototype, value.object))
             offer_name(walk, value.object, &name, 0);
-        if (may_lead_to_function(value))
+        if (is_of_interest(walk, value))
             enqueue(walk, value, &name, closure->depth + 1);
     }
 }

@@ -1,6 +1,5 @@
 #include "symbolize/lua/name_text.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "contract/record_prototype.h"
@@ -26,8 +25,8 @@ static struct name join(const struct name *table, const char *before, const char
                         const char *after)
 {
     char text[2 * NAME_CAPACITY];
-    int shown = size < PROTOTYPE_MAX_CONSTANT_TEXT ? (int)size : PROTOTYPE_MAX_CONSTANT_TEXT;
-    snprintf(text, sizeof text, "%s%s%.*s%s", table->text, before, shown, key, after);
+    size = strnlen(key, size < PROTOTYPE_MAX_CONSTANT_TEXT ? size : PROTOTYPE_MAX_CONSTANT_TEXT);
+    stpcpy(mempcpy(stpcpy(stpcpy(text, table->text), before), key, size), after);
     const char *start = text;
     while (strlen(start) >= NAME_CAPACITY && strpbrk(start + 1, ".["))
         start = strpbrk(start + 1, ".[");

@@ -123,6 +123,11 @@ static bool read_function(struct parser *parser)
         function.parameter_count += parser->token.kind == TOKEN_WORD;
         function.is_vararg |= token_is(parser->token, "...");
     }
+    const struct scope *outer = parser->scope;
+    while (outer > parser->scopes && outer->function == NO_FUNCTION)
+        outer--;
+    if (outer->function != NO_FUNCTION)
+        parser->outline->functions.items[outer->function].child_count++;
     if (!open_scope(parser, SCOPE_BLOCK))
         return false;
     parser->scope->function = (ptrdiff_t)parser->outline->functions.count;

@@ -8,7 +8,7 @@
 struct outline_function {
     struct name name;
     uint32_t first_line, last_line; /* as LuaJIT counts them */
-    uint32_t parameter_count;
+    uint32_t parameter_count, child_count;
     bool is_vararg, is_method;
     const char *start, *end; /* from its parameters to its `end` */
 };
@@ -23,6 +23,7 @@ struct outline {
 void outline_init(struct outline *outline, const char *text, size_t size);
 void outline_deinit(struct outline *outline);
 
-/* Whether the text holds a function with the prototype's lines, parameters, variables and fields.
- * If so, `name` is what the text calls it: empty if nothing, or if two functions fit. */
+/* Whether the text holds a function with the prototype's lines, parameters, children, variables and fields,
+ * as far as stripping has left them. If so, `name` is what the text calls it: empty if nothing, or if two
+ * functions fit. */
 bool outline_find(const struct outline *outline, const struct prototype *prototype, struct name *name);

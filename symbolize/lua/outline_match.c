@@ -1,10 +1,13 @@
 /* Checks a source text against a prototype: the file may have changed since it was loaded, or be another. */
 #include <string.h>
 
+#include "symbolize/lua/lexer.h"
 #include "symbolize/lua/outline.h"
 
 enum {
-    MAX_CHECKED_WORDS = 64
+    MAX_CHECKED_WORDS = 64,
+    /* With fewer, a stripped function could pass for another in a source of another version. */
+    LEAST_WORDS_IF_STRIPPED = 2
 };
 
 static bool holds_word(const struct outline_function *function, const char *word)
@@ -21,7 +24,7 @@ static bool holds_word(const struct outline_function *function, const char *word
     return false;
 }
 
-/* Strings in general may be spelled with escapes, so only the names of globals and fields count. */
+/* Strings in general may be spelled with escapes, so they count only where stripping has left little else. */
 static const char *word_of(const struct prototype *prototype, struct instruction instruction)
 {
     const char *text = NULL;
@@ -29,6 +32,10 @@ static const char *word_of(const struct prototype *prototype, struct instruction
         text = prototype_string(prototype, instruction.d);
     else if (instruction.opcode == OP_TGETS || instruction.opcode == OP_TSETS)
         text = prototype_string(prototype, instruction_c(instruction));
+    else if ((instruction.opcode == OP_KSTR || instruction.opcode == OP_ISEQS ||
+              instruction.opcode == OP_ISNES) &&
+             prototype_is_stripped(prototype))
+        text = prototype_string(prototype, instruction.d);
     else if (instruction.opcode == OP_UGET)
         text = prototype_upvalue_name(prototype, instruction.d);
     return text && strlen(text) < PROTOTYPE_MAX_CONSTANT_TEXT && is_identifier(text, strlen(text)) ? text
@@ -53,29 +60,83 @@ static bool holds_words(const struct outline_function *function, const struct pr
     return true;
 }
 
+static bool has_string(const struct prototype *prototype, struct token word)
+{
+    size_t size = word.size < PROTOTYPE_MAX_CONSTANT_TEXT ? word.size : PROTOTYPE_MAX_CONSTANT_TEXT;
+    for (uint32_t i = 0; i < prototype->object_count; i++) {
+        const char *text = prototype->objects[i].text;
+        if (text && strlen(text) == size && !memcmp(text, word.text, size))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the text uses a field that the prototype does not. With children, the field may be theirs. */
+static bool has_other_field(const struct outline_function *function, const struct prototype *prototype)
+{
+    struct lexer lexer;
+    lexer_init(&lexer, function->start,
+               function->child_count ? 0 : (size_t)(function->end - function->start));
+    bool is_field = false;
+    for (struct token token = lexer_next(&lexer); token.kind != TOKEN_END; token = lexer_next(&lexer)) {
+        if (is_field && token.kind == TOKEN_WORD && is_identifier(token.text, token.size) &&
+            !has_string(prototype, token))
+            return true;
+        is_field = token_is(token, ".") || token_is(token, ":");
+    }
+    return false;
+}
+
 static bool has_shape(const struct outline_function *function, const struct prototype_shape *shape)
 {
-    return function->first_line == shape->first_line &&
-           function->last_line == shape->first_line + shape->line_count &&
-           function->parameter_count == shape->parameter_count &&
+    return function->parameter_count == shape->parameter_count &&
            function->is_vararg == ((shape->flags & PROTOTYPE_VARARG) != 0);
+}
+
+static bool has_lines(const struct outline_function *function, const struct prototype_shape *shape)
+{
+    return function->first_line == shape->first_line &&
+           function->last_line == shape->first_line + shape->line_count;
+}
+
+static bool has_enough_words(const struct prototype *prototype)
+{
+    uint32_t words = 0;
+    for (uint32_t i = 0; prototype->code && i < prototype->shape.bytecode_count; i++)
+        words += word_of(prototype, prototype->code[i]) != NULL;
+    return words >= LEAST_WORDS_IF_STRIPPED;
+}
+
+static uint32_t count_children(const struct prototype *prototype)
+{
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < prototype->object_count; i++)
+        count += prototype->objects[i].child.address != 0;
+    return count;
 }
 
 bool outline_find(const struct outline *outline, const struct prototype *prototype, struct name *name)
 {
+    const struct prototype_shape *shape = &prototype->shape;
+    bool is_stripped = prototype_is_stripped(prototype);
     *name = name_of(NULL);
-    if (!prototype->shape.first_line) {
+    if (is_stripped && !has_enough_words(prototype))
+        return false;
+    if (!is_stripped && !shape->first_line) {
         struct outline_function chunk = {.start = outline->text, .end = outline->end};
-        return prototype->shape.line_count == outline->line_count && holds_words(&chunk, prototype);
+        return shape->line_count == outline->line_count && holds_words(&chunk, prototype);
     }
+    uint32_t children = count_children(prototype);
     bool found = false;
     for (size_t i = 0; i < outline->functions.count; i++) {
         const struct outline_function *function = &outline->functions.items[i];
-        if (!has_shape(function, &prototype->shape) || !holds_words(function, prototype))
+        if (!has_shape(function, shape) || !(is_stripped || has_lines(function, shape)) ||
+            (prototype->code && function->child_count != children) || !holds_words(function, prototype) ||
+            (is_stripped && has_other_field(function, prototype)))
             continue;
         if (found) {
             *name = name_of(NULL);
-            break;
+            return !is_stripped;
         }
         *name = function->name;
         found = true;

@@ -56,6 +56,11 @@ struct prototype *prototype_decode(const struct record_prototype *record, size_t
 struct prototype *prototype_retain(struct prototype *prototype);
 void prototype_release(struct prototype *prototype); /* takes NULL too */
 
+static inline bool prototype_is_stripped(const struct prototype *prototype)
+{
+    return !prototype->shape.first_line && !prototype->shape.line_count;
+}
+
 /* 0 if it is not known. */
 uint32_t prototype_line(const struct prototype *prototype, uint32_t position);
 

@@ -6,7 +6,7 @@
 #include "symbolize/memory.h"
 
 enum {
-    PAGE = 4096,
+
     MAX_PAGES = 2048
 };
 
@@ -14,7 +14,7 @@ struct remote_page {
     vm_address address;
     bool is_readable;
     UT_hash_handle hh;
-    uint8_t bytes[PAGE];
+    uint8_t bytes[REMOTE_PAGE_SIZE];
 };
 
 void remote_memory_deinit(struct remote_memory *memory)
@@ -37,19 +37,21 @@ static const uint8_t *page_at(struct remote_memory *memory, vm_address address)
             return NULL;
         page = allocate(1, sizeof *page);
         page->address = address;
-        struct iovec local = {page->bytes, PAGE};
-        struct iovec remote = {(void *)address, PAGE};
-        page->is_readable = process_vm_readv(memory->pid, &local, 1, &remote, 1, 0) == PAGE;
+        struct iovec local = {page->bytes, REMOTE_PAGE_SIZE};
+        struct iovec remote = {(void *)address, REMOTE_PAGE_SIZE};
+        page->is_readable = process_vm_readv(memory->pid, &local, 1, &remote, 1, 0) == REMOTE_PAGE_SIZE;
         HASH_ADD(hh, memory->pages, address, sizeof address, page);
     }
-    return page->is_readable ? page->bytes : NULL;
+    const uint8_t *bytes = page->is_readable ? page->bytes : NULL;
+    memory->recent[address / REMOTE_PAGE_SIZE % REMOTE_RECENT_PAGES] = (struct recent_page){address, bytes};
+    return bytes;
 }
 
 bool remote_copy(struct remote_memory *memory, vm_address address, void *out, size_t size)
 {
     for (uint8_t *next = out; size;) {
-        size_t offset = address % PAGE;
-        size_t part = size < PAGE - offset ? size : PAGE - offset;
+        size_t offset = address % REMOTE_PAGE_SIZE;
+        size_t part = size < REMOTE_PAGE_SIZE - offset ? size : REMOTE_PAGE_SIZE - offset;
         const uint8_t *bytes = page_at(memory, address - offset);
         if (!bytes)
             return false;
@@ -59,10 +61,4 @@ bool remote_copy(struct remote_memory *memory, vm_address address, void *out, si
         size -= part;
     }
     return true;
-}
-
-uint64_t remote_number(struct remote_memory *memory, vm_address object, int32_t offset, size_t size)
-{
-    uint64_t number = 0;
-    return remote_copy(memory, object + (vm_address)(int64_t)offset, &number, size) ? number : 0;
 }

@@ -48,7 +48,7 @@ static const struct source_text *keep(struct source_cache *cache, uint64_t key, 
     forget(cache, source);
     *source = (struct source_text){.key = key, .text = text, .size = size, .hash = XXH3_64bits(text, size)};
     cache->total_size += size;
-    outline_init(&source->outline, text, size);
+    outline_init(&source->outline, text, *text == BYTECODE_MARK ? 0 : size);
     return source;
 }
 
@@ -74,7 +74,7 @@ static void match_text(const struct source_text *source, const struct prototype 
                        struct source_match *match)
 {
     match->matches = outline_find(&source->outline, prototype, &match->name);
-    match->hash = match->matches ? source->hash : 0;
+    match->hash = match->matches && !prototype_is_stripped(prototype) ? source->hash : 0;
 }
 
 /* Takes `path`, which is absolute. */
@@ -96,13 +96,29 @@ static void match_file(struct source_cache *cache, pid_t pid, char *path, const 
     }
 }
 
-char *working_directory_of(pid_t pid)
+static char *link_of(pid_t pid, const char *name)
 {
     char link[32];
     char path[PATH_MAX];
-    snprintf(link, sizeof link, "/proc/%d/cwd", (int)pid);
+    snprintf(link, sizeof link, "/proc/%d/%s", (int)pid, name);
     ssize_t size = readlink(link, path, sizeof path);
     return size > 0 && *path == '/' ? copy_bytes(path, (size_t)size) : NULL;
+}
+
+char *working_directory_of(pid_t pid)
+{
+    return link_of(pid, "cwd");
+}
+
+/* Neovim has modules built in as bytecode, and installs their source under its prefix. */
+static char *runtime_directory_of(pid_t pid)
+{
+    static const char program[] = "/bin/nvim";
+    char *path = link_of(pid, "exe");
+    const char *end = path ? strstr(path, program) : NULL;
+    char *directory = end ? format_text("%.*s/share/nvim/runtime/lua", (int)(end - path), path) : NULL;
+    free(path);
+    return directory;
 }
 
 static void match_relative_file(struct source_cache *cache, pid_t pid, const char *first_directory,
@@ -113,7 +129,8 @@ static void match_relative_file(struct source_cache *cache, pid_t pid, const cha
         path += 2;
     char *theirs = working_directory_of(pid);
     char *ours = getcwd(NULL, 0);
-    const char *directories[] = {theirs, first_directory, ours};
+    char *runtime = runtime_directory_of(pid);
+    const char *directories[] = {theirs, first_directory, ours, runtime};
     const char *tried = "";
     for (size_t i = 0; i < COUNT_OF(directories) && !match->matches; i++) {
         if (!directories[i] || !strcmp(directories[i], tried))
@@ -123,6 +140,7 @@ static void match_relative_file(struct source_cache *cache, pid_t pid, const cha
     }
     free(theirs);
     free(ours);
+    free(runtime);
 }
 
 struct source_match source_cache_match(struct source_cache *cache, pid_t pid, const char *first_directory,
@@ -130,8 +148,7 @@ struct source_match source_cache_match(struct source_cache *cache, pid_t pid, co
 {
     struct source_match match = {0};
     const char *path = chunk_path(prototype);
-    if (!prototype->shape.first_line && !prototype->shape.line_count)
-        return match; /* stripped */
+
     if (path && *path == '/') {
         match_file(cache, pid, copy_text(path), prototype, &match);
     } else if (path) {

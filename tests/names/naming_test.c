@@ -120,6 +120,29 @@ static void a_changed_source_names_nothing(void **state)
     prototype_release(prototype);
 }
 
+static void a_stripped_function_is_found_in_its_source_only_if_no_other_fits(void **state)
+{
+    static const char source[] = "local function area(s) return s.width * s.height end\n"
+                                 "local function near(s) return s.x + s.y end\n"
+                                 "local function far(s) return s.x * s.y end\n"
+                                 "return {area, near}";
+    struct live_vm *vm = *state;
+    lua_pushstring(vm->lua, source);
+    lua_setglobal(vm->lua, "source");
+    live_vm_run(vm, "return loadstring(string.dump(loadstring(source), true))()");
+    struct outline outline;
+    outline_init(&outline, source, strlen(source));
+    for (int i = 1; i <= 2; i++) {
+        lua_rawgeti(vm->lua, -i, i);
+        struct prototype *prototype = live_vm_prototype(vm, live_vm_top_prototype(vm));
+        struct name name;
+        assert_int_equal(outline_find(&outline, prototype, &name), i == 1);
+        assert_string_equal(name.text, i == 1 ? "area" : "");
+        prototype_release(prototype);
+    }
+    outline_deinit(&outline);
+}
+
 static void chunk_names_come_out_short_and_on_one_line(void **state)
 {
     static const char *const labels[][2] = {{"@lib/json.lua", "lib/json.lua"},
@@ -202,6 +225,7 @@ int main(void)
         LIVE_VM_TEST(source_and_parent_agree_on_every_form_of_definition),
         LIVE_VM_TEST(a_field_is_named_after_more_constants_than_an_operand_holds),
         LIVE_VM_TEST(a_changed_source_names_nothing),
+        LIVE_VM_TEST(a_stripped_function_is_found_in_its_source_only_if_no_other_fits),
         LIVE_VM_TEST(chunk_names_come_out_short_and_on_one_line),
         LIVE_VM_TEST(a_builtin_in_bytecode_has_its_library_name),
         LIVE_VM_TEST(the_heap_names_functions_by_where_they_are_kept),

@@ -6,10 +6,11 @@
 #include "symbolize/lua/heap_names.h"
 
 enum {
-    MAX_ATTEMPTS = 5,
+    MAX_ATTEMPTS = 4,
     FIRST_RETRY_NANOSECONDS = 100 * 1000 * 1000, /* then four times as long each time */
     REST_FACTOR = 200,
-    BURST_NANOSECONDS = 100 * 1000 * 1000 /* of searching before the first rest: start-up needs the most */
+    GAP_FACTOR = 25,                     /* between two searches, so that one finds several names */
+    BURST_NANOSECONDS = 50 * 1000 * 1000 /* of searching before the first rest: start-up needs the most */
 };
 
 static uint64_t read_clock(clockid_t clock)
@@ -40,6 +41,17 @@ static void add_sampled_closures(const struct decoder *decoder, pid_t pid, struc
     }
 }
 
+/* A daemon loads its code and ends, but its children have that heap at the same address. */
+static pid_t heir_of(const struct decoder *decoder, const struct wanted_name *wanted)
+{
+    pid_t heir = wanted->pid;
+    for (const struct decoded_vm *vm = decoder->vms; vm; vm = vm->hh.next) {
+        if (vm->global == wanted->global && vm->pid != wanted->pid)
+            heir = vm->pid;
+    }
+    return heir;
+}
+
 static void search_vm(struct decoder *decoder, struct wanted_name first, uint64_t now)
 {
     struct wanted_name *end = decoder->naming.wanted.items + decoder->naming.wanted.count;
@@ -50,7 +62,7 @@ static void search_vm(struct decoder *decoder, struct wanted_name first, uint64_
                 .address = wanted->address, .prototype = wanted->lua ? wanted->lua->prototype : NULL};
     }
     add_sampled_closures(decoder, first.pid, &search);
-    bool is_readable = heap_search_run(&search);
+    pid_t next_pid = heap_search_run(&search) ? first.pid : heir_of(decoder, &first);
 
     const struct heap_target *target = search.targets.items;
     for (struct wanted_name *wanted = decoder->naming.wanted.items; wanted < end; wanted++) {
@@ -61,10 +73,9 @@ static void search_vm(struct decoder *decoder, struct wanted_name first, uint64_
         else if (*target->name.text)
             c_function_rename(decoder, wanted->c, &target->name);
         target++;
-        if (wanted->due <= now) {
-            wanted->due = now + ((uint64_t)FIRST_RETRY_NANOSECONDS << 2 * wanted->attempts);
-            wanted->attempts = is_readable ? wanted->attempts + 1 : MAX_ATTEMPTS;
-        }
+        wanted->pid = next_pid;
+        if (wanted->due <= now)
+            wanted->due = now + ((uint64_t)FIRST_RETRY_NANOSECONDS << 2 * wanted->attempts++);
     }
     free(search.targets.items);
     free(search.closures.items);
@@ -90,13 +101,15 @@ void decoder_improve_names(struct decoder *decoder)
     drop_finished(naming);
     uint64_t now = read_clock(CLOCK_MONOTONIC);
     /* One VM a call, so that the rings are drained in between. */
-    for (size_t i = naming->wanted.count; i-- && naming->rest_until <= now + credit;) {
+    for (size_t i = naming->wanted.count;
+         i-- && naming->rest_until <= now + credit && naming->next_search <= now;) {
         if (naming->wanted.items[i].due > now)
             continue;
         uint64_t start = read_clock(CLOCK_THREAD_CPUTIME_ID);
         search_vm(decoder, naming->wanted.items[i], now);
         uint64_t spent = read_clock(CLOCK_THREAD_CPUTIME_ID) - start;
         naming->rest_until = (naming->rest_until > now ? naming->rest_until : now) + spent * REST_FACTOR;
+        naming->next_search = now + spent * GAP_FACTOR;
         break;
     }
 }

@@ -38,7 +38,7 @@ struct naming {
     struct key_table child_index;
     struct c_function *c_functions;
     ARRAY(struct wanted_name) wanted;
-    uint64_t rest_until;
+    uint64_t next_search, rest_until;
 };
 
 void naming_deinit(struct naming *naming);

@@ -130,7 +130,9 @@ capture_id c_function_location(struct decoder_stream *stream, struct decoded_vm 
     *merged = false;
     if (module) {
         struct c_function *called = note_c_function(stream->decoder, module, frame.position);
-        if (called->function.nameless && !*called->lua_name.text)
+        /* `require` and a few more are plain C functions of LuaJIT's. */
+        bool needs_name = called->function.nameless || starts_with(called->function.name, "lj_cf_");
+        if (needs_name && !*called->lua_name.text)
             naming_want_c_function(stream->decoder, vm, called, module->bias + frame.position);
         *merged = callee && callee->kind == FRAME_NATIVE && callee->slot == frame.slot &&
                   callee->position - called->function.start < called->function.size;
