@@ -45,9 +45,27 @@ static bool is_in_place(const struct shadow_call *call, uint32_t lua_frames_outs
            (step->is_unwinding && stack_top(call->stack)->depth > lua_frames_outside);
 }
 
+/* The unwinder lands by overwriting a return address with the catcher's. The calls in between are then gone.
+ * Returns the index after that call's, or 0. */
+static uint32_t first_call_after_landing(void)
+{
+    for (uint32_t i = count; i-- > 0 && calls[i].thread;)
+        if (*(const vm_address *)calls[i].slot != calls[i].return_address)
+            return i + 1;
+    return 0;
+}
+
+static uint32_t next_native_call(uint32_t index)
+{
+    while (index < count && calls[index].caller_area != AREA_NATIVE)
+        index++;
+    return index;
+}
+
 uint32_t shadow_check(const struct stack *stack, const struct step *step, uint64_t checkpoint_number)
 {
-    uint32_t next = 0, natives = 0, lua_frames = stack->dropped;
+    uint32_t next = next_native_call(0), natives = 0, lua_frames = stack->dropped;
+    uint32_t landing = step->is_unwinding ? first_call_after_landing() : 0;
     bool lacks_leaf = step->area == AREA_NATIVE;
     for (uint32_t i = stack->count; i-- > 0;) {
         const struct frame *frame = &stack->frames[i];
@@ -55,20 +73,15 @@ uint32_t shadow_check(const struct stack *stack, const struct step *step, uint64
         if (frame->kind != FRAME_NATIVE)
             continue;
         natives++;
-        while (next < count && calls[next].caller_area != AREA_NATIVE)
-            next++;
-        /* Once the catcher's address is in the place of the return address, the calls in between are gone. */
-        if (step->is_landing && frame->address == step->pc)
-            next = count;
+        if (next < landing && frame->address != calls[next].return_address - 1)
+            next = next_native_call(landing);
         if (next == count && lacks_leaf && frame->address == step->pc)
             lacks_leaf = false;
         else if (next == count || frame->address != calls[next].return_address - 1 ||
                  !is_in_place(&calls[next], lua_frames, step, checkpoint_number))
             return natives;
         else
-            next++;
+            next = next_native_call(next + 1);
     }
-    while (next < count && calls[next].caller_area != AREA_NATIVE)
-        next++;
     return next < count || lacks_leaf ? natives + 1 : 0;
 }

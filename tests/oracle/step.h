@@ -28,7 +28,6 @@ struct step {
     vm_address pc;
     enum code_area area;
     bool is_unwinding;     /* an error has been thrown since the last dispatch */
-    bool is_landing;       /* in the function that ends by jumping to the catcher */
     uint32_t wrong_native; /* 0, or the number of the first native frame that is wrong or out of place */
     struct answer answer;
 };

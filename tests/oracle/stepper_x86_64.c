@@ -1,7 +1,6 @@
 /* Single-steps with the trap flag, and finds the checkpoints and marks of the run. */
 #include "tests/oracle/stepper.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <execinfo.h>
 #include <signal.h>
@@ -32,7 +31,6 @@ struct suspended_thread {
 static struct {
     const struct subject *subject;
     struct loaded_module allocator, loader;
-    size_t raise_size;            /* of _Unwind_RaiseException */
     vm_address pc, stack_pointer; /* at the last step */
     enum code_area area;
     uint64_t checkpoint_number;
@@ -183,7 +181,6 @@ static void take_step(const mcontext_t *context)
         step.area = AREA_STUB;
     run.has_entered_trace |= step.area == AREA_TRACE;
     run.is_unwinding |= step.pc == (vm_address)_Unwind_RaiseException;
-    step.is_landing = run.is_unwinding && step.pc - (vm_address)_Unwind_RaiseException < run.raise_size;
     run.pc = step.pc;
     run.stack_pointer = registers.value[REGISTER_SP];
     run.area = step.area;
@@ -225,10 +222,6 @@ int stepper_call(const struct subject *subject, lua_State *thread, int argument_
     run.area = AREA_NATIVE;
     find_module_in_self(&subject->process, (vm_address)malloc, &run.allocator);
     find_module_in_self(&subject->process, getauxval(AT_BASE), &run.loader);
-    Dl_info info;
-    const ElfW(Sym) *symbol = NULL;
-    if (dladdr1((void *)_Unwind_RaiseException, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol)
-        run.raise_size = symbol->st_size;
     install_handler();
 
     void *outer[MAX_OUTER_CALLS];

@@ -28,7 +28,7 @@ local function mathematics(x, i)
   x = x + math.floor(math.sin(i) + 2)
   x = x + math.ceil(i ^ 1.5)
   x = x + (math.max(i, 3) % 5 + 1)
-  x = x + bit.band(bit.bxor(i, bit.lshift(i, 3)), 7) + 1
+  x = x + (bit.band(bit.bxor(i, bit.lshift(i, 3)), 7) + 1)
   return x + 1
 end
 
