@@ -121,7 +121,8 @@ bool recorder_open(struct recorder *recorder, struct session *session, const str
     if (options->on_rotate[0])
         recorder->hook = rotation_hook_create(options->on_rotate);
     take_new_builds(recorder);
-    recorder->start = session->heartbeat = monotonic_now();
+    recorder->start = monotonic_now();
+    session->heartbeat = recorder->start;
     recorder->next_flush = recorder->start + FLUSH_INTERVAL;
     recorder->next_rotation = options->rotate_milliseconds
                                   ? recorder->start + options->rotate_milliseconds * MILLISECOND
