@@ -121,6 +121,7 @@ void calibrate_functions(struct scratch *scratch);
 void calibrate_heap(struct scratch *scratch);
 void calibrate_collector(struct scratch *scratch);
 void calibrate_builtins(struct scratch *scratch);
+void calibrate_builtin_code(struct scratch *scratch);
 void calibrate_traces(struct scratch *scratch);
 void calibrate_snapshots(struct scratch *scratch);
 void calibrate_penalties(struct scratch *scratch);

@@ -1,11 +1,11 @@
 #include "agent/signal/activation.h"
 
+#include "contract/lua_frame.h"
+
 enum {
     OBJECT_THREAD = 6,
     MAX_THREAD_SIZE = 256,
     C_FRAME_FLAGS = 3,
-    C_FRAME_ALIGNMENT = 16,
-    SEARCH_DISTANCE = 32 * 1024,
 };
 
 const struct vm_build *build_of_interpreter(const struct process_view *process, vm_address pc)
@@ -48,8 +48,15 @@ static vm_address innermost_c_frame(struct reader *reader, const struct vm_layou
 
 bool activation_is_live(struct walk *walk, const struct activation *activation)
 {
-    vm_address innermost = innermost_c_frame(walk->reader, activation->layout, activation->thread);
-    return innermost && innermost <= activation->c_frame;
+    const struct vm_layout *layout = activation->layout;
+    vm_address innermost = innermost_c_frame(walk->reader, layout, activation->thread);
+    if (innermost)
+        return innermost <= activation->c_frame;
+    /* A coroutine that yields or dies in C unlinks its C frame at once, but keeps its Lua frames. */
+    vm_address stack = read_ref(walk->reader, layout, member(activation->thread, layout->thread.stack));
+    return walk->at_call && !read_u64(walk->reader, member(activation->c_frame, layout->c_frame.previous)) &&
+           read_u64(walk->reader, member(activation->thread, layout->thread.base)) >
+               member(stack, function_slot_distance(layout));
 }
 
 /* A word on the stack is only a guess, and may point into memory that another thread is unmapping. */
@@ -90,7 +97,8 @@ bool activation_search(struct walk *walk, struct activation *out)
 {
     const struct vm_build *builds = walk->walker->process->builds;
     vm_address first = (walk_sp(walk) + C_FRAME_ALIGNMENT - 1) & -(vm_address)C_FRAME_ALIGNMENT;
-    for (vm_address c_frame = first; c_frame - first < SEARCH_DISTANCE; c_frame += C_FRAME_ALIGNMENT) {
+    for (vm_address c_frame = first; c_frame - first < C_FRAME_SEARCH_DISTANCE;
+         c_frame += C_FRAME_ALIGNMENT) {
         uint8_t byte;
         bool any_build = false;
         if (!reader_copy(walk->reader, c_frame, &byte, sizeof byte))
@@ -156,4 +164,5 @@ void activation_unwind(struct walk *walk, const struct vm_build *build, vm_addre
     }
     register_set(registers, REGISTER_SP, cfa);
     walk->at_call = true;
+    walk->callee_entry = 0;
 }

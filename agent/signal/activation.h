@@ -3,6 +3,11 @@
 
 #include "agent/signal/walk.h"
 
+enum {
+    C_FRAME_ALIGNMENT = 16,
+    C_FRAME_SEARCH_DISTANCE = 32 * 1024
+};
+
 /* Returns the build whose interpreter holds `pc`, or NULL. */
 const struct vm_build *build_of_interpreter(const struct process_view *process, vm_address pc);
 
@@ -10,7 +15,7 @@ const struct vm_build *build_of_interpreter(const struct process_view *process, 
 bool activation_open(struct walk *walk, const struct vm_build *build, vm_address c_frame,
                      struct activation *out);
 
-/* Whether its thread still counts it. An error or a yield drops it while its native frame is still there. */
+/* Whether its thread still counts it. An error drops it while its native frame is still there. */
 bool activation_is_live(struct walk *walk, const struct activation *activation);
 
 /* Searches the stack upward from the frame at hand, for when no unwind rule leads to the next activation. */

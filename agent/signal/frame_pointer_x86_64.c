@@ -38,3 +38,29 @@ void recover_frame_pointer(struct reader *reader, const struct unwind_rule *rule
         }
     }
 }
+
+struct unwind_rule correct_ffi_call_rule(struct reader *reader, vm_address pc, bool at_call,
+                                         const struct unwind_rule *rule)
+{
+    enum {
+        END_BRANCH = 0xf3,
+        PUSH_RBP = 0x55,
+        PUSH_RBX = 0x53,
+        RETURN = 0xc3,
+        SET_FRAME_POINTER = 0xe58948
+    };
+
+    struct unwind_rule corrected = *rule;
+    uint32_t code = at_call ? 0 : read_u32(reader, pc) & 0xffffff;
+    uint8_t opcode = code & 0xff;
+    bool has_no_frame =
+        opcode == PUSH_RBP || opcode == RETURN || (opcode == END_BRANCH && !rule->function_offset);
+    if (has_no_frame || code == SET_FRAME_POINTER) {
+        corrected.cfa_base = REGISTER_SP;
+        corrected.cfa_offset = has_no_frame ? 8 : 16;
+        corrected.saved[SAVED_RBP] = (struct saved_register){.base = REGISTER_RBP};
+    }
+    if (has_no_frame || code == SET_FRAME_POINTER || opcode == PUSH_RBX)
+        corrected.saved[SAVED_RBX] = (struct saved_register){.base = REGISTER_RBX};
+    return corrected;
+}

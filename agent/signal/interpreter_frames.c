@@ -3,6 +3,7 @@
 #include "agent/signal/activation.h"
 #include "agent/signal/lua_stack.h"
 #include "agent/signal/moved_stack.h"
+#include "agent/signal/running_builtin.h"
 
 /* Gives 0 for a value that cannot be had. */
 static uint64_t fetch(const struct walk *walk, const struct activation *activation, unsigned source)
@@ -44,7 +45,7 @@ static bool has_caller(struct reader *reader, const struct vm_layout *layout, st
 {
     struct frame frame;
     enum lua_step step = lua_frame_step(reader, layout, &position);
-    return step == LUA_STEP_TO_C ||
+    return step == LUA_STEP_TO_C || step == LUA_STEP_TO_REPLACED ||
            (step != LUA_STEP_FAILED && lua_frame_describe(reader, layout, &position, &frame) &&
             frame.position != POSITION_UNKNOWN);
 }
@@ -63,10 +64,11 @@ static struct lua_position top_frame(const struct walk *walk, const struct activ
                                      const struct interpreter_rule *rule, vm_address base)
 {
     struct lua_position top = lua_frame_at(walk->reader, activation->layout, base);
-    if (rule->pc_form == PC_CALL_LINK && !lua_frame_is_dummy(activation, &top)) {
-        /* The frame at `base` may not be this activation's, so start from the callee's. */
+    if (rule->pc_form == PC_CALL_LINK) {
+        /* The frame at `base` may not be this activation's, so start from the callee's, unless the error
+         * that it cannot be called has pushed a frame for it. */
         uint64_t link = fetch(walk, activation, rule->pc);
-        if (!link_is_pc(link))
+        if (!link_is_pc(link) && !(top.link == link && lua_frame_is_dummy(activation, &top)))
             return (struct lua_position){.base = base + (link & ~(uint64_t)LUA_FRAME_TYPE_MASK),
                                          .link = link};
     }
@@ -84,23 +86,55 @@ static struct lua_position top_frame(const struct walk *walk, const struct activ
     return top;
 }
 
+static void try_pc(const struct walk *walk, const struct activation *activation, struct lua_position top,
+                   vm_address pc, struct frame *frame)
+{
+    struct frame other;
+    top.pc = pc;
+    if (lua_frame_describe(walk->reader, activation->layout, &top, &other) &&
+        other.position != POSITION_UNKNOWN)
+        *frame = other;
+}
+
+static void improve_position(const struct walk *walk, const struct activation *activation,
+                             const struct interpreter_rule *rule, struct lua_position top,
+                             struct frame *frame)
+{
+    const struct vm_layout *layout = activation->layout;
+    /* A helper that raises an error has saved the PC that it is to be reported at. */
+    bool in_error_handler = walk->classified && rule->pc_form == PC_AT_HEADER;
+    if (rule->base == SOURCE_THREAD && (frame->position == POSITION_UNKNOWN || in_error_handler))
+        try_pc(walk, activation, top, fetch(walk, activation, SOURCE_SAVED_PC), frame);
+    /* Where a trace has replaced a return, the interpreter runs the copy that the trace keeps. */
+    if (frame->position == POSITION_UNKNOWN && top.pc && layout->features & VM_FEATURE_TRACES) {
+        vm_address trace = member(top.pc - 4, -layout->trace.start_instruction);
+        try_pc(walk, activation, top,
+               read_ref(walk->reader, layout, member(trace, layout->trace.start_pc)) + 4, frame);
+    }
+}
+
 /* Returns false if there should be a function and there is none. */
 static bool add_top_function(struct walk *walk, const struct activation *activation,
                              const struct interpreter_rule *rule, struct lua_position top)
 {
-    struct frame frame;
-    if (!top.function || lua_frame_is_dummy(activation, &top))
-        return true;
-    if (!lua_frame_describe(walk->reader, activation->layout, &top, &frame))
-        return rule->flags & RULE_BUILTIN_ONLY;
-    if (frame.kind == FRAME_LUA && frame.position == POSITION_UNKNOWN && rule->base == SOURCE_THREAD) {
-        /* A helper that raises an error for another frame has saved that one's PC. */
-        top.pc = fetch(walk, activation, SOURCE_SAVED_PC);
-        lua_frame_describe(walk->reader, activation->layout, &top, &frame);
+    struct frame frame = {.kind = FRAME_UNKNOWN};
+    bool is_absent = !top.function || lua_frame_is_dummy(activation, &top);
+    bool is_valid = !is_absent && lua_frame_describe(walk->reader, activation->layout, &top, &frame);
+    if (frame.kind == FRAME_LUA) {
+        improve_position(walk, activation, rule, top, &frame);
+        is_absent = rule->flags & RULE_BUILTIN_ONLY ||
+                    (rule->flags & RULE_CALLS_FUNCTION && frame.position == POSITION_UNKNOWN);
+        is_valid = !is_absent;
     }
-    if (frame.kind != FRAME_LUA || !(rule->flags & RULE_BUILTIN_ONLY))
+    /* A builtin in the slot may be a result. But once a helper has L->base, it is a pcall that caught an
+     * error. */
+    bool may_be_result = rule->flags & RULE_IN_OWN_HANDLER && rule->base != SOURCE_THREAD;
+    uint32_t builtin = !is_valid || may_be_result ? running_builtin(walk, activation, rule) : 0;
+    if (builtin)
+        frame = (struct frame){.kind = FRAME_BUILTIN, .position = builtin};
+    if (builtin || is_valid)
         walk_add_lua(walk, activation, frame);
-    return true;
+    return builtin || is_valid || is_absent || rule->flags & RULE_BUILTIN_ONLY;
 }
 
 static bool is_callback_frame(struct reader *reader, const struct vm_layout *layout,
@@ -108,6 +142,20 @@ static bool is_callback_frame(struct reader *reader, const struct vm_layout *lay
 {
     return (position.link & LUA_FRAME_TYPE_MASK) == LUA_FRAME_CONTINUATION &&
            lua_frame_step(reader, layout, &position) == LUA_STEP_TO_C;
+}
+
+/* Returns the base below the frames, or 0 after adding a FRAME_UNKNOWN. */
+static vm_address add_frames_from(struct walk *walk, const struct activation *activation,
+                                  const struct interpreter_rule *rule, vm_address base)
+{
+    struct lua_position top = top_frame(walk, activation, rule, base);
+    if (rule->flags & RULE_CALLBACK && !is_callback_frame(walk->reader, activation->layout, top))
+        return base;
+    if (base > BASE_LOST && add_top_function(walk, activation, rule, top))
+        return lua_stack_walk_callers(walk, activation, top);
+    walk_add_lua(walk, activation,
+                 (struct frame){.kind = FRAME_UNKNOWN, .position = UNKNOWN_INTERPRETER_STATE});
+    return 0;
 }
 
 void add_interpreter_frames(struct walk *walk, const struct activation *activation,
@@ -121,18 +169,12 @@ void add_interpreter_frames(struct walk *walk, const struct activation *activati
             activation_close(walk, activation, base);
         return;
     }
-    if (rule->base == SOURCE_THREAD)
-        base = follow_moved_stack(walk, activation, base);
-
-    struct lua_position top = top_frame(walk, activation, rule, base);
-    if (rule->flags & RULE_CALLBACK && !is_callback_frame(walk->reader, activation->layout, top))
-        return;
-    if (base > BASE_LOST && add_top_function(walk, activation, rule, top)) {
-        base = lua_stack_walk_callers(walk, activation, top);
-    } else {
-        walk_add_lua(walk, activation,
-                     (struct frame){.kind = FRAME_UNKNOWN, .position = UNKNOWN_INTERPRETER_STATE});
-        base = 0;
+    struct walk_mark mark = walk_mark(walk);
+    vm_address below = add_frames_from(walk, activation, rule, base);
+    vm_address moved = below ? 0 : base_in_moved_stack(walk, activation, base);
+    if (moved) {
+        walk_go_back(walk, mark);
+        below = add_frames_from(walk, activation, rule, moved);
     }
-    activation_close(walk, activation, base);
+    activation_close(walk, activation, below);
 }

@@ -85,9 +85,16 @@ static void add_frames(struct walk *walk, const struct activation *activation, s
     if (!top.address)
         top = (struct frame){.kind = FRAME_UNKNOWN, .position = UNKNOWN_TRACE};
     walk_add_lua(walk, activation, top);
-    base = follow_moved_stack(walk, activation, base);
-    base = lua_stack_walk_callers(walk, activation, lua_frame_at(walk->reader, activation->layout, base));
-    activation_close(walk, activation, base);
+    struct walk_mark mark = walk_mark(walk);
+    vm_address below =
+        lua_stack_walk_callers(walk, activation, lua_frame_at(walk->reader, activation->layout, base));
+    vm_address moved = below ? 0 : base_in_moved_stack(walk, activation, base);
+    if (moved) {
+        walk_go_back(walk, mark);
+        below =
+            lua_stack_walk_callers(walk, activation, lua_frame_at(walk->reader, activation->layout, moved));
+    }
+    activation_close(walk, activation, below);
 }
 
 bool add_trace_frames(struct walk *walk, const struct activation *activation, vm_address pc)

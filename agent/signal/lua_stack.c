@@ -6,8 +6,6 @@ enum {
     FUNCTION_C = 1,
     TAG_SHIFT = 47,
     SLOT_SIZE = 8,
-    /* LuaJIT's stacks have at most 65,500 slots, and a little more during an overflow. */
-    MAX_STACK_SIZE = 1 << 20,
 };
 
 static vm_address untag(uint64_t slot)
@@ -74,9 +72,11 @@ static enum lua_step step_through_continuation(struct reader *reader, const stru
     *position = lua_frame_at(reader, layout, parent);
     position->pc = pc;
     if (continuation == CONTINUATION_TAIL_CALL) {
-        /* The parent already holds the function that is to replace it, and its link was put aside. */
-        position->pc = PC_OF_HEADER;
+        /* The parent holds the function that is to replace it, which has not begun, and its link was put
+         * aside. */
+        position->function = position->pc = 0;
         position->link = pc;
+        return LUA_STEP_TO_REPLACED;
     }
     return continuation == CONTINUATION_FFI_CALLBACK ? LUA_STEP_TO_C : LUA_STEP_TO_CALLER;
 }
@@ -95,7 +95,7 @@ enum lua_step lua_frame_step(struct reader *reader, const struct vm_layout *layo
     }
     uint64_t distance = link & ~(uint64_t)LUA_FRAME_TYPE_MASK;
     vm_address parent = position->base - distance;
-    if (distance == 0 || distance > MAX_STACK_SIZE)
+    if (distance == 0 || distance > MAX_LUA_STACK_SIZE)
         return LUA_STEP_FAILED;
     if (link_is_to_c(link)) {
         position->base = parent;
@@ -111,11 +111,13 @@ vm_address lua_stack_walk_callers(struct walk *walk, const struct activation *ac
                                   struct lua_position top)
 {
     struct lua_position position = top;
-    while (!walk->finished && top.base - position.base < MAX_STACK_SIZE) {
+    while (top.base - position.base < MAX_LUA_STACK_SIZE) {
+        if (walk->finished)
+            return position.base;
         enum lua_step step = lua_frame_step(walk->reader, activation->layout, &position);
         if (step == LUA_STEP_TO_C)
             return position.base;
-        if (step == LUA_STEP_TO_VARARG ||
+        if (step == LUA_STEP_TO_VARARG || step == LUA_STEP_TO_REPLACED ||
             (step == LUA_STEP_TO_CALLER && lua_frame_is_dummy(activation, &position)))
             continue;
         struct frame frame;

@@ -13,7 +13,9 @@ struct lua_position {
 };
 
 enum {
-    PC_OF_HEADER = 1
+    PC_OF_HEADER = 1,
+    /* In bytes. LuaJIT's stacks have at most 65,500 slots, and a little more during an overflow. */
+    MAX_LUA_STACK_SIZE = 1 << 20
 };
 
 /* Reads the frame's slots. The PC is left unknown. */
@@ -30,8 +32,9 @@ bool lua_frame_is_dummy(const struct activation *activation, const struct lua_po
 enum lua_step {
     LUA_STEP_FAILED,
     LUA_STEP_TO_CALLER,
-    LUA_STEP_TO_VARARG, /* to the frame that the same function was first called with */
-    LUA_STEP_TO_C       /* to the frame that was running when C entered the VM; only its base is set */
+    LUA_STEP_TO_VARARG,   /* to the frame that the same function was first called with */
+    LUA_STEP_TO_REPLACED, /* to the frame of a builtin that ends in a tail call */
+    LUA_STEP_TO_C         /* to the frame that was running when C entered the VM; only its base is set */
 };
 
 enum lua_step lua_frame_step(struct reader *reader, const struct vm_layout *layout,

@@ -20,23 +20,64 @@ static bool leads_to_bottom(struct reader *reader, const struct vm_layout *layou
     return base == bottom;
 }
 
-vm_address follow_moved_stack(const struct walk *walk, const struct activation *activation, vm_address base)
+/* A stack's first slot holds its thread. */
+static bool holds_frame(const struct walk *walk, const struct activation *activation, vm_address start,
+                        uint64_t offset)
 {
     const struct vm_layout *layout = activation->layout;
-    vm_address start = read_ref(walk->reader, layout, member(activation->thread, layout->thread.stack));
-    vm_address end = read_ref(walk->reader, layout, member(activation->thread, layout->thread.max_stack));
-    vm_address bottom = member(start, function_slot_distance(layout));
-    if (base >= start && base <= end + STACK_RESERVE)
-        return base;
+    struct lua_position bottom = {0};
+    return start % 8 == 0 && start >= READER_PAGE_SIZE &&
+           reader_copy_guess(walk->reader, start, &bottom.function, layout->gc64 ? 8 : 4) &&
+           lua_frame_is_dummy(activation, &bottom) &&
+           leads_to_bottom(walk->reader, layout, start + offset,
+                           member(start, function_slot_distance(layout)));
+}
 
-    /* The code that moves the stack has the old address, or the distance, in some register. */
+/* The old stack is freed, and only the allocator knows the new one: in a register, or saved on the C stack.
+ */
+static vm_address base_in_new_stack(const struct walk *walk, const struct activation *activation,
+                                    vm_address old_start, vm_address base)
+{
+    enum {
+        CHUNK_HEADER = 16,
+        MAX_WORDS = 96
+    };
+    vm_address word = walk->innermost->value[REGISTER_SP];
+    for (unsigned i = 0; i < REGISTER_PC + MAX_WORDS && word < activation->c_frame; i++) {
+        uint64_t value =
+            i < REGISTER_PC ? walk->innermost->value[i] : read_u64(walk->reader, (word += 8) - 8);
+        for (vm_address start = value; start - value <= CHUNK_HEADER; start += CHUNK_HEADER)
+            if (start != old_start && holds_frame(walk, activation, start, base - old_start))
+                return base - old_start + start;
+    }
+    return 0;
+}
+
+/* L->stack is new already. The code that moves it has the old address, or the distance, in some register. */
+static vm_address base_in_present_stack(const struct walk *walk, const struct activation *activation,
+                                        vm_address start, vm_address base)
+{
+    vm_address bottom = member(start, function_slot_distance(activation->layout));
     for (unsigned number = 0; number < REGISTER_PC; number++) {
         uint64_t value = walk->innermost->value[number];
         const vm_address candidates[] = {base - value + start, base + value};
         for (size_t i = 0; i < 2 && register_known(walk->innermost, number); i++)
-            if (candidates[i] > bottom && candidates[i] <= end + STACK_RESERVE &&
-                leads_to_bottom(walk->reader, layout, candidates[i], bottom))
+            if (candidates[i] != base && candidates[i] > bottom &&
+                candidates[i] - start < MAX_LUA_STACK_SIZE &&
+                leads_to_bottom(walk->reader, activation->layout, candidates[i], bottom))
                 return candidates[i];
     }
-    return base;
+    return 0;
+}
+
+vm_address base_in_moved_stack(const struct walk *walk, const struct activation *activation, vm_address base)
+{
+    const struct vm_layout *layout = activation->layout;
+    vm_address start = read_ref(walk->reader, layout, member(activation->thread, layout->thread.stack));
+    vm_address end = read_ref(walk->reader, layout, member(activation->thread, layout->thread.max_stack));
+    if (walk->stack->in_vm_code || base < READER_PAGE_SIZE)
+        return 0;
+    return base >= start && base <= end + STACK_RESERVE && end - start < MAX_LUA_STACK_SIZE
+               ? base_in_new_stack(walk, activation, start, base)
+               : base_in_present_stack(walk, activation, start, base);
 }

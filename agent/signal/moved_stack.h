@@ -1,7 +1,7 @@
-/* A Lua stack that grows is copied, and L->base points into the old copy until the new slots are cleared. */
+/* A Lua stack that grows is copied and freed, and L->base points into the old one for some time after. */
 #pragma once
 
 #include "agent/signal/walk.h"
 
-/* Returns where the frame at `base` lies in the thread's present stack, or `base` if that cannot be told. */
-vm_address follow_moved_stack(const struct walk *walk, const struct activation *activation, vm_address base);
+/* For a walk from `base` that has failed: returns where that frame has moved to, or 0. */
+vm_address base_in_moved_stack(const struct walk *walk, const struct activation *activation, vm_address base);

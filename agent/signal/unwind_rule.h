@@ -20,7 +20,14 @@ enum {
 };
 
 enum {
-    UNWIND_SAVED_COUNT = 7
+    SAVED_PC,
+    SAVED_RBX,
+    SAVED_RBP,
+    SAVED_R12,
+    SAVED_R13,
+    SAVED_R14,
+    SAVED_R15,
+    UNWIND_SAVED_COUNT
 };
 
 struct saved_register {

@@ -125,3 +125,18 @@ void walk_add_lua(struct walk *walk, const struct activation *activation, struct
         push(stack, frame, (uint8_t)(activation->build - walk->walker->process->builds));
     walk->finished = walk->mode == STACKS_LEAF || walk->mode == STACKS_NONE;
 }
+
+struct walk_mark walk_mark(const struct walk *walk)
+{
+    return (struct walk_mark){walk->stack->count, walk->stack->dropped, walk->stack->thread_count,
+                              walk->classified};
+}
+
+void walk_go_back(struct walk *walk, struct walk_mark mark)
+{
+    walk->stack->count = mark.count;
+    walk->stack->dropped = mark.dropped;
+    walk->stack->thread_count = mark.thread_count;
+    walk->classified = mark.classified;
+    walk->finished = false;
+}

@@ -23,11 +23,12 @@ struct walk {
     enum stack_mode mode;
     struct registers registers; /* of the native frame at hand */
     const struct registers *innermost;
-    bool at_call;          /* its PC is a return address */
-    bool classified;       /* the state is settled: a Lua frame has been found */
-    bool finished;         /* the mode needs no more */
-    bool outside_vm;       /* a frame so far was foreign code's, called through the FFI */
-    uint32_t native_count; /* of frames so far, shown or not */
+    vm_address callee_entry; /* of the native function that it has called, or 0 */
+    bool at_call;            /* its PC is a return address */
+    bool classified;         /* the state is settled: a Lua frame has been found */
+    bool finished;           /* the mode needs no more */
+    bool outside_vm;         /* a frame so far was foreign code's, called through the FFI */
+    uint32_t native_count;   /* of frames so far, shown or not */
     uint32_t open_count;
     struct open_thread open[WALK_MAX_OPEN_THREADS];
 };
@@ -53,6 +54,15 @@ void walk_add_native(struct walk *walk, struct frame frame);
 
 /* Adds a frame of the activation, or a FRAME_UNKNOWN in place of some. The first one settles the state. */
 void walk_add_lua(struct walk *walk, const struct activation *activation, struct frame frame);
+
+/* A point that the walk can go back to, in order to try something else. */
+struct walk_mark {
+    uint32_t count, dropped, thread_count;
+    bool classified;
+};
+
+struct walk_mark walk_mark(const struct walk *walk);
+void walk_go_back(struct walk *walk, struct walk_mark mark);
 
 /* Puts the frames in order once the last one has been added. */
 void walk_end(struct walk *walk);

@@ -50,10 +50,10 @@ static bool leave_trace(struct walk *walk, const struct activation *activation)
 }
 
 /* Goes on at the next activation, whose last call has left its return address just below it. */
-static bool skip_to(struct walk *walk, const struct activation *activation, enum unknown_reason reason)
+static bool skip_to(struct walk *walk, const struct activation *activation)
 {
-    walk_add_native(walk, unknown(reason));
     walk->at_call = true;
+    walk->callee_entry = 0;
     if (is_running_trace(walk->reader, activation)) {
         if (!add_trace_frames(walk, activation, find_call_from_trace(walk, activation)))
             add_exit_frames(walk, activation, 0, POSITION_UNKNOWN);
@@ -62,6 +62,7 @@ static bool skip_to(struct walk *walk, const struct activation *activation, enum
     vm_address return_address = read_u64(walk->reader, activation->c_frame - 8);
     const struct interpreter_rule *rule = rule_for(activation->build, return_address - 1);
     walk->registers.known = 0;
+    register_set(&walk->registers, REGISTER_PC, return_address);
     if (rule && (rule->kind == RULE_FRAMES || rule->kind == RULE_EMPTY))
         add_interpreter_frames(walk, activation, rule);
     else
@@ -72,10 +73,41 @@ static bool skip_to(struct walk *walk, const struct activation *activation, enum
 static bool skip_to_next_activation(struct walk *walk, enum unknown_reason reason)
 {
     struct activation activation;
-    if (activation_search(walk, &activation))
-        return skip_to(walk, &activation, reason);
     walk_add_native(walk, unknown(reason));
-    return false;
+    return activation_search(walk, &activation) && skip_to(walk, &activation);
+}
+
+/* No call returns to where an error lands. */
+static bool is_landing_pad(const struct vm_build *build, vm_address pc)
+{
+    const struct interpreter_rule *before = rule_for(build, pc - 1);
+    const struct interpreter_rule *at = rule_for(build, pc);
+    return before && at && before->kind == RULE_UNKNOWN && at->kind != RULE_UNKNOWN;
+}
+
+static bool has_native_caller(const struct walk *walk, const struct vm_build *build, vm_address c_frame)
+{
+    const struct process_view *process = walk->walker->process;
+    vm_address return_address = read_u64(walk->reader, member(c_frame, build->layout->c_frame.size - 8));
+    return process->find_module(process, return_address, &(struct loaded_module){0});
+}
+
+/* The C++ runtime gives itself the catcher's return address while the frames between are still on the stack.
+ * They are being dropped, so none is missing: the stack pointer only has to catch up. */
+static bool skip_to_catcher(struct walk *walk, const struct vm_build *build)
+{
+    struct activation activation;
+    vm_address first = (walk_sp(walk) + C_FRAME_ALIGNMENT) & -(vm_address)C_FRAME_ALIGNMENT;
+    for (vm_address c_frame = first; walk->at_call && c_frame - first < C_FRAME_SEARCH_DISTANCE;
+         c_frame += C_FRAME_ALIGNMENT) {
+        vm_address return_address = read_u64(walk->reader, c_frame - 8);
+        if ((return_address == walk->registers.value[REGISTER_PC] || is_landing_pad(build, return_address)) &&
+            activation_open(walk, build, c_frame, &activation)) {
+            register_set(&walk->registers, REGISTER_SP, c_frame);
+            return true;
+        }
+    }
+    return skip_to_next_activation(walk, UNKNOWN_INTERPRETER_STATE);
 }
 
 /* The stub of an exit pushes the low byte of its number, then the high one. */
@@ -116,6 +148,8 @@ static bool step_subroutine(struct walk *walk, const struct interpreter_rule *ru
 /* A stub stands for the instruction that it jumps to, less what it has yet to push. */
 static bool step_interpreter(struct walk *walk, const struct vm_build *build, struct stub stub)
 {
+    if (walk->at_call && is_landing_pad(build, stub.target + 1))
+        stub.target++;
     const struct interpreter_rule *rule = rule_for(build, stub.target);
     struct activation activation;
     walk->stack->in_vm_code |= !walk->native_count;
@@ -138,10 +172,10 @@ static bool step_interpreter(struct walk *walk, const struct vm_build *build, st
     bool may_be_unset = rule->kind == RULE_EMPTY || rule->flags & RULE_CALLBACK;
     if (rule->kind == RULE_FRAMES || rule->base < REGISTER_COUNT) {
         bool opened = activation_open(walk, build, c_frame, &activation);
-        if (!opened && !may_be_unset)
-            return skip_to_next_activation(walk, UNKNOWN_INTERPRETER_STATE);
         if (opened && activation_is_live(walk, &activation))
             add_interpreter_frames(walk, &activation, rule);
+        else if (!may_be_unset && !(opened && has_native_caller(walk, build, c_frame)))
+            return skip_to_catcher(walk, build);
     }
     activation_unwind(walk, build, c_frame);
     return true;
@@ -165,16 +199,14 @@ static bool step_generated_code(struct walk *walk)
         return leave_trace(walk, &activation);
     walk->stack->in_vm_code = was_in_vm_code;
     walk->outside_vm = true;
-    return skip_to(walk, &activation, UNKNOWN_NO_UNWIND_INFO);
+    walk_add_native(walk, unknown(UNKNOWN_NO_UNWIND_INFO));
+    return skip_to(walk, &activation);
 }
 
 /* The routine through which the interpreter makes FFI calls follows its code. */
-static bool is_ffi_call(const struct walk *walk, const struct unwind_rule *rule)
+static bool is_ffi_call(const struct walk *walk)
 {
-    if (walk->classified || !walk->at_call)
-        return false;
-    const struct vm_build *build =
-        build_of_interpreter(walk->walker->process, walk_pc(walk) - rule->function_offset - 1);
+    const struct vm_build *build = build_of_interpreter(walk->walker->process, walk->callee_entry - 1);
     return build && build->layout->has_ffi;
 }
 
@@ -211,7 +243,13 @@ static bool step(struct walk *walk)
     walk_add_native(walk, (struct frame){.address = pc, .kind = FRAME_NATIVE});
     if (rule->kind == UNWIND_OUTERMOST)
         return false;
-    walk->outside_vm |= is_ffi_call(walk, rule);
+    walk->callee_entry = pc - rule->function_offset;
+    struct unwind_rule corrected;
+    if (is_ffi_call(walk)) {
+        walk->outside_vm |= walk->at_call && !walk->classified;
+        corrected = correct_ffi_call_rule(walk->reader, pc, walk->at_call, rule);
+        rule = &corrected;
+    }
     if (!register_known(&walk->registers, rule->cfa_base))
         recover_frame_pointer(walk->reader, rule, pc, &walk->registers);
     if (!unwind_rule_apply(rule, walk->reader, &walk->registers))

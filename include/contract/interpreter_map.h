@@ -51,6 +51,10 @@ enum rule_flag {
     RULE_TRY_FRAME_LINK = 1 << 1,
     /* A helper is pushing or popping the frame of an FFI callback. */
     RULE_CALLBACK = 1 << 2,
+    /* The code belongs to one builtin alone: the one whose handler starts last before it. */
+    RULE_IN_OWN_HANDLER = 1 << 3,
+    /* The callee is the frame's C function. */
+    RULE_CALLS_FUNCTION = 1 << 4,
 };
 
 /* For RULE_EXIT: where the number of the exit is. */
@@ -78,7 +82,7 @@ struct interpreter_rule {
     uint8_t pc, pc_form;
     uint8_t link, link_form;
     uint8_t exit;
-    uint8_t reserved;
+    uint8_t callee; /* a source, for RULE_CALLS_FUNCTION */
 };
 
 enum {

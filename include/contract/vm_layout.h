@@ -13,6 +13,7 @@ typedef uint64_t vm_address;
 
 enum {
     VM_MAX_HANDLERS = 224,
+    VM_MAX_BUILTINS = 256,
     VM_MAX_STATES = 16
 };
 
@@ -116,4 +117,18 @@ struct vm_layout {
     /* Where in it each opcode's handler starts (lj_bc_ofs), the builtins written in assembly included. */
     uint32_t handler_count;
     uint16_t handlers[VM_MAX_HANDLERS];
+
+    /* Only a scratch VM tells these; they are 0 without one. */
+    uint8_t builtin_of_handler[VM_MAX_HANDLERS];
+    int32_t builtin_code[VM_MAX_BUILTINS]; /* by id: its C function, from the interpreter's start */
 };
+
+/* The opcode whose handler is the last to start at or before `offset`. */
+static inline uint32_t handler_before(const struct vm_layout *layout, uint64_t offset)
+{
+    uint32_t best = 0;
+    for (uint32_t opcode = 1; opcode < layout->handler_count && opcode < VM_MAX_HANDLERS; opcode++)
+        if (layout->handlers[opcode] <= offset && layout->handlers[opcode] >= layout->handlers[best])
+            best = opcode;
+    return best;
+}

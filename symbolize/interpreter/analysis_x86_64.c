@@ -9,6 +9,10 @@
 #include "symbolize/interpreter/effects_x86_64.h"
 #include "symbolize/memory.h"
 
+enum {
+    HEADER_OPCODE_COUNT = 8
+};
+
 struct analysis {
     const struct vm_layout *layout;
     struct interpreter_code code;
@@ -23,14 +27,29 @@ static size_t index_of(const struct analysis *analysis, const struct instruction
     return (size_t)(instruction - analysis->code.instructions);
 }
 
-/* A handler is entered by its contract, whoever jumps there. */
+static void merge_into(struct analysis *analysis, const struct instruction *target,
+                       const struct knowledge *knowledge)
+{
+    if (knowledge_merge(&analysis->before[index_of(analysis, target)], knowledge))
+        *ARRAY_PUSH(analysis->pending) = index_of(analysis, target);
+}
+
+/* A handler is entered by its contract, whichever other one goes there. */
 static void flow_to(struct analysis *analysis, const struct instruction *target,
                     const struct knowledge *knowledge)
 {
-    if (!target || target->operation == OPERATION_TRAP || analysis->is_handler[index_of(analysis, target)])
-        return;
-    if (knowledge_merge(&analysis->before[index_of(analysis, target)], knowledge))
-        *ARRAY_PUSH(analysis->pending) = index_of(analysis, target);
+    if (target && target->operation != OPERATION_TRAP && !analysis->is_handler[index_of(analysis, target)])
+        merge_into(analysis, target, knowledge);
+}
+
+static void follow_jump(struct analysis *analysis, const struct instruction *jump,
+                        const struct knowledge *knowledge)
+{
+    const struct instruction *target = branch_target(&analysis->code, jump);
+    bool starts_over =
+        target &&
+        target->offset == analysis->layout->handlers[handler_before(analysis->layout, jump->offset)];
+    (starts_over ? merge_into : flow_to)(analysis, target, knowledge);
 }
 
 static const struct instruction *first_real(const struct instruction *instruction)
@@ -124,7 +143,7 @@ static void follow(struct analysis *analysis, const struct instruction *instruct
     case OPERATION_RETURN:
         return;
     case OPERATION_JUMP:
-        flow_to(analysis, branch_target(&analysis->code, instruction), &knowledge);
+        follow_jump(analysis, instruction, &knowledge);
         return;
     case OPERATION_CALL:
         follow_call(analysis, instruction, knowledge);
@@ -201,6 +220,9 @@ static bool start_at_handlers(struct analysis *analysis)
         if (!handler)
             return false;
         struct knowledge knowledge = in_bytecode(MEANS_PC_AFTER);
+        int32_t after_first_header = (int32_t)opcode - analysis->layout->opcode.first_header;
+        knowledge.at_header = after_first_header >= 0;
+        knowledge.builtin = after_first_header >= HEADER_OPCODE_COUNT ? (uint8_t)opcode : 0;
         flow_to(analysis, handler, &knowledge);
         analysis->is_handler[index_of(analysis, handler)] = true;
     }
@@ -237,10 +259,35 @@ static void start_at_other_entries(struct analysis *analysis)
     }
 }
 
-static bool set_rule(struct interpreter_map *map, size_t *count, uint32_t offset,
-                     const struct knowledge *knowledge)
+static struct interpreter_rule rule_at(const struct analysis *analysis, const struct instruction *instruction,
+                                       const struct knowledge *knowledge)
 {
     struct interpreter_rule rule = knowledge_to_rule(knowledge);
+    if (knowledge->builtin && knowledge->function_slot != SLOT_INTACT &&
+        handler_before(analysis->layout, instruction->offset) == knowledge->builtin)
+        rule.flags |= RULE_IN_OWN_HANDLER;
+    return rule;
+}
+
+static struct interpreter_rule rule_during(const struct analysis *analysis, const struct instruction *call)
+{
+    struct knowledge knowledge = analysis->before[index_of(analysis, call)];
+    const struct instruction *target = branch_target(&analysis->code, call);
+    if (!target || analysis->before[index_of(analysis, target)].kind != RULE_SUBROUTINE)
+        knowledge = during_call(knowledge);
+    bool calls_function = knowledge.kind == RULE_FRAMES && call->to.kind != OPERAND_CONSTANT;
+    knowledge.at_header &= !calls_function;
+    struct interpreter_rule rule = rule_at(analysis, call, &knowledge);
+    if (calls_function) {
+        rule.flags |= RULE_CALLS_FUNCTION;
+        rule.callee = call->to.kind == OPERAND_REGISTER ? call->to.base : (uint8_t)SOURCE_NONE;
+    }
+    return rule;
+}
+
+static bool set_rule(struct interpreter_map *map, size_t *count, uint32_t offset,
+                     struct interpreter_rule rule)
+{
     size_t index = 0;
     while (index < *count && memcmp(&map->rules[index], &rule, sizeof rule) != 0)
         index++;
@@ -266,16 +313,11 @@ static bool fill_map(const struct analysis *analysis, struct interpreter_map *ma
     for (size_t i = 0; i < analysis->code.count; i++) {
         const struct instruction *instruction = &analysis->code.instructions[i];
         const struct knowledge *before = &analysis->before[i];
-        if (!set_rule(map, &rule_count, instruction->offset, before))
+        uint32_t last_byte = instruction->offset + instruction->size - 1;
+        if (!set_rule(map, &rule_count, instruction->offset, rule_at(analysis, instruction, before)) ||
+            (instruction->operation == OPERATION_CALL &&
+             !set_rule(map, &rule_count, last_byte, rule_during(analysis, instruction))))
             return false;
-        if (instruction->operation == OPERATION_CALL) {
-            struct knowledge during = during_call(*before);
-            const struct instruction *target = branch_target(&analysis->code, instruction);
-            if (target && analysis->before[index_of(analysis, target)].kind == RULE_SUBROUTINE)
-                during = *before;
-            if (!set_rule(map, &rule_count, instruction->offset + instruction->size - 1, &during))
-                return false;
-        }
         if (before->kind == RULE_EMPTY && does_to(instruction, OPERATION_PUSH, REGISTER_RBP) &&
             !map->saved_register_count)
             note_saved_registers(instruction, map);

@@ -83,7 +83,7 @@ static void apply_store(const struct step *step)
     } else if (is_member(step, address, MEANS_THREAD, step->layout->thread.base)) {
         /* Of the continuations, only an FFI callback's stores its parent before it has become the anchor. */
         if (stored == MEANS_LINK + LINK_CONTINUATION_PARENT) {
-            move_anchor(knowledge, step->instruction->from.base, SLOT_INTACT, SLOT_INTACT);
+            move_anchor(knowledge, step->instruction->from.base, SLOT_LOST, SLOT_INTACT);
             knowledge->in_callback = true;
             stored = MEANS_BASE;
         }
@@ -111,6 +111,8 @@ static enum meaning load(const struct step *step, struct operand address)
     }
     if (target == REGISTER_RB && is_memory(address, REGISTER_RA, -function_slot_distance(layout)))
         return MEANS_CALLEE;
+    if (is_member(step, address, MEANS_PC_AFTER, 0) || is_member(step, address, MEANS_PC_AT, 0))
+        knowledge->at_header = false; /* the fetch */
     if (target != REGISTER_BYTECODE)
         return MEANS_NOTHING;
 
@@ -246,8 +248,7 @@ static void adopt_continuation_parent(struct knowledge *knowledge)
     unsigned link = place_of(knowledge, MEANS_CONTINUATION_PC);
     if (parent == PLACE_COUNT || link == PLACE_COUNT || place_of(knowledge, MEANS_BASE) != PLACE_COUNT)
         return;
-    move_anchor(knowledge, parent, SLOT_INTACT, SLOT_LOST);
-    knowledge->at_header = true;
+    move_anchor(knowledge, parent, SLOT_LOST, SLOT_LOST);
     knowledge->places[link] = MEANS_LINK;
 }
 

@@ -26,6 +26,7 @@ void move_anchor(struct knowledge *knowledge, unsigned base, enum slot_trust fun
     knowledge->places[base] = MEANS_BASE;
     knowledge->kind = RULE_FRAMES;
     knowledge->thread_has_base = knowledge->at_header = knowledge->in_callback = false;
+    knowledge->builtin = 0;
     knowledge->function_slot = (uint8_t)function;
     knowledge->link_slot = (uint8_t)link;
 }
@@ -72,6 +73,8 @@ bool knowledge_merge(struct knowledge *knowledge, const struct knowledge *other)
     knowledge->thread_has_base &= other->thread_has_base;
     knowledge->at_header &= other->at_header;
     knowledge->in_callback &= other->in_callback;
+    if (knowledge->builtin != other->builtin)
+        knowledge->builtin = 0;
     knowledge->function_slot = least(knowledge->function_slot, other->function_slot);
     knowledge->link_slot = least(knowledge->link_slot, other->link_slot);
     knowledge->exit = least(knowledge->exit, other->exit);
@@ -99,7 +102,7 @@ static void choose_pc(const struct knowledge *knowledge, struct interpreter_rule
         [MEANS_PC_AFTER] = PC_AFTER, [MEANS_PC_AT] = PC_AT, [MEANS_CALL_LINK] = PC_CALL_LINK};
     rule->pc = SOURCE_NONE;
     rule->pc_form = knowledge->at_header ? PC_AT_HEADER : PC_UNKNOWN;
-    for (unsigned place = 0; place < PLACE_COUNT; place++) {
+    for (unsigned place = 0; place < PLACE_COUNT && !knowledge->at_header; place++) {
         uint8_t meaning = knowledge->places[place];
         if (meaning < MEANS_LINK && forms[meaning]) {
             rule->pc = source_of(place);

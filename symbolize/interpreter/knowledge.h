@@ -46,7 +46,8 @@ struct knowledge {
     uint8_t function_slot, link_slot;
     bool at_header; /* the anchor's function has not begun */
     bool in_callback;
-    uint8_t exit; /* enum rule_exit */
+    uint8_t builtin; /* the opcode of the builtin in whose frame this runs, or 0 */
+    uint8_t exit;    /* enum rule_exit */
 };
 
 /* Returns a place with this meaning, or PLACE_COUNT. */
