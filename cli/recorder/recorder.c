@@ -206,6 +206,7 @@ void recorder_sleep(struct recorder *recorder)
     uint64_t until = now + (pause < LONGEST_SLEEP ? pause : LONGEST_SLEEP);
     until = until < recorder->end ? until : recorder->end;
     until = until < recorder->next_rotation ? until : recorder->next_rotation;
+    until = until < recorder->rings.next_wall_look ? until : recorder->rings.next_wall_look;
     if (until > now)
         session_sleep(&recorder->session->doorbell, recorder->doorbell, until - now);
 }

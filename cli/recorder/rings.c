@@ -34,8 +34,23 @@ static void define_owner(const struct rings *rings, struct ring_reader *reader)
     reader->thread_id = capture_write(rings->writer, &thread);
 }
 
+static void look_at_waiting_threads(struct rings *rings, bool is_last)
+{
+    if (!rings->wall)
+        return;
+    struct wall_news news = wall_sampler_look(rings->wall, rings->writer, is_last);
+    rings->tally.weight += news.weight;
+    rings->next_wall_look = news.next_time;
+    if (news.problem && news.problem != rings->wall_problem && rings->writer) {
+        capture_write(rings->writer, &(struct capture_notice){CAPTURE_WARNING, news.problem});
+        rings->wall_problem = news.problem;
+    }
+}
+
 void rings_set_writer(struct rings *rings, struct capture_writer *writer)
 {
+    look_at_waiting_threads(rings, true);
+    rings->wall_problem = NULL;
     decoder_set_writer(rings->decoder, writer);
     rings->writer = writer;
     for (uint32_t i = 0; i < rings->count; i++)
@@ -77,6 +92,9 @@ static bool read_thread(const struct rings *rings, struct ring_reader *reader, u
     if (!reader->stream && is_wanted(rings, reader))
         reader->stream = decoder_stream_open(rings->decoder, reader->pid);
     define_owner(rings, reader);
+    if (rings->wall && reader->stream)
+        wall_sampler_watch(rings->wall, &reader->process, &reader->thread,
+                           (uint32_t)reader->pid == reader->process.pid);
     return true;
 }
 
@@ -94,6 +112,8 @@ static bool read_record(struct rings *rings, struct ring_reader *reader, struct 
     rings->tally.records++;
     if (header.type == RECORD_SAMPLE)
         rings->tally.weight += ((const struct record_sample *)rings->payload)->facts.weight;
+    if (header.type == RECORD_SAMPLE && rings->wall)
+        wall_sampler_note_sample(rings->wall, reader->thread.tid, reader->stream);
     return true;
 }
 
@@ -213,6 +233,7 @@ void rings_drain(struct rings *rings, uint64_t now)
         }
         drain_ring(rings, i, now);
     }
+    look_at_waiting_threads(rings, false);
     /* A process that has closed its ring may be waiting to exit, and can still be read. */
     decoder_improve_names(rings->decoder);
     for (uint32_t i = 0; i < used; i++) {
@@ -278,6 +299,8 @@ void rings_init(struct rings *rings, struct session *session, const struct recor
                             .pid_namespace = pid_namespace_of(0),
                             .decoder = decoder_create(),
                             .payload = allocate(1, capacity)};
+    rings->wall = settings->mode == SAMPLING_WALL ? wall_sampler_create(rings->decoder, settings) : NULL;
+    rings->next_wall_look = UINT64_MAX;
     rings->readers = allocate(rings->count, sizeof(struct ring_reader *));
     free_all_rings(session);
 }
@@ -290,6 +313,8 @@ void rings_deinit(struct rings *rings)
     free_all_rings(rings->session);
     /* The host gets the memory back. */
     madvise(rings->session->ring_bytes, sizeof rings->session->ring_bytes, MADV_REMOVE);
+    if (rings->wall)
+        wall_sampler_destroy(rings->wall);
     decoder_destroy(rings->decoder);
     free(rings->readers);
     free(rings->payload);

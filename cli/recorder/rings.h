@@ -3,6 +3,7 @@
 
 #include "cli/capture/writer.h"
 #include "cli/recorder/decode/decoder.h"
+#include "cli/recorder/wall/sampler.h"
 #include "contract/record_owner.h"
 #include "contract/session.h"
 
@@ -33,6 +34,9 @@ struct rings {
     uint64_t pid_namespace;
     struct decoder *decoder;
     struct capture_writer *writer;
+    struct wall_sampler *wall; /* NULL unless the mode is wall */
+    uint64_t next_wall_look;
+    const char *wall_problem;     /* the last that this capture has been told of */
     struct ring_reader **readers; /* by ring; NULL for a free one */
     uint32_t in_use;
     uint64_t last_sweep;

@@ -6,7 +6,6 @@
 #include "symbolize/memory.h"
 
 enum {
-
     MAX_PAGES = 2048
 };
 
@@ -26,9 +25,10 @@ void remote_memory_deinit(struct remote_memory *memory)
         free(page);
         page = next;
     }
+    memset(memory->recent, 0, sizeof memory->recent);
 }
 
-static const uint8_t *page_at(struct remote_memory *memory, vm_address address)
+const uint8_t *remote_page(struct remote_memory *memory, vm_address address)
 {
     struct remote_page *page;
     HASH_FIND(hh, memory->pages, &address, sizeof address, page);
@@ -52,7 +52,7 @@ bool remote_copy(struct remote_memory *memory, vm_address address, void *out, si
     for (uint8_t *next = out; size;) {
         size_t offset = address % REMOTE_PAGE_SIZE;
         size_t part = size < REMOTE_PAGE_SIZE - offset ? size : REMOTE_PAGE_SIZE - offset;
-        const uint8_t *bytes = page_at(memory, address - offset);
+        const uint8_t *bytes = remote_page(memory, address - offset);
         if (!bytes)
             return false;
         memcpy(next, bytes + offset, part);

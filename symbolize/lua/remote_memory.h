@@ -22,7 +22,11 @@ struct remote_memory {
     } recent[REMOTE_RECENT_PAGES];
 };
 
+/* Drops the copies. The memory may be used again, and is then read anew. */
 void remote_memory_deinit(struct remote_memory *memory);
+
+/* The copy of the page that starts at `address`, or NULL. */
+const uint8_t *remote_page(struct remote_memory *memory, vm_address address);
 bool remote_copy(struct remote_memory *memory, vm_address address, void *out, size_t size);
 
 /* The unsigned number of `size` bytes at `offset` in `object`, or 0 if it cannot be read. */

@@ -10,7 +10,6 @@ enum {
 
 struct outside_walker {
     struct decoder_stream *stream;
-    struct remote_pages *pages;
     struct remote_view remote;
     struct walker walker;
     struct stack stack;
@@ -23,15 +22,18 @@ static _Alignas(8) uint8_t ring_bytes[RING_CAPACITY];
 static _Alignas(8) uint8_t payload[RING_CAPACITY];
 static const struct ring ring = {&cursors, ring_bytes, RING_CAPACITY};
 
-struct outside_walker *outside_walker_create(struct decoder *decoder, struct remote_pages *pages, pid_t pid,
-                                             vm_address agent_view)
+static const uint8_t *copy_page(struct reader *reader, vm_address page)
+{
+    return remote_page(reader->context, page);
+}
+
+struct outside_walker *outside_walker_create(struct decoder *decoder, pid_t pid, vm_address agent_view)
 {
     struct outside_walker *outside = allocate(1, sizeof *outside);
     outside->stream = decoder_stream_open(decoder, pid);
-    outside->pages = pages;
     remote_view_init(&outside->remote, pid, agent_view);
     walker_init(&outside->walker, &outside->remote.view);
-    reader_init_remote(&outside->walker.reader, pages);
+    outside->walker.reader = (struct reader){.map_page = copy_page, .context = &outside->remote.memory};
     sample_writer_init(&outside->writer, ring, &outside->walker);
     return outside;
 }
@@ -56,7 +58,6 @@ bool outside_walker_walk(struct outside_walker *outside, vm_address pc, vm_addre
     struct registers registers = {0};
     register_set(&registers, REGISTER_PC, pc);
     register_set(&registers, REGISTER_SP, sp);
-    remote_pages_begin(outside->pages, outside->remote.pid);
     walker_walk(&outside->walker, &registers, mode, &outside->stack);
     hold_stack(outside);
     return true;

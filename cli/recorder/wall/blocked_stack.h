@@ -3,7 +3,6 @@
 #pragma once
 
 #include "cli/recorder/decode/decoder.h"
-#include "cli/recorder/wall/remote_reader.h"
 #include "cli/recorder/wall/remote_view.h"
 #include "contract/record_sample.h"
 #include "contract/vm_state.h"
@@ -11,8 +10,7 @@
 /* One for each process. */
 struct outside_walker;
 
-struct outside_walker *outside_walker_create(struct decoder *decoder, struct remote_pages *pages, pid_t pid,
-                                             vm_address agent_view);
+struct outside_walker *outside_walker_create(struct decoder *decoder, pid_t pid, vm_address agent_view);
 void outside_walker_destroy(struct outside_walker *outside);
 
 /* Walks from the place where a thread waits, and holds the sample back. Returns false if the process may not

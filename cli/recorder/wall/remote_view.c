@@ -4,8 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cli/recorder/wall/remote_reader.h"
-
 enum {
     MAX_SEGMENTS = 64
 };
@@ -22,13 +20,13 @@ static bool find_module(const struct process_view *process, vm_address address, 
 }
 
 /* Returns false unless the loader has mapped an ELF file from `start` on. */
-static bool read_module(pid_t pid, vm_address start, struct loaded_module *out)
+static bool read_module(struct remote_memory *memory, vm_address start, struct loaded_module *out)
 {
     Elf64_Ehdr header;
     Elf64_Phdr segments[MAX_SEGMENTS];
-    if (!remote_copy(pid, start, &header, sizeof header) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
+    if (!remote_copy(memory, start, &header, sizeof header) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
         header.e_phnum > MAX_SEGMENTS ||
-        !remote_copy(pid, start + header.e_phoff, segments, header.e_phnum * sizeof *segments))
+        !remote_copy(memory, start + header.e_phoff, segments, header.e_phnum * sizeof *segments))
         return false;
     *out = (struct loaded_module){.start = start};
     for (const Elf64_Phdr *segment = segments; segment < segments + header.e_phnum; segment++) {
@@ -60,7 +58,7 @@ static void add_module(struct remote_view *remote, char *line)
     struct loaded_module module;
     /* A device's mapping may act on being read. */
     if ((*path != '/' && !is_vdso) || permissions[4] != 'p' ||
-        !read_module(remote->pid, strtoull(line, NULL, 16), &module))
+        !read_module(&remote->memory, strtoull(line, NULL, 16), &module))
         return;
     module.path = copy_text(is_vdso ? "linux-vdso.so.1" : path);
     *ARRAY_PUSH(remote->modules) = module;
@@ -69,7 +67,7 @@ static void add_module(struct remote_view *remote, char *line)
 static void list_modules(struct remote_view *remote)
 {
     forget_modules(remote);
-    char *name = format_text("/proc/%d/maps", remote->pid);
+    char *name = format_text("/proc/%d/maps", remote->memory.pid);
     FILE *maps = fopen(name, "re");
     char *line = NULL;
     size_t capacity = 0;
@@ -93,9 +91,10 @@ static void follow_build(struct remote_view *remote, int index, const struct vm_
                               .module_start = theirs->module_start,
                               .module_end = theirs->module_end,
                               .session_index = theirs->session_index};
-    if (theirs->map && remote_copy(remote->pid, (vm_address)theirs->map, &tables->map, sizeof tables->map))
+    if (theirs->map &&
+        remote_copy(&remote->memory, (vm_address)theirs->map, &tables->map, sizeof tables->map))
         ours->map = &tables->map;
-    if (remote_copy(remote->pid, (vm_address)theirs->layout, &tables->layout, sizeof tables->layout))
+    if (remote_copy(&remote->memory, (vm_address)theirs->layout, &tables->layout, sizeof tables->layout))
         ours->interpreter_start = theirs->interpreter_start;
 }
 
@@ -105,7 +104,9 @@ bool remote_view_update(struct remote_view *remote)
         FIRST = offsetof(struct process_view, module_generation)
     };
     struct process_view theirs;
-    if (!remote_copy(remote->pid, remote->agent_view + FIRST, (char *)&theirs + FIRST, sizeof theirs - FIRST))
+    remote_memory_deinit(&remote->memory);
+    if (!remote_copy(&remote->memory, remote->agent_view + FIRST, (char *)&theirs + FIRST,
+                     sizeof theirs - FIRST))
         return false;
     if (!remote->modules.count || theirs.module_generation != remote->agent_generation)
         list_modules(remote);
@@ -117,7 +118,7 @@ bool remote_view_update(struct remote_view *remote)
 
 void remote_view_init(struct remote_view *remote, pid_t pid, vm_address agent_view)
 {
-    remote->pid = pid;
+    remote->memory.pid = pid;
     remote->agent_view = agent_view;
     remote->view.find_module = find_module;
     remote->view.context = remote;
@@ -127,4 +128,5 @@ void remote_view_deinit(struct remote_view *remote)
 {
     forget_modules(remote);
     free(remote->modules.items);
+    remote_memory_deinit(&remote->memory);
 }

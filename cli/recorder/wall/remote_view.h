@@ -4,12 +4,13 @@
 #include <sys/types.h>
 
 #include "agent/signal/process_view.h"
+#include "symbolize/lua/remote_memory.h"
 #include "symbolize/memory.h"
 
 struct remote_view {
     struct process_view view;
-    pid_t pid;
-    vm_address agent_view; /* the address of the agent's own */
+    struct remote_memory memory; /* as it was at the last update */
+    vm_address agent_view;       /* the address of the agent's own */
     uint32_t agent_generation;
     ARRAY(struct loaded_module) modules;
     struct remote_build {

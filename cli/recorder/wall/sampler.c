@@ -43,10 +43,9 @@ struct wall_sampler {
     struct decoder *decoder;
     uint64_t period;
     enum stack_mode stacks;
-    struct remote_pages *pages;
     struct watched_process *processes;
     struct watched_thread *threads;
-    const char *problem;
+    struct wall_news news;
     uint64_t random;
 };
 
@@ -55,8 +54,9 @@ static const char access_denied[] =
     "user, "
     "or a Yama ptrace_scope of 2 or 3, forbids it: record as root, or with CAP_SYS_PTRACE";
 static const char no_statistics[] =
-    "a thread's waiting time is missing, because /proc has no schedstat file for it. Record from inside the "
-    "program's container, on a kernel with CONFIG_SCHED_INFO";
+    "waiting time is missing, because this kernel has no /proc/PID/schedstat: use one with CONFIG_SCHED_INFO";
+static const char other_namespace[] =
+    "the waiting time of a process in another PID namespace is missing: record from inside its container";
 
 struct wall_sampler *wall_sampler_create(struct decoder *decoder, const struct recording_settings *settings)
 {
@@ -64,8 +64,7 @@ struct wall_sampler *wall_sampler_create(struct decoder *decoder, const struct r
     *sampler = (struct wall_sampler){.decoder = decoder,
                                      .period = SECOND / settings->frequency,
                                      .stacks = (enum stack_mode)settings->stacks,
-                                     .pages = allocate(1, sizeof *sampler->pages),
-                                     .problem = unwind_library_load(),
+                                     .news.problem = unwind_library_load(),
                                      .random = monotonic_now()};
     return sampler;
 }
@@ -88,7 +87,6 @@ void wall_sampler_destroy(struct wall_sampler *sampler)
     struct watched_thread *thread, *next;
     HASH_ITER (hh, sampler->threads, thread, next)
         forget_thread(sampler, thread);
-    free(sampler->pages);
     free(sampler);
 }
 
@@ -101,8 +99,7 @@ static struct watched_process *process_for(struct wall_sampler *sampler, const s
         process = allocate(1, sizeof *process);
         process->pid = record->pid;
         process->birth = record->birth;
-        process->walker =
-            outside_walker_create(sampler->decoder, sampler->pages, (pid_t)record->pid, record->process_view);
+        process->walker = outside_walker_create(sampler->decoder, (pid_t)record->pid, record->process_view);
         DL_APPEND(sampler->processes, process);
     }
     return process;
@@ -114,8 +111,12 @@ static uint64_t blocked_clock(uint64_t now, const struct thread_times *times)
 }
 
 void wall_sampler_watch(struct wall_sampler *sampler, const struct record_process *process,
-                        const struct record_thread *record)
+                        const struct record_thread *record, bool shares_ids)
 {
+    if (!shares_ids) {
+        sampler->news.problem = other_namespace;
+        return;
+    }
     struct watched_thread *thread;
     HASH_FIND(hh, sampler->threads, &record->tid, sizeof record->tid, thread);
     if (thread && thread->birth == record->birth && thread->process->birth == process->birth)
@@ -131,7 +132,7 @@ void wall_sampler_watch(struct wall_sampler *sampler, const struct record_proces
     thread_status_init(&thread->status, (pid_t)process->pid, (pid_t)record->tid);
     HASH_ADD(hh, sampler->threads, tid, sizeof thread->tid, thread);
     if (!thread_status_times(&thread->status, &times) && thread_status_is_blocked(&thread->status))
-        sampler->problem = no_statistics;
+        sampler->news.problem = no_statistics;
     thread->blocked_written = blocked_clock(monotonic_now(), &times);
     thread->queued_written = times.queued;
 }
@@ -154,14 +155,17 @@ static uint64_t whole_periods(const struct wall_sampler *sampler, uint64_t clock
 }
 
 /* Returns false if that stack belongs to an earlier capture. */
-static bool repeat_latest(const struct wall_sampler *sampler, const struct watched_thread *thread,
-                          uint64_t now, uint64_t periods, uint32_t flags)
+static bool repeat_latest(struct wall_sampler *sampler, const struct watched_thread *thread, uint64_t now,
+                          uint64_t periods, uint32_t flags)
 {
     struct decoded_sample sample = thread->latest;
     sample.record.time = now;
     sample.record.weight = periods;
     sample.record.flags = (sample.record.flags & CAPTURE_SAMPLE_TRACE_EXIT) | CAPTURE_SAMPLE_OFF_CPU | flags;
-    return decoder_repeat_sample(sampler->decoder, &sample);
+    if (!decoder_repeat_sample(sampler->decoder, &sample))
+        return false;
+    sampler->news.weight += periods;
+    return true;
 }
 
 /* Returns false if the thread is not blocked, or did not stay so. */
@@ -183,7 +187,7 @@ static bool hold_blocked_stack(struct wall_sampler *sampler, struct watched_thre
         return false;
     }
     if (!is_walked)
-        sampler->problem = access_denied;
+        sampler->news.problem = access_denied;
     return true;
 }
 
@@ -206,6 +210,7 @@ static void write_new_wait(struct wall_sampler *sampler, struct watched_thread *
         outside_walker_discard(thread->process->walker);
     } else if (outside_walker_keep(thread->process->walker, process, thread_id, &facts, &thread->latest)) {
         thread->blocked_written += facts.weight * sampler->period;
+        sampler->news.weight += facts.weight;
         thread->blocked_turn = times.turns;
         thread->blocked_since = now;
     }
@@ -240,21 +245,21 @@ static void look_at(struct wall_sampler *sampler, struct watched_thread *thread,
     }
 }
 
-uint64_t wall_sampler_tick(struct wall_sampler *sampler, struct capture_writer *writer, bool is_last)
+struct wall_news wall_sampler_look(struct wall_sampler *sampler, struct capture_writer *writer, bool is_last)
 {
     uint64_t now = monotonic_now();
-    struct watched_thread *thread, *next;
-    HASH_ITER (hh, sampler->threads, thread, next)
-        if (is_last || now >= thread->next_look)
-            look_at(sampler, thread, writer);
-    /* Uneven steps keep a program of fixed period from always being met in the same phase. */
-    sampler->random = sampler->random * UINT64_C(6364136223846793005) + 1;
-    return now + sampler->period / 2 + (sampler->random >> 33) % sampler->period;
-}
-
-const char *wall_sampler_take_problem(struct wall_sampler *sampler)
-{
-    const char *problem = sampler->problem;
-    sampler->problem = NULL;
-    return problem;
+    if (writer && (is_last || now >= sampler->news.next_time)) {
+        struct watched_thread *thread, *next;
+        HASH_ITER (hh, sampler->threads, thread, next)
+            if (is_last || now >= thread->next_look)
+                look_at(sampler, thread, writer);
+    }
+    if (now >= sampler->news.next_time) {
+        /* Uneven steps keep a program of fixed period from always being met in the same phase. */
+        sampler->random = sampler->random * UINT64_C(6364136223846793005) + 1;
+        sampler->news.next_time = now + sampler->period / 2 + (sampler->random >> 33) % sampler->period;
+    }
+    struct wall_news news = sampler->news;
+    sampler->news = (struct wall_news){.next_time = news.next_time};
+    return news;
 }

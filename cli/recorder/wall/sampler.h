@@ -14,17 +14,19 @@ struct wall_sampler;
 struct wall_sampler *wall_sampler_create(struct decoder *decoder, const struct recording_settings *settings);
 void wall_sampler_destroy(struct wall_sampler *sampler);
 
-/* Follows a thread until it ends. Call it again when its name changes. */
+/* Follows a thread until it ends. `shares_ids` says that the recorder knows it by the same ids. */
 void wall_sampler_watch(struct wall_sampler *sampler, const struct record_process *process,
-                        const struct record_thread *thread);
+                        const struct record_thread *thread, bool shares_ids);
 
 /* Call it after a thread's own sample has been decoded. */
 void wall_sampler_note_sample(struct wall_sampler *sampler, uint32_t tid,
                               const struct decoder_stream *stream);
 
-/* Looks at the threads, and returns when to call again. The last call for a capture looks at idle ones too.
- */
-uint64_t wall_sampler_tick(struct wall_sampler *sampler, struct capture_writer *writer, bool is_last);
+struct wall_news {
+    uint64_t weight;     /* that was written */
+    uint64_t next_time;  /* when to look again */
+    const char *problem; /* NULL, or what went wrong and the next step */
+};
 
-/* Returns what has gone wrong since the last call, with the next step, or NULL. */
-const char *wall_sampler_take_problem(struct wall_sampler *sampler);
+/* Looks at the threads that are due. The last look for a capture takes in the idle ones too. */
+struct wall_news wall_sampler_look(struct wall_sampler *sampler, struct capture_writer *writer, bool is_last);
