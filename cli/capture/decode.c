@@ -19,6 +19,8 @@ void record_decoder_begin_frame(struct record_decoder *decoder)
 /* Returns 0 if it was never defined. Ids have no gaps unless a frame was lost. */
 static capture_id translate(const struct record_decoder *decoder, enum capture_kind kind, uint64_t id)
 {
+    if (id <= decoder->same_ids[kind])
+        return (capture_id)id;
     const struct id_pair *pairs = decoder->ids[kind].items;
     size_t high = decoder->ids[kind].count;
     if (id - 1 < high && pairs[id - 1].in_file == id)
@@ -92,6 +94,8 @@ bool record_decoder_add(struct record_decoder *decoder, enum capture_kind kind, 
         capture_id added = catalog_add(decoder->catalog, kind, &record);
         if (id)
             *ARRAY_PUSH(decoder->ids[kind]) = (struct id_pair){id, added};
+        if (id == added && id == decoder->same_ids[kind] + 1)
+            decoder->same_ids[kind] = id;
     }
     while (text_count)
         free(texts[--text_count]);

@@ -9,10 +9,12 @@ enum match {
     MATCH_UNKNOWN = 1 << 2,
 };
 
-/* What holds for a stack of the catalog as a whole. */
+/* All that a sample needs of its stack, together: a look-up costs a cache miss. */
 struct stack_facts {
     capture_id lua_location;
     capture_id trace_stack; /* its part that ends in the function that the innermost trace runs in */
+    uint32_t plain_path;    /* its node plus one, where there are no splits; 0 until it is known */
+    uint32_t last_tally;    /* the item of profile.stacks that its last sample went to */
     uint8_t matches;
 };
 
@@ -27,8 +29,7 @@ struct profile_builder {
 
     /* paths.c */
     struct key_table children;
-    struct key_table paths;      /* the node plus one, for a stack under splits */
-    ARRAY(uint32_t) plain_paths; /* by stack: the node plus one, where there are no splits */
+    struct key_table paths; /* the node plus one, for a stack under splits */
     ARRAY(struct stack_facts) stack_facts;
     ARRAY(uint8_t) node_matches;
     ARRAY(capture_id) pending;

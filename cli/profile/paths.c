@@ -23,7 +23,6 @@ void paths_prepare(struct profile *profile)
     *ARRAY_PUSH(profile->nodes) = (struct profile_node){0};
     *ARRAY_PUSH(builder->node_matches) = 0;
     *ARRAY_PUSH(builder->stack_facts) = (struct stack_facts){0};
-    *ARRAY_PUSH(builder->plain_paths) = 0;
     for (size_t id = 1; id < catalog->stacks.count; id++) {
         struct capture_stack stack = catalog->stacks.items[id];
         const struct capture_location *location = &catalog->locations.items[stack.location];
@@ -34,7 +33,6 @@ void paths_prepare(struct profile *profile)
         if (runs_a_trace(location))
             facts.trace_stack = (capture_id)id;
         *ARRAY_PUSH(builder->stack_facts) = facts;
-        *ARRAY_PUSH(builder->plain_paths) = 0;
     }
 }
 
@@ -119,7 +117,8 @@ static uint32_t path_of_stack(struct profile *profile, const struct surroundings
     uint32_t node = around->root;
     for (builder->pending.count = 0; stack; stack = stacks[stack].caller) {
         uint64_t key = path_key(around, stack);
-        uint32_t known = key ? key_table_get(&builder->paths, key) : builder->plain_paths.items[stack];
+        uint32_t known =
+            key ? key_table_get(&builder->paths, key) : builder->stack_facts.items[stack].plain_path;
         if (known) {
             node = known - 1;
             break;
@@ -132,7 +131,8 @@ static uint32_t path_of_stack(struct profile *profile, const struct surroundings
         if (around->trace_frame && stack == around->trace_stack)
             node = child_of(profile, node, around->trace_frame);
         uint64_t key = path_key(around, stack);
-        *(key ? key_table_at(&builder->paths, key) : &builder->plain_paths.items[stack]) = node + 1;
+        *(key ? key_table_at(&builder->paths, key) : &builder->stack_facts.items[stack].plain_path) =
+            node + 1;
     }
     return node;
 }

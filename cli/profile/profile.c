@@ -136,9 +136,9 @@ static void builder_free(struct profile_builder *builder)
                                   &builder->thread_names,    &builder->children,     &builder->paths,
                                   &builder->slow_instances,  &builder->stacks};
     void *arrays[] = {builder->function_frames.items, builder->frame_matches.items,
-                      builder->plain_paths.items,     builder->stack_facts.items,
-                      builder->node_matches.items,    builder->pending.items,
-                      builder->thread_passes.items,   builder->zone_passes.items};
+                      builder->stack_facts.items,     builder->node_matches.items,
+                      builder->pending.items,         builder->thread_passes.items,
+                      builder->zone_passes.items};
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         key_table_deinit(tables[i]);
     for (size_t i = 0; i < COUNT_OF(arrays); i++)

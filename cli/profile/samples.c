@@ -68,6 +68,12 @@ void profile_each_sample(struct profile *profile, profile_visitor *visit, void *
     run_pass((struct sample_pass){.profile = profile, .visit = visit, .context = context});
 }
 
+static uint64_t key_of_stack(const struct profile_stack *stack)
+{
+    return key_of_pair(stack->node,
+                       stack->state | (uint32_t)stack->gc_phase << 8 | (uint32_t)stack->off_cpu << 16);
+}
+
 static void count_sample(void *context, const struct profile_sample *sample)
 {
     struct profile *profile = context;
@@ -78,13 +84,20 @@ static void count_sample(void *context, const struct profile_sample *sample)
     totals->states[record->state] += sample->weight;
     totals->independent_samples += !(record->flags & CAPTURE_SAMPLE_DERIVED);
     totals->off_cpu += off_cpu ? sample->weight : 0;
-    if (profile->builder->stack_facts.items[record->stack].matches & MATCH_UNKNOWN)
-        totals->incomplete += sample->weight;
+    struct stack_facts *facts = &profile->builder->stack_facts.items[record->stack];
+    totals->incomplete += facts->matches & MATCH_UNKNOWN ? sample->weight : 0;
 
-    uint64_t key = key_of_pair(sample->node, record->state | record->gc_phase << 8 | (uint32_t)off_cpu << 16);
-    struct profile_stack *stack = KEYED_ITEM(&profile->builder->stacks, profile->stacks, key);
-    *stack = (struct profile_stack){sample->node, (uint8_t)record->state, (uint8_t)record->gc_phase, off_cpu,
-                                    stack->weight + sample->weight};
+    struct profile_stack wanted = {sample->node, (uint8_t)record->state, (uint8_t)record->gc_phase, off_cpu,
+                                   0};
+    if (!profile->stacks.count ||
+        key_of_stack(&profile->stacks.items[facts->last_tally]) != key_of_stack(&wanted)) {
+        struct profile_stack *found =
+            KEYED_ITEM(&profile->builder->stacks, profile->stacks, key_of_stack(&wanted));
+        wanted.weight = found->weight;
+        *found = wanted;
+        facts->last_tally = (uint32_t)(found - profile->stacks.items);
+    }
+    profile->stacks.items[facts->last_tally].weight += sample->weight;
 }
 
 static void merge_counters(struct profile *profile)

@@ -110,7 +110,7 @@ static void print(const struct report *report, const json_t *rows)
     struct table table = {0};
     table_columns(&table, ">Share");
     table_columns(&table, amount_title(report));
-    table_columns(&table, "Line|What|Status|>Aborts|Reason");
+    table_columns(&table, "Line|What|Status|>Aborts|~Reason");
     bool is_unsure = false;
     for (size_t i = 0; i < report_row_count(report, rows); i++) {
         const json_t *row = json_array_get(rows, i);

@@ -18,7 +18,8 @@ void table_columns(struct table *table, const char *titles)
 {
     for (;; titles++) {
         bool is_number = *titles == '>';
-        titles += is_number;
+        table->ends_in_prose = *titles == '~';
+        titles += is_number || table->ends_in_prose;
         size_t length = strcspn(titles, "|");
         *ARRAY_PUSH(table->is_number) = is_number;
         *ARRAY_PUSH(table->cells) =
@@ -62,12 +63,34 @@ static size_t natural_width(const struct table *table, size_t column)
     return width && title > width ? title : width;
 }
 
-static void fit(const struct table *table, size_t *widths, size_t limit)
+static size_t total_width(const struct table *table, const size_t *widths)
 {
     size_t total = 0;
     for (size_t column = 0; column < table->is_number.count; column++)
-        total += widths[column] ? widths[column] + GAP : 0;
-    for (; total > limit + GAP; total--) {
+        total += widths[column] ? widths[column] + (total ? GAP : 0) : 0;
+    return total;
+}
+
+/* It becomes a note at the first text column. */
+static void move_prose_under(struct table *table, size_t *widths)
+{
+    size_t columns = table->is_number.count;
+    size_t first_text = 0;
+    while (table->is_number.items[first_text])
+        first_text++;
+    for (struct table_cell *row = table->cells.items + columns;
+         row + columns <= table->cells.items + table->cells.count; row += columns) {
+        if (!row[first_text].note && *row[columns - 1].text)
+            row[first_text].note = copy_text(row[columns - 1].text);
+    }
+    widths[columns - 1] = 0;
+}
+
+static void fit(struct table *table, size_t *widths, size_t limit)
+{
+    if (table->ends_in_prose && total_width(table, widths) > limit)
+        move_prose_under(table, widths);
+    for (size_t total = total_width(table, widths); total > limit; total--) {
         size_t *widest = NULL;
         for (size_t column = 0; column < table->is_number.count; column++) {
             if (!table->is_number.items[column] && (!widest || widths[column] >= *widest))
@@ -109,7 +132,7 @@ static void print_notes(const struct table *table, const struct table_cell *row,
     for (size_t column = 0, indent = NOTE_INDENT; column < table->is_number.count; column++) {
         if (row[column].note) {
             fprintf(screen->out, "%*s", (int)indent, "");
-            screen_continue(screen, STYLE_DIM, indent, row[column].note);
+            screen_continue(screen, table->ends_in_prose ? STYLE_PLAIN : STYLE_DIM, indent, row[column].note);
         }
         indent += widths[column] ? widths[column] + GAP : 0;
     }

@@ -13,10 +13,12 @@ struct table_cell {
 struct table {
     ARRAY(struct table_cell) cells;
     ARRAY(bool) is_number; /* by column */
+    bool ends_in_prose;
 };
 
 /* Start with a zeroed table. `titles` has "|" between columns; ">" before a title marks a number column:
- * ">Self|>Total|Function". Call it again for more columns, before the first cell. */
+ * ">Self|>Total|Function". "~" marks a last column of prose, which goes under its row if there is no room.
+ * Call it again for more columns, before the first cell. */
 void table_columns(struct table *table, const char *titles);
 
 /* Cells fill rows from left to right. */
