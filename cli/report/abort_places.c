@@ -1,6 +1,7 @@
 #include "cli/report/abort_places.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 uint32_t abort_place_of_record(struct abort_places *places, const struct capture_abort *record)
 {
@@ -33,6 +34,7 @@ void abort_places_init(struct abort_places *places, const struct catalog *catalo
         const struct capture_abort *record = &catalog->aborts.items[i];
         uint32_t index = abort_place_of_record(places, record);
         struct abort_place *place = &places->places.items[index];
+        place->has_branch_event |= record->parent_number != 0;
         if (record->flags & CAPTURE_ABORT_EXACT || !replaces(record, place->state))
             continue;
         if (place->state &&
@@ -52,7 +54,35 @@ void abort_places_deinit(struct abort_places *places)
     key_table_deinit(&places->by_function);
 }
 
-static uint32_t innermost_place(const struct abort_places *places, const struct capture_location *location)
+/* Whether no LuaJIT compiles all calls of it. */
+static bool stops_traces(const struct capture_function *function)
+{
+    static const char *const starts[] = {"string.g",     "string.match", "string.find", "string.format",
+                                         "string.dump",  "table.sort",   "table.pack",  "unpack",
+                                         "table.unpack", "os.",          "io.",         "file:",
+                                         "coroutine.",   "debug.",       "jit.",        "collectgarbage",
+                                         "print",        "error",        "load",        "dofile",
+                                         "setfenv",      "ffi.cdef",     "ffi.load"};
+    for (size_t i = 0; function->kind == CAPTURE_FUNCTION_BUILTIN && i < COUNT_OF(starts); i++) {
+        if (!strncmp(function->name, starts[i], strlen(starts[i])))
+            return true;
+    }
+    return function->flags & CAPTURE_FUNCTION_CALLED_FROM_LUA;
+}
+
+/* Entering and leaving a trace is the work of an interpreted caller. A loop enters at its last two
+ * instructions. A function may leave at any return, so only other evidence speaks against it. */
+static bool is_cost_of_entry(const struct abort_place *place, uint64_t position, capture_id callee)
+{
+    if (!place->state || !(place->state->flags & CAPTURE_ABORT_COMPILED) || callee)
+        return false;
+    if (place->state->flags & CAPTURE_ABORT_FUNCTION)
+        return !position || !(place->reason || place->has_branch_event);
+    return position + 1 >= place->state->last_position;
+}
+
+static uint32_t innermost_place(const struct abort_places *places, const struct capture_location *location,
+                                capture_id callee)
 {
     uint32_t best = 0;
     uint32_t best_size = UINT32_MAX;
@@ -62,7 +92,8 @@ static uint32_t innermost_place(const struct abort_places *places, const struct 
         uint32_t size = extent->last_position - extent->first_position;
         bool holds =
             extent->flags & CAPTURE_ABORT_FUNCTION || location->position - extent->first_position <= size;
-        if (holds && size <= best_size) {
+        if (holds && size <= best_size &&
+            !is_cost_of_entry(&places->places.items[i], location->position, callee)) {
             best = i;
             best_size = size;
         }
@@ -83,11 +114,10 @@ static struct blame blame_stack(const struct abort_places *places, capture_id st
         if (location->flags & CAPTURE_LOCATION_COMPILED)
             break;
         if (function->kind == CAPTURE_FUNCTION_LUA) {
-            blame.place = innermost_place(places, location);
+            blame.place = innermost_place(places, location, below_lua ? blame.callee : 0);
             below_lua = false;
-        } else if (function->kind == CAPTURE_FUNCTION_BUILTIN ||
-                   function->flags & CAPTURE_FUNCTION_CALLED_FROM_LUA) {
-            blame.callee = below_lua ? location->function : blame.callee;
+        } else if (below_lua && stops_traces(function)) {
+            blame.callee = location->function;
         }
     }
     return blame;

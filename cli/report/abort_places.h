@@ -9,6 +9,7 @@ struct abort_place {
     const struct capture_abort *first;
     const struct capture_abort *state;  /* the latest that is not an event, or NULL */
     const struct capture_abort *reason; /* the latest of those with a reason, or NULL */
+    bool has_branch_event;              /* a side or stitched trace has aborted in it */
     uint32_t next;                      /* in the same function; places count from 1 */
     uint32_t row;                       /* its index plus 1, if it is listed */
 };
@@ -22,7 +23,7 @@ struct abort_places {
 
 struct blame {
     uint32_t place;    /* 0 for none */
-    capture_id callee; /* the builtin or C function that the innermost Lua frame is calling, or 0 */
+    capture_id callee; /* what the innermost Lua frame is calling, if a trace would have to stop for it */
     bool is_known;
 };
 

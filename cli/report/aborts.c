@@ -68,13 +68,16 @@ static const char *status_of(const json_t *row)
 static void reason_cell(struct table *table, const json_t *row)
 {
     const json_t *stop = json_object_get(row, "stop");
+    const char *reason = row_text(row, "reason");
+    if (!strcmp(reason, "blacklisted"))
+        reason = "reaches blacklisted code";
     char *where = NULL;
     if (row_count(stop, "line") && strcmp(row_text(stop, "file"), row_text(row, "file")) != 0)
         where = format_text(" at %s:%" PRIu64, row_text(stop, "file"), row_count(stop, "line"));
     else if (row_count(stop, "line"))
         where = format_text(" at line %" PRIu64, row_count(stop, "line"));
-    table_cell(table, row_flag(row, "missed") ? STYLE_DIM : STYLE_PLAIN, "%s%s%s", row_text(row, "reason"),
-               where ? where : "", row_flag(row, "inferred") ? " (inferred)" : "");
+    table_cell(table, row_flag(row, "missed") ? STYLE_DIM : STYLE_PLAIN, "%s%s%s", reason, where ? where : "",
+               row_flag(row, "inferred") ? " (inferred)" : "");
     free(where);
 }
 

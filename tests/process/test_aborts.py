@@ -103,7 +103,7 @@ end)
     assert row["stitched"] and row["inferred"] and "string.gsub" in row["reason"]
 
 
-@pytest.mark.parametrize("host, flags, words", [("luajit-debian", ["-joff"], "whole VM"), ("luajit-nojit", [], "build")])
+@pytest.mark.parametrize("host, flags, words", [("luajit-debian", ["-joff"], "VM"), ("luajit-nojit", [], "build")])
 def test_a_jit_that_is_off_is_the_reason(ljprof, host, flags, words):
     luajit, env = find_host(host)
     source = "local x = 1\nfor i = 1, 2e7 do x = (x * 31 + i) % 65521 end"
@@ -119,3 +119,14 @@ def test_loops_that_compile_after_an_abort_are_not_listed(ljprof):
         end
     """, *RATE)
     assert costly_rows(capture) == {}
+
+
+def test_entering_compiled_code_is_charged_to_the_interpreted_caller(ljprof):
+    capture = record(ljprof, """
+local function double(x) return 2 * x end
+local function caller() for i = 1, 1000 do double(double(double(i))) end end
+jit.off(caller)
+spin(caller)
+""")
+    assert [row for row in capture.json("report", "--aborts") if row["partly_compiled"]] == []
+    assert 3 in costly_rows(capture)

@@ -134,7 +134,8 @@ def test_odd_chunk_names_are_short_and_break_no_format(ljprof):
     capture = ljprof.record_lua(SPIN + f"""
         local source = "local function inner(n)\\n  {BODY}\\nend\\nreturn inner"
         local functions = {{ loadstring(source)(), loadstring(string.dump(loadstring(source), true))() }}
-        for _, name in ipairs {{ "@semi;colon 12", "=two\\nlines\\27[2J", "@\\255\\254.lua", "@" .. ("long/"):rep(9999) }} do
+        local names = {{ "@semi;colon 12", "=two\\nlines\\27[2J", "@\\255\\254.lua", "@" .. ("long/"):rep(9999) }}
+        for _, name in ipairs(names) do
           functions[#functions + 1] = loadstring(source, name)()
         end
         spin(function() for _, f in ipairs(functions) do f(9999) end end)
