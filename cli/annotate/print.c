@@ -141,13 +141,16 @@ static void print_new_frames(const struct printer *printer, const json_t *frames
     }
 }
 
-static void print_instruction(const struct printer *printer, const json_t *annotation, const json_t *row)
+static void print_instruction(const struct printer *printer, const json_t *annotation, const json_t *row,
+                              const json_t *frames_before)
 {
     const char *target = row_text(row, "target");
-    if (json_equal(json_object_get(annotation, "loop_offset"), json_object_get(row, "offset"))) {
+    bool starts_loop = json_equal(json_object_get(annotation, "loop_offset"), json_object_get(row, "offset"));
+    if (starts_loop) {
         print_margin(printer);
         screen_print(printer->screen, STYLE_BOLD, "  loop:\n");
     }
+    print_new_frames(printer, json_object_get(row, "frames"), starts_loop ? NULL : frames_before);
     print_own_and_total(printer, row);
     fprintf(printer->out, "    %s  %-*s%s%s\n", row_text(row, "address") + strlen("0x"),
             *target ? INSTRUCTION_WIDTH - 1 : 0, row_text(row, "text"), *target ? " -> " : "", target);
@@ -184,10 +187,8 @@ static void print_code(const struct printer *printer, const json_t *annotation)
     for (size_t i = 0; i < json_array_size(rows);) {
         const json_t *row = json_array_get(rows, i);
         size_t folded = fold(printer, rows, i, "instructions");
-        if (!folded) {
-            print_new_frames(printer, json_object_get(row, "frames"), frames_before);
-            print_instruction(printer, annotation, row);
-        }
+        if (!folded)
+            print_instruction(printer, annotation, row, frames_before);
         frames_before = folded ? NULL : json_object_get(row, "frames");
         i += folded ? folded : 1;
     }

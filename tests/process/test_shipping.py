@@ -55,7 +55,7 @@ def assert_profiles(prefix, folder):
         dofile("app.lua")
         ljprof.stop()
     """, "inside.lua")
-    paths = {"LUA_PATH": f"{prefix}/share/lua/5.1/?.lua;;", "LUA_CPATH": f"{prefix}/lib/lua/5.1/?.so;;"}
+    paths = {"LUA_PATH": f"{prefix}/share/lua/5.1/?.lua;;"}
     run(["luajit", inside], env=paths, **ljprof.options)
     by_name = {"LD_PRELOAD": "libljprof.so", "LD_LIBRARY_PATH": prefix / "lib"}
     for capture in (ljprof.record(command), ljprof.preload(command, env=by_name), "inside.data"):
