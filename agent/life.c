@@ -9,6 +9,7 @@
 #include "agent/signal/host_signal.h"
 #include "agent/signal/unwind_library.h"
 #include "agent/threads.h"
+#include "agent/unwinder_setup.h"
 #include "agent/vm/instruments.h"
 
 static pthread_mutex_t mutex = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
@@ -76,7 +77,7 @@ bool life_wake(struct option_error *error)
         signals_take_over();
         awake = true;
     }
-    if (unwind_library_load())
+    if (!unwinder_set_up())
         agent_note_problem(PROBLEM_NO_UNWINDER);
     return true;
 }

@@ -51,7 +51,7 @@ struct agent_thread *threads_claim(void)
         thread = thread->next;
     if (!thread && !(thread = map_thread()))
         return NULL;
-    thread->busy = thread->adopted = thread->host_blocks_signal = false;
+    thread->busy = thread->adopted = thread->host_blocks_signal = thread->is_silenced = false;
     thread->host_signal_stack = (stack_t){0};
     thread->walker.stack_start = thread->walker.stack_end = 0;
     thread->stack_size = 0;
@@ -93,11 +93,13 @@ static void find_stack(struct agent_thread *thread, pid_t tid)
 
 void threads_follow_here(void)
 {
+    int saved_errno = errno;
     struct agent_thread *thread = agent_current_thread;
-    if (thread && agent_thread_lock(thread)) {
+    if (thread && !thread->is_silenced && agent_thread_lock(thread)) {
         agent_thread_follow(thread, monotonic_now());
         agent_thread_unlock(thread);
     }
+    errno = saved_errno;
 }
 
 void threads_retire_here(void)

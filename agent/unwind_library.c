@@ -19,6 +19,7 @@ const char *unwind_library_load(void)
     unw_addr_space_t (*create_space)(unw_accessors_t *, int);
     if (!library || !FIND(library, create_space, unw_create_addr_space) ||
         !FIND(library, entries->init_remote, unw_init_remote) || !FIND(library, entries->step, unw_step) ||
+        !FIND(library, entries->get_accessors, unw_get_accessors) ||
         !FIND(library, entries->get_reg, unw_get_reg) ||
         !FIND(library, entries->search_table, UNW_OBJ(dwarf_search_unwind_table))) {
         dlerror(); /* or the host would find our error */

@@ -7,6 +7,7 @@
 #include "agent/life.h"
 #include "agent/signal/handler.h"
 #include "agent/signal/host_signal.h"
+#include "agent/threads.h"
 
 /* The agent's own signals never interrupt a system call, so the host decides about restarting. */
 static void install_handler(void)
@@ -102,6 +103,10 @@ int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
     int error = NEXT(pthread_sigmask)(how, set, old);
     if (!error && old && was_blocked)
         sigaddset(old, SIGPROF);
+    if (thread->is_silenced && !thread->host_blocks_signal) {
+        thread->is_silenced = false;
+        threads_follow_here();
+    }
     return error;
 }
 
@@ -173,26 +178,13 @@ bool signals_release_thread(struct agent_thread *thread)
     return NEXT(sigaltstack)(hosts.ss_size ? &hosts : &(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0;
 }
 
-/* A signal of the host's own stays pending, as it would without the agent. */
-static void discard_own_pending_signals(const struct agent_thread *thread)
-{
-    uint64_t wanted = SIGPROF_BIT;
-    siginfo_t signal;
-    while (syscall(SYS_rt_sigtimedwait, &wanted, &signal, &(struct timespec){0}, sizeof wanted) == SIGPROF) {
-        if (!timers_sent_tick(&signal) && !timers_sent_perf_signal(&thread->timers, &signal)) {
-            kill(getpid(), SIGPROF);
-            return;
-        }
-    }
-}
-
 struct signals_before_exec signals_hand_over(void)
 {
     const struct agent_thread *thread = agent_current_thread;
     struct signals_before_exec saved = {change_signal_mask(SIG_BLOCK, SIGPROF_BIT),
                                         host_signal_action()->sa_handler == SIG_IGN};
     if (thread)
-        discard_own_pending_signals(thread);
+        host_signal_discard_own(thread);
     if (saved.is_ignored)
         NEXT(sigaction)(SIGPROF, host_signal_action(), NULL);
     if (!thread || !thread->host_blocks_signal)

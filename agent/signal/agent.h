@@ -44,6 +44,7 @@ struct agent_thread {
     bool rang_doorbell;
 
     bool host_blocks_signal; /* as far as the host can tell, SIGPROF is blocked */
+    bool is_silenced;        /* and it really is, since a SIGPROF of the host's came */
     bool adopted;            /* it began before the agent, and nothing tells when it ends */
     stack_t signal_stack;
     stack_t host_signal_stack; /* one that was too small to be installed */

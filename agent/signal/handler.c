@@ -26,10 +26,11 @@ static void walk(const struct interruption *interruption)
 
 static void count_stack(const struct interruption *interruption, struct ring_counts *counts)
 {
-    const struct agent_thread *thread = interruption->thread;
+    struct agent_thread *thread = interruption->thread;
     counts->perf_signals += !interruption->is_tick;
     counts->posix_signals += interruption->is_tick && thread->timers.perf_failed;
     uint64_t elapsed = monotonic_now() - interruption->time;
+    timers_charge(&thread->timers, interruption->time, interruption->time + elapsed);
     counts->handler_nanoseconds += elapsed;
     counts->handler_times[handler_time_bucket(elapsed)]++;
 }
@@ -86,7 +87,7 @@ static void on_own_signal(void *argument)
     if (interruption->is_tick)
         on_tick(interruption);
     else if (agent_thread_is_current(thread))
-        take_sample(interruption, timers_weigh_perf_signal(&thread->timers), false);
+        take_sample(interruption, timers_weigh_perf_signal(&thread->timers, interruption->time), false);
     else
         agent_thread_follow(thread, interruption->time);
 }

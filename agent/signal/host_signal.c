@@ -39,16 +39,40 @@ static uint64_t kernel_mask(const sigset_t *set)
     return mask;
 }
 
-/* From here on the signal really is blocked, so it goes to another thread or waits. */
-static void leave_pending(siginfo_t *signal, ucontext_t *context)
+static void send_again(siginfo_t *signal)
 {
-    uint64_t mask = kernel_mask(&context->uc_sigmask) | SIGPROF_BIT;
-    memcpy(&context->uc_sigmask, &mask, sizeof mask);
     long pid = syscall(SYS_getpid);
     if (signal->si_code == SI_TKILL)
         syscall(SYS_rt_tgsigqueueinfo, pid, syscall(SYS_gettid), SIGPROF, signal);
     else if (syscall(SYS_rt_sigqueueinfo, pid, SIGPROF, signal) != 0)
         syscall(SYS_kill, pid, SIGPROF);
+}
+
+void host_signal_discard_own(const struct agent_thread *thread)
+{
+    uint64_t wanted = SIGPROF_BIT;
+    siginfo_t signal;
+    while (syscall(SYS_rt_sigtimedwait, &wanted, &signal, &(struct timespec){0}, sizeof wanted) == SIGPROF) {
+        if (!timers_sent_tick(&signal) && !timers_sent_perf_signal(&thread->timers, &signal)) {
+            send_again(&signal);
+            return;
+        }
+    }
+}
+
+/* From here on the signal really is blocked, so it goes to another thread or waits. The timers fall silent
+ * until the host unblocks it, or their signals would wait too. */
+static void leave_pending(struct agent_thread *thread, siginfo_t *signal, ucontext_t *context)
+{
+    if (agent_thread_lock(thread)) {
+        agent_thread_retire(thread);
+        agent_thread_unlock(thread);
+    }
+    thread->is_silenced = true;
+    host_signal_discard_own(thread);
+    uint64_t mask = kernel_mask(&context->uc_sigmask) | SIGPROF_BIT;
+    memcpy(&context->uc_sigmask, &mask, sizeof mask);
+    send_again(signal);
     agent_note_problem(PROBLEM_SIGNAL_BLOCKED);
 }
 
@@ -77,14 +101,14 @@ static void call_host_handler(int number, siginfo_t *signal, ucontext_t *context
 
 void host_signal_deliver(int number, siginfo_t *signal, ucontext_t *context)
 {
-    const struct agent_thread *thread = agent_current_thread;
+    struct agent_thread *thread = agent_current_thread;
     void (*handler)(int) = current_action->sa_handler;
     int saved_errno = errno;
     /* Without a thread's state, this is the task clock's last word to a thread that is ending. */
     if (handler == SIG_IGN || (!thread && signal->si_code == POLL_IN))
         return;
     if (thread && thread->host_blocks_signal)
-        leave_pending(signal, context);
+        leave_pending(thread, signal, context);
     else if (handler == SIG_DFL)
         take_default_action();
     else

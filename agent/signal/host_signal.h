@@ -15,5 +15,9 @@ void host_signal_set_action(const struct sigaction *action);
 
 void host_signal_deliver(int number, siginfo_t *signal, ucontext_t *context);
 
+/* With SIGPROF blocked: takes away the agent's own pending signals. One of the host's stays. */
+struct agent_thread;
+void host_signal_discard_own(const struct agent_thread *thread);
+
 /* sigprocmask for real. Returns the old mask. */
 uint64_t change_signal_mask(int how, uint64_t mask);

@@ -13,7 +13,8 @@
 
 enum {
     PERF_PAGE_SIZE = 4096,
-    SHORTEST_PERF_PERIOD = 10000, /* the kernel's */
+    SHORTEST_PERF_PERIOD = 50000, /* well above what a signal takes */
+    REST_FACTOR = 3,
     /* Kernel time waits this many ticks for one that shows its stack. */
     TICKS_OF_CREDIT = 6,
     QUIET_TICKS_BEFORE_SLOWING = 25
@@ -160,7 +161,15 @@ void timers_slow_down(struct timers *timers)
     set_tick_interval(timers, SLOW_TICK);
 }
 
-uint64_t timers_weigh_perf_signal(struct timers *timers)
+/* Only two slow calls in a row count: one alone has mostly been preempted. */
+void timers_charge(struct timers *timers, uint64_t start, uint64_t end)
+{
+    uint64_t cost = end - start;
+    timers->rests_until = end + REST_FACTOR * (cost < timers->last_cost ? cost : timers->last_cost);
+    timers->last_cost = cost;
+}
+
+uint64_t timers_weigh_perf_signal(struct timers *timers, uint64_t now)
 {
     if (!timers->perf_page)
         return 0;
@@ -171,6 +180,10 @@ uint64_t timers_weigh_perf_signal(struct timers *timers)
     }
     if (timers->surplus) {
         timers->surplus--;
+        return 0;
+    }
+    if (now < timers->rests_until) {
+        timers->deferred++;
         return 0;
     }
     uint64_t weight = 1 + timers->deferred;

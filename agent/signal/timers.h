@@ -27,7 +27,8 @@ struct timers {
     int64_t last_owed;
     uint32_t quiet_ticks; /* in a row, at which no more was owed than before */
     uint32_t surplus;     /* perf signals to skip: that clock runs on while a hypervisor has the processor */
-    uint64_t deferred;    /* perf signals that came while the thread was busy */
+    uint64_t deferred;    /* perf signals that came while the thread was busy or resting */
+    uint64_t last_cost, rests_until;
 };
 
 /* What a tick is worth, in periods. */
@@ -52,7 +53,11 @@ void timers_stop(struct timers *timers, bool stay_alert);
 /* Leaves only the slow tick, but keeps the account. */
 void timers_slow_down(struct timers *timers);
 
-uint64_t timers_weigh_perf_signal(struct timers *timers);
+/* Notes what a sample cost. Where stacks are so deep that the handler would take more than a quarter of the
+ * thread's time, signals are let pass, and their weight goes to the next sample. */
+void timers_charge(struct timers *timers, uint64_t start, uint64_t end);
+
+uint64_t timers_weigh_perf_signal(struct timers *timers, uint64_t now);
 struct tick_weights timers_weigh_tick(struct timers *timers, bool from_kernel);
 /* Hands out all the periods that are owed. */
 uint64_t timers_settle(struct timers *timers);

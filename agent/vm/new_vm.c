@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "agent/interpose/import_patch.h"
 #include "agent/vm/host_lua.h"
-#include "agent/vm/import_patch.h"
 #include "agent/vm/safe_point.h"
 
 enum {
@@ -57,5 +57,8 @@ static char *getenv_for_luajit(const char *name)
 void new_vm_watch(struct host_lua *lua)
 {
     if (!atomic_exchange(&lua->reports_new_vms, true))
-        import_patch(&lua->module, "getenv", (vm_address)getenv_for_luajit);
+        import_patch(&(struct dl_phdr_info){.dlpi_addr = lua->module.bias,
+                                            .dlpi_phdr = lua->module.segments,
+                                            .dlpi_phnum = (ElfW(Half))lua->module.segment_count},
+                     "getenv", (vm_address)getenv_for_luajit);
 }

@@ -1,41 +1,41 @@
-#include "agent/vm/import_patch.h"
+#include "agent/interpose/import_patch.h"
 
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-static const Elf64_Phdr *find_segment(const struct lua_module *module, uint32_t type)
+static const Elf64_Phdr *find_segment(const struct dl_phdr_info *module, uint32_t type)
 {
-    for (size_t i = 0; i < module->segment_count; i++)
-        if (module->segments[i].p_type == type)
-            return &module->segments[i];
+    for (size_t i = 0; i < module->dlpi_phnum; i++)
+        if (module->dlpi_phdr[i].p_type == type)
+            return &module->dlpi_phdr[i];
     return NULL;
 }
 
-static uint64_t dynamic_value(const struct lua_module *module, int64_t tag)
+static uint64_t dynamic_value(const struct dl_phdr_info *module, int64_t tag)
 {
     const Elf64_Phdr *segment = find_segment(module, PT_DYNAMIC);
     if (!segment)
         return 0;
-    for (const Elf64_Dyn *entry = (void *)(module->bias + segment->p_vaddr); entry->d_tag; entry++)
+    for (const Elf64_Dyn *entry = (void *)(module->dlpi_addr + segment->p_vaddr); entry->d_tag; entry++)
         if (entry->d_tag == tag)
             return entry->d_un.d_val;
     return 0;
 }
 
 /* The loader relocates these in place, unless the segment is read-only. */
-static const void *dynamic_pointer(const struct lua_module *module, int64_t tag)
+static const void *dynamic_pointer(const struct dl_phdr_info *module, int64_t tag)
 {
     uint64_t value = dynamic_value(module, tag);
-    return (const void *)(value && value < module->start ? value + module->bias : value);
+    return (const void *)(value && value < module->dlpi_addr ? value + module->dlpi_addr : value);
 }
 
-static bool store(const struct lua_module *module, vm_address slot, vm_address value)
+static bool store(const struct dl_phdr_info *module, vm_address slot, vm_address value)
 {
     size_t page_size = (size_t)getpagesize();
     void *page = (void *)(slot - slot % page_size);
     const Elf64_Phdr *sealed = find_segment(module, PT_GNU_RELRO);
-    vm_address start = sealed ? module->bias + sealed->p_vaddr : 0;
+    vm_address start = sealed ? module->dlpi_addr + sealed->p_vaddr : 0;
     vm_address end = sealed ? (start + sealed->p_memsz) / page_size * page_size : 0;
     bool is_sealed = slot >= start - start % page_size && slot < end;
     if (is_sealed && mprotect(page, page_size, PROT_READ | PROT_WRITE))
@@ -46,7 +46,7 @@ static bool store(const struct lua_module *module, vm_address slot, vm_address v
     return true;
 }
 
-static bool patch_table(const struct lua_module *module, int64_t table_tag, int64_t size_tag,
+static bool patch_table(const struct dl_phdr_info *module, int64_t table_tag, int64_t size_tag,
                         const char *name, vm_address replacement)
 {
     const Elf64_Rela *table = dynamic_pointer(module, table_tag);
@@ -59,12 +59,12 @@ static bool patch_table(const struct lua_module *module, int64_t table_tag, int6
         /* A symbol with a value is the function's address for the whole process, the agent included. */
         if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) && !symbol->st_value &&
             strcmp(names + symbol->st_name, name) == 0)
-            return store(module, module->bias + table[i].r_offset, replacement);
+            return store(module, module->dlpi_addr + table[i].r_offset, replacement);
     }
     return false;
 }
 
-bool import_patch(const struct lua_module *module, const char *name, vm_address replacement)
+bool import_patch(const struct dl_phdr_info *module, const char *name, vm_address replacement)
 {
     return patch_table(module, DT_JMPREL, DT_PLTRELSZ, name, replacement) ||
            patch_table(module, DT_RELA, DT_RELASZ, name, replacement);

@@ -1,0 +1,339 @@
+"""Each program must print the same and end the same as it does alone, and still be profiled."""
+
+import signal
+import subprocess
+
+import pytest
+from harness import AGENT, BUILD, LJPROF, Capture, compile_c, luajit_flags, run, started, wait_until
+
+HARM = BUILD / "tests" / "harm"
+HOST, SANDBOX, PLUGIN = HARM / "harm_host", HARM / "harm_sandbox", HARM / "libharm_plugin.so"
+OWN_NAMESPACES = ["unshare", "--user", "--map-root-user"]
+RATE = 10000
+WORK = """
+    local function work(seconds)
+      local x, stop = 1, os.clock() + seconds
+      repeat
+        for i = 1, 1e4 do x = (x * 31 + i) % 65521 end
+      until os.clock() > stop
+    end
+"""
+
+
+def by_record(ljprof, command, prefix=()):
+    path = ljprof.folder / "record.data"
+    return Capture(path, run([*prefix, LJPROF, "record", "-q", "-F", RATE, "-o", path, "--", *command],
+                             status=None, cwd=ljprof.folder))
+
+
+def by_preload(ljprof, command, prefix=(), timer="auto"):
+    path = ljprof.folder / "preload.data"
+    variables = [f"LD_PRELOAD={AGENT}", f"LJPROF_OUTPUT={path}", f"LJPROF_FREQUENCY={RATE}", f"LJPROF_TIMER={timer}"]
+    return Capture(path, run([*prefix, "env", *variables, *command], status=None, cwd=ljprof.folder))
+
+
+def by_preload_with_posix_timer(ljprof, command, prefix=()):
+    return by_preload(ljprof, command, prefix, "posix")
+
+
+def by_module(ljprof, command, prefix=()):
+    """Nothing is preloaded: the agent comes by dlopen, into a program that is already running."""
+    path = ljprof.folder / "module.data"
+    start = f"assert(dofile([[{BUILD}/ljprof.lua]]).start{{output = [[{path}]], frequency = {RATE}}})"
+    return Capture(path, run([*prefix, *command], status=None, cwd=ljprof.folder,
+                             env={"HARM_START": start, "LUA_INIT": start}))
+
+
+WAYS = [by_record, by_preload_with_posix_timer, by_module]
+
+
+def outcome(process):
+    return process.returncode, process.stdout, process.stderr
+
+
+def assert_harmless(ljprof, command, ways=WAYS, prefix=(), status=0, frame="work"):
+    control = run([*prefix, *command], status=status, cwd=ljprof.folder)
+    captures = []
+    for way in ways:
+        capture = way(ljprof, command, prefix)
+        assert outcome(capture.process) == outcome(control), way.__name__
+        wait_until(lambda capture=capture: capture.path.exists() and capture.info()["complete"], "a whole capture")
+        # Each program spends at least a tenth of a second there.
+        assert capture.stacks().under(frame) > 0.05 * RATE, way.__name__
+        captures.append(capture)
+    return captures
+
+
+@pytest.mark.parametrize("scenario", [
+    "blocked_signal", "reset_handlers", "own_handler", "pending_signal", "small_signal_stack", "waits",
+    "small_thread_stacks", "fibers", "thread_exits", "busy_fork", "large_fork", "spawns", "exec_chain",
+    "exec_from_handler", "no_children", "subreaper", "closed_descriptors", "no_descriptors", "own_filter",
+    "malloc_storm",
+])  # fmt: skip
+def test_a_host_is_unharmed(ljprof, scenario):
+    assert_harmless(ljprof, [HOST, scenario])
+
+
+def test_a_sigprof_from_elsewhere_still_ends_the_host(ljprof):
+    assert_harmless(ljprof, [HOST, "default_action"], status=-signal.SIGPROF)
+
+
+def test_libraries_can_be_loaded_and_unloaded_in_a_storm(ljprof):
+    recorded, *_ = assert_harmless(ljprof, [HOST, "loader_storm", PLUGIN])
+    assert recorded.stacks().under("load_and_unload", "plugin_compute") > 0
+
+
+def test_a_host_that_is_process_1_sees_no_child(ljprof):
+    prefix = [*OWN_NAMESPACES, "--pid", "--fork", "--mount-proc"]
+    assert_harmless(ljprof, [HOST, "no_children"], [by_preload, by_module], prefix)
+
+
+def test_a_host_in_its_own_pid_namespace_is_recorded_from_outside(ljprof):
+    command = [*OWN_NAMESPACES, "--pid", "--fork", "--mount-proc", HOST, "no_children"]
+    (capture,) = assert_harmless(ljprof, command, [by_record])
+    assert [process["pid"] > 1 for process in capture.info()["processes"]] == [True]
+
+
+def test_a_host_that_starts_as_a_subreaper_sees_no_child(ljprof):
+    """The flag outlasts exec, so it is set before the agent starts the recorder."""
+    launcher = compile_c("""
+        #include <sys/prctl.h>
+        #include <unistd.h>
+        int main(int count, char **words) { return prctl(PR_SET_CHILD_SUBREAPER, 1) || execvp(words[1], words + 1); }
+    """, ljprof.folder / "as_subreaper")
+    assert_harmless(ljprof, [HOST, "no_children"], [by_preload], [launcher])
+
+
+def test_a_host_with_few_descriptors_has_them_all(ljprof):
+    assert_harmless(ljprof, [HOST, "no_descriptors"], [by_preload], ["prlimit", "--nofile=8:1024"])
+
+
+@pytest.mark.parametrize("action", ["deny", "kill"])
+@pytest.mark.parametrize("call", ["perf_event_open", "process_vm_readv"])
+def test_a_seccomp_filter_costs_only_the_call_that_it_forbids(ljprof, action, call):
+    captures = assert_harmless(ljprof, [HOST, "fibers"], [by_record, by_preload], [SANDBOX, action, call])
+    if call == "perf_event_open":
+        for capture in captures:
+            assert capture.info()["timer"] == "posix"
+            assert "SystemCallFilter=perf_event_open" in capture.run("report").stderr
+
+
+def test_a_filter_around_the_command_alone_is_reported(ljprof):
+    (capture,) = assert_harmless(ljprof, [SANDBOX, "kill", "perf_event_open", HOST, "no_children"], [by_record])
+    assert capture.info()["timer"] == "posix"
+    assert "the program could not open a perf event" in capture.run("report").stderr
+
+
+def test_a_filter_that_forbids_shared_memory_leaves_the_host_unprofiled(ljprof):
+    control = run([HOST, "no_children"])
+    process = by_preload(ljprof, [HOST, "no_children"], [SANDBOX, "kill", "shmget"]).process
+    assert (process.returncode, process.stdout) == (0, control.stdout)
+    assert "seccomp" in process.stderr and process.stderr.count("\n") == 1
+
+
+LUA_PROGRAMS = {
+    "error_in_a_trace": """
+        local buffer = require("string.buffer")
+        local text = buffer.encode({1, 2, 3, "four"})
+        local cut, failures = text:sub(1, -3), 0
+        for i = 1, 3e5 do
+          if not pcall(buffer.decode, i % 100 == 0 and cut or text) then failures = failures + 1 end
+        end
+        print(failures)
+    """,
+    "jit_profiler": """
+        local profile, seen = require("jit.profile"), 0
+        profile.start("i4", function(_, samples) seen = seen + samples end)
+        repeat work(0.01) until seen >= 20
+        profile.stop()
+        print(seen < 1000)
+    """,
+    "flushes": """
+        local sum = 0
+        for round = 1, 1500 do
+          sum = sum + load("local x = 0 for i = 1, 2e4 do x = x + i % " .. round .. " end return x")()
+          jit.flush()
+        end
+        print(sum)
+    """,
+    "shrinking_heap": """
+        local function deep(n) return n > 0 and deep(n - 1) + 1 or 0 end
+        for _ = 1, 15 do
+          local kept = {}
+          for i = 1, 100 do kept[i] = coroutine.wrap(function() coroutine.yield(deep(3000)) end) kept[i]() end
+          for i = 101, 140 do kept[i] = string.rep("x", 2e5 + i) end
+          kept = nil
+          collectgarbage()
+        end
+        print(collectgarbage("count") < 2000)
+    """,
+    "code_without_unwind_tables": """
+        local ffi = require("ffi")
+        ffi.cdef("void *mmap(void *, size_t, int, int, int, long);")
+        local code = ffi.C.mmap(nil, 4096, 7, 0x22, -1, 0)
+        -- push rbp; mov rbp, -1; push rbp; sub rsp, 4096; 1: dec edi; jnz 1b; add rsp, 4096; pop rax; pop rbp; ret
+        local bytes = "5548c7c5ffffffff554881ec00100000ffcf75fc4881c400100000585dc3"
+        ffi.copy(code, (bytes:gsub("..", function(pair) return string.char(tonumber(pair, 16)) end)))
+        local call, sum = ffi.cast("int (*)(int)", code), 0
+        for _ = 1, 3000 do sum = sum + call(1e5) end
+        print(sum)
+    """,
+}
+
+
+@pytest.fixture(scope="module")
+def shared_luajit(tmp_path_factory):
+    """The `luajit` program has its own unwinder, which hides a stolen _Unwind_RaiseException."""
+    return compile_c("""
+        #include <lauxlib.h>
+        #include <lualib.h>
+        #include <stdlib.h>
+        int main(int count, char **words)
+        {
+            lua_State *vm = luaL_newstate();
+            luaL_openlibs(vm);
+            const char *start = getenv("LUA_INIT");
+            return (start && luaL_dostring(vm, start)) || luaL_dofile(vm, words[1]) ? lua_error(vm) : 0;
+        }
+    """, tmp_path_factory.mktemp("host") / "shared_luajit", *luajit_flags())
+
+
+@pytest.mark.parametrize("name", LUA_PROGRAMS)
+def test_a_lua_program_is_unharmed(ljprof, shared_luajit, name):
+    assert_harmless(ljprof, [shared_luajit, ljprof.script(WORK + LUA_PROGRAMS[name] + "work(0.1)")])
+
+
+def test_cpp_exceptions_and_destructors_work_as_ever(ljprof):
+    program = compile_c(r"""
+        #include <cstdio>
+        #include <lua.hpp>
+        #include <pthread.h>
+        #include <stdexcept>
+        static int destroyed, caught;
+        struct Guard { ~Guard() { destroyed++; } };
+        __attribute__((noinline)) static void fail(int depth)
+        {
+            Guard guard;
+            if (!depth)
+                throw std::runtime_error("failed");
+            fail(depth - 1);
+        }
+        static int fail_in_lua(lua_State *vm) { Guard guard; return luaL_error(vm, "failed"); }
+        static void *leave(void *) { Guard guard; pthread_exit(nullptr); }
+        int main(int, char **words)
+        {
+            lua_State *vm = luaL_newstate();
+            luaL_openlibs(vm);
+            if (luaL_dostring(vm, words[1]))
+                lua_error(vm);
+            for (int i = 0; i < 10000; i++) {
+                try { fail(5); } catch (const std::exception &) { caught++; }
+                caught += lua_cpcall(vm, fail_in_lua, nullptr) == LUA_ERRRUN;
+                lua_pop(vm, 1);
+                pthread_t thread;
+                if (i % 100 == 0 && pthread_create(&thread, nullptr, leave, nullptr) == 0)
+                    pthread_join(thread, nullptr);
+            }
+            std::printf("%d %d\n", caught, destroyed);
+        }
+    """, ljprof.folder / "thrower", *luajit_flags(), compiler="c++")
+    code = WORK + 'load(os.getenv("LUA_INIT") or "")() work(0.1)'
+    recorded, *_ = assert_harmless(ljprof, [program, code])
+    assert recorded.process.stdout == "20000 70100\n"
+
+
+def test_the_same_traces_are_compiled(ljprof):
+    script = ljprof.script(WORK + """
+        jit.off(work)
+        local events = {}
+        jit.attach(function(what, number) events[#events + 1] = what .. number end, "trace")
+        local sum = 0
+        for i = 1, 2e7 do sum = sum + (i % 3 == 0 and i or i % 5 == 0 and 2 or 1) end
+        print(sum, table.concat(events, " "))
+        work(0.1)
+    """)
+    assert_harmless(ljprof, ["luajit", script], [by_record, by_preload])
+
+
+def test_a_host_with_stacks_too_deep_for_the_rate_still_gets_on(ljprof):
+    """Walking this stack takes longer than a period."""
+    script = ljprof.script(WORK + """
+        jit.off()
+        local function deep(n)
+          if n > 0 then return deep(n - 1) + 1 end
+          for i = 1, 1e7 do n = n + i % 2 end
+          work(0.1)
+          return n
+        end
+        print(deep(10000))
+    """)
+    assert_harmless(ljprof, ["luajit", script], [by_record])
+
+
+def test_a_full_disk_costs_the_capture_and_nothing_else(ljprof):
+    """The disk has room for the header, and not for the samples."""
+    (ljprof.folder / "disk").mkdir()
+    prefix = [*OWN_NAMESPACES, "--mount", "sh", "-c", 'mount -t tmpfs -o size=4k none disk && exec "$@"', "sh"]
+    command = ["luajit", ljprof.script(WORK + "work(1.2) print('done') os.exit(7)")]
+    recorded = run([*prefix, LJPROF, "record", "-F", RATE, "-o", "disk/x", "--", *command], status=7, cwd=ljprof.folder)
+    preloaded = run([*prefix, "env", f"LD_PRELOAD={AGENT}", f"LJPROF_FREQUENCY={RATE}", "LJPROF_OUTPUT=disk/x", *command],
+                    status=7, cwd=ljprof.folder)
+    for process in (recorded, preloaded):
+        assert process.stdout == "done\n"
+        assert "cannot write disk/x: No space left on device" in process.stderr
+
+
+STEPS = WORK + """
+    io.stdout:setvbuf("no")
+    for line in io.lines() do
+      load("local work = ... " .. line)(work)
+      print(os.clock())
+    end
+"""
+
+
+def ask(process, code):
+    """Has a program made of STEPS run the code. Returns its CPU time after that."""
+    process.stdin.write(code + "\n")
+    process.stdin.flush()
+    return float(process.stdout.readline())
+
+
+def recording_steps(ljprof, *options):
+    command = [LJPROF, "record", *options, "--", "luajit", ljprof.script(STEPS)]
+    return started(command, cwd=ljprof.folder, stdin=subprocess.PIPE)
+
+
+def test_the_host_outlives_a_killed_recorder_and_stops_sampling(ljprof):
+    has_perf_event = 'print(io.open("/proc/self/maps"):read("*a"):find("perf_event") and 1 or 0)'
+    with recording_steps(ljprof, "-F", RATE) as process:
+        ask(process, "work(0.1)")
+        process.kill()
+        for _ in range(600):
+            answer = ask(process, "work(0.03) os.execute('sleep 0.2') " + has_perf_event)
+            process.stdout.readline()
+            if not answer:
+                break
+        assert not answer
+        assert ask(process, "work(0.1)") > 0.2
+        process.stdin.close()
+        assert (process.stdout.read(), process.stderr.read()) == ("", "")
+
+
+def test_a_stopped_recorder_loses_samples_but_no_name_and_no_count(ljprof):
+    """`late` is first met while the ring is full."""
+    with recording_steps(ljprof, "-F", 1000, "--buffer-size", 4) as process:
+        ask(process, "work(0.05)")
+        process.send_signal(signal.SIGSTOP)
+        ask(process, "work(0.2) function late(seconds) work(seconds) return 1 end late(0.1)")
+        process.send_signal(signal.SIGCONT)
+        for _ in range(20):
+            seconds = ask(process, "late(0.01) os.execute('sleep 0.01')")
+        _, messages = process.communicate()
+    capture = Capture(ljprof.folder / "ljprof.data")
+    info, stacks = capture.info(), capture.stacks()
+    assert process.returncode == 0 and "samples were lost" in messages
+    assert info["lost"] > 200
+    assert info["lost"] + info["samples"] == pytest.approx(1000 * seconds, rel=0.08)
+    assert stacks.under("late", "work") > 20
+    assert stacks.incomplete() <= 1
