@@ -28,4 +28,9 @@ void ir_points_find(struct trace *trace)
     for (uint32_t i = 1; i < count; i++)
         if (!points[i].is_set)
             points[i] = snapshot_span(trace, snapshot_before(trace, IR_BASE_REF + i));
+    /* After a tail call of a C function there is no caller to stand for it. */
+    for (uint32_t i = count; i-- > 0 && point_is_in_c_function(trace, points[count]) &&
+                             trace->activations.items[points[count].activation].depth == 1;)
+        if (!ir_is_filler(ir_at(&trace->ir, IR_BASE_REF + i)))
+            points[count] = points[i];
 }

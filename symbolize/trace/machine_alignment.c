@@ -112,7 +112,8 @@ static void run_extend(struct run *run, const struct item *item, enum machine_ki
     if (!(kind & (MACHINE_COMMON | item->needs | item->allows)))
         run->cost += COST_MISFIT;
     else if (item->is_loose)
-        run->cost += kind == MACHINE_GUARD && !(run->seen & MACHINE_CALL) ? COST_UNUSUAL : 0;
+        run->cost += (kind == MACHINE_GUARD && !(run->seen & MACHINE_CALL)) ||
+                     (is_repeat && kind == MACHINE_STORE && item->ref == IR_BASE_REF);
     else if (is_repeat && (kind != MACHINE_STORE || item->entry->opcode == IR_XSTORE))
         run->cost += kind == MACHINE_GUARD && item->entry->opcode == IR_SLOAD ? COST_UNUSUAL : COST_ODD_END;
     run->seen |= kind;

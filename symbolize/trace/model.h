@@ -13,6 +13,7 @@
 enum {
     NO_ACTIVATION = 0,
     NO_FUNCTION = 0xffff,
+    C_FUNCTION_ID = 1, /* the builtin id of all other C functions */
     UNKNOWN_COUNT = 0xffff,
     TRACE_MAX_DEPTH = 256
 };
@@ -92,6 +93,8 @@ bool points_equal(const struct trace *trace, struct point a, struct point b);
 
 /* All that is true of both. Two bytecodes on one line count as the first. */
 struct point points_merge(const struct trace *trace, struct point a, struct point b);
+
+bool point_is_in_c_function(const struct trace *trace, struct point point);
 
 /* The point where the trace starts. */
 struct point start_point(struct trace *trace);

@@ -50,6 +50,11 @@ static struct cached_place *cache_place(struct trace *trace, struct point point,
 
 static struct trace_place place_of(struct trace *trace, struct point point)
 {
+    /* No trace runs a C function. It only leaves the call ready for the interpreter. */
+    if (point_is_in_c_function(trace, point)) {
+        const struct activation *callee = &trace->activations.items[point.activation];
+        point = (struct point){.activation = callee->caller, .position = callee->call_position};
+    }
     if (point.activation == NO_ACTIVATION)
         return (struct trace_place){.frames = &unknown_frame, .count = 1};
     uint64_t key = (uint64_t)point.activation << 32 | point.position;

@@ -32,6 +32,12 @@ struct point start_point(struct trace *trace)
     return (struct point){activation_intern(trace, base), trace_start(trace).position, false, true};
 }
 
+bool point_is_in_c_function(const struct trace *trace, struct point point)
+{
+    return point.activation != NO_ACTIVATION &&
+           trace->functions[trace->activations.items[point.activation].function].builtin_id == C_FUNCTION_ID;
+}
+
 struct level {
     const struct function *function;
     uint32_t activation, position;

@@ -32,7 +32,7 @@ static int step(lua_State *thread)
     const struct subject *subject = subject_init(options);
     tally_init(subject);
     if (flag(thread, "jit"))
-        reference_run(&subject->vm.layout, thread, argument_count);
+        reference_run(&subject->vm, thread, argument_count);
     if (stepper_call(subject, thread, argument_count) != 0)
         give_up(lua_tostring(thread, -1));
     if (flag(thread, "jit") && lua_tonumber(thread, -1) != reference_result())

@@ -27,7 +27,9 @@ static struct {
 
 /* In the child: the running thread and its resumers. */
 static struct {
-    const struct vm_layout *layout;
+    const struct vm_description *vm;
+    uint32_t bytecode; /* the last one */
+    bool is_call, awaits_mark;
     lua_State *threads[MAX_THREADS];
     stack_id resumers[MAX_THREADS];
     uint32_t innermost;
@@ -42,20 +44,57 @@ static struct mark *find_mark(uint64_t number)
     return &reference->marks[bucket % MARK_BUCKETS];
 }
 
-/* A number that is new in the frame was computed by the event before this one. */
-static void note_new_numbers(lua_State *thread, lua_Debug *level)
+/* The bits of the number in a slot of the hooked function, or 0. */
+static uint64_t number_in_slot(lua_State *thread, lua_Debug *level, uint32_t slot)
 {
-    for (int slot = 1; lua_getlocal(thread, level, slot); slot++) {
-        double value = lua_type(thread, -1) == LUA_TNUMBER ? lua_tonumber(thread, -1) : 0;
-        lua_pop(thread, 1);
-        uint64_t number;
-        memcpy(&number, &value, sizeof number);
-        struct mark *mark = find_mark(number);
-        if ((number & 0xffffff) && !mark->number && reference->mark_count++ < MARK_BUCKETS / 2) {
-            *mark = (struct mark){number, reference->event_count};
-            reference->is_marked[reference->event_count] = true;
-        }
-    }
+    uint64_t number = 0;
+    if (!lua_getlocal(thread, level, (int)slot + 1))
+        return 0;
+    double value = lua_type(thread, -1) == LUA_TNUMBER ? lua_tonumber(thread, -1) : 0;
+    lua_pop(thread, 1);
+    memcpy(&number, &value, sizeof number);
+    return number;
+}
+
+static bool slot_holds_mark(lua_State *thread, lua_Debug *level, uint32_t slot)
+{
+    return find_mark(number_in_slot(thread, level, slot))->number != 0;
+}
+
+static void add_mark(uint64_t number)
+{
+    struct mark *mark = find_mark(number);
+    if (!number || mark->number)
+        return;
+    if (reference->mark_count++ == MARK_BUCKETS / 2)
+        give_up("the scenario has too many marks");
+    *mark = (struct mark){number, reference->event_count};
+    reference->is_marked[reference->event_count] = true;
+}
+
+static uint32_t current_bytecode(lua_State *thread)
+{
+    const struct vm_layout *layout = &run.vm->layout;
+    vm_address c_frame, pc = 0;
+    memcpy(&c_frame, (const uint8_t *)thread + layout->thread.c_frame, sizeof c_frame);
+    memcpy(&pc, (const uint8_t *)(c_frame & ~(vm_address)3) + layout->c_frame.pc, layout->gc64 ? 8 : 4);
+    return ((const uint32_t *)pc)[-1];
+}
+
+/* Takes the result of the last bytecode if that was arithmetic on a mark, and sees whether this one is. */
+static void before_bytecode(lua_State *thread, lua_Debug *level)
+{
+    if (run.awaits_mark)
+        add_mark(number_in_slot(thread, level, run.bytecode >> 8 & 0xff));
+    run.bytecode = current_bytecode(thread);
+    const char *name = run.vm->opcode_names[(run.bytecode & 0xff) % VM_MAX_OPCODES];
+    run.is_call = strcmp(name, "CALL") == 0 || strcmp(name, "CALLM") == 0;
+    char operation[4] = {0};
+    memcpy(operation, name, 3);
+    run.awaits_mark =
+        strlen(name) == 5 && strstr("ADD SUB MUL DIV", operation) &&
+        (slot_holds_mark(thread, level, run.bytecode >> 24) ||
+         (strcmp(name + 3, "VV") == 0 && slot_holds_mark(thread, level, run.bytecode >> 16 & 0xff)));
 }
 
 static stack_id resumer_of(lua_State *thread)
@@ -75,20 +114,29 @@ static stack_id resumer_of(lua_State *thread)
 
 static void on_event(lua_State *thread, lua_Debug *level)
 {
+    stack_id stack = truth_of_thread(&run.vm->layout, thread, resumer_of(thread));
+    struct stack_frame top = stack_top(stack)->frame;
     if (level->event == LUA_HOOKCOUNT)
-        note_new_numbers(thread, level);
-    stack_id stack = truth_of_thread(run.layout, thread, resumer_of(thread));
+        before_bytecode(thread, level);
+    else
+        run.awaits_mark = run.is_call && top.kind == FUNCTION_BUILTIN &&
+                          strcmp(run.vm->builtin_names[top.function], "math.sqrt") == 0 &&
+                          slot_holds_mark(thread, level, 0);
     if (++reference->event_count == MAX_EVENTS)
         give_up("the scenario runs too many bytecodes");
     reference->stacks[reference->event_count] = stack;
 }
 
-void reference_run(const struct vm_layout *layout, lua_State *thread, int argument_count)
+void reference_run(const struct vm_description *vm, lua_State *thread, int argument_count)
 {
     reference = map_shared(sizeof *reference);
     pid_t child = fork();
     if (child == 0) {
-        run.layout = layout;
+        run.vm = vm;
+        double first = lua_tonumber(thread, -argument_count);
+        uint64_t number;
+        memcpy(&number, &first, sizeof number);
+        add_mark(number);
         run.threads[0] = thread;
         luaJIT_setmode(thread, 0, LUAJIT_MODE_ENGINE | LUAJIT_MODE_FLUSH);
         luaJIT_setmode(thread, 0, LUAJIT_MODE_ENGINE | LUAJIT_MODE_OFF);

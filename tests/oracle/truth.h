@@ -15,10 +15,10 @@ stack_id truth_at_dispatch(const struct vm_layout *layout, lua_State *thread, st
 /* Hooks do not fire in traces. So the function on top of the thread's stack is first run in a child,
  * interpreted and under a hook, which lists an event for each bytecode and each call.
  *
- * A number with a long fraction that the program computes for the first time marks its event. Whenever the
- * stepped run computes that number, it is at that event. Marks change nothing in a trace: they need neither a
- * store nor a guard. */
-void reference_run(const struct vm_layout *layout, lua_State *thread, int argument_count);
+ * Each number that comes from the first argument by sums, products, quotients and math.sqrt marks the event
+ * that first computes it. When the stepped run computes that number, it is at that event. Marks change
+ * nothing in a trace: they need neither a store nor a guard. */
+void reference_run(const struct vm_description *vm, lua_State *thread, int argument_count);
 
 /* The number that the function returned. */
 double reference_result(void);

@@ -95,7 +95,7 @@ local function round(x)
   lists()
   for _ = 1, 4 do
     x = math.sqrt(x * x + 64)
-    x = math.abs(x + 1) + (math.floor(x) % 2 + 1)
+    x = x + math.abs(-1) + (math.floor(x) % 2 + 1)
     x = x + #string.format("%d", x)
     x = x + #("one"):gsub("%a+", upper)
   end
