@@ -20,7 +20,9 @@ if(LJPROF_ROCK)
     file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/rock/ljprof.lua
          "return dofile([==[${CMAKE_INSTALL_PREFIX}/share/lua/5.1/ljprof.lua]==])\n")
     string(REPLACE "'" "'\\''" quoted_prefix "${CMAKE_INSTALL_PREFIX}")
-    file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/rock/ljprof "#!/bin/sh\nexec '${quoted_prefix}/bin/ljprof' \"$@\"\n")
+    # Without its second line the script would also be valid Lua, and LuaRocks would run it as that.
+    file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/rock/ljprof
+         "#!/bin/sh\nset -e\nexec '${quoted_prefix}/bin/ljprof' \"$@\"\n")
     install(FILES ${CMAKE_CURRENT_BINARY_DIR}/rock/ljprof.lua DESTINATION ${LJPROF_ROCK}/lua)
     install(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/rock/ljprof DESTINATION ${LJPROF_ROCK}/bin)
 endif()

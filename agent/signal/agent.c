@@ -166,7 +166,7 @@ bool agent_thread_write_sample(struct agent_thread *thread, const struct sample_
     if (thread->stack.global && !atomic_load_explicit(&thread->session->lua_seen, memory_order_relaxed))
         thread->session->lua_seen = true;
     struct sample_facts labelled = *facts;
-    if (!zones_write_for_sample(&thread->writer, &thread->stack, &labelled) ||
+    if (!zones_write_for_sample(&thread->writer, &thread->stack, own_zone_roots(), &labelled) ||
         !sample_writer_write(&thread->writer, &thread->stack, &labelled)) {
         thread->ring->counts.lost += facts->weight;
         atomic_fetch_add_explicit(&agent.counters.lost, facts->weight, memory_order_relaxed);

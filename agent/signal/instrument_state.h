@@ -25,6 +25,7 @@ struct host_lua {
     const struct vm_layout *layout;
     struct lua_module module;
     struct lua_api api;
+    vm_address code_start, code_end; /* what is surely LuaJIT's own, in a module that may hold the host too */
     atomic_bool reports_new_vms;
     lua_Hook safe_point_hook;
     lua_CFunction jit_attach; /* LuaJIT's own, once it has been replaced in some VM */

@@ -1,5 +1,7 @@
 #include "agent/signal/jit_zone.h"
 
+#include "agent/signal/zone_list.h"
+
 enum {
     TYPE_STRING = 4,
     TYPE_TABLE = 11,
@@ -7,18 +9,6 @@ enum {
     MAX_NODES = 4096,
     LONGEST_PAUSE = 256
 };
-
-/* Most programs never load the module, and a search takes microseconds. So the pause between two searches is
- * a small part of the samples so far: few can pass between loading the module and its discovery. */
-struct search {
-    vm_address global;
-    vm_address loaded, nodes; /* package.loaded, and its hash part at the time */
-    vm_address node;          /* the module's, or 0 */
-    uint64_t key;
-    uint32_t samples, pause;
-};
-
-static _Thread_local struct search search __attribute__((tls_model("initial-exec")));
 
 /* The object that the value at `address` refers to, or 0 if it has another type. */
 static vm_address read_object(struct reader *reader, const struct vm_layout *layout, vm_address address,
@@ -48,42 +38,46 @@ static vm_address find_node(struct reader *reader, const struct vm_layout *layou
     return 0;
 }
 
-static void find_module(struct reader *reader, const struct vm_layout *layout, vm_address global)
+static void find_module(struct jit_zone_search *search, struct reader *reader, const struct vm_layout *layout,
+                        vm_address global)
 {
     vm_address registry = read_object(reader, layout, member(global, layout->global.registry), TYPE_TABLE);
     vm_address node = find_node(reader, layout, registry, "_LOADED", sizeof "_LOADED" - 1);
-    search.global = global;
-    search.loaded = node ? read_object(reader, layout, node, TYPE_TABLE) : 0;
-    search.nodes = read_ref(reader, layout, member(search.loaded, layout->table.nodes));
-    search.node = find_node(reader, layout, search.loaded, "jit.zone", sizeof "jit.zone" - 1);
-    search.key = read_u64(reader, member(search.node, layout->table.node_key));
+    search->global = global;
+    search->loaded = node ? read_object(reader, layout, node, TYPE_TABLE) : 0;
+    search->nodes = read_ref(reader, layout, member(search->loaded, layout->table.nodes));
+    search->node = find_node(reader, layout, search->loaded, "jit.zone", sizeof "jit.zone" - 1);
+    search->key = read_u64(reader, member(search->node, layout->table.node_key));
 }
 
-static bool is_still_there(struct reader *reader, const struct vm_layout *layout, vm_address global)
+static bool is_still_there(struct jit_zone_search *search, struct reader *reader,
+                           const struct vm_layout *layout, vm_address global)
 {
-    return search.global == global &&
-           read_ref(reader, layout, member(search.loaded, layout->table.nodes)) == search.nodes &&
-           read_u64(reader, member(search.node, layout->table.node_key)) == search.key;
+    return search->global == global &&
+           read_ref(reader, layout, member(search->loaded, layout->table.nodes)) == search->nodes &&
+           read_u64(reader, member(search->node, layout->table.node_key)) == search->key;
 }
 
-static vm_address module_table(struct reader *reader, const struct vm_layout *layout, vm_address global)
+static vm_address module_table(struct jit_zone_search *search, struct reader *reader,
+                               const struct vm_layout *layout, vm_address global)
 {
-    search.samples += search.samples < LONGEST_PAUSE * 32;
-    if (search.node && !is_still_there(reader, layout, global)) {
-        find_module(reader, layout, global);
-        search.samples = search.pause = 0;
-    } else if (!search.node && search.pause-- == 0) {
-        find_module(reader, layout, global);
-        search.pause = search.samples / 32;
+    search->samples += search->samples < LONGEST_PAUSE * 32;
+    if (search->node && !is_still_there(search, reader, layout, global)) {
+        find_module(search, reader, layout, global);
+        search->samples = search->pause = 0;
+    } else if (!search->node && search->pause-- == 0) {
+        find_module(search, reader, layout, global);
+        search->pause = search->samples / 32;
     }
-    return search.node ? read_object(reader, layout, search.node, TYPE_TABLE) : 0;
+    return search->node ? read_object(reader, layout, search->node, TYPE_TABLE) : 0;
 }
 
-void jit_zone_list(const struct vm_layout *layout, vm_address global, struct reader *reader,
+void jit_zone_list(struct jit_zone_search *search, const struct stack *stack, struct reader *reader,
                    struct zone_list *out)
 {
+    const struct vm_layout *layout = stack->build->layout;
     bool can_read = layout->global.registry != LAYOUT_ABSENT && layout->table.nodes != LAYOUT_ABSENT;
-    vm_address table = can_read ? module_table(reader, layout, global) : 0;
+    vm_address table = can_read ? module_table(search, reader, layout, stack->global) : 0;
     if (!table)
         return;
     vm_address array = read_ref(reader, layout, member(table, layout->table.array));
@@ -95,7 +89,6 @@ void jit_zone_list(const struct vm_layout *layout, vm_address global, struct rea
         uint32_t length = read_u32(reader, member(name, layout->string.length));
         out->zones[out->count++] =
             (struct listed_zone){.name = member(name, layout->string.size),
-                                 .name_size = length < ZONE_MAX_NAME ? length : ZONE_MAX_NAME,
-                                 .is_in_vm = true};
+                                 .name_size = length < ZONE_MAX_NAME ? length : ZONE_MAX_NAME};
     }
 }

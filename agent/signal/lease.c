@@ -2,6 +2,9 @@
 
 #include <sys/prctl.h>
 
+#include "agent/signal/vm_table.h"
+#include "agent/signal/zone_stack.h"
+
 #define NAME_CHECK_INTERVAL (200 * MILLISECOND)
 
 static bool move_lease(struct session_ring *ring, uint64_t from, uint64_t to)
@@ -27,6 +30,7 @@ static void introduce(struct agent_thread *thread, struct ring ring)
     thread->writer.ring = ring;
     sample_writer_forget(&thread->writer);
     thread->identity.epoch = thread->epoch;
+    thread->identity.zone_roots = (struct zone_roots){(vm_address)&thread_zones, (vm_address)&vm_table};
     read_name(thread->identity.name);
     thread->next_name_check = 0;
     ring_write(&ring, RECORD_PROCESS, &agent.identity, sizeof agent.identity);

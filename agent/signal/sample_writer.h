@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/signal/aborts.h"
+#include "agent/signal/jit_zone.h"
 #include "agent/signal/slot_table.h"
 #include "agent/signal/walker.h"
 #include "contract/record_sample.h"
@@ -26,6 +27,7 @@ struct sample_writer {
     uint32_t round;
     struct checked_chunk last_chunk;
     struct penalty_watch penalties;
+    struct jit_zone_search jit_zone;
     uint32_t module_generation, module_count, last_module;
     struct module_slot modules[MODULE_SLOTS];
     struct slot prototypes[PROTOTYPE_SLOTS];

@@ -5,8 +5,7 @@ enum {
     WINDOW = 32
 };
 
-static _Atomic vm_address keys[VM_TABLE_CAPACITY];
-static struct vm_entry entries[VM_TABLE_CAPACITY];
+struct vm_table vm_table;
 
 static uint32_t window_start(vm_address global)
 {
@@ -17,8 +16,8 @@ struct vm_entry *vm_table_find(vm_address global)
 {
     uint32_t start = window_start(global);
     for (uint32_t i = start; global && i < start + WINDOW; i++)
-        if (atomic_load_explicit(&keys[i], memory_order_acquire) == global)
-            return &entries[i];
+        if (atomic_load_explicit(&vm_table.keys[i], memory_order_acquire) == global)
+            return &vm_table.entries[i];
     return NULL;
 }
 
@@ -28,8 +27,8 @@ struct vm_entry *vm_table_add(vm_address global)
     uint32_t start = window_start(global);
     for (uint32_t i = start; !entry && i < start + WINDOW; i++) {
         vm_address unused = 0;
-        if (atomic_compare_exchange_strong(&keys[i], &unused, global))
-            entry = &entries[i];
+        if (atomic_compare_exchange_strong(&vm_table.keys[i], &unused, global))
+            entry = &vm_table.entries[i];
     }
     return entry;
 }
@@ -40,10 +39,15 @@ void vm_table_remove(struct vm_entry *entry)
     entry->zones = NULL;
     entry->host_hook = (struct saved_hook){0};
     entry->epoch = 0;
-    atomic_store_explicit(&keys[entry - entries], 0, memory_order_release);
+    atomic_store_explicit(&vm_table.keys[entry - vm_table.entries], 0, memory_order_release);
 }
 
-struct vm_entry *vm_table_at(uint32_t index)
+vm_address vm_table_read_zones(struct reader *reader, vm_address table, vm_address global)
 {
-    return atomic_load_explicit(&keys[index], memory_order_acquire) ? &entries[index] : NULL;
+    uint32_t start = window_start(global);
+    for (uint32_t i = start; global && i < start + WINDOW; i++)
+        if (read_u64(reader, table + offsetof(struct vm_table, keys) + i * sizeof(vm_address)) == global)
+            return read_u64(reader, table + offsetof(struct vm_table, entries) + i * sizeof(struct vm_entry) +
+                                        offsetof(struct vm_entry, zones));
+    return 0;
 }

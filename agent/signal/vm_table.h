@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/signal/instrument_state.h"
+#include "agent/signal/reader.h"
 
 enum {
     VM_TABLE_CAPACITY = 16384
@@ -20,9 +21,17 @@ struct vm_entry {
     uint32_t epoch;                        /* of the last visit that left nothing to do */
 };
 
+struct vm_table {
+    _Atomic vm_address keys[VM_TABLE_CAPACITY];
+    struct vm_entry entries[VM_TABLE_CAPACITY];
+};
+
+extern struct vm_table vm_table;
+
 struct vm_entry *vm_table_find(vm_address global);
 /* Finds the entry or adds one. NULL if there is no room. */
 struct vm_entry *vm_table_add(vm_address global);
 void vm_table_remove(struct vm_entry *entry);
-/* The entry in that place, or NULL. */
-struct vm_entry *vm_table_at(uint32_t index);
+
+/* The address of a VM's zone_table, or 0. `table` is that of the vm_table in the reader's process. */
+vm_address vm_table_read_zones(struct reader *reader, vm_address table, vm_address global);

@@ -6,51 +6,89 @@
 _Thread_local struct zone_stack thread_zones __attribute__((tls_model("initial-exec")));
 atomic_bool coroutine_zones_exist;
 
-/* Lists the zones from `offset` on that were pushed before `order`, and returns where it stopped. */
-static uint32_t list_until(struct zone_list *list, const struct zone_stack *stack, uint32_t offset,
-                           uint64_t order)
+enum {
+    LONGEST_CHAIN = 4096
+};
+
+/* The zones of one stack that are yet to be listed. */
+struct zone_cursor {
+    vm_address next, end;
+};
+
+struct zone_roots own_zone_roots(void)
 {
-    while (offset < stack->size && list->count < ZONE_MAX_DEPTH) {
-        const struct open_zone *zone = (const void *)(stack->zones + offset);
-        if (zone->order >= order)
-            break;
-        list->zones[list->count++] =
-            (struct listed_zone){zone->start, zone->order, (vm_address)zone->name, zone->name_size, false};
-        offset += open_zone_size(zone->name_size);
+    return (struct zone_roots){thread_zones.size ? (vm_address)&thread_zones : 0,
+                               coroutine_zones_exist ? (vm_address)&vm_table : 0};
+}
+
+static struct zone_cursor cursor_of(const struct zone_stack *stack)
+{
+    return (struct zone_cursor){(vm_address)stack->zones, (vm_address)stack->zones + stack->size};
+}
+
+static struct zone_cursor thread_cursor(struct reader *reader, vm_address address)
+{
+    struct zone_stack stack;
+    return address && reader_copy(reader, address, &stack, sizeof stack) ? cursor_of(&stack)
+                                                                         : (struct zone_cursor){0};
+}
+
+static struct zone_cursor coroutine_cursor(struct reader *reader, const struct zone_table *table,
+                                           vm_address thread)
+{
+    if (read_u8(reader, member(thread, table->mark_offset)) != ZONE_MARK)
+        return (struct zone_cursor){0};
+    vm_address next =
+        read_u64(reader, (vm_address)table->buckets + zone_bucket_of(thread) * sizeof(vm_address));
+    struct coroutine_zones zones;
+    for (int i = 0; next && i < LONGEST_CHAIN && reader_copy(reader, next, &zones, sizeof zones); i++) {
+        if (zones.thread == thread)
+            return cursor_of(&zones.stack);
+        next = (vm_address)zones.next;
     }
-    return offset;
+    return (struct zone_cursor){0};
 }
 
-static const struct zone_stack *zones_of(const struct zone_table *table, struct reader *reader,
-                                         vm_address thread)
+static bool peek(struct reader *reader, struct zone_cursor cursor, struct open_zone *out)
 {
-    const struct coroutine_zones *found = zone_table_find(table, thread);
-    bool is_current =
-        found && found->stack.size && read_u8(reader, member(thread, table->mark_offset)) == ZONE_MARK;
-    return is_current ? &found->stack : NULL;
+    return cursor.next < cursor.end && reader_copy(reader, cursor.next, out, sizeof *out) &&
+           out->name_size <= ZONE_MAX_NAME;
 }
 
-void zone_list_gather(const struct stack *stack, struct reader *reader, struct zone_list *out)
+/* Lists the cursor's zones that were pushed before `order`. */
+static void list_until(struct zone_list *list, struct reader *reader, struct zone_cursor *cursor,
+                       uint64_t order)
 {
+    struct open_zone zone;
+    while (list->count < ZONE_MAX_DEPTH && peek(reader, *cursor, &zone) && zone.order < order) {
+        list->zones[list->count++] =
+            (struct listed_zone){zone.start, cursor->next + sizeof zone, zone.name_size};
+        cursor->next += open_zone_size(zone.name_size);
+    }
+}
+
+void zone_list_gather(struct sample_writer *writer, const struct stack *stack, struct zone_roots roots,
+                      struct zone_list *out)
+{
+    struct reader *reader = &writer->walker->reader;
     out->count = 0;
     if (stack->global)
-        jit_zone_list(stack->build->layout, stack->global, reader, out);
+        jit_zone_list(&writer->jit_zone, stack, reader, out);
 
     /* The thread's own zones go among those of its coroutines in the order in which they were pushed. */
-    uint32_t thread_offset = 0;
-    const struct vm_entry *entry = coroutine_zones_exist ? vm_table_find(stack->global) : NULL;
-    const struct zone_table *table = entry ? entry->zones : NULL;
-    for (uint32_t i = table ? stack->thread_count : 0; i-- > 0;) {
-        const struct zone_stack *zones = zones_of(table, reader, stack->threads[i]);
-        for (uint32_t offset = 0; zones && offset < zones->size;) {
-            const struct open_zone *zone = (const void *)(zones->zones + offset);
-            thread_offset = list_until(out, &thread_zones, thread_offset, zone->order);
-            if (out->count == ZONE_MAX_DEPTH)
-                return;
-            offset = list_until(out, zones, offset, zone->order + 1);
+    struct zone_cursor own = thread_cursor(reader, roots.thread_zones);
+    vm_address address = roots.vm_table ? vm_table_read_zones(reader, roots.vm_table, stack->global) : 0;
+    struct zone_table table;
+    bool has_table = address && reader_copy(reader, address, &table, sizeof table) && table.buckets;
+    for (uint32_t i = has_table ? stack->thread_count : 0; i-- > 0;) {
+        struct zone_cursor cursor = coroutine_cursor(reader, &table, stack->threads[i]);
+        struct open_zone zone;
+        while (out->count < ZONE_MAX_DEPTH && peek(reader, cursor, &zone) && zone.order != UINT64_MAX) {
+            list_until(out, reader, &own, zone.order);
+            list_until(out, reader, &cursor, zone.order + 1);
         }
     }
-    list_until(out, &thread_zones, thread_offset, UINT64_MAX);
+    list_until(out, reader, &own, UINT64_MAX);
 }
 
 bool zone_list_write(const struct zone_list *list, struct sample_writer *writer, uint32_t type, uint64_t end)
@@ -67,9 +105,7 @@ bool zone_list_write(const struct zone_list *list, struct sample_writer *writer,
         const struct listed_zone *listed = &list->zones[i];
         struct record_zone *zone = (void *)next;
         *zone = (struct record_zone){listed->start, listed->name_size};
-        if (!listed->is_in_vm)
-            memcpy(zone->name, (const void *)listed->name, listed->name_size);
-        else if (!reader_copy(&writer->walker->reader, listed->name, zone->name, listed->name_size))
+        if (!reader_copy(&writer->walker->reader, listed->name, zone->name, listed->name_size))
             memset(zone->name, '?', listed->name_size);
         next += record_zone_size(listed->name_size);
     }
@@ -77,11 +113,11 @@ bool zone_list_write(const struct zone_list *list, struct sample_writer *writer,
     return true;
 }
 
-bool zones_write_for_sample(struct sample_writer *writer, const struct stack *stack,
+bool zones_write_for_sample(struct sample_writer *writer, const struct stack *stack, struct zone_roots roots,
                             struct sample_facts *facts)
 {
     struct zone_list list;
-    zone_list_gather(stack, &writer->walker->reader, &list);
+    zone_list_gather(writer, stack, roots, &list);
     facts->zone = list.count;
     return !list.count || zone_list_write(&list, writer, RECORD_ZONES, 0);
 }

@@ -25,6 +25,7 @@ struct zone_stack {
     uint32_t left_out; /* pushed past the limit, or with no memory left, and not yet popped */
 };
 
+/* It was left by a dead coroutine, unless `thread` has the mark. */
 struct coroutine_zones {
     vm_address thread;
     struct coroutine_zones *next;
@@ -61,16 +62,7 @@ static inline uint32_t open_zone_size(uint32_t name_size)
     return (uint32_t)sizeof(struct open_zone) + ((name_size + 7) & ~7U);
 }
 
-static inline struct coroutine_zones **zone_table_bucket(const struct zone_table *table, vm_address thread)
+static inline size_t zone_bucket_of(vm_address thread)
 {
-    return &table->buckets[(thread * UINT64_C(0x9e3779b97f4a7c15) >> 40) % ZONE_BUCKETS];
-}
-
-/* What it returns was left by a dead coroutine, unless `thread` has the mark. */
-static inline struct coroutine_zones *zone_table_find(const struct zone_table *table, vm_address thread)
-{
-    struct coroutine_zones *found = table->buckets ? *zone_table_bucket(table, thread) : NULL;
-    while (found && found->thread != thread)
-        found = found->next;
-    return found;
+    return (thread * UINT64_C(0x9e3779b97f4a7c15) >> 40) % ZONE_BUCKETS;
 }

@@ -79,29 +79,22 @@ static uint64_t sampled_weight(size_t growth)
     return sample_points_passed(&allocation_points, bytes) * bytes;
 }
 
-/* Returns the entry to keep for the block, if the recorder is following it. */
-static struct sampled_block *write_sample(uint64_t weight, const void *context)
+/* Writes the stack that was walked, and follows the block from now on if the recorder does. */
+static void write_sample(struct agent_thread *thread, uint64_t weight, const void *context,
+                         const void *address)
 {
-    struct sampled_block *block = malloc(sizeof *block);
-    struct agent_thread *thread = agent_thread_enter();
-    bool is_followed = false;
-    if (thread) {
-        struct record_heap record = {HEAP_ALLOCATED, ++newest_block};
-        is_followed = emit_allocation(thread, weight) && block &&
-                      ring_write(&thread->writer.ring, RECORD_HEAP, &record, sizeof record);
-        if (is_followed)
-            *block = (struct sampled_block){.context = context,
-                                            .global = thread->stack.global,
-                                            .number = record.subject,
-                                            .epoch = points_epoch};
-        agent_thread_leave(thread);
-    }
-    if (!is_followed) {
+    /* The allocator may have unmapped what the walk found readable. */
+    reader_forget(&thread->walker.reader);
+    struct sample_facts facts = {.time = monotonic_now(), .weight = weight};
+    struct record_heap record = {HEAP_ALLOCATED, ++newest_block};
+    struct sampled_block *block = agent_thread_write_sample(thread, &facts) ? malloc(sizeof *block) : NULL;
+    if (!block || !ring_write(&thread->writer.ring, RECORD_HEAP, &record, sizeof record)) {
         free(block);
-        return NULL;
+        return;
     }
-    report_again();
-    return block;
+    *block = (struct sampled_block){
+        .context = context, .global = thread->stack.global, .number = record.subject, .epoch = points_epoch};
+    sampled_blocks_put(block, address);
 }
 
 /* A block that shrinks keeps each of its samples with the chance that the sampled byte is still in it. */
@@ -121,23 +114,28 @@ void *allocation_sampler_slow_path(void *context, void *block, size_t old_size, 
                                    lua_Alloc original)
 {
     int saved_errno = errno;
-    /* Both come first: the block may be the Lua stack, and once it is freed its address may be another's. */
+    /* The walk and the look-up come first: the block may be the Lua stack, and once it is freed its address
+     * may be another's. */
     uint64_t weight = allocation_points.until_next < 0 ? sampled_weight(new_size - old_size) : 0;
-    struct sampled_block *new_sample = weight ? write_sample(weight, context) : NULL;
+    struct agent_thread *thread = weight ? agent_thread_enter() : NULL;
+    if (thread)
+        walk_from_allocator(thread);
     struct sampled_block *samples = block ? sampled_blocks_take(block) : NULL;
     errno = saved_errno;
 
     void *result = original(context, block, old_size, new_size);
 
     saved_errno = errno;
+    if (thread) {
+        if (result)
+            write_sample(thread, weight, context, result);
+        agent_thread_leave(thread);
+        report_again();
+    }
     if (new_size && !result)
         follow(samples, block, old_size, old_size);
     else
         follow(samples, result, old_size, new_size);
-    if (new_sample && result)
-        sampled_blocks_put(new_sample, result);
-    else if (new_sample)
-        report_freed(new_sample);
     errno = saved_errno;
     return result;
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "agent/signal/context_x86_64.h"
+#include "agent/vm/host_lua.h"
 #include "agent/vm/registers_here_x86_64.h"
 
 /* From the linker: the bounds of the agent's own code. */
@@ -72,8 +73,12 @@ static uint32_t skip_native(const struct stack *stack, uint32_t index, vm_addres
 static void drop_allocator_frames(struct stack *stack)
 {
     uint32_t count = skip_native(stack, 0, (vm_address)__ehdr_start, (vm_address)__etext);
-    if (stack->build)
+    if (stack->build) {
         count = skip_native(stack, count, stack->build->module_start, stack->build->module_end);
+    } else if (count < stack->count && stack->frames[count].kind == FRAME_NATIVE) {
+        const struct host_lua *lua = host_lua_at((const void *)stack->frames[count].address);
+        count = lua ? skip_native(stack, count + 1, lua->code_start, lua->code_end) : count;
+    }
     if (count == stack->count)
         return;
     stack->count -= count;
@@ -81,10 +86,8 @@ static void drop_allocator_frames(struct stack *stack)
     memmove(stack->frame_builds, stack->frame_builds + count, stack->count);
 }
 
-bool emit_allocation(struct agent_thread *thread, uint64_t bytes)
+void walk_from_allocator(struct agent_thread *thread)
 {
     walk_from_here(thread, (enum stack_mode)thread->settings.stacks);
     drop_allocator_frames(&thread->stack);
-    return agent_thread_write_sample(thread,
-                                     &(struct sample_facts){.time = monotonic_now(), .weight = bytes});
 }

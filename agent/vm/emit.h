@@ -12,5 +12,5 @@ void emit_warning(const char *format, ...) __attribute__((format(printf, 1, 2)))
 /* Fills thread->stack, from the caller outward. */
 void walk_from_here(struct agent_thread *thread, enum stack_mode mode);
 
-/* Writes a sample of whoever called the Lua allocator. */
-bool emit_allocation(struct agent_thread *thread, uint64_t bytes);
+/* The same, from whoever called the Lua allocator. */
+void walk_from_allocator(struct agent_thread *thread);

@@ -17,12 +17,33 @@ static bool resolve_api(const struct lua_module *module, struct lua_api *out)
     return is_complete;
 }
 
+/* A linker keeps the parts of one archive together, so all between two of LuaJIT's functions is LuaJIT's. */
+static void find_own_code(struct host_lua *lua)
+{
+    const struct lua_module *module = &lua->module;
+    bool is_executable = false;
+    for (size_t i = 0; i < module->segment_count; i++)
+        is_executable |= module->segments[i].p_type == PT_INTERP;
+    lua->code_start = is_executable ? module->interpreter_start : module->start;
+    lua->code_end = is_executable ? module->interpreter_start : module->end;
+    static const char *const landmarks[] = {"lua_atpanic", "lua_call",      "lua_close",
+                                            "lua_load",    "luaL_openlibs", "luaJIT_setmode"};
+    for (size_t i = 0; i < sizeof landmarks / sizeof *landmarks; i++) {
+        vm_address address = lua_module_symbol(module, landmarks[i]);
+        if (address && address < lua->code_start)
+            lua->code_start = address;
+        if (address > lua->code_end)
+            lua->code_end = address;
+    }
+}
+
 void instruments_add_build(const struct vm_build *build, const struct lua_module *module)
 {
     struct host_lua *lua = &instrument_state.luas[build - agent.view.builds];
     lua->build = NULL;
     lua->layout = build->layout;
     lua->module = *module;
+    find_own_code(lua);
     lua->reports_new_vms = false;
     lua->safe_point_hook = safe_point_hook;
     lua->jit_attach = NULL;

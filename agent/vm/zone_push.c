@@ -63,7 +63,7 @@ void zone_report_end(uint64_t start)
         walk_from_here(thread,
                        thread->settings.stacks == STACKS_MIXED ? STACKS_LUA : thread->settings.stacks);
         struct zone_list list;
-        zone_list_gather(&thread->stack, &thread->walker.reader, &list);
+        zone_list_gather(&thread->writer, &thread->stack, own_zone_roots(), &list);
         while (list.count && list.zones[list.count - 1].start != start)
             list.count--;
         if (list.count && !zone_list_write(&list, &thread->writer, RECORD_ZONE_END, end))

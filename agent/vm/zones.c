@@ -86,7 +86,7 @@ static struct coroutine_zones *add(struct zone_table *table, vm_address thread)
     struct coroutine_zones *zones = malloc(sizeof *zones);
     if (!zones)
         return NULL;
-    struct coroutine_zones **bucket = zone_table_bucket(table, thread);
+    struct coroutine_zones **bucket = &table->buckets[zone_bucket_of(thread)];
     *zones = (struct coroutine_zones){.thread = thread, .next = *bucket};
     atomic_signal_fence(memory_order_seq_cst);
     *bucket = zones;
@@ -99,7 +99,9 @@ static __attribute__((noinline)) struct zone_stack *switch_to(struct zone_table 
 {
     if (!table->layout)
         return NULL;
-    struct coroutine_zones *zones = zone_table_find(table, thread);
+    struct coroutine_zones *zones = table->buckets ? table->buckets[zone_bucket_of(thread)] : NULL;
+    while (zones && zones->thread != thread)
+        zones = zones->next;
     if (!zones) {
         int saved_errno = errno;
         zones = add(table, thread);

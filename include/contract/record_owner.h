@@ -16,10 +16,16 @@ struct record_process {
     char command[PROCESS_MAX_COMMAND]; /* the words with blanks between; ends with a NUL */
 };
 
+/* Where in the process the agent keeps a thread's zones. */
+struct zone_roots {
+    uint64_t thread_zones, vm_table;
+};
+
 /* Sent again when the name changes. */
 struct record_thread {
     uint64_t birth;
     uint32_t tid;
     uint32_t epoch; /* of the recording that the ring was leased for */
     char name[THREAD_NAME_SIZE];
+    struct zone_roots zone_roots;
 };

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "agent/signal/sample_writer.h"
+#include "agent/signal/zone_list.h"
 
 enum {
     RING_CAPACITY = 512 * 1024
@@ -45,13 +45,16 @@ void outside_walker_destroy(struct outside_walker *outside)
     free(outside);
 }
 
-static void hold_stack(struct outside_walker *outside)
+static void hold_stack(struct outside_walker *outside, struct zone_roots zones)
 {
     cursors.written = cursors.consumed = 0;
-    sample_writer_write(&outside->writer, &outside->stack, &(struct sample_facts){0});
+    struct sample_facts facts = {0};
+    zones_write_for_sample(&outside->writer, &outside->stack, zones, &facts);
+    sample_writer_write(&outside->writer, &outside->stack, &facts);
 }
 
-bool outside_walker_walk(struct outside_walker *outside, vm_address pc, vm_address sp, enum stack_mode mode)
+bool outside_walker_walk(struct outside_walker *outside, vm_address pc, vm_address sp, enum stack_mode mode,
+                         struct zone_roots zones)
 {
     if (!remote_view_update(&outside->remote))
         return false;
@@ -59,7 +62,7 @@ bool outside_walker_walk(struct outside_walker *outside, vm_address pc, vm_addre
     register_set(&registers, REGISTER_PC, pc);
     register_set(&registers, REGISTER_SP, sp);
     walker_walk(&outside->walker, &registers, mode, &outside->stack);
-    hold_stack(outside);
+    hold_stack(outside, zones);
     return true;
 }
 
@@ -69,14 +72,15 @@ void outside_walker_deny(struct outside_walker *outside)
     outside->stack.state = VM_STATE_HOST;
     outside->stack.frames[outside->stack.count++] =
         (struct frame){.kind = FRAME_UNKNOWN, .position = UNKNOWN_ACCESS_DENIED};
-    hold_stack(outside);
+    hold_stack(outside, (struct zone_roots){0});
 }
 
 void outside_walker_discard(struct outside_walker *outside)
 {
     struct record_header header;
-    if (ring_read(&ring, &header, payload) == RING_RECORD && header.type != RECORD_SAMPLE)
-        sample_writer_forget(&outside->writer);
+    while (ring_read(&ring, &header, payload) == RING_RECORD)
+        if (header.type != RECORD_SAMPLE && header.type != RECORD_ZONES)
+            sample_writer_forget(&outside->writer);
 }
 
 bool outside_walker_keep(struct outside_walker *outside, uint32_t process, uint32_t thread,

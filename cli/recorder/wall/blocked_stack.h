@@ -4,6 +4,7 @@
 
 #include "cli/recorder/decode/decoder.h"
 #include "cli/recorder/wall/remote_view.h"
+#include "contract/record_owner.h"
 #include "contract/record_sample.h"
 #include "contract/vm_state.h"
 
@@ -15,7 +16,8 @@ void outside_walker_destroy(struct outside_walker *outside);
 
 /* Walks from the place where a thread waits, and holds the sample back. Returns false if the process may not
  * be read. */
-bool outside_walker_walk(struct outside_walker *outside, vm_address pc, vm_address sp, enum stack_mode mode);
+bool outside_walker_walk(struct outside_walker *outside, vm_address pc, vm_address sp, enum stack_mode mode,
+                         struct zone_roots zones);
 
 /* Holds back a sample that only says that the process may not be read. */
 void outside_walker_deny(struct outside_walker *outside);

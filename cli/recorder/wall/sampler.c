@@ -28,6 +28,7 @@ struct watched_thread {
     uint32_t tid;
     uint64_t birth;
     struct watched_process *process;
+    struct zone_roots zone_roots;
     struct thread_status status;
     uint64_t next_look;
     uint64_t blocked_since;
@@ -126,8 +127,10 @@ void wall_sampler_watch(struct wall_sampler *sampler, const struct record_proces
 
     struct thread_times times = {0};
     thread = allocate(1, sizeof *thread);
-    *thread = (struct watched_thread){
-        .tid = record->tid, .birth = record->birth, .process = process_for(sampler, process)};
+    *thread = (struct watched_thread){.tid = record->tid,
+                                      .birth = record->birth,
+                                      .zone_roots = record->zone_roots,
+                                      .process = process_for(sampler, process)};
     thread->process->thread_count++;
     thread_status_init(&thread->status, (pid_t)process->pid, (pid_t)record->tid);
     HASH_ADD(hh, sampler->threads, tid, sizeof thread->tid, thread);
@@ -178,7 +181,8 @@ static bool hold_blocked_stack(struct wall_sampler *sampler, struct watched_thre
     if (activity != THREAD_BLOCKED &&
         !(activity == THREAD_HIDDEN && thread_status_is_blocked(&thread->status)))
         return false;
-    bool is_walked = activity == THREAD_BLOCKED && outside_walker_walk(walker, pc, sp, sampler->stacks);
+    bool is_walked = activity == THREAD_BLOCKED &&
+                     outside_walker_walk(walker, pc, sp, sampler->stacks, thread->zone_roots);
     if (!is_walked)
         outside_walker_deny(walker);
     uint64_t turn = times->turns;

@@ -1,0 +1,132 @@
+"""--mode alloc."""
+
+import math
+
+import pytest
+from harness import ROOT, Capture, compile_c, luajit_flags, run
+from harness.inside import FIXTURES, luajit_host, run_lua
+from harness.workloads import check_workload
+
+ALLOC = "--mode", "alloc"
+
+
+@pytest.fixture(scope="module")
+def host(tmp_path_factory):
+    return compile_c(FIXTURES / "plain_host.c", tmp_path_factory.mktemp("host") / "plain_host", *luajit_flags())
+
+
+def assert_bytes(seen, truth, interval):
+    """Independent draws would be noisier than ljprof's, so their bound holds all the more."""
+    assert abs(seen - truth) <= 4.5 * math.sqrt(truth * interval) + interval
+
+
+@pytest.mark.parametrize("name, flags", [("luajit-debian", []), ("luajit-debian", ["-joff"]),
+                                         ("luajit-nogc64", []), ("luajit-openresty", [])])
+def test_bytes_are_divided_as_the_collector_counts_them(name, flags):
+    check_workload("allocs", luajit=[*luajit_host(name), *flags], seconds=0.7)
+
+
+def test_allocations_in_a_trace_have_their_line_and_leave_the_trace_alone(ljprof):
+    capture = ljprof.record_lua("""
+        local kept, aborts = {}, 0
+        jit.attach(function(what) aborts = aborts + (what == "abort" and 1 or 0) end, "trace")
+        collectgarbage("stop")
+        local function pair(i) return { i, i } end
+        for i = 1, 3e5 do
+          kept[1] = pair(i)
+          kept[2] = { i, i }; kept[3] = { i, i }; kept[4] = { i, i }
+        end
+        assert(aborts == 0)
+    """, *ALLOC, "--alloc-interval", 16384)
+    lines = {row["line"]: row["samples"] for row in capture.json("report", "--lines")}
+    assert_bytes(lines[4], (lines[4] + lines[7]) / 4, 16384)
+    assert capture.stacks("--state", "trace").total() > 0.98 * capture.stacks().total()
+    assert capture.stacks().at("pair") == lines[4]
+
+
+def test_a_pattern_as_long_as_the_interval_gets_no_bias(ljprof):
+    capture = ljprof.record_lua("""
+        local new = require("table.new")
+        local function small() kept = new(1000, 0) end
+        local function large() kept = new(3000, 0) end
+        local function bytes(fn) local before = collectgarbage("count") fn() return collectgarbage("count") - before end
+        jit.off()
+        collectgarbage("stop")
+        print(bytes(small) * 1024, bytes(large) * 1024)
+        collectgarbage("restart")
+        for _ = 1, 1999 do small() large() end
+    """, *ALLOC, "--alloc-interval", 32144)
+    small, large = map(int, capture.process.stdout.split())
+    assert small + large == 32144
+    assert_bytes(capture.stacks().under("small"), 2000 * small, 32144)
+    assert_bytes(capture.stacks().under("large"), 2000 * large, 32144)
+
+
+def test_the_first_allocation_of_a_static_host_is_seen(ljprof):
+    capture = ljprof.record(["luajit", "-e", "local text = ('x'):rep(1e6)"], *ALLOC, "--alloc-interval", 1000)
+    stacks = capture.stacks()
+    assert stacks.under("string.rep") >= 1e6 and stacks.incomplete() <= 0.01 * stacks.total()
+
+
+LEAKY = """
+    local cache = {}
+    local function leak(i) cache[#cache + 1] = ("x"):rep(1000) .. i end
+    local function churn(i) garbage = { ("y"):rep(10000) .. i } end
+    local function dropped() local list = {} for i = 1, 1e5 do list[i] = { i } end return list end
+    local function shrinks() return #("z"):rep(2e7) end
+    local list = dropped()
+    shrinks()
+    collectgarbage()
+    list = nil
+    for i = 1, 10000 do leak(i) churn(i) end
+"""
+
+
+def test_live_shows_the_leak_and_no_garbage_though_the_vm_is_closed_at_exit(ljprof):
+    capture = ljprof.record_lua(LEAKY, *ALLOC, "--alloc-interval", 16384)
+    everything, live = capture.stacks(), capture.stacks("--live")
+    assert everything.under("churn") > 5 * everything.under("leak")
+    assert live.under("leak") > 0.6 * everything.under("leak")
+    assert live.under("churn") < 0.05 * live.under("leak") and live.under("dropped") == 0
+
+
+def test_after_a_full_collection_live_is_what_the_collector_counts(ljprof):
+    done = run_lua(ljprof, """
+        local ljprof = require("ljprof")
+        local function settled() for _ = 1, 30 do collectgarbage() end return collectgarbage("count") * 1024 end
+        local before = settled()
+        assert(ljprof.start { mode = "alloc", alloc_interval = 4096, buffer_size = 16384 })
+    """ + LEAKY + """
+        print(settled() - before)
+        assert(ljprof.stop() and #cache > 0)
+    """)
+    assert_bytes(Capture(ljprof.folder / "ljprof.data").stacks("--live").total(), int(done.stdout), 4096)
+
+
+def test_a_block_freed_by_another_thread_is_not_live(ljprof, host):
+    capture = ljprof.record([host, "moved-vm"], *ALLOC, "--alloc-interval", 32768)
+    live = capture.stacks("--live")
+    assert live.under("keep") > 5e6 and live.under("drop") == 0 < capture.stacks().under("drop")
+
+
+@pytest.mark.parametrize("scene", ["own-allocator", "wrapped-allocator"])
+def test_the_hosts_own_allocator_keeps_working_and_each_byte_counts_once(ljprof, host, scene):
+    capture = ljprof.record([host, scene], *ALLOC, "--alloc-interval", 32768)
+    assert capture.stacks().total() == pytest.approx(int(capture.process.stdout), rel=0.02)
+
+
+def test_ten_thousand_vms_leave_memory_flat(ljprof, host):
+    capture = ljprof.record([host, "many-vms"], *ALLOC, "--alloc-interval", 65536)
+    early_size, early_resident, late_size, late_resident = map(int, capture.process.stdout.split())
+    assert late_size - early_size < 1024 and late_resident - early_resident < 200
+    assert capture.stacks().under("string.rep") > 10000 * 30000
+    assert capture.stacks("--live").total() < 1e6
+
+
+@pytest.mark.parametrize("name", ["nginx", "nvim-conda", "tarantool", "sysbench"])
+def test_a_real_host_runs_with_every_instrument_and_shows_its_allocations(ljprof, name):
+    capture = Capture(ljprof.folder / "host.data")
+    options = *ALLOC, "--alloc-interval", 4096, "--buffer-size", 4096, "--precise", "--jit-events"
+    run([ROOT / "tests/hosts/run", name, ljprof.program, "record", "-o", capture, *options, "--"], env={"SECS": 1})
+    stacks = capture.stacks()
+    assert stacks.total() > 200_000 and stacks.incomplete() <= 0.01 * stacks.total()

@@ -1,0 +1,70 @@
+"""Reaching into a VM, and --precise."""
+
+import pytest
+from harness import Capture, assert_share, compile_c, luajit_flags, run
+from harness.inside import FIXTURES, luajit_host, run_lua
+from harness.workloads import check_workload
+
+
+@pytest.fixture(scope="module")
+def host(tmp_path_factory):
+    return compile_c(FIXTURES / "plain_host.c", tmp_path_factory.mktemp("host") / "plain_host", *luajit_flags())
+
+
+@pytest.mark.parametrize("options, verdict", [([], "untouched"), (["--zone-times"], "untouched"),
+                                              (["--precise"], "touched"), (["--mode", "alloc"], "touched")])
+def test_nothing_is_written_to_a_vm_unless_an_option_asks(ljprof, host, options, verdict):
+    assert ljprof.record([host, "untouched"], *options).process.stdout == verdict + "\n"
+
+
+def test_a_vm_found_by_a_sample_keeps_its_hook_and_every_call_of_it(ljprof, host):
+    capture = ljprof.record([host, "hooked-vm"], "--mode", "alloc")
+    assert capture.process.stdout == run([host, "hooked-vm"]).stdout
+    assert capture.stacks().under("make") > 10e6
+
+
+@pytest.mark.parametrize("name", ["luajit-nogc64", "luajit-openresty"])
+def test_precise_splits_straight_code_in_other_builds(name):
+    check_workload("straight", "-F", 10000, luajit=luajit_host(name), seconds=0.5)
+
+
+def test_precise_recompiles_older_traces_and_stop_takes_its_guards_out(ljprof):
+    done = run_lua(ljprof, """
+        local ljprof, util, sqrt = require("ljprof"), require("jit.util"), math.sqrt
+        local function long(x) return sqrt(sqrt(sqrt(sqrt(sqrt(sqrt(x + 7) + 7) + 7) + 7) + 7) + 7) end
+        local function short(x) return sqrt(sqrt(x + 7) + 7) end
+        local function loop(count)
+          local x = 1
+          for _ = 1, count do x = short(long(x)) end
+          print(util.traceinfo(1).nexit)
+        end
+        loop(1000)
+        assert(ljprof.start { precise = true, frequency = 4000 })
+        loop(5e6)
+        assert(ljprof.stop())
+        loop(1000)
+    """)
+    before, during, after = map(int, done.stdout.split())
+    assert before == after < during
+    stacks = Capture(ljprof.folder / "ljprof.data").stacks()
+    assert_share(stacks.under("long"), stacks.under("loop"), 0.75, slack=0.1)
+
+
+def test_instruments_leave_a_vm_by_themselves_when_the_recording_ends(ljprof):
+    capture = ljprof.record_lua("""
+        local util = require("jit.util")
+        local function step(x) return x + 1 end
+        local function exits()
+          jit.flush()
+          local x = 0
+          for _ = 1, 1000 do x = step(x) end
+          for trace = 1, 10 do
+            if util.traceinfo(trace).linktype == "loop" then return util.traceinfo(trace).nexit end
+          end
+        end
+        jit.off(true)
+        local during, deadline = exits(), os.time() + 60
+        repeat collectgarbage() until exits() < during or os.time() > deadline
+        print(exits() < during)
+    """, "--precise", "--duration", 0.3)
+    assert capture.process.stdout == "true\n"
