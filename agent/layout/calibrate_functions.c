@@ -4,12 +4,12 @@
 /* The two functions differ in every count. What is in their prototypes is found by its content. */
 static const char first_script[] = "local outer_a, outer_b = 1, 2\n"
                                    "function first(inner_a, b, inner_z)\n"
-                                   "  return inner_a + 0.375, outer_a, outer_b, 'one'\n"
+                                   "  return inner_a + 0.123456789, outer_a, outer_b, 'one'\n"
                                    "end\n";
 static const char second_script[] =
     "local outer_a, outer_b, outer_c, outer_d, outer_e = 1, 2, 3, 4, 5\n\n\n\n\n\n"
     "function second(inner_a, b, c, inner_z)\n\n\n\n\n\n\n\n"
-    "  return inner_a + 0.375, b + 1.5, c + 2.5, outer_a, outer_b, outer_c,\n"
+    "  return inner_a + 0.123456789, b + 1.5, c + 2.5, outer_a, outer_b, outer_c,\n"
     "         outer_d, outer_e, 'one', 'two', function() end\n"
     "end\n";
 
@@ -108,7 +108,8 @@ struct prototype_facts {
 
 static struct prototype_facts learn_facts(struct scratch *scratch, const struct specimen *specimen)
 {
-    static const double first_number = 0.375;
+    /* It has no zero byte: a round number can turn up by chance, where an address follows zeros. */
+    static const double first_number = 0.123456789;
     enum {
         AFTER_LAST_NAME = 3 /* its two bounds, and the end mark */
     };
