@@ -99,13 +99,13 @@ static void write_heading(FILE *out, const struct flame_graph *graph, uint32_t h
     fprintf(
         out,
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %" PRIu32 "\" width=\"100%%\""
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" viewBox=\"0 0 %d %u\""
         " font-family=\"DejaVu Sans Mono, Menlo, Consolas, monospace\" font-size=\"11\" fill=\"#1b2028\">\n"
         "<style>.box, .control { cursor: pointer } .box:hover rect { stroke: #1b2028 }"
         " .control { fill: #2358d8 } .faded { opacity: 0.3 }</style>\n"
         "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
         "<text x=\"%d\" y=\"26\" font-size=\"15\" font-weight=\"bold\">",
-        IMAGE_WIDTH, height, MARGIN);
+        IMAGE_WIDTH, height, IMAGE_WIDTH, height, MARGIN);
     write_fitted_text(out, graph->title, TITLE_COLUMNS);
     fprintf(out, "</text>\n<text x=\"%d\" y=\"45\" fill=\"#626b78\">", MARGIN);
     write_whole_text(out, graph->subtitle);

@@ -50,9 +50,18 @@ static enum paint paint_of_marker(const char *label)
     return strcmp(label, frame_marker_name(MARKER_TRACE_EXIT)) == 0 ? PAINT_EXIT : PAINT_LABEL;
 }
 
-/* `native` is the paint that a native frame has in this place. */
+/* Native code works for what is below it: the host, a builtin, the collector. Where that is Lua, the VM's own
+ * helpers count as that Lua, as they do in a sample's state. */
+static enum paint paint_of_native(const struct catalog *catalog, capture_id id, enum paint below)
+{
+    const struct capture_function *function = &catalog->functions.items[id];
+    bool is_helper = catalog->modules.items[function->module].holds_vm &&
+                     !(function->flags & CAPTURE_FUNCTION_CALLED_FROM_LUA);
+    return (below == PAINT_COMPILED || below == PAINT_INTERPRETED) && !is_helper ? PAINT_C : below;
+}
+
 static enum paint paint_of_node(const struct profile *profile, const struct profile_node *node,
-                                enum paint native)
+                                enum paint below)
 {
     const struct profile_frame *frame = &profile->frames.items[node->frame];
     switch (frame->kind) {
@@ -61,7 +70,7 @@ static enum paint paint_of_node(const struct profile *profile, const struct prof
     case CAPTURE_FUNCTION_BUILTIN:
         return PAINT_BUILTIN;
     case CAPTURE_FUNCTION_NATIVE:
-        return native;
+        return paint_of_native(&profile->catalog, frame->function, below);
     case CAPTURE_FUNCTION_MARKER:
         return frame->is_split ? PAINT_LABEL : paint_of_marker(frame->label);
     default:
@@ -72,18 +81,14 @@ static enum paint paint_of_node(const struct profile *profile, const struct prof
 uint8_t *paint_nodes(const struct profile *profile)
 {
     uint8_t *paints = allocate(profile->nodes.count, 1);
-    /* Native code works for whatever is below it: the host, Lua, a builtin, the collector. */
-    uint8_t *native_paints = allocate(profile->nodes.count, 1);
+    uint8_t *code_paints = allocate(profile->nodes.count, 1); /* the same, with labels passed over */
     paints[0] = PAINT_LABEL;
-    native_paints[0] = PAINT_HOST;
+    code_paints[0] = PAINT_HOST;
     for (size_t i = 1; i < profile->nodes.count; i++) {
         const struct profile_node *node = &profile->nodes.items[i];
-        paints[i] = (uint8_t)paint_of_node(profile, node, native_paints[node->parent]);
-        if (paints[i] == PAINT_COMPILED || paints[i] == PAINT_INTERPRETED)
-            native_paints[i] = PAINT_C;
-        else
-            native_paints[i] = paints[i] == PAINT_LABEL ? native_paints[node->parent] : paints[i];
+        paints[i] = (uint8_t)paint_of_node(profile, node, code_paints[node->parent]);
+        code_paints[i] = paints[i] == PAINT_LABEL ? code_paints[node->parent] : paints[i];
     }
-    free(native_paints);
+    free(code_paints);
     return paints;
 }

@@ -85,7 +85,8 @@ def speedscope_self_times(data, profile):
 def test_speedscope_file_fits_its_schema_and_adds_up(any_capture):
     data = json.loads(exported(any_capture, "out.speedscope.json").read_text())
     shortened = [profile | {"events": profile["events"][:200]} for profile in data["profiles"]]
-    jsonschema.validate(data | {"profiles": shortened}, json.loads((SPEEDSCOPE / "file-format-schema.json").read_text()))
+    schema = json.loads((SPEEDSCOPE / "file-format-schema.json").read_text())
+    jsonschema.validate(data | {"profiles": shortened}, schema)
     info = any_capture.info()
     unit = 1 if info["mode"] == "alloc" else 1e9 / info["frequency_hz"]
     times = sum((speedscope_self_times(data, profile) for profile in data["profiles"]), Counter())

@@ -1,4 +1,5 @@
 // The flame graph's zoom, pointer and keys.
+import { rootBranch } from "./branches.js";
 import { boxAtPath, boxPaints, childrenOf, pathOf, rootBox, widestPathTo } from "./call_tree.js";
 import { byId, element, hideTooltip, prepareCanvas, showTooltip } from "./dom.js";
 import { FlameDrawing, ROW_HEIGHT } from "./flame_drawing.js";
@@ -11,6 +12,7 @@ import { adjust, cached, navigate, requestRender, view } from "./view.js";
 /** @typedef {import("./call_tree.js").Box} Box */
 
 const ZOOM_MILLISECONDS = 160;
+const ROWS_ABOVE_LUA = 6;
 
 const flameScroller = byId("flame");
 const flameCanvas = /** @type {HTMLCanvasElement} */ (byId("flame-canvas"));
@@ -34,6 +36,17 @@ function revealBox(box) {
         flameScroller.scrollTop = y - flameScroller.clientHeight / 3;
 }
 
+/** A server may have a screenful of its own frames above the first Lua one. */
+const scrollToLua = cached(
+    () => [rootBranch()],
+    () => {
+        let box = rootBox();
+        while (box && !(profile.functions[box.id]?.file >= 0)) [box] = childrenOf(box);
+        const hidden = box && !view.inverted && box.depth * ROW_HEIGHT > 0.6 * flameScroller.clientHeight;
+        flameScroller.scrollTop = hidden ? (box.depth - ROWS_ABOVE_LUA) * ROW_HEIGHT : 0;
+    },
+);
+
 const zoomedBox = cached(
     () => [rootBox(), view.zoom.join()],
     () => {
@@ -43,6 +56,7 @@ const zoomedBox = cached(
         if (drawnRoot !== rootBox()) hoveredBox = null;
         drawnRoot = rootBox();
         byId("flame-height").style.height = `${(box.branch.deepest + 2) * ROW_HEIGHT}px`;
+        scrollToLua();
         if (box.parent) revealBox(box);
         return box;
     },

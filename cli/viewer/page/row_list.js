@@ -34,6 +34,8 @@ export class RowList {
 
     refresh() {
         const { scrollTop, clientHeight } = this.scroller;
+        // A hidden list has not followed the selection, and its rows may be gone.
+        if (!clientHeight) return;
         const first = Math.max(Math.min(Math.floor(scrollTop / this.rowHeight), this.count) - SPARE_ROWS, 0);
         const end = Math.min(Math.ceil((scrollTop + clientHeight) / this.rowHeight) + SPARE_ROWS, this.count);
         this.body.style.paddingTop = `${first * this.rowHeight}px`;

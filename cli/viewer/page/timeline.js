@@ -1,6 +1,6 @@
 // What each thread was doing over time. Dragging selects a range for every view.
 import { button, byId, element, hideTooltip, prepareCanvas, showTooltip, themed, titled } from "./dom.js";
-import { formatSeconds } from "./format.js";
+import { formatBytes, formatSeconds, formatShare } from "./format.js";
 import { PAINTS, mixList, mixTotal, paintColours } from "./paint.js";
 import { profile } from "./profile.js";
 import { lanes, matches } from "./selection.js";
@@ -71,6 +71,8 @@ const drawLanes = cached(
         const edge = (/** @type {number} */ column) => Math.round((column * tracks.clientWidth) / count);
         lanes().list.forEach((_, lane) => {
             context.globalAlpha = view.lane < 0 || view.lane === lane ? 1 : 0.25;
+            context.fillStyle = themed("line");
+            context.fillRect(0, (lane + 1) * height - 1, tracks.clientWidth, 1);
             for (let column = 0; column < count; column++) {
                 const bin = binAt(bins, lane * count + column);
                 const scale = (height - 3) / Math.max(full, mixTotal(bin));
@@ -136,14 +138,20 @@ function gripUnder(pointer) {
 
 /** @param {MouseEvent} pointer */
 function describeMoment(pointer) {
-    const { bins, count } = shownBins();
+    const { bins, count, busy } = shownBins();
     const time = pointerTime(pointer);
     const lane = Math.floor((pointer.clientY - tracks.getBoundingClientRect().top) / laneHeight());
     const { name, detail } = lanes().list[lane] ?? { name: "", detail: "" };
     const column = Math.min(Math.floor((timeToX(time) / tracks.clientWidth) * count), count - 1);
+    const bin = binAt(bins, lane * count + column);
+    const amount =
+        profile.mode === "alloc"
+            ? formatBytes(Math.round(mixTotal(bin)))
+            : `${formatShare(Math.min(mixTotal(bin), busy), busy)} ${profile.mode === "cpu" ? "of a CPU" : "sampled"}`;
     return [
         element("div", "name", `${name} `, element("span", "muted", `${detail} at ${formatSeconds(time / 1e6)}`)),
-        mixList(binAt(bins, lane * count + column).subarray(0, PAINTS.length)),
+        element("div", "muted", amount),
+        mixList(bin.subarray(0, PAINTS.length)),
     ];
 }
 

@@ -1,5 +1,5 @@
 // The timeline's columns: for each lane, the weight of each paint in each slice of time.
-import { PAINTS } from "./paint.js";
+import { PAINTS, mixTotal } from "./paint.js";
 import { profile } from "./profile.js";
 import { lanes, matches, passesFilters } from "./selection.js";
 
@@ -33,7 +33,9 @@ export function timelineBins(from, to, count) {
             bins[base + column * BIN_SIZE] += (sampleWeight[i] * overlap) / length;
         }
     }
-    return { bins, count, full: profile.period ? 1 / columnsPerWeight : tallestBin(bins) };
+    // `busy` is the weight of a column all through which a thread ran: Infinity for bytes.
+    const busy = 1 / columnsPerWeight;
+    return { bins, count, busy, full: Math.min(busy, tallBin(bins)) };
 }
 
 /**
@@ -44,13 +46,12 @@ export function binAt(bins, index) {
     return bins.subarray(index * BIN_SIZE, (index + 1) * BIN_SIZE);
 }
 
-/** @param {Float64Array} bins */
-function tallestBin(bins) {
-    let tallest = 0;
-    for (let index = 0; index < bins.length / BIN_SIZE; index++)
-        tallest = Math.max(
-            tallest,
-            binAt(bins, index).reduce((sum, weight) => sum + weight),
-        );
-    return tallest;
+/**
+ * The weight that fills a lane. A server that is mostly idle still shows, and one spike does not flatten it.
+ * @param {Float64Array} bins
+ */
+function tallBin(bins) {
+    const totals = Float64Array.from({ length: bins.length / BIN_SIZE }, (_, index) => mixTotal(binAt(bins, index)));
+    const used = totals.filter((total) => total).sort();
+    return used[Math.floor(used.length * 0.98)] ?? 1;
 }

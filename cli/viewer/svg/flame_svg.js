@@ -62,6 +62,8 @@ function askForSearch() {
 
 if (boxes.length) {
     say("search", "Search");
+    // Above a few deep stacks there is nothing else to see.
+    if (boxes[0].y > 1.5 * innerHeight) boxes[0].rectangle.scrollIntoView();
     for (const box of boxes) {
         box.group.addEventListener("click", () => zoom(box));
         box.group.addEventListener("mouseenter", () => say("status", `${box.label}: ${box.detail}`));
