@@ -6,7 +6,7 @@
 #include "agent/layout/scratch.h"
 
 enum {
-    /* It takes 2 ms. The rest is for a loaded machine; only a deadlock uses it up. */
+    /* It takes 2 ms. The rest is for a loaded machine. */
     DEADLINE_MILLISECONDS = 1000
 };
 
@@ -49,6 +49,7 @@ static bool in_doubt(const struct survey *survey, uint32_t features)
 static int run_stages(void *context)
 {
     struct calibration *calibration = context;
+    child_end_when_stuck();
     struct scratch *scratch = scratch_open(&calibration->survey, &calibration->api);
     if (!scratch)
         return 1;

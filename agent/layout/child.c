@@ -8,6 +8,7 @@
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -16,7 +17,10 @@
 
 enum {
     STACK_SIZE = 512 * 1024,
-    USUAL_DESCRIPTOR_LIMIT = 1024
+    USUAL_DESCRIPTOR_LIMIT = 1024,
+    TICK_MILLISECONDS = 10,
+    MAX_IDLE_TICKS = 3,
+    MIN_PROGRESS_MICROSECONDS = 150,
 };
 
 struct job {
@@ -24,6 +28,8 @@ struct job {
     void *context;
     unsigned milliseconds;
 };
+
+static int ticks_left; /* in the child only */
 
 static uint64_t set_blocked_signals(uint64_t signals)
 {
@@ -55,6 +61,7 @@ static int start_job(void *argument)
     const struct job *job = argument;
     prctl(PR_SET_DUMPABLE, 0);
     close_descriptors();
+    ticks_left = (int)job->milliseconds / TICK_MILLISECONDS;
     return arm_deadline(job->milliseconds) ? job->work(job->context) : 1;
 }
 
@@ -90,4 +97,33 @@ int run_in_child(int (*work)(void *context), void *context, unsigned millisecond
     while (syscall(SYS_wait4, child, &status, __WCLONE, NULL) < 0 && errno == EINTR)
         continue;
     return status;
+}
+
+/* Ticks that pass while the child waits for a processor merge into one, so a loaded machine does not trip
+ * this. */
+static void check_progress(int number)
+{
+    static long last_microseconds, last_page_ins;
+    static int idle_ticks;
+    (void)number;
+    struct rusage usage = {0};
+    syscall(SYS_getrusage, RUSAGE_SELF, &usage);
+    long microseconds = (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000000 + usage.ru_utime.tv_usec +
+                        usage.ru_stime.tv_usec;
+    bool is_idle =
+        microseconds - last_microseconds < MIN_PROGRESS_MICROSECONDS && usage.ru_majflt == last_page_ins;
+    idle_ticks = is_idle ? idle_ticks + 1 : 0;
+    last_microseconds = microseconds;
+    last_page_ins = usage.ru_majflt;
+    if (idle_ticks == MAX_IDLE_TICKS || --ticks_left <= 0)
+        syscall(SYS_exit_group, 1);
+}
+
+void child_end_when_stuck(void)
+{
+    const struct itimerval ticks = {{0, TICK_MILLISECONDS * 1000}, {0, TICK_MILLISECONDS * 1000}};
+    /* The deadline still stands while libc's sigaction, which the host may have wrapped, runs. */
+    if (sigaction(SIGALRM, &(struct sigaction){.sa_handler = check_progress, .sa_flags = SA_RESTART}, NULL) ==
+        0)
+        syscall(SYS_setitimer, ITIMER_REAL, &ticks, NULL);
 }

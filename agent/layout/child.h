@@ -10,3 +10,7 @@ enum {
  * it, which also covers a lock that another thread held at the moment of the copy. All other signals are
  * blocked. `work` returns the exit status; anything more must go through shared memory. */
 int run_in_child(int (*work)(void *context), void *context, unsigned milliseconds);
+
+/* For a child whose work may take locks. No thread is left there to release one, so this ends it as soon as
+ * it stops making progress, in some 40 ms, rather than at its deadline. */
+void child_end_when_stuck(void);

@@ -27,11 +27,11 @@ CALLERS = {
 }
 
 
-def profile(name, folder, seconds=2, **settings):
+def profile(name, folder, *options, seconds=2, **settings):
     """`run` fails unless the host computed the right sums and behaved as it does alone."""
     find_host(name)
     path = folder / f"{name}.data"
-    command = [HOSTS / "run", name, LJPROF, "record", "-o", path, "--"]
+    command = [HOSTS / "run", name, LJPROF, "record", "-o", path, *options, "--"]
     return Capture(path, run(command, env={"SECS": seconds} | settings, cwd=folder))
 
 
@@ -67,6 +67,11 @@ def test_host_shows_the_split_under_its_own_frames(name, tmp_path):
     assert len(workers) == {"sysbench": 4, "wrk": 2, "love": 1}.get(name, 0)
 
 
+@pytest.mark.parametrize("name", ["sysbench", "tarantool", "love"])
+def test_threads_and_fibers_show_the_split_where_perf_is_denied(name, tmp_path):
+    assert_true_profile(profile(name, tmp_path, "--timer", "posix", seconds=3), CALLERS[name])
+
+
 def test_nginx_is_followed_into_its_daemon_its_workers_and_a_reload(tmp_path):
     capture = profile("nginx", tmp_path, seconds=4)
     assert_true_profile(capture, CALLERS["nginx"])
@@ -78,7 +83,7 @@ def test_nginx_is_followed_into_its_daemon_its_workers_and_a_reload(tmp_path):
 
 
 def test_nginx_without_its_code_cache_keeps_names_in_a_vm_for_each_request(tmp_path):
-    capture = profile("nginx", tmp_path, seconds=4, NGINX_CODE_CACHE="off")
+    capture = profile("nginx", tmp_path, seconds=8, NGINX_CODE_CACHE="off")  # Most of it goes into making VMs.
     assert_true_profile(capture, CALLERS["nginx"])
     stacks = capture.stacks()
     assert stacks.under("luaL_newstate") + stacks.under("luaL_openlibs") > 0
