@@ -28,15 +28,13 @@ static bool holds_word(const struct outline_function *function, const char *word
 static const char *word_of(const struct prototype *prototype, struct instruction instruction)
 {
     const char *text = NULL;
-    if (instruction.opcode == OP_GGET || instruction.opcode == OP_GSET)
+    enum opcode opcode = instruction.opcode;
+    bool is_literal = opcode == OP_KSTR || opcode == OP_ISEQS || opcode == OP_ISNES;
+    if (opcode == OP_GGET || opcode == OP_GSET || (is_literal && prototype_is_stripped(prototype)))
         text = prototype_string(prototype, instruction.d);
-    else if (instruction.opcode == OP_TGETS || instruction.opcode == OP_TSETS)
+    else if (opcode == OP_TGETS || opcode == OP_TSETS)
         text = prototype_string(prototype, instruction_c(instruction));
-    else if ((instruction.opcode == OP_KSTR || instruction.opcode == OP_ISEQS ||
-              instruction.opcode == OP_ISNES) &&
-             prototype_is_stripped(prototype))
-        text = prototype_string(prototype, instruction.d);
-    else if (instruction.opcode == OP_UGET)
+    else if (opcode == OP_UGET)
         text = prototype_upvalue_name(prototype, instruction.d);
     return text && strlen(text) < PROTOTYPE_MAX_CONSTANT_TEXT && is_identifier(text, strlen(text)) ? text
                                                                                                    : NULL;

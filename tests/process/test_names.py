@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 import pytest
-from harness import assert_share, compile_c, luajit_flags, run
+from harness import assert_share, compile_c, find_host, luajit_flags, run
 
 RATE = ("-F", "2000")
 INTERPRETED = ("luajit", "-joff")
@@ -65,7 +65,8 @@ def test_source_with_crlf_and_a_byte_order_mark_gives_the_same_names(ljprof):
     assert names_in(stacks, "lib/json.lua") == {"helper", "M.parse", "M:send", "M.hooks.save"}
 
 
-def test_the_heap_names_a_module_whose_source_and_main_chunk_are_gone(ljprof):
+def test_the_heap_names_a_module_whose_source_and_main_chunk_are_gone(unprivileged_ljprof):
+    ljprof = unprivileged_ljprof
     replace_by_bytecode(ljprof, ljprof.script(MODULE, "lib/json.lua"), "-bg")
     names = names_in(ljprof.record_lua(USES_MODULE, *RATE).stacks(), "lib/json.lua")
     # A sample may still have met the main chunk, which knows the table as M.
@@ -104,6 +105,13 @@ def test_equal_stripped_functions_stay_apart(ljprof):
     stacks = capture.stacks()
     major, minor = (stacks.under(f"twins.{name}") + stacks.under(name) for name in ("major", "minor"))
     assert_share(major, major + minor, 0.75, capture.info()["independent_samples"], slack=0.03)
+
+
+def test_local_functions_in_neovims_stripped_modules_are_named_from_its_runtime_files(ljprof):
+    nvim, env = find_host("nvim-conda")
+    script = ljprof.script(SPIN + "spin(vim.fs.normalize, ('/a/../b/.'):rep(50))")
+    capture = ljprof.record([nvim, "--headless", "--clean", "-c", f"luafile {script}", "-c", "quit"], *RATE, env=env)
+    assert capture.stacks().under("M.normalize (vim/fs.lua:0)", "path_resolve_dot (vim/fs.lua:0)")
 
 
 def test_nameless_functions_on_one_line_stay_apart(ljprof):
