@@ -107,7 +107,8 @@ void host_signal_deliver(int number, siginfo_t *signal, ucontext_t *context)
     /* Without a thread's state, this is the task clock's last word to a thread that is ending. */
     if (handler == SIG_IGN || (!thread && signal->si_code == POLL_IN))
         return;
-    if (thread && thread->host_blocks_signal)
+    /* One that comes although it really is blocked was let in for a wait, as by sigsuspend. */
+    if (thread && thread->host_blocks_signal && !thread->is_silenced)
         leave_pending(thread, signal, context);
     else if (handler == SIG_DFL)
         take_default_action();

@@ -1,6 +1,10 @@
 #include "symbolize/lua/remote_memory.h"
 
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/uio.h>
+#include <unistd.h>
 #include <uthash.h>
 
 #include "symbolize/memory.h"
@@ -28,6 +32,27 @@ void remote_memory_deinit(struct remote_memory *memory)
     memset(memory->recent, 0, sizeof memory->recent);
 }
 
+/* A seccomp filter may kill for process_vm_readv. /proc gives the same bytes, a little slower. */
+static bool read_page(pid_t pid, vm_address address, uint8_t *out)
+{
+    static int seccomp_mode = -1;
+    if (seccomp_mode < 0)
+        seccomp_mode = prctl(PR_GET_SECCOMP, 0L, 0L, 0L, 0L);
+    if (seccomp_mode == 0) {
+        struct iovec local = {out, REMOTE_PAGE_SIZE};
+        struct iovec remote = {(void *)address, REMOTE_PAGE_SIZE};
+        return process_vm_readv(pid, &local, 1, &remote, 1, 0) == REMOTE_PAGE_SIZE;
+    }
+    char path[32];
+    (void)snprintf(path, sizeof path, "/proc/%d/mem", pid);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    bool is_read = pread(file, out, REMOTE_PAGE_SIZE, (off_t)address) == REMOTE_PAGE_SIZE;
+    close(file);
+    return is_read;
+}
+
 const uint8_t *remote_page(struct remote_memory *memory, vm_address address)
 {
     struct remote_page *page;
@@ -37,9 +62,7 @@ const uint8_t *remote_page(struct remote_memory *memory, vm_address address)
             return NULL;
         page = allocate(1, sizeof *page);
         page->address = address;
-        struct iovec local = {page->bytes, REMOTE_PAGE_SIZE};
-        struct iovec remote = {(void *)address, REMOTE_PAGE_SIZE};
-        page->is_readable = process_vm_readv(memory->pid, &local, 1, &remote, 1, 0) == REMOTE_PAGE_SIZE;
+        page->is_readable = read_page(memory->pid, address, page->bytes);
         HASH_ADD(hh, memory->pages, address, sizeof address, page);
     }
     const uint8_t *bytes = page->is_readable ? page->bytes : NULL;

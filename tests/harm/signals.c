@@ -92,10 +92,17 @@ void scenario_own_handler(void)
     printf("strangers %d, still installed %d\n", handled_elsewhere, installed.sa_sigaction == count_signal);
 }
 
+static void note_signal(int number)
+{
+    (void)number;
+    handled++;
+}
+
+/* The work is done last, so it is sampled only if the timers come back. */
 void scenario_pending_signal(void)
 {
     sigset_t all = block_all();
-    work(0.2);
+    work(0.02);
     REQUIRE(sigqueue(getpid(), SIGPROF, (union sigval){.sival_int = 42}) == 0);
     work(0.05);
     siginfo_t signal;
@@ -103,6 +110,15 @@ void scenario_pending_signal(void)
     printf("signal %d, code %d, value %d\n", number, signal.si_code, signal.si_value.sival_int);
     work(0.05);
     printf("another: %d\n", sigtimedwait(&all, &signal, &(struct timespec){0}));
+
+    sigaction(SIGPROF, &(struct sigaction){.sa_handler = note_signal}, NULL);
+    kill(getpid(), SIGPROF);
+    printf("handled while blocked: %d\n", handled);
+    sigemptyset(&all);
+    sigsuspend(&all);
+    printf("handled in sigsuspend: %d\n", handled);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    work(0.2);
 }
 
 void scenario_default_action(void)

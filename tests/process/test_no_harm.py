@@ -2,23 +2,14 @@
 
 import signal
 import subprocess
+import time
 
 import pytest
 from harness import AGENT, BUILD, LJPROF, Capture, compile_c, luajit_flags, run, started, wait_until
+from harness.programs import HOST, PLUGIN, SANDBOX, STEPS, WORK, ask
 
-HARM = BUILD / "tests" / "harm"
-HOST, SANDBOX, PLUGIN = HARM / "harm_host", HARM / "harm_sandbox", HARM / "libharm_plugin.so"
 OWN_NAMESPACES = ["unshare", "--user", "--map-root-user"]
 RATE = 10000
-WORK = """
-    local function work(seconds)
-      local x, stop = 1, os.clock() + seconds
-      repeat
-        for i = 1, 1e4 do x = (x * 31 + i) % 65521 end
-      until os.clock() > stop
-    end
-"""
-
 
 def by_record(ljprof, command, prefix=()):
     path = ljprof.folder / "record.data"
@@ -283,39 +274,18 @@ def test_a_full_disk_costs_the_capture_and_nothing_else(ljprof):
         assert "cannot write disk/x: No space left on device" in process.stderr
 
 
-STEPS = WORK + """
-    io.stdout:setvbuf("no")
-    for line in io.lines() do
-      load("local work = ... " .. line)(work)
-      print(os.clock())
-    end
-"""
-
-
-def ask(process, code):
-    """Has a program made of STEPS run the code. Returns its CPU time after that."""
-    process.stdin.write(code + "\n")
-    process.stdin.flush()
-    return float(process.stdout.readline())
-
-
 def recording_steps(ljprof, *options):
     command = [LJPROF, "record", *options, "--", "luajit", ljprof.script(STEPS)]
     return started(command, cwd=ljprof.folder, stdin=subprocess.PIPE)
 
 
 def test_the_host_outlives_a_killed_recorder_and_stops_sampling(ljprof):
-    has_perf_event = 'print(io.open("/proc/self/maps"):read("*a"):find("perf_event") and 1 or 0)'
+    has_perf_event = 'work(0.03) return io.open("/proc/self/maps"):read("*a"):find("perf_event") or 0'
     with recording_steps(ljprof, "-F", RATE) as process:
-        ask(process, "work(0.1)")
+        wait_until(lambda: ask(process, has_perf_event), "sampling to begin")
         process.kill()
-        for _ in range(600):
-            answer = ask(process, "work(0.03) os.execute('sleep 0.2') " + has_perf_event)
-            process.stdout.readline()
-            if not answer:
-                break
-        assert not answer
-        assert ask(process, "work(0.1)") > 0.2
+        wait_until(lambda: time.sleep(0.3) or not ask(process, has_perf_event), "sampling to end")
+        assert ask(process, "work(0.1) return 7") == 7
         process.stdin.close()
         assert (process.stdout.read(), process.stderr.read()) == ("", "")
 
