@@ -20,12 +20,17 @@ void *allocation_sampler_slow_path(void *context, void *block, size_t old_size, 
 static inline void *allocation_sampler_call(void *context, void *block, size_t old_size, size_t new_size,
                                             lua_Alloc original)
 {
-    bool is_rare = block && sampled_blocks_may_hold(block);
-    if (new_size > old_size) {
-        allocation_points.until_next -= (int64_t)(new_size - old_size);
-        is_rare |= allocation_points.until_next < 0;
+    if (!block) {
+        allocation_points.until_next -= (int64_t)new_size;
+        if (__builtin_expect(allocation_points.until_next >= 0, 1))
+            return original(context, block, old_size, new_size);
+    } else if (!new_size) {
+        if (__builtin_expect(!sampled_blocks_may_hold(block), 1))
+            return original(context, block, old_size, new_size);
+    } else {
+        allocation_points.until_next -= new_size > old_size ? (int64_t)(new_size - old_size) : 0;
+        if (allocation_points.until_next >= 0 && !sampled_blocks_may_hold(block))
+            return original(context, block, old_size, new_size);
     }
-    if (__builtin_expect(is_rare, 0))
-        return allocation_sampler_slow_path(context, block, old_size, new_size, original);
-    return original(context, block, old_size, new_size);
+    return allocation_sampler_slow_path(context, block, old_size, new_size, original);
 }

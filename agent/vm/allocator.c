@@ -10,7 +10,8 @@
 
 #define WRAPPER_NAME(index) sampling_allocator_##index,
 #define DEFINE_WRAPPER(index)                                                                                \
-    static void *sampling_allocator_##index(void *context, void *block, size_t old_size, size_t new_size)    \
+    __attribute__((aligned(64))) static void *sampling_allocator_##index(void *context, void *block,         \
+                                                                         size_t old_size, size_t new_size)   \
     {                                                                                                        \
         return allocation_sampler_call(context, block, old_size, new_size,                                   \
                                        atomic_load_explicit(&originals[index], memory_order_relaxed));       \

@@ -34,7 +34,7 @@ struct recording_options {
         "Record every trace abort exactly, through LuaJIT's own events")                                     \
     ROW(FLAG, "zone-times", 0, settings.zone_times, NULL, 0, 0, NULL,                                        \
         "Record when each zone starts and ends")                                                             \
-    ROW(INTEGER, "alloc-interval", 0, settings.alloc_interval, "BYTES", 1, 1 << 30, "524288",                \
+    ROW(INTEGER, "alloc-interval", 0, settings.alloc_interval, "BYTES", 1, 1 << 30, "1048576",               \
         "The mean distance between samples in alloc mode")                                                   \
     ROW(FLAG, "paused", 0, paused, NULL, 0, 0, NULL,                                                         \
         "Load the agent and wait for the API or 'ljprof record -p'")                                         \
