@@ -12,7 +12,8 @@
 /* Keep exports.map in step. */
 #define INTERPOSED(ROW)                                                                                      \
     ROW(sigaction)                                                                                           \
-    ROW(signal) ROW(sysv_signal) ROW(__sysv_signal) ROW(sigprocmask) ROW(pthread_sigmask) ROW(sigaltstack)   \
+    ROW(signal)                                                                                              \
+    ROW(sysv_signal) ROW(__sysv_signal) ROW(sigprocmask) ROW(pthread_sigmask) ROW(sigaltstack)               \
         ROW(pthread_create) ROW(thrd_create) ROW(prctl) ROW(dlclose) ROW(_exit) ROW(_Exit) ROW(execve)       \
             ROW(execveat) ROW(fexecve) ROW(execvpe) ROW(execv) ROW(execvp) ROW(execl) ROW(execle)            \
                 ROW(execlp)
@@ -30,4 +31,4 @@ extern const char *const interposed_names[INTERPOSED_COUNT];
 any_function next_definition(enum interposed function);
 void next_resolve_all(void);
 
-#define NEXT(name) ((__typeof__(&name))next_definition(INTERPOSED_##name))
+#define NEXT(name) ((__typeof__(&(name)))next_definition(INTERPOSED_##name))

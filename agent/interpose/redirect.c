@@ -5,7 +5,7 @@
 #include "agent/interpose/next.h"
 #include "agent/signal/agent.h"
 
-#define FUNCTION_ROW(name) (any_function) name,
+#define FUNCTION_ROW(name) (any_function)(name),
 static const any_function replacements[INTERPOSED_COUNT] = {INTERPOSED(FUNCTION_ROW)};
 
 static _Atomic bool is_needed;

@@ -61,4 +61,4 @@ enum definition_result define_prototype(struct sample_writer *writer, const stru
                                         vm_address prototype, vm_address closure, struct sample_frame *frame);
 
 enum definition_result define_trace(struct sample_writer *writer, const struct vm_build *build,
-                                    vm_address global, vm_address trace, struct sample_frame *frame);
+                                    vm_address global, vm_address address, struct sample_frame *frame);

@@ -73,7 +73,7 @@ void sampled_blocks_keep_only(uint32_t epoch)
     kept_epoch = epoch;
     spin_lock_release(&lock);
     for (struct sampled_block *next; stale; stale = next) {
-        next = stale->next;
+        next = stale->next; /* NOLINT(clang-analyzer-unix.Malloc): it takes one block to be moved twice */
         free(stale);
     }
 }

@@ -14,6 +14,7 @@ struct catalog_table {
  * Item 0 of a definition's array is an empty one, so every id that a record holds can be looked up, and the
  * real ones start at 1. Events start at 0. Each thing is there once, and an id that a definition holds of
  * its own kind is less than its own. The arrays of streams stay empty. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `table` is a member's name */
 #define CATALOG_ROW(KIND, name, table, tag, storage) ARRAY(struct capture_##name) table;
 struct catalog {
     union {

@@ -71,7 +71,7 @@ void profile_each_sample(struct profile *profile, profile_visitor *visit, void *
 static uint64_t key_of_stack(const struct profile_stack *stack)
 {
     return key_of_pair(stack->node,
-                       stack->state | (uint32_t)stack->gc_phase << 8 | (uint32_t)stack->off_cpu << 16);
+                       stack->state | (uint32_t)stack->gc_phase << 8 | (stack->off_cpu ? 1U << 16 : 0));
 }
 
 static void count_sample(void *context, const struct profile_sample *sample)

@@ -17,6 +17,7 @@
      least,                                                                                                  \
      most},
 
+/* NOLINTNEXTLINE(bugprone-branch-clone): a flag has neither a value's name nor choices */
 const struct option_spec recording_option_specs[] = {RECORDING_OPTIONS(SPEC_ROW){0}};
 
 bool recording_options_from_arguments(const struct arguments *arguments, struct recording_options *options,

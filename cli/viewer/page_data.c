@@ -47,7 +47,7 @@ static json_t *span_json(const struct profile *profile)
     const struct selection *selection = &profile->selection;
     uint64_t end = selection->to && selection->to < profile->duration ? selection->to : profile->duration;
     uint64_t start = selection->from < end ? selection->from : end;
-    return json_pack("[II]", (json_int_t)(start / 1000), (json_int_t)(end / 1000 + 1));
+    return json_pack("[II]", (json_int_t)(start / 1000), (json_int_t)(end / 1000) + 1);
 }
 
 json_t *page_data(struct profile *profile)

@@ -169,6 +169,15 @@ static enum meaning subtract(const struct step *step, enum meaning left, struct 
     return is_pc(left) ? left : MEANS_NOTHING;
 }
 
+static enum meaning add(enum meaning left, struct operand right)
+{
+    if (left == MEANS_VARARG_DISTANCE && is_constant(right, LUA_FRAME_VARARG))
+        return MEANS_LINK;
+    if (is_pc(left))
+        return MEANS_PC_AFTER;
+    return left == MEANS_CALL_LINK ? left : MEANS_NOTHING;
+}
+
 /* What the instruction leaves in its first operand, a register. */
 static enum meaning result_of(const struct step *step)
 {
@@ -185,9 +194,7 @@ static enum meaning result_of(const struct step *step)
     case OPERATION_LOAD_ADDRESS:
         return compute_address(step, from);
     case OPERATION_ADD:
-        if (left == MEANS_VARARG_DISTANCE && is_constant(from, LUA_FRAME_VARARG))
-            return MEANS_LINK;
-        return is_pc(left) ? MEANS_PC_AFTER : left == MEANS_CALL_LINK ? left : MEANS_NOTHING;
+        return add(left, from);
     case OPERATION_SUBTRACT:
         return subtract(step, left, from);
     case OPERATION_XOR:

@@ -78,6 +78,7 @@ bool knowledge_merge(struct knowledge *knowledge, const struct knowledge *other)
     knowledge->function_slot = least(knowledge->function_slot, other->function_slot);
     knowledge->link_slot = least(knowledge->link_slot, other->link_slot);
     knowledge->exit = least(knowledge->exit, other->exit);
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c): padding was copied */
     return memcmp(&before, knowledge, sizeof before) != 0;
 }
 

@@ -37,7 +37,8 @@ static size_t vector_instruction_size(const uint8_t *code, size_t left)
     if (map != MAP_0F || opcode != 0x77) /* vzeroupper */
         size += operand_size(bytes + size);
     /* An immediate byte: shuffles, shifts, comparisons, insertions and extractions. */
-    size += map == MAP_0F3A || (map == MAP_0F && memchr("\x70\x71\x72\x73\xc2\xc4\xc5\xc6", opcode, 8));
+    static const uint8_t with_immediate[] = {0x70, 0x71, 0x72, 0x73, 0xc2, 0xc4, 0xc5, 0xc6};
+    size += map == MAP_0F3A || (map == MAP_0F && memchr(with_immediate, opcode, sizeof with_immediate));
     return size <= left ? size : 0;
 }
 

@@ -32,7 +32,7 @@ static uint32_t random_below(uint32_t limit)
 {
     static uint64_t state = 1;
     state = state * 6364136223846793005U + 1442695040888963407U;
-    return (uint32_t)(state >> 33) % limit;
+    return limit ? (uint32_t)(state >> 33) % limit : 0;
 }
 
 /* Small numbers come far more often than large ones. */

@@ -35,7 +35,7 @@ static const uint8_t *map_page(struct reader *reader, vm_address address)
     for (size_t i = 0; i < memory->page_count; i++)
         if (snapshot->pages[i].address == address)
             return snapshot->pages[i].bytes;
-    if (!snapshot->everything_is_mapped || module_at(snapshot, address))
+    if (!memory->page_count || !snapshot->everything_is_mapped || module_at(snapshot, address))
         return NULL;
     return snapshot->pages[address / READER_PAGE_SIZE % memory->page_count].bytes;
 }

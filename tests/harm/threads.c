@@ -198,9 +198,11 @@ void scenario_named_threads(void)
 void scenario_frame_loop(void)
 {
     lua_State *vm = new_vm();
-    for (double now = thread_seconds(), end = now + 1; now < end; now = thread_seconds()) {
+    double now = thread_seconds(), end = now + 1;
+    while (now < end) {
         lua_getglobal(vm, fmod(now, 0.001) < 0.00075 ? "major" : "minor");
         lua_pushinteger(vm, 2000);
         lua_call(vm, 1, 0);
+        now = thread_seconds();
     }
 }

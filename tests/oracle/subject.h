@@ -27,7 +27,7 @@ struct subject {
     struct process_view process;
 };
 
-const struct subject *subject_init(struct subject_options options);
+const struct subject *subject_init(struct subject_options chosen);
 
 /* Async-signal-safe. */
 const struct stack *subject_walk(const struct registers *registers);

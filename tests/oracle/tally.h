@@ -3,7 +3,7 @@
 
 #include "tests/oracle/subject.h"
 
-void tally_init(const struct subject *subject);
+void tally_init(const struct subject *given);
 
 /* The truth ran from `first` to `last`. */
 void tally_step(const struct step *step, enum verdict verdict, stack_id first, stack_id last);

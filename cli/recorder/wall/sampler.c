@@ -73,7 +73,7 @@ struct wall_sampler *wall_sampler_create(struct decoder *decoder, const struct r
 static void forget_thread(struct wall_sampler *sampler, struct watched_thread *thread)
 {
     struct watched_process *process = thread->process;
-    HASH_DEL(sampler->threads, thread);
+    HASH_DEL(sampler->threads, thread); /* NOLINT(clang-analyzer-unix.Malloc): it cannot follow uthash */
     thread_status_deinit(&thread->status);
     free(thread);
     if (--process->thread_count)

@@ -16,7 +16,7 @@ void wall_sampler_destroy(struct wall_sampler *sampler);
 
 /* Follows a thread until it ends. `shares_ids` says that the recorder knows it by the same ids. */
 void wall_sampler_watch(struct wall_sampler *sampler, const struct record_process *process,
-                        const struct record_thread *thread, bool shares_ids);
+                        const struct record_thread *record, bool shares_ids);
 
 /* Call it after a thread's own sample has been decoded. */
 void wall_sampler_note_sample(struct wall_sampler *sampler, uint32_t tid,
