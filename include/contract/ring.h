@@ -50,6 +50,7 @@ static inline void ring_commit(const struct ring *ring, uint32_t type, uint32_t 
 {
     uint64_t written = atomic_load_explicit(&ring->cursors->written, memory_order_relaxed);
     struct record_header header = {type, size};
+    /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): it takes a full ring for one without data */
     memcpy(ring->data + ring_offset(ring, written), &header, sizeof header);
     atomic_store_explicit(&ring->cursors->written, written + ring_span(size), memory_order_release);
 }

@@ -226,7 +226,7 @@ static bool move_base(const struct step *step)
         move_anchor(knowledge, REGISTER_BASE, SLOT_INTACT, SLOT_LOST);
         knowledge->at_header = true;
         pc = MEANS_LINK;
-    } else if (knowledge->places[REGISTER_BASE] != MEANS_BASE) {
+    } else if (knowledge->places[REGISTER_BASE] != MEANS_BASE) { /* NOLINT(bugprone-branch-clone) */
         return false;
     } else if (instruction->operation == OPERATION_LOAD_ADDRESS && instruction->from.base == REGISTER_BASE &&
                instruction->from.index != NO_REGISTER && pc == MEANS_LINK) {
