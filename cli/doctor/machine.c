@@ -127,8 +127,8 @@ static void advise_on_perf(json_t *check, int failure)
     if (failure == -EACCES && paranoid > PARANOID_THAT_ALLOWS)
         set_next_step(check, "sudo sysctl kernel.perf_event_paranoid=2 (it is %ld)", paranoid);
     else if (prctl(PR_GET_SECCOMP) > 0)
-        set_next_step(check, "allow perf_event_open: start the container with --cap-add PERFMON, or give the "
-                             "systemd unit SystemCallFilter=perf_event_open");
+        set_next_step(check, "allow perf_event_open: start the container with --cap-add PERFMON, or add it "
+                             "to the systemd unit's SystemCallFilter");
     else
         set_next_step(check, "use a kernel with perf events, or record for longer at this rate");
 }
@@ -147,7 +147,9 @@ static void check_timers(json_t *checks)
     if (posix <= 0) {
         check = add_check(checks, "timer", CHECK_PROBLEM, "threads cannot have a CPU timer: %s",
                           posix ? probe_failure(posix) : "it never fires");
-        set_next_step(check, "allow timer_create and timer_settime (systemd: SystemCallFilter=@timer)");
+        set_next_step(
+            check,
+            "allow timer_create and timer_settime in the container's profile or the unit's SystemCallFilter");
     } else if (perf > 0) {
         check = add_check(checks, "timer", CHECK_OK, "perf, measured at %d Hz when asked for %d",
                           rounded_rate(perf), MAX_FREQUENCY);

@@ -55,7 +55,7 @@ char *perf_denial_text(int error)
             level);
     if (error == EACCES || error == EPERM)
         return copy_text("a sandbox denies perf_event_open; allow it with `--cap-add PERFMON` for Docker, or "
-                         "`SystemCallFilter=perf_event_open` for systemd");
+                         "`SystemCallFilter=perf_event_open` after a systemd unit's own filter");
     return format_text(
         "perf_event_open fails (%s); it needs a kernel with perf events, and no filter against it",
         strerror(error));

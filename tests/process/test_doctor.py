@@ -5,7 +5,9 @@ import os
 import shutil
 import signal
 
-from harness import compile_c, find_host, started, wait_until
+import pytest
+
+from harness import BUILD, compile_c, find_host, run, started, wait_until
 
 BUSY = "while os.clock() < 0.3 do ('x'):rep(9999):gsub('x', 'y') end"
 
@@ -37,6 +39,15 @@ def test_timer_is_the_one_that_record_uses(ljprof):
     timer = only(doctor(ljprof, "--", "luajit", "-v"), "timer")
     assert timer["timer"] == ljprof.record_lua(BUSY).info()["timer"]
     assert 0 < timer["top_frequency_hz"] <= 10100
+
+
+@pytest.mark.parametrize("refusal", ["deny", "kill"])
+def test_denied_perf_gives_the_true_rate_and_the_way_to_lift_it(ljprof, refusal):
+    sandbox = [BUILD / "tests" / "harm" / "harm_sandbox", refusal, "perf_event_open"]
+    checks = json.loads(run([*sandbox, ljprof.program, "doctor", "--json"]).stdout)["checks"]
+    timer = only(checks, "timer", status="warning", timer="posix")
+    assert 0 < timer["top_frequency_hz"] < 1500 and "perf_event" in timer["next_step"]
+    assert only(checks, "stacks")["samples"] > 0
 
 
 def test_missing_symbols_come_with_their_package(ljprof, tmp_path):
