@@ -23,7 +23,7 @@ struct function {
     vm_address bytecode;
     uint32_t bytecode_count;
     uint16_t builtin_id; /* 0 for a Lua function */
-    uint16_t constant;
+    uint16_t constant;   /* the IR that holds its closure, or 0 */
 };
 
 /* One call of a function, within the trace. They form a tree. */
@@ -64,6 +64,7 @@ struct trace {
     const uint8_t *code;
     struct ir ir;
     struct function *functions;
+    uint32_t function_count;
     struct snapshot *snapshots;
 
     bool is_analysed;

@@ -24,8 +24,9 @@ static const void *take(const uint8_t **cursor, size_t count, size_t size)
 static void parse_functions(struct trace *trace, const struct trace_function *entries,
                             struct prototype *const *prototypes)
 {
+    trace->function_count = trace->record->function_count;
     trace->functions = allocate(trace->record->function_count, sizeof *trace->functions);
-    for (uint32_t i = 0; i < trace->record->function_count; i++) {
+    for (uint32_t i = 0; i < trace->function_count; i++) {
         const struct trace_function *entry = &entries[i];
         struct function *function = &trace->functions[i];
         *function = (struct function){.bytecode = entry->bytecode,
@@ -36,6 +37,23 @@ static void parse_functions(struct trace *trace, const struct trace_function *en
         else if (entry->slot < PROTOTYPE_SLOTS && prototypes[entry->slot] &&
                  prototypes[entry->slot]->shape.bytecode_count == entry->bytecode_count)
             function->prototype = prototype_retain(prototypes[entry->slot]);
+    }
+}
+
+/* Builtins with upvalues, such as coroutine.wrap's, are no constants: a guard checks their id. */
+static void add_guarded_builtins(struct trace *trace)
+{
+    for (uint32_t ref = IR_BASE_REF; ref < trace->ir.end && trace->function_count < 2 * TRACE_MAX_FUNCTIONS;
+         ref++) {
+        const struct ir_entry *guard = ir_at(&trace->ir, ref), *field = ir_at(&trace->ir, guard->left);
+        const struct ir_entry *id = ir_at(&trace->ir, guard->right);
+        if (guard->opcode != IR_EQ || id->opcode != IR_KINT || id->value <= C_FUNCTION_ID ||
+            id->value >= VM_MAX_BUILTINS || field->opcode != IR_FLOAD ||
+            ir_at(&trace->ir, field->left)->type != IR_TYPE_FUNCTION)
+            continue;
+        trace->functions = reallocate(trace->functions, trace->function_count + 1, sizeof *trace->functions);
+        trace->functions[trace->function_count++] =
+            (struct function){.builtin_id = (uint16_t)id->value, .constant = field->left};
     }
 }
 
@@ -73,6 +91,7 @@ struct trace *trace_parse(const struct vm_description *vm, const void *payload, 
     const struct ir_instruction *ir =
         take(&cursor, header.constant_count + header.instruction_count, sizeof *ir);
     ir_init(&trace->ir, vm, ir, header.constant_count, header.instruction_count);
+    add_guarded_builtins(trace);
     const struct trace_snapshot *snapshots = take(&cursor, header.snapshot_count, sizeof *snapshots);
     trace->map = take(&cursor, header.map_count, sizeof *trace->map);
     trace->code = cursor;
@@ -86,7 +105,7 @@ void trace_free(struct trace *trace)
 {
     if (!trace)
         return;
-    for (uint32_t i = 0; i < trace->record->function_count; i++)
+    for (uint32_t i = 0; i < trace->function_count; i++)
         prototype_release(trace->functions[i].prototype);
     places_free(trace);
     ir_deinit(&trace->ir);
@@ -112,7 +131,7 @@ const uint8_t *trace_code(const struct trace *trace)
 
 uint16_t function_at_pc(const struct trace *trace, vm_address pc)
 {
-    for (uint32_t i = 0; i < trace->record->function_count; i++)
+    for (uint32_t i = 0; i < trace->function_count; i++)
         if ((pc - trace->functions[i].bytecode) / sizeof(uint32_t) < trace->functions[i].bytecode_count)
             return (uint16_t)i;
     return NO_FUNCTION;
@@ -120,7 +139,7 @@ uint16_t function_at_pc(const struct trace *trace, vm_address pc)
 
 uint16_t function_of_constant(const struct trace *trace, uint32_t ref)
 {
-    for (uint32_t i = 0; ref && i < trace->record->function_count; i++)
+    for (uint32_t i = 0; ref && i < trace->function_count; i++)
         if (trace->functions[i].constant == ref)
             return (uint16_t)i;
     return NO_FUNCTION;

@@ -16,7 +16,7 @@ static const struct operation *operation_of(enum opcode opcode)
         {"__mul", FAMILY_MULTIPLY, FAMILY_ADD | FAMILY_NEGATE | FAMILY_BIT, FAMILY_FIELD},
         {"__div", FAMILY_DIVIDE, FAMILY_MULTIPLY | FAMILY_NEGATE, FAMILY_FIELD},
         {"__mod", FAMILY_MODULO | FAMILY_SUBTRACT, FAMILY_BIT,
-         FAMILY_COMPARE | FAMILY_DIVIDE | FAMILY_MULTIPLY | FAMILY_MATH}};
+         FAMILY_COMPARE | FAMILY_DIVIDE | FAMILY_MULTIPLY | FAMILY_MATH | FAMILY_ADD}};
     static const struct operation power = {"__pow", FAMILY_POWER,
                                            FAMILY_MULTIPLY | FAMILY_DIVIDE | FAMILY_MATH,
                                            FAMILY_COMPARE | FAMILY_MULTIPLY | FAMILY_MATH};
@@ -64,11 +64,27 @@ static unsigned misfit(const struct replay *replay, const struct run *run, const
     return run->last->type == IR_TYPE_NUMBER ? COST_FOREIGN : run->cost + COST_UNPROVEN;
 }
 
-/* For a remainder, the usual family is that of several instructions' last. */
+/* A remainder may have become a mask, or x - floor(x / y) * y. */
+static uint32_t find_common_remainder(const struct replay *replay, const struct operands *operands)
+{
+    for (uint32_t ref = replay->state.cursor - 1; ref > IR_BASE_REF; ref--) {
+        const struct ir_entry *entry = ir_at(replay->ir, ref);
+        bool is_mask = entry->opcode == IR_BAND && ir_is_constant(entry->right) &&
+                       value_is_constant(operands->values[1]);
+        bool is_rest = entry->opcode == IR_SUB &&
+                       ir_at(replay->ir, ir_at(replay->ir, entry->right)->left)->opcode == IR_FPMATH;
+        if ((is_mask || is_rest) && values_equal(replay, entry->left, operands->values[0]))
+            return ref;
+    }
+    return 0;
+}
+
 static void offer_silence(const struct replay *replay, const struct operation *operation,
                           const struct operands *operands)
 {
     uint32_t cursor = replay->state.cursor, common = find_common(replay, operation->usual, operands);
+    if (!common && operation->usual & FAMILY_MODULO)
+        common = find_common_remainder(replay, operands);
     if (value_is_constant(operands->values[0]) &&
         (operands->count == 1 || value_is_constant(operands->values[1])))
         replay_finish(replay, cursor, VALUE_SOME_NUMBER, COST_NONE);

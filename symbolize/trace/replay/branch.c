@@ -85,14 +85,21 @@ void step_compare(const struct replay *replay)
     }
     bool is_decided = (value_is_constant(operands.values[0]) && value_is_constant(operands.values[1])) ||
                       opcode >= OP_ISEQP || find_common(replay, FAMILY_COMPARE, &operands);
+    /* Objects that might have __eq are compared after a snapshot that resumes at the comparison itself. */
+    enum ir_type type = value_type(replay, operands.values[0]);
+    uint32_t families = type == IR_TYPE_TABLE || type == IR_TYPE_USERDATA
+                            ? FAMILY_COMPARE | FAMILY_FIELD | FAMILY_ADDRESS | FAMILY_TABLE_LOAD
+                            : FAMILY_CONVERT;
     struct replay next = *replay;
     struct run run = run_begin(replay);
     do {
         next.state.cursor = run.end;
         offer_guarded(&next, targets);
+        is_decided |= run.family == FAMILY_COMPARE;
+        next.cost = replay->cost + run.cost;
         for (int side = 0; side < 2; side++)
             replay_go_to(&next, targets[side], is_decided ? COST_NONE : silence_cost(replay, &operands));
-    } while (run_extend(replay, &run, FAMILY_CONVERT, &operands));
+    } while (run_extend(replay, &run, families, &operands));
 }
 
 void step_guard(struct replay *replay)

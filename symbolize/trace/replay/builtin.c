@@ -126,8 +126,7 @@ void step_builtin(const struct replay *replay)
         if (recipe->result == RESULT_LAST ||
             (recipe->result == RESULT_OBJECT && run.last->type == IR_TYPE_CDATA))
             result = run.end - 1;
-        if (run.last->opcode != IR_CARG)
-            offer_return(replay, run.end, result,
-                         run.cost + (run.family & recipe->endings ? 0 : COST_UNPROVEN));
+        bool is_ending = run.family & recipe->endings && run.last->opcode != IR_CARG;
+        offer_return(replay, run.end, result, run.cost + (is_ending ? COST_NONE : COST_UNPROVEN));
     }
 }

@@ -8,10 +8,12 @@ static uint16_t guarded_function(const struct replay *replay, uint32_t ref, uint
     *subject = guard->left;
     if (guard->opcode != IR_EQ)
         return NO_FUNCTION;
-    if (constant->opcode != IR_KPTR || ir_at(replay->ir, guard->left)->opcode != IR_FLOAD)
+    if (ir_at(replay->ir, guard->left)->opcode != IR_FLOAD)
         return function_of_constant(replay->trace, guard->right);
     *subject = ir_at(replay->ir, guard->left)->left;
-    return function_at_pc(replay->trace, constant->value);
+    if (constant->opcode == IR_KINT && !ir_is_constant(*subject))
+        return function_of_constant(replay->trace, *subject);
+    return constant->opcode == IR_KPTR ? function_at_pc(replay->trace, constant->value) : NO_FUNCTION;
 }
 
 /* By the guards before `end`. */
@@ -132,7 +134,7 @@ void offer_metamethod_lookup(const struct replay *replay, const char *name, cons
 void offer_any_metamethod(const struct replay *replay, uint32_t cursor, const struct operands *operands)
 {
     const struct function *functions = replay->trace->functions;
-    for (uint32_t i = 0; i < replay->trace->record->function_count; i++)
+    for (uint32_t i = 0; i < replay->trace->function_count; i++)
         if (functions[i].prototype && functions[i].constant)
             enter_metamethod(replay, cursor, (uint16_t)i, functions[i].constant, operands, COST_UNPROVEN);
 }
@@ -194,7 +196,7 @@ void step_call(const struct replay *replay, int slot, uint16_t argument_count)
     if (type != IR_TYPE_FUNCTION)
         offer_metamethod_lookup(replay, "__call", &operands);
     const struct function *functions = replay->trace->functions;
-    for (uint32_t i = 0; type != IR_TYPE_TABLE && i < replay->trace->record->function_count; i++) {
+    for (uint32_t i = 0; type != IR_TYPE_TABLE && i < replay->trace->function_count; i++) {
         replay_set(&next, slot, functions[i].constant ? functions[i].constant : VALUE_UNKNOWN);
         enter(next, (uint16_t)i, slot, argument_count, type == IR_TYPE_NONE ? COST_UNPROVEN : COST_UNLIKELY);
     }

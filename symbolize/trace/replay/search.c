@@ -8,7 +8,9 @@ enum {
     MAX_NODES = 1 << 17,
     NODES_FOR_EACH_SNAPSHOT = 1024,
     NODES_FOR_EACH_INSTRUCTION = 48,
+    /* A state this far behind a cheaper one is dropped. */
     SNAPSHOTS_KEPT_OPEN = 2,
+    INSTRUCTIONS_KEPT_OPEN = 24,
     COST_GIVING_UP = 8, /* and a little for each instruction given up on */
     INSTRUCTIONS_FOR_EACH_COST = 3
 };
@@ -40,12 +42,17 @@ struct queued {
     struct node *node;
 };
 
+struct progress {
+    uint32_t node_count;
+    uint32_t furthest_cursor;
+};
+
 struct search {
     struct trace *trace;
     uint32_t end_snapshot, furthest_snapshot;
     struct node *nodes;
     ARRAY(struct queued) queue; /* a binary heap */
-    uint32_t *expanded;         /* how many nodes, by the snapshot that they were to meet next */
+    struct progress *progress;  /* by the snapshot to meet next */
     struct edge current;
     unsigned current_cost;
     ARRAY(struct node *) best_path;
@@ -126,13 +133,18 @@ static void expand(struct search *search, struct node *node)
     const struct trace *trace = search->trace;
     uint32_t snapshot = node->key.snapshot, limit = trace->snapshots[snapshot].raw.ref;
     uint32_t length = limit - trace->snapshots[snapshot - 1].raw.ref;
-    uint32_t earlier = search->expanded[snapshot]++;
+    struct progress *progress = &search->progress[snapshot];
+    uint32_t earlier = progress->node_count++;
+    if (node->key.cursor > progress->furthest_cursor)
+        progress->furthest_cursor = node->key.cursor;
     if (!earlier)
         offer_start(search, node, snapshot,
                     node->cost + COST_GIVING_UP + length / INSTRUCTIONS_FOR_EACH_COST);
     if (snapshot > search->furthest_snapshot)
         search->furthest_snapshot = snapshot;
-    if (snapshot + SNAPSHOTS_KEPT_OPEN < search->furthest_snapshot || HASH_COUNT(search->nodes) > MAX_NODES ||
+    if (snapshot + SNAPSHOTS_KEPT_OPEN < search->furthest_snapshot ||
+        node->key.cursor + INSTRUCTIONS_KEPT_OPEN < progress->furthest_cursor ||
+        HASH_COUNT(search->nodes) > MAX_NODES ||
         earlier > NODES_FOR_EACH_SNAPSHOT + length * NODES_FOR_EACH_INSTRUCTION)
         return;
 
@@ -218,7 +230,7 @@ static void claim_best_paths(struct search *search, struct node *goal)
 void replay_search(struct trace *trace, uint32_t end_snapshot)
 {
     struct search search = {.trace = trace, .end_snapshot = end_snapshot};
-    search.expanded = allocate(end_snapshot + 1, sizeof *search.expanded);
+    search.progress = allocate(end_snapshot + 1, sizeof *search.progress);
     struct node *goal = find_goal(&search);
     if (goal)
         claim_best_paths(&search, goal);
@@ -234,5 +246,5 @@ void replay_search(struct trace *trace, uint32_t end_snapshot)
     }
     free(search.best_path.items);
     free(search.queue.items);
-    free(search.expanded);
+    free(search.progress);
 }

@@ -116,6 +116,17 @@ static void step_loosely(const struct replay *replay, uint32_t families, uint32_
     } while (run_extend(replay, &run, families, &anything));
 }
 
+static void step_coercion(struct replay *replay)
+{
+    struct operands operands = operands_in_slots(replay, replay->instruction.a, 1);
+    struct run run = run_begin(replay);
+    replay_go_to(replay, replay->state.position + 1, COST_NONE);
+    if (!run_extend(replay, &run, FAMILY_CONVERT | FAMILY_STRING, &operands))
+        return;
+    replay_set(replay, replay->instruction.a, run.end - 1);
+    replay_finish(replay, run.end, VALUE_UNSET, run.cost);
+}
+
 static uint16_t add_count(uint16_t count, int more)
 {
     return count == UNKNOWN_COUNT ? count : (uint16_t)(count + more);
@@ -167,7 +178,7 @@ static void step_other(struct replay *replay)
     uint16_t many = replay->state.value_count;
     /* clang-format off */
     switch (instruction.opcode) {
-    case OP_ISTYPE: case OP_ISNUM: step_loosely(replay, FAMILY_CONVERT, position + 1); break;
+    case OP_ISTYPE: case OP_ISNUM: step_coercion(replay); break;
     case OP_MOV: replay_finish(replay, cursor, replay_get(replay, instruction.d), COST_NONE); break;
     case OP_NOT: replay_finish(replay, cursor, negation(replay, replay_get(replay, instruction.d)), COST_NONE); break;
     case OP_LEN: step_length(replay); break;
@@ -222,8 +233,14 @@ static void step_bytecode(struct replay *replay)
         step_other(replay);
 }
 
+/* Before its last snapshot, a trace turns the integers in its slots back into numbers. */
 static void offer_snapshot_here(struct replay replay)
 {
+    bool is_last = replay.state.snapshot + 1 == replay.trace->record->snapshot_count;
+    while (is_last && replay.state.cursor < replay.limit &&
+           (ir_at(replay.ir, replay.state.cursor)->opcode == IR_CONV ||
+            ir_is_filler(ir_at(replay.ir, replay.state.cursor))))
+        replay.state.cursor++;
     if (replay_meet_snapshot(&replay, replay.state.position))
         replay_offer(&replay, COST_NONE);
 }

@@ -97,7 +97,7 @@ void step_table_get(const struct replay *replay, uint32_t table, uint32_t key)
             replay_finish(replay, run.end, run.end - 1, run.cost);
             return;
         }
-        if (run.last->is_guard)
+        if (run.last->is_guard || run.family == FAMILY_ADDRESS)
             offer_without_load(replay, &run, &operands);
     }
 }
