@@ -8,6 +8,8 @@ enum {
     OPENRESTY_PRNG_SIZE = 32,
     TARANTOOL_METRICS_SIZE = 24,
     PENALTY_SLOTS = 64,
+    TRACE_TAIL_SIZE = 32, /* from mcode on */
+    GDB_ENTRY_SIZE = 8,
     /* From `parent` to the profiler's fields. */
     TAIL_FIRST = 72,
     TAIL_WITH_EXIT_CODE = 80,
@@ -101,6 +103,11 @@ void apply_known_jit_offsets(struct survey *survey)
     layout->jit.state = layout->jit.flags + 68;
     layout->jit.trace_capacity = layout->jit.traces + 12;
     know_traces(layout);
+    /* jit_State starts with a trace and a pointer. If that trace is longer than known, a fork has added a
+     * field. */
+    int32_t after_code = thread - 8 - layout->trace.code;
+    if (after_code != TRACE_TAIL_SIZE && after_code != TRACE_TAIL_SIZE + GDB_ENTRY_SIZE)
+        layout->trace.loop_offset = LAYOUT_ABSENT;
     know_tail(survey, layout);
     know_penalties(layout);
 }

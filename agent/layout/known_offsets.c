@@ -119,6 +119,9 @@ static void know_prototypes(const struct landmarks *landmarks, struct vm_layout 
     layout->prototype.variable_info = layout->prototype.line_info + 2 * reference;
     if (landmarks->constants_from_bytecode != LAYOUT_ABSENT)
         layout->prototype.size = layout->prototype.constants - landmarks->constants_from_bytecode - 4;
+    /* A fork has added a field, and may have put it anywhere. */
+    if (layout->prototype.size != layout->prototype.variable_info + reference)
+        layout->prototype.chunk_name = LAYOUT_ABSENT;
 }
 
 static void know_strings(struct vm_layout *layout)

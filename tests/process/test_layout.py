@@ -179,6 +179,7 @@ def test_private_fork_with_moved_fields_is_covered_by_a_scratch_vm_or_by_a_file(
     (tmp_path / "fork.layout").write_text(run([MAKE_LAYOUT, tmp_path, *flags]).stdout)
     truth = parse((tmp_path / "fork.layout").read_text())
 
+    assert describe(fork, status=1, without_child=1)["problem"].startswith("no Lua stacks (prototype.chunk_name")
     calibrated = describe(fork)
     assert (int(calibrated["features"]), differences(calibrated, truth)) == (ALL_FEATURES, {})
     from_file = describe(fork, layout=tmp_path / "fork.layout", without_child=1)
