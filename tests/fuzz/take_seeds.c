@@ -2,6 +2,7 @@
  * at many moments, as PREFIX.N in the folders walker/ and ring/. SEED_PREFIX gives the prefix. */
 #include "agent/layout/discover.h"
 #include "agent/signal/unwind_library.h"
+#include "contract/record_module.h"
 #include "symbolize/interpreter_analysis.h"
 #include "symbolize/memory.h"
 #include "tests/fuzz/snapshot.h"
@@ -115,11 +116,23 @@ static void write_seed(const char *folder, size_t index, const void *first, size
     free(path);
 }
 
+/* A true build id would lead to a debug file, whatever the path. */
+static void spoil_build_ids(struct snapshot_walker *walker)
+{
+    for (uint64_t at = 0; at < walker->cursors.written;) {
+        struct record_header *header = (struct record_header *)(walker->ring + at);
+        if (header->type == RECORD_MODULE)
+            ((struct record_module *)(header + 1))->build_id[0]++;
+        at += ring_span(header->size);
+    }
+}
+
 __attribute__((destructor)) static void write_seeds(void)
 {
     setitimer(ITIMER_PROF, &(struct itimerval){0}, NULL);
     for (size_t i = 0; i < seed_count; i++) {
-        const struct seed *seed = &seeds[i];
+        struct seed *seed = &seeds[i];
+        spoil_build_ids(&seed->walker);
         write_seed("walker", i, seed->snapshot, sizeof *seed->snapshot, seed->snapshot->pages,
                    seed->page_count * sizeof *seed->snapshot->pages);
         write_seed("ring", i, &description, sizeof description, seed->walker.ring,

@@ -2,7 +2,7 @@
 function(symbolizer_fixture name)
     add_library(symbolizer_${name} MODULE fixture.c)
     set_target_properties(symbolizer_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name})
-    target_compile_options(symbolizer_${name} PRIVATE -O2 -g)
+    target_compile_options(symbolizer_${name} PRIVATE -O2 -g -fno-sanitize=all)
     add_dependencies(symbolizer_test symbolizer_${name})
 endfunction()
 
