@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "agent/identity.h"
 #include "agent/layout/discover.h"
 #include "agent/recorder_link.h"
 #include "agent/signal/agent.h"
@@ -120,6 +121,7 @@ static bool describe(size_t index, struct session *session, const char *layout_f
 static void share(size_t index, struct session *session)
 {
     const struct agent_build *build = &agent.builds[index];
+    session->agent_offset = identity_agent_offset();
     if (found[index].is_executable)
         session->lua_seen = true;
     for (size_t slot = 0; slot < SESSION_MAX_BUILDS; slot++) {
@@ -133,6 +135,7 @@ static void share(size_t index, struct session *session)
             continue;
         }
         agent.view.builds[index].session_index = (uint8_t)slot;
+        agent.view.builds[index].shared_map = (vm_address)&shared->map;
         return;
     }
     found[index].is_readable = false;

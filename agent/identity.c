@@ -10,6 +10,7 @@
 #include "agent/signal/host_signal.h"
 
 static const char *loaded_as = "";
+static const char *loaded_at;
 static char absolute_path[PATH_MAX];
 static struct stat first_standard_error;
 
@@ -29,8 +30,10 @@ void identity_init(int count, char **words)
     fstat(STDERR_FILENO, &first_standard_error);
 
     Dl_info library;
-    if (dladdr(&agent, &library) && library.dli_fname)
+    if (dladdr(&agent, &library) && library.dli_fname) {
         loaded_as = library.dli_fname;
+        loaded_at = library.dli_fbase;
+    }
     /* The host may change its folder. */
     if (loaded_as[0] != '/' && !realpath(loaded_as, absolute_path))
         absolute_path[0] = '\0';
@@ -57,6 +60,11 @@ void identity_refresh(void)
 const char *identity_library_path(void)
 {
     return absolute_path[0] || realpath(loaded_as, absolute_path) ? absolute_path : loaded_as;
+}
+
+size_t identity_agent_offset(void)
+{
+    return (uintptr_t)&agent - (uintptr_t)loaded_at;
 }
 
 bool identity_is_preloaded(void)

@@ -6,6 +6,7 @@
 #include "agent/identity.h"
 #include "agent/interpose/signals.h"
 #include "agent/recorder_link.h"
+#include "agent/sandbox.h"
 #include "agent/signal/host_signal.h"
 #include "agent/signal/unwind_library.h"
 #include "agent/threads.h"
@@ -70,6 +71,7 @@ void life_after_fork(void)
 
 bool life_wake(struct option_error *error)
 {
+    sandbox_reconsider();
     if (!awake) {
         if (!threads_init() || pthread_atfork(before_fork, after_fork, after_fork_in_child) != 0)
             return option_error_set(error, "the process has no room for another thread key or fork handler");

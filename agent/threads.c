@@ -165,13 +165,15 @@ static void cover_this_thread(void)
         threads_begin_here(thread);
 }
 
-/* A signal that waits on a thread would interrupt it as soon as ppoll or sigsuspend lets it in. */
+/* A signal that waits on a thread would interrupt it as soon as ppoll or sigsuspend lets it in. Only libc can
+ * block its own signal for setuid, and it does so for moments, as while a thread starts. */
 static bool blocks_signal(pid_t tid)
 {
+    const uint64_t setuid_signal_bit = UINT64_C(1) << 32;
     char path[64];
     uint64_t mask = 0;
     (void)snprintf(path, sizeof path, "/proc/self/task/%d/status", tid);
-    return proc_status_read(path, "SigBlk", &mask) && mask & SIGPROF_BIT;
+    return proc_status_read(path, "SigBlk", &mask) && mask & SIGPROF_BIT && !(mask & setuid_signal_bit);
 }
 
 static void adopt(pid_t tid)

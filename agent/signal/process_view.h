@@ -17,6 +17,7 @@ struct vm_build {
     _Atomic vm_address interpreter_start;
     const struct vm_layout *layout;
     const struct interpreter_map *_Atomic map; /* NULL until the recorder has made it */
+    vm_address shared_map; /* where the recorder puts it: a process that only waits never takes its copy */
     vm_address module_start, module_end;
     uint8_t session_index; /* becomes record_sample.vm_build */
 };

@@ -11,6 +11,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/file.h>
+#include <time.h>
 
 /* What reading may cost, in bytes decompressed or kept, is bounded by the size of the file. Real captures
  * expand less than a hundred times. */
@@ -77,9 +79,24 @@ static bool adopt(struct capture_file *file, const char *path, int descriptor)
     return error ? refuse_unreadable(file, error) : check_header(file);
 }
 
+/* A recorder holds a lock. When its program has been killed, it needs a moment to notice and finish. */
+static void await_recorder(int descriptor)
+{
+    enum {
+        TRIES = 60,
+        PAUSE_NANOSECONDS = 5000000
+    };
+    for (int i = 0; i < TRIES && flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK; i++)
+        nanosleep(&(struct timespec){0, PAUSE_NANOSECONDS}, NULL);
+    flock(descriptor, LOCK_UN);
+}
+
 bool capture_file_open(struct capture_file *file, const char *path)
 {
-    return adopt(file, path, open(path, O_RDONLY | O_CLOEXEC));
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor >= 0)
+        await_recorder(descriptor);
+    return adopt(file, path, descriptor);
 }
 
 bool capture_file_open_descriptor(struct capture_file *file, const char *path, int descriptor)

@@ -55,7 +55,7 @@ static bool serve(struct session *session, const struct recording_options *optio
                                  .host = host,
                                  .file_needs_lua = session->origin == ORIGIN_PRELOAD,
                                  .ends_when_deserted = true,
-                                 .waits_for_perf = session->origin == ORIGIN_API};
+                                 .joins_running = session->origin == ORIGIN_API};
     bool done = recorder_open(&recorder, session, &plan);
     if (done) {
         while (recorder_step(&recorder))

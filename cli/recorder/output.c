@@ -116,7 +116,7 @@ static int create_file(const char *path)
         file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
     int cause = errno;
     if (file >= 0)
-        flock(file, LOCK_EX | LOCK_NB);
+        flock(file, LOCK_EX);
     if (folder >= 0)
         close(folder);
     free(old);

@@ -11,7 +11,8 @@
 #include "symbolize/interpreter_analysis.h"
 #include "symbolize/memory.h"
 
-#define LONGEST_SLEEP (40 * MILLISECOND)
+#define LONGEST_SLEEP (100 * MILLISECOND)
+#define ADOPTION_TIME (50 * MILLISECOND)
 #define FLUSH_INTERVAL SECOND
 /* A program that is being loaded joins within this time, if ever. */
 #define EXEC_PATIENCE (2 * SECOND)
@@ -78,7 +79,7 @@ static bool choose_timer(struct recorder *recorder)
     if (settings->timer == TIMER_POSIX || settings->mode == SAMPLING_ALLOC)
         return true;
     perf_probe_start(&recorder->probe);
-    poll_probe(recorder, recorder->plan.waits_for_perf || settings->timer == TIMER_PERF);
+    poll_probe(recorder, recorder->plan.joins_running || settings->timer == TIMER_PERF);
     if (settings->timer != TIMER_PERF || !recorder->probe.error)
         return true;
     char *denial = perf_denial_text(recorder->probe.error);
@@ -170,6 +171,15 @@ static void rotate(struct recorder *recorder, uint64_t now)
     captures_begin(recorder);
 }
 
+/* An agent that starts a recording itself adopts its threads a moment after the recorder is ready. */
+static void look_for_idle_threads(struct recorder *recorder, uint64_t now)
+{
+    if (!recorder->plan.joins_running || now < recorder->next_thread_search)
+        return;
+    recorder->next_thread_search = recorder->next_thread_search ? UINT64_MAX : now + ADOPTION_TIME;
+    rings_watch_idle_threads(&recorder->rings, recorder->plan.host);
+}
+
 bool recorder_step(struct recorder *recorder)
 {
     struct session *session = recorder->session;
@@ -182,6 +192,7 @@ bool recorder_step(struct recorder *recorder)
     if (session->stop_wanted || now >= recorder->end || is_deserted(recorder, now))
         return false;
 
+    look_for_idle_threads(recorder, now);
     rings_drain(&recorder->rings, now);
     bool is_asked = flushes_wanted != recorder->flushes_wanted;
     captures_tend(recorder);

@@ -17,7 +17,7 @@ struct recorder_plan {
     bool only_host_family;   /* the session may have other processes too */
     bool file_needs_lua;     /* no file is made unless Lua has run */
     bool ends_when_deserted; /* by the session's last process */
-    bool waits_for_perf;     /* the first samples matter more than a quick start */
+    bool joins_running; /* the host is past its start, so there is no hurry, and it has threads already */
 };
 
 struct recorder {
@@ -29,7 +29,7 @@ struct recorder {
     bool builds_taken[SESSION_MAX_BUILDS];
     char *build_problems[SESSION_MAX_BUILDS];
     uint32_t doorbell, flushes_wanted; /* as the last step found them */
-    uint64_t start, end, next_flush, next_rotation;
+    uint64_t start, end, next_flush, next_rotation, next_thread_search;
 
     /* The capture being written. */
     struct output output;

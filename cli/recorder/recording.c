@@ -68,7 +68,7 @@ static int start_attached(struct recording *recording, struct recorder_plan *pla
         return EXIT_RECORD_FAILED;
     plan->command = recording->command = process_command(recording->process);
     plan->host = recording->process;
-    plan->only_host_family = plan->ends_when_deserted = plan->waits_for_perf = true;
+    plan->only_host_family = plan->ends_when_deserted = plan->joins_running = true;
     return open_recorder(recording, plan, error);
 }
 

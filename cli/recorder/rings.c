@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "cli/recorder/processes.h"
+#include "cli/recorder/wall/idle_threads.h"
 #include "contract/record_sample.h"
 #include "contract/record_types.h"
 
@@ -21,7 +22,7 @@ static uint32_t rings_ever_used(const struct rings *rings)
 
 static void define_owner(const struct rings *rings, struct ring_reader *reader)
 {
-    if (!rings->writer || !reader->stream)
+    if (!rings->writer)
         return;
     bool is_renumbered = reader->pid && (uint32_t)reader->pid != reader->process.pid;
     struct capture_process process = {.pid = reader->pid ? (uint32_t)reader->pid : reader->process.pid,
@@ -40,6 +41,7 @@ static void look_at_waiting_threads(struct rings *rings, bool is_last)
         return;
     struct wall_news news = wall_sampler_look(rings->wall, rings->writer, is_last);
     rings->tally.weight += news.weight;
+    rings->tally.records += news.weight != 0;
     rings->next_wall_look = news.next_time;
     if (news.problem && news.problem != rings->wall_problem && rings->writer) {
         capture_write(rings->writer, &(struct capture_notice){CAPTURE_WARNING, news.problem});
@@ -54,8 +56,27 @@ void rings_set_writer(struct rings *rings, struct capture_writer *writer)
     decoder_set_writer(rings->decoder, writer);
     rings->writer = writer;
     for (uint32_t i = 0; i < rings->count; i++)
-        if (rings->readers[i])
+        if (rings->readers[i] && rings->readers[i]->stream)
             define_owner(rings, rings->readers[i]);
+    for (size_t i = 0; i < rings->found_outside.count; i++)
+        define_owner(rings, &rings->found_outside.items[i]);
+}
+
+static void watch_thread(void *context, const struct record_process *process,
+                         const struct record_thread *thread)
+{
+    struct rings *rings = context;
+    struct ring_reader *owner = ARRAY_PUSH(rings->found_outside);
+    *owner = (struct ring_reader){.process = *process, .thread = *thread, .pid = (pid_t)process->pid};
+    define_owner(rings, owner);
+    wall_sampler_watch(rings->wall, process, thread, true);
+}
+
+void rings_watch_idle_threads(struct rings *rings, pid_t root)
+{
+    rings->found_outside.count = 0;
+    if (rings->wall)
+        visit_agent_threads(rings->session, root, watch_thread, rings);
 }
 
 static bool read_process(const struct rings *rings, struct ring_reader *reader, uint32_t size)
@@ -91,8 +112,10 @@ static bool read_thread(const struct rings *rings, struct ring_reader *reader, u
     reader->thread.name[THREAD_NAME_SIZE - 1] = '\0';
     if (!reader->stream && is_wanted(rings, reader))
         reader->stream = decoder_stream_open(rings->decoder, reader->pid);
+    if (!reader->stream)
+        return true;
     define_owner(rings, reader);
-    if (rings->wall && reader->stream)
+    if (rings->wall)
         wall_sampler_watch(rings->wall, &reader->process, &reader->thread,
                            (uint32_t)reader->pid == reader->process.pid);
     return true;
@@ -317,5 +340,6 @@ void rings_deinit(struct rings *rings)
         wall_sampler_destroy(rings->wall);
     decoder_destroy(rings->decoder);
     free(rings->readers);
+    free(rings->found_outside.items);
     free(rings->payload);
 }

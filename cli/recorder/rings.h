@@ -6,6 +6,7 @@
 #include "cli/recorder/wall/sampler.h"
 #include "contract/record_owner.h"
 #include "contract/session.h"
+#include "symbolize/memory.h"
 
 /* The recorder's side of one ring, for one lease. */
 struct ring_reader {
@@ -39,6 +40,7 @@ struct rings {
     const char *wall_problem;     /* the last that this capture has been told of */
     struct ring_reader **readers; /* by ring; NULL for a free one */
     uint32_t in_use;
+    ARRAY(struct ring_reader) found_outside; /* threads that may never lease a ring */
     uint64_t last_sweep;
     struct ring_tally tally;
     void *payload;
@@ -51,6 +53,9 @@ void rings_deinit(struct rings *rings);
 
 /* With NULL, samples are dropped. */
 void rings_set_writer(struct rings *rings, struct capture_writer *writer);
+
+/* In wall mode, takes in the threads of a family that were there before the recording. */
+void rings_watch_idle_threads(struct rings *rings, pid_t root);
 
 void rings_drain(struct rings *rings, uint64_t now);
 /* Once the epoch is over: waits briefly for samples that are being written, and drains them. */

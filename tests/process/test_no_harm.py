@@ -11,6 +11,7 @@ from harness.programs import HOST, PLUGIN, SANDBOX, STEPS, WORK, ask
 OWN_NAMESPACES = ["unshare", "--user", "--map-root-user"]
 RATE = 10000
 
+
 def by_record(ljprof, command, prefix=()):
     path = ljprof.folder / "record.data"
     return Capture(path, run([*prefix, LJPROF, "record", "-q", "-F", RATE, "-o", path, "--", *command],
@@ -266,10 +267,9 @@ def test_a_full_disk_costs_the_capture_and_nothing_else(ljprof):
     (ljprof.folder / "disk").mkdir()
     prefix = [*OWN_NAMESPACES, "--mount", "sh", "-c", 'mount -t tmpfs -o size=4k none disk && exec "$@"', "sh"]
     command = ["luajit", ljprof.script(WORK + "work(1.2) print('done') os.exit(7)")]
-    recorded = run([*prefix, LJPROF, "record", "-F", RATE, "-o", "disk/x", "--", *command], status=7, cwd=ljprof.folder)
-    preloaded = run([*prefix, "env", f"LD_PRELOAD={AGENT}", f"LJPROF_FREQUENCY={RATE}", "LJPROF_OUTPUT=disk/x", *command],
-                    status=7, cwd=ljprof.folder)
-    for process in (recorded, preloaded):
+    env = {"LJPROF_FREQUENCY": RATE, "LJPROF_OUTPUT": "disk/x"}
+    for start in ([LJPROF, "record"], ["env", f"LD_PRELOAD={AGENT}"]):
+        process = run([*prefix, *start, *command], status=7, cwd=ljprof.folder, env=env)
         assert process.stdout == "done\n"
         assert "cannot write disk/x: No space left on device" in process.stderr
 

@@ -13,6 +13,7 @@ from harness import AGENT, LJPROF, Capture, Profiler, compile_c, run, started, w
 from harness.programs import LATE_HOST, SANDBOX, STEPS, WORK, ask
 
 PRELOAD = {"LD_PRELOAD": AGENT}
+FFI = "local ffi = require('ffi') ffi.cdef('void _exit(int); int close(int); int raise(int);') "
 SHORT = ["luajit", "-e", WORK + "work(0.05)"]
 
 
@@ -31,7 +32,8 @@ def whole(path):
 
 
 def test_input_and_output_stay_the_commands(ljprof):
-    process = ljprof.run("record", "-q", "luajit", "-e", "io.write(io.read('*a'):upper()) os.exit(9)", input="abc", status=9)
+    code = "io.write(io.read('*a'):upper()) os.exit(9)"
+    process = ljprof.run("record", "-q", "luajit", "-e", code, input="abc", status=9)
     assert (process.stdout, process.stderr) == ("ABC", "")
 
 
@@ -44,7 +46,7 @@ def test_the_summary_names_the_capture_and_the_next_command(ljprof):
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSEGV, signal.SIGTERM])
 def test_record_ends_by_the_commands_signal_and_keeps_every_sample(ljprof, number):
-    code = f"local ffi = require('ffi') ffi.cdef('int raise(int);') work(0.3) ffi.C.raise({int(number)})"
+    code = FFI + f"work(0.3) ffi.C.raise({int(number)})"
     capture = ljprof.record(["prlimit", "--core=0", "luajit", "-e", WORK + code], status=-number)
     assert capture.info()["complete"]
     assert capture.info()["samples"] == pytest.approx(300, rel=0.1)
@@ -117,7 +119,8 @@ def test_asking_for_a_denied_perf_timer_fails_before_the_command_starts(ljprof):
 
 @pytest.mark.parametrize(("name", "value"), [
     ("LJPROF_FREQUENCY", "fast"), ("LJPROF_FREQUENCY", "99999999999999999999"), ("LJPROF_MODE", "a\nb"),
-    ("LJPROF_PAUSED", "maybe"), ("LJPROF_DURATION", "1e3"), ("LJPROF_OUTPUT", "no/folder/x"), ("LJPROF_ON_ROTATE", "true"),
+    ("LJPROF_PAUSED", "maybe"), ("LJPROF_DURATION", "1e3"), ("LJPROF_OUTPUT", "no/folder/x"),
+    ("LJPROF_ON_ROTATE", "true"),
 ])  # fmt: skip
 def test_a_wrong_variable_gives_one_line_and_the_program_runs(ljprof, name, value):
     process = run(["sh", "-c", "luajit -e 'print(1)' | cat"], env=PRELOAD | {name: value}, cwd=ljprof.folder)
@@ -198,7 +201,8 @@ def test_a_capture_that_is_being_written_is_never_taken_over(ljprof):
 
 def test_a_preloaded_program_that_never_runs_lua_touches_no_file(ljprof):
     (ljprof.folder / "ljprof.data").write_text("earlier")
-    linked = ["env", f"LD_PRELOAD={AGENT} libluajit-5.1.so.2", "sh", "-c", "i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done"]
+    count = "i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done"
+    linked = ["env", f"LD_PRELOAD={AGENT} libluajit-5.1.so.2", "sh", "-c", count]
     for command in (["sh", "-c", "ls | cat"], [LATE_HOST], linked):
         assert run(command, env=PRELOAD, cwd=ljprof.folder).stderr == ""
     assert files(ljprof.folder) == ["ljprof.data"]
@@ -210,7 +214,7 @@ def test_a_preloaded_program_without_lua_has_no_handler_and_no_new_variable(ljpr
     assert run(show, env=PRELOAD).stdout == run(show).stdout
 
 
-@pytest.mark.parametrize("ending", ["", "os.exit(0)", "local ffi = require('ffi') ffi.cdef('void _exit(int);') ffi.C._exit(0)"])
+@pytest.mark.parametrize("ending", ["", "os.exit(0)", FFI + "ffi.C._exit(0)"])
 def test_a_preloaded_programs_capture_is_whole_when_it_has_ended(ljprof, ending):
     info = ljprof.preload(["luajit", "-e", WORK + "work(0.1) " + ending]).info()
     assert info["complete"] and info["samples"] > 70
@@ -218,7 +222,7 @@ def test_a_preloaded_programs_capture_is_whole_when_it_has_ended(ljprof, ending)
 
 def test_the_detached_recorder_holds_no_pipe_of_the_hosts(ljprof):
     with steps(ljprof, env=PRELOAD) as process:
-        process.stdin.write("local ffi = require('ffi') ffi.cdef('int close(int);') ffi.C.close(1) ffi.C.close(2) io.read()\n")
+        process.stdin.write(FFI + "ffi.C.close(1) ffi.C.close(2) io.read()\n")
         process.stdin.flush()
         assert (process.stdout.read(), process.stderr.read(), process.poll()) == ("", "", None)
 

@@ -79,6 +79,15 @@ def test_attaching_ends_with_the_duration_or_the_process(ljprof):
     assert Capture(ljprof.folder / "ljprof.data").stacks().under("work") > 130
 
 
+def test_a_process_that_has_hung_since_before_the_attach_shows_where_it_waits(ljprof):
+    with steps(ljprof, env=PAUSED) as process:
+        ask(process, "function hang() print(1) return io.read() and 2 end return hang() + 1")
+        ljprof.run("record", "-p", process.pid, "--mode", "wall", "-d", 1)
+    capture = Capture(ljprof.folder / "ljprof.data")
+    assert capture.stacks().under("<main>", "hang", "io.read", "read") > 0.9 * capture.stacks().total() > 0
+    assert [entry["command"] for entry in capture.info()["processes"]] == ["luajit app.lua"]
+
+
 def test_a_second_recorder_is_refused_until_the_first_is_gone(ljprof):
     with steps(ljprof, env=PAUSED) as process:
         ask(process, "")
@@ -162,7 +171,8 @@ def test_on_rotate_gets_each_path_as_an_argument_and_never_as_shell_text(ljprof)
 
 
 def test_a_failing_on_rotate_is_reported_and_recording_goes_on(ljprof):
-    process = ljprof.run("record", "--rotate", 0.1, "--on-rotate", 'echo "$1"; exit 3', "luajit", "-e", WORK + "work(0.25)")
+    command = ["luajit", "-e", WORK + "work(0.25)"]
+    process = ljprof.run("record", "--rotate", 0.1, "--on-rotate", 'echo "$1"; exit 3', *command)
     captures = rotated(ljprof.folder)
     assert process.stdout == "" and len(captures) >= 3
     assert all(f"failed on {capture} (status 3)" in process.stderr for capture in captures)

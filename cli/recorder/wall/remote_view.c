@@ -85,14 +85,16 @@ static void follow_build(struct remote_view *remote, int index, const struct vm_
 {
     struct vm_build *ours = &remote->view.builds[index];
     struct remote_build *tables = &remote->builds[index];
-    if (ours->interpreter_start == theirs->interpreter_start && !ours->map == !theirs->map)
+    if (ours->interpreter_start == theirs->interpreter_start && ours->map &&
+        tables->is_own_map == !!theirs->map)
         return;
     *ours = (struct vm_build){.layout = &tables->layout,
                               .module_start = theirs->module_start,
                               .module_end = theirs->module_end,
                               .session_index = theirs->session_index};
-    if (theirs->map &&
-        remote_copy(&remote->memory, (vm_address)theirs->map, &tables->map, sizeof tables->map))
+    tables->is_own_map = theirs->map;
+    if (remote_copy(&remote->memory, theirs->map ? (vm_address)theirs->map : theirs->shared_map, &tables->map,
+                    sizeof tables->map))
         ours->map = &tables->map;
     if (remote_copy(&remote->memory, (vm_address)theirs->layout, &tables->layout, sizeof tables->layout))
         ours->interpreter_start = theirs->interpreter_start;

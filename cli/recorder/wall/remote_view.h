@@ -16,6 +16,7 @@ struct remote_view {
     struct remote_build {
         struct vm_layout layout;
         struct interpreter_map map;
+        bool is_own_map; /* and not the session's, which may have been unfinished */
     } builds[PROCESS_MAX_VM_BUILDS];
 };
 

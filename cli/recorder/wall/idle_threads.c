@@ -1,0 +1,89 @@
+#include "cli/recorder/wall/idle_threads.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "agent/signal/agent.h"
+#include "cli/recorder/processes.h"
+#include "symbolize/lua/remote_memory.h"
+
+enum {
+    MOST_THREADS = 65536
+};
+
+#define READ_MEMBER(memory, address, type, member, out)                                                      \
+    remote_copy((memory), (address) + offsetof(type, member), (out), sizeof *(out))
+
+static vm_address library_start(pid_t pid)
+{
+    char *name = format_text("/proc/%d/maps", pid);
+    FILE *maps = fopen(name, "re");
+    char *line = NULL;
+    size_t capacity = 0;
+    vm_address start = 0;
+    while (maps && !start && getline(&line, &capacity, maps) > 0)
+        if (strstr(line, "/libljprof.so"))
+            start = strtoull(line, NULL, 16);
+    if (maps)
+        (void)fclose(maps);
+    free(line);
+    free(name);
+    return start;
+}
+
+static bool follows(struct remote_memory *memory, vm_address agent_address, const struct session *session)
+{
+    vm_address followed = 0;
+    uint64_t cookie = 0;
+    return READ_MEMBER(memory, agent_address, struct agent, session, &followed) &&
+           READ_MEMBER(memory, followed, struct session, cookie, &cookie) && cookie == session->cookie;
+}
+
+static void read_name(pid_t pid, struct record_thread *thread)
+{
+    char *path = format_text("/proc/%d/task/%u/comm", pid, thread->tid);
+    FILE *file = fopen(path, "re");
+    if (!file || !fgets(thread->name, sizeof thread->name, file))
+        thread->name[0] = '\0';
+    thread->name[strcspn(thread->name, "\n")] = '\0';
+    if (file)
+        (void)fclose(file);
+    free(path);
+}
+
+static void visit_process(struct remote_memory *memory, vm_address agent_address, thread_visitor *visit,
+                          void *context)
+{
+    struct record_process process;
+    vm_address next = 0;
+    if (!READ_MEMBER(memory, agent_address, struct agent, identity, &process) ||
+        !READ_MEMBER(memory, agent_address, struct agent, threads, &next) ||
+        process.pid != (uint32_t)memory->pid)
+        return;
+    process.command[PROCESS_MAX_COMMAND - 1] = '\0';
+    for (int i = 0; next && i < MOST_THREADS; i++) {
+        pid_t tid = 0;
+        struct record_thread thread;
+        if (!READ_MEMBER(memory, next, struct agent_thread, tid, &tid) ||
+            !READ_MEMBER(memory, next, struct agent_thread, identity, &thread) ||
+            !READ_MEMBER(memory, next, struct agent_thread, next, &next))
+            return;
+        if (tid && (uint32_t)tid == thread.tid) {
+            read_name(memory->pid, &thread);
+            visit(context, &process, &thread);
+        }
+    }
+}
+
+void visit_agent_threads(const struct session *session, pid_t root, thread_visitor *visit, void *context)
+{
+    pid_list family = process_family(root);
+    for (size_t i = 0; i < family.count; i++) {
+        struct remote_memory memory = {.pid = family.items[i]};
+        vm_address start = library_start(memory.pid);
+        if (start && follows(&memory, start + session->agent_offset, session))
+            visit_process(&memory, start + session->agent_offset, visit, context);
+        remote_memory_deinit(&memory);
+    }
+    free(family.items);
+}
