@@ -10,14 +10,13 @@
 #include <unistd.h>
 
 /* Keep exports.map in step. */
-#define INTERPOSED(ROW)                                                                                      \
-    ROW(sigaction)                                                                                           \
-    ROW(signal)                                                                                              \
-    ROW(sysv_signal)                                                                                         \
-    ROW(__sysv_signal)                                                                                       \
-    ROW(sigprocmask) ROW(pthread_sigmask) ROW(sigaltstack) ROW(pthread_create) ROW(thrd_create) ROW(prctl)   \
-        ROW(dlclose) ROW(_exit) ROW(_Exit) ROW(execve) ROW(execveat) ROW(fexecve) ROW(execvpe) ROW(execv)    \
-            ROW(execvp) ROW(execl) ROW(execle) ROW(execlp)
+/* clang-format off */
+#define INTERPOSED(ROW) \
+    ROW(sigaction) ROW(signal) ROW(sysv_signal) ROW(__sysv_signal) ROW(sigprocmask) ROW(pthread_sigmask) \
+    ROW(sigaltstack) ROW(pthread_create) ROW(thrd_create) ROW(prctl) ROW(dlclose) ROW(_exit) ROW(_Exit) \
+    ROW(execve) ROW(execveat) ROW(fexecve) ROW(execvpe) ROW(execv) ROW(execvp) ROW(execl) ROW(execle) \
+    ROW(execlp)
+/* clang-format on */
 
 #define INTERPOSED_INDEX(name) INTERPOSED_##name,
 enum interposed {
