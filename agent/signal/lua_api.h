@@ -60,6 +60,7 @@ enum {
     X(lua_, touserdata, void *, (lua_State *, int))                                                          \
     X(lua_, type, int, (lua_State *, int))                                                                   \
     X(luaL_, findtable, const char *, (lua_State *, int, const char *, int))                                 \
+    X(luaL_, loadbuffer, int, (lua_State *, const char *, size_t, const char *))                             \
     X(luaJIT_, setmode, int, (lua_State *, int, int))
 
 struct lua_api {

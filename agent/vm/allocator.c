@@ -2,6 +2,7 @@
 
 #include "agent/vm/allocation_sampler.h"
 #include "agent/vm/emit.h"
+#include "agent/vm/near_filter.h"
 #include "contract/record_heap.h"
 
 /* There is one wrapper for each allocator function, and the VM keeps its own context. So a wrapper needs no
@@ -26,24 +27,30 @@ enum {
 static _Atomic lua_Alloc originals[WRAPPERS];
 EACH_WRAPPER(DEFINE_WRAPPER)
 static const lua_Alloc wrappers[WRAPPERS] = {EACH_WRAPPER(WRAPPER_NAME)};
+/* What a VM gets for each: the wrapper or its near filter. NULL for a moment, while that is being made. */
+static _Atomic lua_Alloc entries[WRAPPERS];
 
-static _Atomic lua_Alloc *allocator_of(const struct attachment *attachment)
+static lua_Alloc *allocator_of(const struct attachment *attachment)
 {
     return vm_member(attachment->global, attachment->lua->layout->global.allocator);
 }
 
 static bool wrap(struct attachment *attachment, lua_State *state)
 {
-    lua_Alloc present = attachment->lua->api.getallocf(state, NULL);
-    if (attachment->lua->layout->global.allocator == LAYOUT_ABSENT || *allocator_of(attachment) != present)
+    const struct host_lua *lua = attachment->lua;
+    lua_Alloc present = lua->api.getallocf(state, NULL);
+    if (lua->layout->global.allocator == LAYOUT_ABSENT || *allocator_of(attachment) != present)
         return false;
     for (unsigned i = 0; i < WRAPPERS; i++) {
         lua_Alloc original = NULL;
-        if (present == wrappers[i] || atomic_compare_exchange_strong(&originals[i], &original, present) ||
-            original == present) {
-            *allocator_of(attachment) = wrappers[i];
-            return true;
-        }
+        if (atomic_compare_exchange_strong(&originals[i], &original, present))
+            entries[i] = lua->layout->has_jit ? near_filter_create(lua->module.start, present, wrappers[i])
+                                              : wrappers[i];
+        else if (present != original && present != wrappers[i] && present != entries[i])
+            continue;
+        lua_Alloc entry = entries[i];
+        *allocator_of(attachment) = entry ? entry : wrappers[i];
+        return true;
     }
     return false;
 }
@@ -51,9 +58,11 @@ static bool wrap(struct attachment *attachment, lua_State *state)
 void allocator_remove(struct attachment *attachment)
 {
     for (unsigned i = 0; attachment->samples_allocations && i < WRAPPERS; i++) {
-        lua_Alloc ours = wrappers[i];
-        if (atomic_compare_exchange_strong(allocator_of(attachment), &ours, originals[i]))
+        lua_Alloc present = *allocator_of(attachment);
+        if (present == wrappers[i] || present == entries[i]) {
+            *allocator_of(attachment) = originals[i];
             attachment->samples_allocations = false;
+        }
     }
 }
 

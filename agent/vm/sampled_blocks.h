@@ -20,6 +20,7 @@ struct sampled_block {
 };
 
 enum {
+    SAMPLED_BLOCK_GRAIN_BITS = 8,
     SAMPLED_BLOCK_BUCKETS = 1 << 17
 };
 
@@ -28,7 +29,7 @@ extern struct sampled_block *_Atomic sampled_blocks[SAMPLED_BLOCK_BUCKETS];
 /* Neighbours share a cache line here, as the collector frees them one after the other. */
 static inline struct sampled_block *_Atomic *sampled_blocks_bucket(const void *address)
 {
-    return &sampled_blocks[((uintptr_t)address >> 8) % SAMPLED_BLOCK_BUCKETS];
+    return &sampled_blocks[((uintptr_t)address >> SAMPLED_BLOCK_GRAIN_BITS) % SAMPLED_BLOCK_BUCKETS];
 }
 
 /* Takes no lock. This is all that nearly every free costs. */

@@ -27,19 +27,31 @@ static void handle(struct attachment *attachment, lua_State *state)
         perf_traces_name_new(attachment, (uint32_t)api->tonumber(state, 2));
 }
 
+/* Returns the host's handler, or nil. */
 static int on_trace_event(lua_State *state)
 {
     const struct lua_api *api = &CALLING_LUA()->api;
-    int count = api->gettop(state);
     int saved_errno = errno;
     handle(api->touserdata(state, LUA_FIRST_UPVALUE), state);
     errno = saved_errno;
     api->getfield(state, LUA_REGISTRYINDEX, HOST_HANDLER);
-    if (api->type(state, -1) == LUA_TFUNCTION) {
-        api->insert(state, 1);
-        api->call(state, count, 0);
+    return 1;
+}
+
+/* The host's handler is called from Lua, because in Tarantool a lua_call aborts the recording of a trace. */
+static bool make_our_handler(const struct lua_api *api, lua_State *state)
+{
+    static const char source[] = "local ours = ... return function(...)"
+                                 " local hosts = ours(...) if hosts then return hosts(...) end end";
+    if (api->loadbuffer(state, source, sizeof source - 1, "=ljprof")) {
+        api->settop(state, -2);
+        return false;
     }
-    return 0;
+    api->pushvalue(state, -2);
+    api->pushcclosure(state, on_trace_event, 1);
+    api->call(state, 1, 1);
+    api->setfield(state, LUA_REGISTRYINDEX, OUR_HANDLER);
+    return true;
 }
 
 /* If the handler in place is not ours, it becomes the one that ours calls. */
@@ -97,12 +109,9 @@ void trace_events_install(struct attachment *attachment, lua_State *state)
     const struct vm_layout *layout = lua->layout;
     if (!(layout->features & VM_FEATURE_TRACES) || layout->global.hook_mask == LAYOUT_ABSENT)
         return;
-    if (!attachment->has_trace_handler) {
-        lua->api.pushvalue(state, -1);
-        lua->api.pushcclosure(state, on_trace_event, 1);
-        lua->api.setfield(state, LUA_REGISTRYINDEX, OUR_HANDLER);
-        attachment->has_trace_handler = true;
-    }
+    if (!attachment->has_trace_handler && !make_our_handler(&lua->api, state))
+        return;
+    attachment->has_trace_handler = true;
     take_handler_room(&lua->api, state);
     replace_attach(lua, state);
     *(uint8_t *)vm_member(attachment->global, layout->global.hook_mask + EVENT_MASK_AFTER_HOOK_MASK) =

@@ -3,8 +3,8 @@
 
     tests/benchmarks/inside.py [ROUNDS]
 
-Times are the program's own CPU time. The runs are interleaved; a figure is the median of the rounds, with the
-quartiles after it.
+A run's time is the program's own CPU time for the fastest of 20 repeats, each of which takes several samples.
+The runs are interleaved; a figure is the median of the rounds, with the quartiles after it.
 """
 
 import os
@@ -17,22 +17,26 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("LJPROF_BUILD", ROOT / "build")).resolve()
 
+ALLOCATING_SETUP = "local kept = {} local function tree(n) return n == 0 and {} or { tree(n - 1), tree(n - 1) } end"
 ALLOCATING = {
-    "small tables": "for i = 1, 4e6 do kept[i % 64 + 1] = { i, i } end",
-    "closures": "for i = 1, 2e6 do kept[i % 64 + 1] = function() return i end end",
-    "strings": "for i = 1, 2e6 do kept[i % 64 + 1] = 'item ' .. i end",
-    "trees": """local function tree(n) return n == 0 and {} or { tree(n - 1), tree(n - 1) } end
-                for i = 1, 60 do kept[i % 4 + 1] = tree(14) end""",
+    "small tables": "for i = 1, 1e5 do kept[i % 64 + 1] = { i, i } end",
+    "closures": "for i = 1, 1e5 do kept[i % 64 + 1] = function() return i end end",
+    "strings": "for i = 1, 1e5 do kept[i % 64 + 1] = 'item ' .. i end",
+    "trees": "for i = 1, 16 do kept[i % 4 + 1] = tree(12) end",
 }
 ZONED = {
     "zone_push + zone_pop": "push('physics') x = step(x) pop()",
     "zone": "x = zone('physics', step, x)",
 }
-ZONE_COUNT = 2_000_000
+ZONE_COUNT = 20_000
+REPEATS = 20
 
 
 def timed(setup: str, body: str) -> str:
-    return f"{setup} local start = os.clock() {body} print(os.clock() - start)"
+    return f"""{setup} local function part() {body} end
+        local best = math.huge
+        for _ = 1, {REPEATS} do local start = os.clock() part() best = math.min(best, os.clock() - start) end
+        print(best)"""
 
 
 def seconds(source: str, *before: str) -> float:
@@ -53,7 +57,7 @@ def recording(*options: str) -> list[str]:
 def measure_allocations(rounds: int) -> None:
     print("Slowdown in alloc mode")
     for name, body in ALLOCATING.items():
-        source = timed("local kept = {}", body)
+        source = timed(ALLOCATING_SETUP, body)
         ratios = [seconds(source, *recording("--mode", "alloc")) / seconds(source) for _ in range(rounds)]
         print(f"  {name:40}{spread([100 * (ratio - 1) for ratio in ratios], '%')}")
 
@@ -68,7 +72,7 @@ def zone_loop(body: str, prelude: str) -> str:
 def measure_zones(rounds: int) -> None:
     print("Time added by one zone")
     timing = recording("--zone-times", "--buffer-size", "16384", "-F", "1")
-    cases = [("in a trace", "", []), ("interpreted", "jit.off(true, true)", []), ("JIT off", "jit.off()", []),
+    cases = [("in a trace", "", []), ("interpreted", "require('ljprof') jit.off()", []), ("JIT off", "jit.off()", []),
              ("--zone-times", "", timing)]
     for name, body in ZONED.items():
         for case, prelude, before in cases:
