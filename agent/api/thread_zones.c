@@ -36,5 +36,5 @@ void ljprof_zone_push(const char *name)
 
 void ljprof_zone_pop(void)
 {
-    zone_stack_pop(&thread_zones);
+    zone_stack_pop(&thread_zones, NULL);
 }

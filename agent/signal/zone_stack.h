@@ -48,7 +48,8 @@ struct zone_table {
     int32_t mark_offset;
     uint32_t count, sweep_at;
     struct coroutine_zones **buckets; /* NULL until the first push */
-    const struct vm_layout *layout;   /* NULL once the VM is being closed */
+    vm_address global;
+    const struct vm_build *build; /* NULL once the VM is being closed */
 };
 
 /* The zones of the C API, which belong to a thread of the host. */

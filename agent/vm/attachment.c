@@ -26,7 +26,7 @@ struct attachment *attachment_push(struct host_lua *lua, lua_State *state)
         api->settop(state, -2);
         attachment = api->newuserdata(state, sizeof *attachment);
         *attachment = (struct attachment){.lua = lua, .global = vm_global(lua, state)};
-        zone_table_init(&attachment->zones, lua->layout, attachment->global);
+        zone_table_init(&attachment->zones, lua->build, attachment->global);
         push_finalizing_metatable(api, state, finalize);
         api->setmetatable(state, -2);
         api->pushvalue(state, -1);

@@ -53,15 +53,33 @@ uint64_t zone_start_time(void)
     return start;
 }
 
-void zone_report_end(uint64_t start)
+/* Only a walk tells who resumed a coroutine, or which Lua called the C API, and so which zones lie around. */
+static void find_surroundings(struct agent_thread *thread, const struct zone_table *table)
+{
+    bool is_main = table && member(table->recent->thread, table->build->layout->thread.size) == table->global;
+    bool is_alone = !table && !coroutine_zones_exist && !thread->writer.jit_zone.node;
+    if (!is_main && !is_alone) {
+        walk_from_here(thread,
+                       thread->settings.stacks == STACKS_MIXED ? STACKS_LUA : thread->settings.stacks);
+        return;
+    }
+    struct stack *stack = &thread->stack;
+    memset(stack, 0, offsetof(struct stack, frames));
+    reader_forget(&thread->walker.reader);
+    if (is_main) {
+        stack->build = table->build;
+        stack->global = table->global;
+        stack->threads[stack->thread_count++] = table->recent->thread;
+    }
+}
+
+void zone_report_end(const struct zone_table *table, uint64_t start)
 {
     uint64_t end = monotonic_now();
     int saved_errno = errno;
     struct agent_thread *thread = instrument_is_wanted(INSTRUMENT_ZONE_TIMES) ? agent_thread_enter() : NULL;
     if (thread) {
-        /* Only a walk tells who resumed this coroutine, and so which zones lie around its own. */
-        walk_from_here(thread,
-                       thread->settings.stacks == STACKS_MIXED ? STACKS_LUA : thread->settings.stacks);
+        find_surroundings(thread, table);
         struct zone_list list;
         zone_list_gather(&thread->writer, &thread->stack, own_zone_roots(), &list);
         while (list.count && list.zones[list.count - 1].start != start)

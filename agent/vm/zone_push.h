@@ -13,8 +13,8 @@ void zone_stack_deinit(struct zone_stack *stack);
 
 /* The time, made unique in the process. */
 uint64_t zone_start_time(void);
-/* Tells the recorder that this zone, which is still open, ends now. */
-void zone_report_end(uint64_t start);
+/* Tells the recorder that this zone, which is still open, ends now. `table` is NULL for a thread's own. */
+void zone_report_end(const struct zone_table *table, uint64_t start);
 
 static inline uint32_t zone_stack_depth(const struct zone_stack *stack)
 {
@@ -45,14 +45,14 @@ static inline void zone_stack_push(struct zone_stack *stack, const char *name, s
 }
 
 /* Does nothing if no zone is open. */
-static inline void zone_stack_pop(struct zone_stack *stack)
+static inline void zone_stack_pop(struct zone_stack *stack, const struct zone_table *table)
 {
     if (stack->left_out) {
         stack->left_out--;
     } else if (stack->depth) {
         const struct open_zone *zone = (const void *)(stack->zones + stack->innermost);
         if (zone->start)
-            zone_report_end(zone->start);
+            zone_report_end(table, zone->start);
         stack->size = stack->innermost;
         stack->innermost -= zone->previous_size;
         stack->depth--;

@@ -12,14 +12,16 @@ enum {
     STATUS_YIELDED = 1
 };
 
-void zone_table_init(struct zone_table *table, const struct vm_layout *layout, vm_address global)
+void zone_table_init(struct zone_table *table, const struct vm_build *build, vm_address global)
 {
+    const struct vm_layout *layout = build->layout;
     *table = (struct zone_table){
         .running_thread = (const void *)member(global, layout->global.current_thread),
         .reference_mask = layout->gc64 ? UINT64_MAX : UINT32_MAX,
         .mark_offset = layout->object.type + 1,
         .sweep_at = FIRST_SWEEP,
-        .layout = layout,
+        .global = global,
+        .build = build,
     };
 }
 
@@ -41,7 +43,7 @@ void zone_table_deinit(struct zone_table *table)
         while (buckets[i])
             unlink_and_free(table, &buckets[i]);
     table->buckets = NULL;
-    table->layout = NULL;
+    table->build = NULL;
     atomic_signal_fence(memory_order_seq_cst);
     free(buckets);
 }
@@ -49,7 +51,7 @@ void zone_table_deinit(struct zone_table *table)
 /* The coroutine may have been freed. Until its memory is used again it may then pass for a suspended one. */
 static bool may_go_on(const struct zone_table *table, struct reader *reader, vm_address thread)
 {
-    const struct vm_layout *layout = table->layout;
+    const struct vm_layout *layout = table->build->layout;
     if (read_u8(reader, member(thread, layout->object.type)) != TYPE_THREAD ||
         read_u8(reader, member(thread, table->mark_offset)) != ZONE_MARK)
         return false;
@@ -97,7 +99,7 @@ static struct coroutine_zones *add(struct zone_table *table, vm_address thread)
 
 static __attribute__((noinline)) struct zone_stack *switch_to(struct zone_table *table, vm_address thread)
 {
-    if (!table->layout)
+    if (!table->build)
         return NULL;
     struct coroutine_zones *zones = table->buckets ? table->buckets[zone_bucket_of(thread)] : NULL;
     while (zones && zones->thread != thread)
@@ -145,12 +147,12 @@ void zone_table_pop(struct zone_table *table)
 {
     struct zone_stack *stack = running_stack(table);
     if (stack)
-        zone_stack_pop(stack);
+        zone_stack_pop(stack, table);
 }
 
 void zone_table_pop_to(struct zone_table *table, int32_t depth)
 {
     struct zone_stack *stack = running_stack(table);
     while (stack && zone_stack_depth(stack) > (uint32_t)depth)
-        zone_stack_pop(stack);
+        zone_stack_pop(stack, table);
 }

@@ -4,7 +4,7 @@
 
 #include "agent/signal/zone_stack.h"
 
-void zone_table_init(struct zone_table *table, const struct vm_layout *layout, vm_address global);
+void zone_table_init(struct zone_table *table, const struct vm_build *build, vm_address global);
 /* The other functions may still be called, and do nothing. */
 void zone_table_deinit(struct zone_table *table);
 

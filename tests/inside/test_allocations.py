@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from harness import ROOT, Capture, compile_c, luajit_flags, run
+from harness import AGENT, ROOT, Capture, compile_c, luajit_flags, run, started
 from harness.inside import FIXTURES, luajit_host, run_lua
 from harness.workloads import check_workload
 
@@ -107,6 +107,37 @@ def test_a_block_freed_by_another_thread_is_not_live(ljprof, host):
     capture = ljprof.record([host, "moved-vm"], *ALLOC, "--alloc-interval", 32768)
     live = capture.stacks("--live")
     assert live.under("keep") > 5e6 and live.under("drop") == 0 < capture.stacks().under("drop")
+
+
+def test_a_forked_child_has_its_own_allocations_and_its_own_live_blocks(ljprof):
+    capture = ljprof.record_lua("""
+        local ffi = require("ffi")
+        ffi.cdef("int fork(void); int wait(void *);")
+        local function fill() local list = {} for i = 1, 1e5 do list[i] = {} end return list end
+        local function inherited() kept = fill() end
+        local function own() kept = fill() end
+        inherited()
+        if ffi.C.fork() == 0 then own() else ffi.C.wait(nil) end
+        collectgarbage()
+        collectgarbage()
+    """, *ALLOC, "--alloc-interval", 32768)
+    live = capture.stacks("--live")
+    assert len(capture.info()["processes"]) == 2
+    assert live.under("own") == pytest.approx(live.under("inherited"), rel=0.1) and live.under("own") > 5e6
+
+
+def test_a_running_program_can_be_attached_to_twice(ljprof):
+    script = ljprof.script("""
+        local function litter(i) kept = { i } end
+        print("ready") io.stdout:flush()
+        while true do for i = 1, 1e5 do litter(i) end end
+    """)
+    with started(["luajit", script], env={"LD_PRELOAD": AGENT, "LJPROF_PAUSED": 1}, cwd=ljprof.folder) as program:
+        assert program.stdout.readline() == "ready\n"
+        for name in "first.data", "second.data":
+            ljprof.run("record", "-p", program.pid, "-d", 1, "-o", name, *ALLOC)
+            stacks = Capture(ljprof.folder / name).stacks()
+            assert stacks.under("litter") > 0.9 * stacks.total() > 0
 
 
 @pytest.mark.parametrize("scene", ["own-allocator", "wrapped-allocator"])

@@ -68,3 +68,14 @@ def test_instruments_leave_a_vm_by_themselves_when_the_recording_ends(ljprof):
         print(exits() < during)
     """, "--precise", "--duration", 0.3)
     assert capture.process.stdout == "true\n"
+
+
+def test_precise_leaves_the_hosts_jit_p_working(ljprof):
+    capture = ljprof.record_lua("""
+        local profile, samples = require("jit.profile"), 0
+        profile.start("li1", function(_, count) samples = samples + count end)
+        local x = 0
+        repeat for i = 1, 1e6 do x = (x + i) % 7 end until samples > 20
+        profile.stop()
+    """, "--precise")
+    assert capture.stacks().under("<main>") > 10
