@@ -85,15 +85,15 @@ static void write_samples(FILE *out, struct thread_tables *tables, const struct 
     }
 }
 
+/* The profiler opens on native allocations by itself where there are no samples, but not on a script's. */
 static void write_allocations(FILE *out, struct thread_tables *tables, const struct thread_run *run)
 {
-    uint32_t name = append(tables->strings, json_string("JS allocation")) - 1;
+    uint32_t name = append(tables->strings, json_string("Native allocation")) - 1;
     for (size_t i = 0; i < run->count; i++) {
         const struct timed_sample *sample = &run->samples[i];
         double time = (double)sample->time / 1e6;
         fprintf(out,
-                "%s[%" PRIu32 ",%.3f,null,0,%d,{\"type\":\"JS allocation\",\"className\":\"Lua\","
-                "\"typeName\":\"Lua\",\"coarseType\":\"Object\",\"inNursery\":false,\"size\":%" PRIu64
+                "%s[%" PRIu32 ",%.3f,null,0,%d,{\"type\":\"Native allocation\",\"size\":%" PRIu64
                 ",\"stack\":{\"samples\":{\"schema\":{\"stack\":0,\"time\":1},\"data\":[[%" PRIu32
                 ",%.3f]]}}}]",
                 json_comma(i), name, time, PAINT_GC, sample->weight,

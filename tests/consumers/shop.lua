@@ -1,4 +1,4 @@
--- A program in phases, with compiled, interpreted, recursive, allocating and waiting parts.
+-- A program in phases, with compiled, interpreted, recursive, allocating and waiting parts. </script><!-- <script> &amp;
 local ffi = require("ffi")
 ffi.cdef("int poll(void *descriptors, unsigned long count, int milliseconds);")
 
@@ -28,7 +28,7 @@ local function nest(depth)
 end
 
 local hostile = assert(loadstring(
-    "local sum = 0 -- </script><!-- ]]> <b>&amp;\nfor i = 1, ... do sum = sum + math.sqrt(i) end return sum",
+    "local sum = 0\nfor i = 1, ... do sum = sum + math.sqrt(i) end return sum",
     "=</script><img src=x onerror=alert(1)>"
 ))
 

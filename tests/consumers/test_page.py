@@ -230,7 +230,10 @@ def test_hostile_chunk_name_stays_text_in_every_view(show, shop):
     page.click_box(0.5, row)
     assert page.text("#details .place") == f"{HOSTILE}:0"
     page.press("s")
-    assert page.text("#source-path") == HOSTILE and "-- </script><!-- ]]> <b>&amp;" in page.text("#line-rows")
+    assert page.text("#source-path") == HOSTILE
+    page.click(".file:not(.chosen)")
+    page.find("#line-rows").send_keys(Keys.HOME)
+    wait_until(lambda: "</script><!-- <script> &amp;" in page.text("#line-rows"), "the first line")
     for key in "2456":
         page.press(key)
     assert HOSTILE in page.text("#function-rows")
