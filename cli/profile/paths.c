@@ -75,21 +75,26 @@ static bool serves_the_vm(const struct profile *profile, uint32_t parent,
            profile->catalog.modules.items[function->module].holds_vm;
 }
 
-static bool is_hidden(const struct profile *profile, uint32_t parent, const struct capture_function *function)
+static bool is_hidden(const struct profile *profile, const struct surroundings *around, uint32_t parent,
+                      const struct capture_function *function)
 {
-    if (function->kind != CAPTURE_FUNCTION_NATIVE || (function->flags & CAPTURE_FUNCTION_CALLED_FROM_LUA))
+    if (function->kind != CAPTURE_FUNCTION_NATIVE)
         return false;
+    /* With no frame above it, it was the host that called it, through lua_cpcall. */
+    if (function->flags & CAPTURE_FUNCTION_CALLED_FROM_LUA)
+        return profile->selection.lua_only && parent == around->root;
     if (profile->selection.lua_only)
         return true;
     return profile->selection.fold_internals &&
            ((function->flags & CAPTURE_FUNCTION_VM_INTERNAL) || serves_the_vm(profile, parent, function));
 }
 
-static uint32_t add_location(struct profile *profile, uint32_t node, capture_id id)
+static uint32_t add_location(struct profile *profile, const struct surroundings *around, uint32_t node,
+                             capture_id id)
 {
     const struct capture_location *location = &profile->catalog.locations.items[id];
     const struct capture_function *function = &profile->catalog.functions.items[location->function];
-    if (is_hidden(profile, node, function))
+    if (is_hidden(profile, around, node, function))
         return node;
     struct profile_node child = {.parent = node, .frame = profile_frame_of(profile, location->function)};
     if (profile->selection.keep_lines) {
@@ -127,7 +132,7 @@ static uint32_t path_of_stack(struct profile *profile, const struct surroundings
     }
     while (builder->pending.count) {
         stack = builder->pending.items[--builder->pending.count];
-        node = add_location(profile, node, stacks[stack].location);
+        node = add_location(profile, around, node, stacks[stack].location);
         if (around->trace_frame && stack == around->trace_stack)
             node = child_of(profile, node, around->trace_frame);
         uint64_t key = path_key(around, stack);

@@ -131,7 +131,7 @@ static void find_compiler(struct evidence *evidence)
     const uint64_t *states = evidence->profile->totals.states;
     uint64_t weight = states[VM_STATE_RECORD] + states[VM_STATE_OPTIMIZE] + states[VM_STATE_ASSEMBLE];
     size_t flushes = evidence->profile->catalog.flushes.count;
-    if (flushes >= STORM_FLUSHES * evidence->profile->catalog.vms.count / 2 &&
+    if (flushes && flushes >= STORM_FLUSHES * (evidence->profile->catalog.vms.count - 1) &&
         clearly_above(evidence, weight, 0.03))
         add_finding(
             evidence, "flushes", weight,

@@ -13,28 +13,40 @@ struct line_tally {
     const struct profile *profile;
     ARRAY(struct line_weights) lines;
     struct key_table index;
+    uint32_t *line_numbers; /* by location: its item of `lines` plus one */
 };
+
+static uint32_t find_line(struct line_tally *tally, capture_id id)
+{
+    const struct catalog *catalog = &tally->profile->catalog;
+    const struct capture_location *location = &catalog->locations.items[id];
+    /* Without line numbers, the function is the finest place there is. */
+    uint64_t key = location->line
+                       ? key_of_text(catalog->functions.items[location->function].file, location->line)
+                       : location->function;
+    struct line_weights *line = KEYED_ITEM(&tally->index, tally->lines, key);
+    line->location = id;
+    return (uint32_t)(line - tally->lines.items);
+}
 
 static void count_sample(void *context, const struct profile_sample *sample)
 {
     struct line_tally *tally = context;
     if (!sample->lua_location)
         return;
-    const struct catalog *catalog = &tally->profile->catalog;
-    const struct capture_location *location = &catalog->locations.items[sample->lua_location];
-    /* Without line numbers, the function is the finest place there is. */
-    uint64_t key = location->line
-                       ? key_of_text(catalog->functions.items[location->function].file, location->line)
-                       : location->function;
-    struct line_weights *line = KEYED_ITEM(&tally->index, tally->lines, key);
-    line->location = sample->lua_location;
+    uint32_t *number = &tally->line_numbers[sample->lua_location];
+    if (!*number)
+        *number = find_line(tally, sample->lua_location) + 1;
+    struct line_weights *line = &tally->lines.items[*number - 1];
     line->weight += sample->weight;
     line->states[sample->record->state] += sample->weight;
 }
 
 static json_t *compute(const struct report *report)
 {
-    struct line_tally tally = {.profile = report->profile};
+    struct line_tally tally = {.profile = report->profile,
+                               .line_numbers =
+                                   allocate(report->profile->catalog.locations.count, sizeof(uint32_t))};
     profile_each_sample(report->profile, count_sample, &tally);
     json_t *rows = json_array();
     for (size_t i = 0; i < tally.lines.count; i++) {
@@ -47,6 +59,7 @@ static json_t *compute(const struct report *report)
     sort_rows(rows, "samples", NULL);
     key_table_deinit(&tally.index);
     free(tally.lines.items);
+    free(tally.line_numbers);
     return rows;
 }
 

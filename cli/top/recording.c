@@ -129,6 +129,12 @@ void top_recording_read_output(struct top_recording *recording)
     }
 }
 
+static void remove_names(const struct top_recording *recording)
+{
+    unlink(recording->path);
+    rmdir(recording->folder);
+}
+
 void top_recording_check(struct top_recording *recording)
 {
     int status;
@@ -136,8 +142,12 @@ void top_recording_check(struct top_recording *recording)
         recording->recorder = 0;
         recording->status = WIFEXITED(status) ? WEXITSTATUS(status) : SIGNAL_STATUS + WTERMSIG(status);
     }
-    if (recording->capture < 0)
-        recording->capture = open(recording->path, O_RDONLY | O_CLOEXEC);
+    if (recording->capture >= 0)
+        return;
+    recording->capture = open(recording->path, O_RDONLY | O_CLOEXEC);
+    /* Once both have it open it needs no name, and nothing is left behind however top ends. */
+    if (recording->capture >= 0)
+        remove_names(recording);
 }
 
 void top_recording_stop(struct top_recording *recording)
@@ -166,12 +176,10 @@ void top_recording_print_output(const struct top_recording *recording)
 
 void top_recording_deinit(struct top_recording *recording)
 {
-    if (recording->path) {
-        unlink(recording->path);
-        rmdir(recording->folder);
-    }
     if (recording->capture >= 0)
         close(recording->capture);
+    else if (recording->path)
+        remove_names(recording);
     if (recording->output >= 0)
         close(recording->output);
     free(recording->path);
