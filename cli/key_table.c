@@ -64,6 +64,13 @@ size_t key_table_index(struct key_table *table, uint64_t key, size_t *count)
     return *number - 1;
 }
 
+void key_table_clear(struct key_table *table)
+{
+    if (table->count)
+        memset(table->slots, 0, table->capacity * sizeof *table->slots);
+    table->count = 0;
+}
+
 void key_table_deinit(struct key_table *table)
 {
     free(table->slots);

@@ -16,6 +16,9 @@ uint32_t key_table_get(const struct key_table *table, uint64_t key);
 /* Where the key's number is, until the next call. It is 0 for a new key, and the caller then sets it. */
 uint32_t *key_table_at(struct key_table *table, uint64_t key);
 
+/* Empties the table, and keeps its memory. */
+void key_table_clear(struct key_table *table);
+
 /* Leaves the table empty and usable. */
 void key_table_deinit(struct key_table *table);
 

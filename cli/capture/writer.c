@@ -1,9 +1,9 @@
 #include "cli/capture/writer.h"
 
 #include "cli/capture/format.h"
+#include "cli/capture/recent_ids.h"
 #include "cli/capture/schema.h"
 #include "cli/capture/varint.h"
-#include "cli/key_table.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -14,9 +14,9 @@ enum {
     FRAME_TARGET_SIZE = 256 << 10,
     MAX_STREAM_ROWS = 16384,
     COMPRESSION_LEVEL = 3,
-    /* Just under what tables of 3 MB and 12 MB hold. */
-    MAX_REMEMBERED_DEFINITIONS = 190000,
-    MAX_REMEMBERED_STACKS = 780000,
+    /* For at most 3 MB and 12 MB. */
+    DEFINITION_DOUBLINGS = 3,
+    STACK_DOUBLINGS = 5,
 };
 
 struct stream {
@@ -33,7 +33,7 @@ struct capture_writer {
     ZSTD_CCtx *compressor;
     struct byte_buffer frame, compressed, payload;
     struct byte_buffer session; /* the latest, to repeat at the end in case its frame gets damaged */
-    struct key_table definitions, stacks;
+    struct recent_ids definitions, stacks;
     capture_id last_id[CAPTURE_KIND_COUNT];
     capture_id last_id_in_frame[CAPTURE_KIND_COUNT];
     struct stream streams[CAPTURE_KIND_COUNT];
@@ -174,16 +174,9 @@ static capture_id define(struct capture_writer *writer, enum capture_kind kind, 
     return id;
 }
 
-static capture_id *remembered(struct key_table *table, size_t limit, uint64_t key)
-{
-    if (table->count >= limit)
-        key_table_deinit(table);
-    return key_table_at(table, key);
-}
-
 capture_id capture_write_stack(struct capture_writer *writer, capture_id caller, capture_id location)
 {
-    capture_id *id = remembered(&writer->stacks, MAX_REMEMBERED_STACKS, key_of_pair(caller, location));
+    capture_id *id = recent_ids_at(&writer->stacks, key_of_pair(caller, location), STACK_DOUBLINGS);
     if (!*id)
         *id = define(writer, CAPTURE_STACK, &(struct capture_stack){caller, location});
     return *id;
@@ -210,7 +203,7 @@ capture_id capture_write_record(struct capture_writer *writer, enum capture_kind
         return 0;
     }
     uint64_t key = key_of_bytes(writer->payload.data, writer->payload.size, (uint64_t)kind << 32);
-    capture_id *id = remembered(&writer->definitions, MAX_REMEMBERED_DEFINITIONS, key);
+    capture_id *id = recent_ids_at(&writer->definitions, key, DEFINITION_DOUBLINGS);
     if (!*id)
         *id = define(writer, kind, record);
     return *id;
@@ -253,8 +246,8 @@ int capture_writer_close(struct capture_writer *writer, uint64_t end_time)
         for (size_t i = 0; i < CAPTURE_MAX_FIELDS; i++)
             free(writer->streams[kind].columns[i].data);
     }
-    key_table_deinit(&writer->definitions);
-    key_table_deinit(&writer->stacks);
+    recent_ids_deinit(&writer->definitions);
+    recent_ids_deinit(&writer->stacks);
     free(writer->frame.data);
     free(writer->compressed.data);
     free(writer->payload.data);

@@ -13,7 +13,7 @@ struct capture_writer *capture_writer_open(int descriptor, const struct capture_
 /* Writes any record of records.h, by its type: capture_write(writer, &(struct capture_zone){.name = "a"}).
  * For a definition it returns an id, good until the writer closes. Writing an equal definition again costs
  * a hash and usually adds nothing to the file, so callers need no table of their own. The writer's memory
- * is bounded: when its table is full it forgets, and readers merge what is then defined twice. */
+ * is bounded: it forgets what is not written again, and readers merge what is then defined twice. */
 #define capture_write(writer, ...)                                                                           \
     capture_write_record((writer), _Generic(*(__VA_ARGS__)CAPTURE_RECORDS(CAPTURE_TYPE_ROW)), (__VA_ARGS__))
 #define CAPTURE_TYPE_ROW(KIND, name, table, tag, storage) , struct capture_##name : CAPTURE_##KIND
