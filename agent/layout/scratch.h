@@ -15,16 +15,6 @@ enum {
     MAX_STATE_SIZE = 16 * 1024, /* the same for global_State and jit_State together */
 };
 
-/* An object's gct. */
-enum object_type {
-    OBJECT_STRING = 4,
-    OBJECT_THREAD = 6,
-    OBJECT_PROTOTYPE = 7,
-    OBJECT_FUNCTION = 8,
-    OBJECT_TRACE = 9,
-    OBJECT_TABLE = 11,
-};
-
 struct lua_api {
     lua_State *(*luaL_newstate)(void);
     void (*luaL_openlibs)(lua_State *);

@@ -3,7 +3,6 @@
 #include "contract/lua_frame.h"
 
 enum {
-    OBJECT_THREAD = 6,
     MAX_THREAD_SIZE = 256,
     C_FRAME_FLAGS = 3,
 };

@@ -50,6 +50,22 @@ static bool has_caller(struct reader *reader, const struct vm_layout *layout, st
             frame.position != POSITION_UNKNOWN);
 }
 
+/* Without GC64, a builtin that ends in a tail call overwrites its link with the new function's tag. The link
+ * is then in a register, and next in the slot at L->top, until L->base has moved above that. */
+static uint64_t displaced_link(const struct walk *walk, const struct activation *activation,
+                               struct lua_position top)
+{
+    const struct vm_layout *layout = activation->layout;
+    vm_address slot = read_u64(walk->reader, member(activation->thread, layout->thread.top));
+    for (unsigned number = 0; number <= REGISTER_PC; number++) {
+        top.link = number < REGISTER_PC ? walk->innermost->value[number] : read_u32(walk->reader, slot + 4);
+        bool is_from_lua = link_is_pc(top.link) || (top.link & LUA_FRAME_TYPE_MASK) == LUA_FRAME_CONTINUATION;
+        if (top.link <= UINT32_MAX && is_from_lua && has_caller(walk->reader, layout, top))
+            return top.link;
+    }
+    return 0;
+}
+
 static vm_address pc_by_rule(const struct walk *walk, const struct activation *activation,
                              const struct interpreter_rule *rule)
 {
@@ -80,6 +96,8 @@ static struct lua_position top_frame(const struct walk *walk, const struct activ
         if (!moved)
             top.link = link;
     }
+    if (rule->flags & RULE_CALLS_FUNCTION && top.link == (uint32_t)~OBJECT_FUNCTION && !walk->classified)
+        top.link = displaced_link(walk, activation, top);
     if (rule->function != SOURCE_FRAME)
         top.function = fetch(walk, activation, rule->function);
     top.pc = pc_by_rule(walk, activation, rule);
@@ -171,7 +189,7 @@ void add_interpreter_frames(struct walk *walk, const struct activation *activati
     }
     struct walk_mark mark = walk_mark(walk);
     vm_address below = add_frames_from(walk, activation, rule, base);
-    vm_address moved = below ? 0 : base_in_moved_stack(walk, activation, base);
+    vm_address moved = base_in_moved_stack(walk, activation, base, below);
     if (moved) {
         walk_go_back(walk, mark);
         below = add_frames_from(walk, activation, rule, moved);

@@ -88,7 +88,7 @@ static void add_frames(struct walk *walk, const struct activation *activation, s
     struct walk_mark mark = walk_mark(walk);
     vm_address below =
         lua_stack_walk_callers(walk, activation, lua_frame_at(walk->reader, activation->layout, base));
-    vm_address moved = below ? 0 : base_in_moved_stack(walk, activation, base);
+    vm_address moved = base_in_moved_stack(walk, activation, base, below);
     if (moved) {
         walk_go_back(walk, mark);
         below =
@@ -133,7 +133,7 @@ void add_exit_frames(struct walk *walk, const struct activation *activation, uin
     add_frames(walk, activation, top, trace_base(walk->reader, activation));
 }
 
-void add_restoring_frames(struct walk *walk, const struct activation *activation)
+void add_restoring_frames(struct walk *walk, const struct activation *activation, vm_address saved_registers)
 {
     static const struct interpreter_rule restored = {.kind = RULE_FRAMES,
                                                      .base = SOURCE_THREAD,
@@ -151,6 +151,6 @@ void add_restoring_frames(struct walk *walk, const struct activation *activation
     struct frame top = {trace_numbered(walk->reader, activation, number), exit, FRAME_TRACE_EXIT};
     vm_address base = trace_base(walk->reader, activation);
     if (!base)
-        base = base_before_restoring(walk, activation, top.address, exit);
+        base = base_before_restoring(walk, activation, top.address, exit, saved_registers);
     add_frames(walk, activation, top, base);
 }

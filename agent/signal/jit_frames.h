@@ -16,7 +16,7 @@ vm_address find_call_from_trace(struct walk *walk, const struct activation *acti
 void add_exit_frames(struct walk *walk, const struct activation *activation, uint32_t trace, uint32_t exit);
 
 /* Adds the frames while lj_trace_exit writes the snapshot back, or afterwards. */
-void add_restoring_frames(struct walk *walk, const struct activation *activation);
+void add_restoring_frames(struct walk *walk, const struct activation *activation, vm_address saved_registers);
 
 /* The GCtrace with this number in the activation's VM, or 0. */
 vm_address trace_numbered(struct reader *reader, const struct activation *activation, uint32_t number);

@@ -1,7 +1,6 @@
 #include "agent/signal/lua_stack.h"
 
 enum {
-    OBJECT_FUNCTION = 8,
     FUNCTION_LUA = 0,
     FUNCTION_C = 1,
     TAG_SHIFT = 47,

@@ -53,31 +53,42 @@ static vm_address base_in_new_stack(const struct walk *walk, const struct activa
     return 0;
 }
 
-/* L->stack is new already. The code that moves it has the old address, or the distance, in some register. */
+/* L->stack is new already. The code that moves it has the old address, or the distance, in some register.
+ * Other pointers into the old stack may lead to a frame as well, but to a lower one. */
 static vm_address base_in_present_stack(const struct walk *walk, const struct activation *activation,
                                         vm_address start, vm_address base)
 {
-    vm_address bottom = member(start, function_slot_distance(activation->layout));
+    const struct vm_layout *layout = activation->layout;
+    vm_address bottom = member(start, function_slot_distance(layout));
+    vm_address best = bottom;
     for (unsigned number = 0; number < REGISTER_PC; number++) {
         uint64_t value = walk->innermost->value[number];
         const vm_address candidates[] = {base - value + start, base + value};
         for (size_t i = 0; i < 2 && register_known(walk->innermost, number); i++)
-            if (candidates[i] != base && candidates[i] > bottom &&
-                candidates[i] - start < MAX_LUA_STACK_SIZE &&
-                leads_to_bottom(walk->reader, activation->layout, candidates[i], bottom))
-                return candidates[i];
+            if (candidates[i] != base && candidates[i] > best && candidates[i] - start < MAX_LUA_STACK_SIZE &&
+                leads_to_bottom(walk->reader, layout, candidates[i], bottom))
+                best = candidates[i];
     }
-    return 0;
+    return best == bottom ? 0 : best;
 }
 
-vm_address base_in_moved_stack(const struct walk *walk, const struct activation *activation, vm_address base)
+vm_address base_in_moved_stack(const struct walk *walk, const struct activation *activation, vm_address base,
+                               vm_address below)
 {
     const struct vm_layout *layout = activation->layout;
+    if (walk->stack->in_vm_code || base < READER_PAGE_SIZE || (walk->finished && below))
+        return 0;
     vm_address start = read_ref(walk->reader, layout, member(activation->thread, layout->thread.stack));
     vm_address end = read_ref(walk->reader, layout, member(activation->thread, layout->thread.max_stack));
-    if (walk->stack->in_vm_code || base < READER_PAGE_SIZE)
+    if (base < start || base > end + STACK_RESERVE || end - start > MAX_LUA_STACK_SIZE)
+        return base_in_present_stack(walk, activation, start, base);
+
+    /* The allocator's links in a freed stack can pass for frames, but they do not end where frames do. */
+    vm_address bottom = member(start, function_slot_distance(layout));
+    bool has_outer = read_u64(walk->reader, member(activation->c_frame, layout->c_frame.previous));
+    if (below == bottom || (has_outer && below > bottom))
         return 0;
-    return base >= start && base <= end + STACK_RESERVE && end - start < MAX_LUA_STACK_SIZE
-               ? base_in_new_stack(walk, activation, start, base)
-               : base_in_present_stack(walk, activation, start, base);
+    vm_address moved = base_in_new_stack(walk, activation, start, base);
+    /* For one instruction L->stack is new and L->maxstack old, and the old stack may lie between them. */
+    return moved || below ? moved : base_in_present_stack(walk, activation, start, base);
 }

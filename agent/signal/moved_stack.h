@@ -3,5 +3,7 @@
 
 #include "agent/signal/walk.h"
 
-/* For a walk from `base` that has failed: returns where that frame has moved to, or 0. */
-vm_address base_in_moved_stack(const struct walk *walk, const struct activation *activation, vm_address base);
+/* A walk from `base` has ended at `below`, which is 0 if it failed. If it was on a stack that has moved,
+ * returns where that first frame is now; else 0. */
+vm_address base_in_moved_stack(const struct walk *walk, const struct activation *activation, vm_address base,
+                               vm_address below);

@@ -73,8 +73,44 @@ static bool lies_on_stack(struct reader *reader, const struct vm_layout *layout,
     return true;
 }
 
+/* Whether the trace could as well have started in the frame at `base`: it runs the same code as the old one.
+ */
+static bool repeats(struct reader *reader, const struct vm_layout *layout, vm_address old_base,
+                    vm_address base)
+{
+    vm_address code[2];
+    for (int i = 0; i < 2; i++) {
+        struct lua_position position = lua_frame_at(reader, layout, i ? base : old_base);
+        struct frame frame = {0};
+        lua_frame_describe(reader, layout, &position, &frame);
+        code[i] = read_ref(reader, layout, member(frame.address, layout->function.bytecode));
+    }
+    return code[0] == code[1];
+}
+
+static bool any_is(const uint64_t *values, size_t count, uint64_t wanted)
+{
+    for (size_t i = 0; i < count; i++)
+        if (values[i] == wanted)
+            return true;
+    return false;
+}
+
+/* In a recursion, the frames below the trace look just like those that it adds. Then the trace's registers
+ * tell, as one of them nearly always held its base. If not, the restoring code's own pointer does. */
+static bool has_moved(const struct walk *walk, const struct vm_layout *layout, vm_address saved_registers,
+                      vm_address base, vm_address old_base)
+{
+    uint64_t saved[REGISTER_PC] = {0};
+    reader_copy(walk->reader, saved_registers, saved, sizeof saved);
+    if (any_is(saved, REGISTER_PC, old_base) || any_is(saved, REGISTER_PC, base))
+        return any_is(saved, REGISTER_PC, old_base);
+    return !walk->in_protected_call ||
+           any_is(walk->innermost->value, REGISTER_PC, member(old_base, -function_slot_distance(layout)));
+}
+
 vm_address base_before_restoring(const struct walk *walk, const struct activation *activation,
-                                 vm_address trace, uint32_t exit)
+                                 vm_address trace, uint32_t exit, vm_address saved_registers)
 {
     const struct vm_layout *layout = activation->layout;
     vm_address base = read_u64(walk->reader, member(activation->thread, layout->thread.base));
@@ -83,9 +119,11 @@ vm_address base_before_restoring(const struct walk *walk, const struct activatio
 
     /* With GC64, L->base moves once, at the end. Without, it follows each frame as that is written. */
     for (uint32_t written = count; written > 0; written = layout->gc64 ? 0 : written - 1) {
-        vm_address candidate = base - frames[written - 1].distance;
-        if (lies_on_stack(walk->reader, layout, frames, written, candidate))
-            return candidate;
+        vm_address old_base = base - frames[written - 1].distance;
+        if (lies_on_stack(walk->reader, layout, frames, written, old_base) &&
+            (!repeats(walk->reader, layout, old_base, base) ||
+             has_moved(walk, layout, saved_registers, base, old_base)))
+            return old_base;
     }
     return base;
 }

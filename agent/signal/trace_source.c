@@ -3,7 +3,6 @@
 #include "contract/record_types.h"
 
 enum {
-    OBJECT_PROTOTYPE = 7,
     LUA_HEADER_OPCODES = 6, /* FUNCF to JFUNCV */
     MAX_REF = 0xffff,
     MAX_MAP_COUNT = 1 << 20,

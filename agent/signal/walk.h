@@ -25,6 +25,7 @@ struct walk {
     const struct registers *innermost;
     vm_address callee_entry; /* of the native function that it has called, or 0 */
     bool at_call;            /* its PC is a return address */
+    bool in_protected_call;  /* the last activation was only running C code under protection */
     bool classified;         /* the state is settled: a Lua frame has been found */
     bool finished;           /* the mode needs no more */
     bool outside_vm;         /* a frame so far was foreign code's, called through the FFI */

@@ -132,7 +132,8 @@ static bool step_exit(struct walk *walk, const struct interpreter_rule *rule, st
                         (int32_t)trace > 0 ? trace : (uint32_t)walk->registers.value[REGISTER_RCX],
                         (uint16_t)walk->registers.value[REGISTER_RAX]);
     else
-        add_restoring_frames(walk, &activation);
+        add_restoring_frames(walk, &activation,
+                             member(walk_sp(walk), rule->stack_offset + 16 - REGISTER_PC * 8));
     return leave_trace(walk, &activation);
 }
 
@@ -148,7 +149,7 @@ static bool step_subroutine(struct walk *walk, const struct interpreter_rule *ru
 /* A stub stands for the instruction that it jumps to, less what it has yet to push. */
 static bool step_interpreter(struct walk *walk, const struct vm_build *build, struct stub stub)
 {
-    if (walk->at_call && is_landing_pad(build, stub.target + 1))
+    if (walk->at_call && !stub.push_count && is_landing_pad(build, stub.target + 1))
         stub.target++;
     const struct interpreter_rule *rule = rule_for(build, stub.target);
     struct activation activation;
@@ -170,12 +171,13 @@ static bool step_interpreter(struct walk *walk, const struct vm_build *build, st
     /* While C enters or leaves, the C frame may not name a thread yet, and there is nothing to add. */
     vm_address c_frame = member(walk_sp(walk), rule->stack_offset) - 8 * (vm_address)stub.push_count;
     bool may_be_unset = rule->kind == RULE_EMPTY || rule->flags & RULE_CALLBACK;
+    walk->in_protected_call = rule->kind == RULE_EMPTY && walk->at_call;
     if (rule->kind == RULE_FRAMES || rule->base < REGISTER_COUNT) {
         bool opened = activation_open(walk, build, c_frame, &activation);
+        if (!may_be_unset && (!opened || (walk->at_call && !has_native_caller(walk, build, c_frame))))
+            return skip_to_catcher(walk, build);
         if (opened && activation_is_live(walk, &activation))
             add_interpreter_frames(walk, &activation, rule);
-        else if (!may_be_unset && !(opened && has_native_caller(walk, build, c_frame)))
-            return skip_to_catcher(walk, build);
     }
     activation_unwind(walk, build, c_frame);
     return true;
@@ -183,9 +185,10 @@ static bool step_interpreter(struct walk *walk, const struct vm_build *build, st
 
 static bool step_generated_code(struct walk *walk)
 {
-    struct stub stub = walk->at_call ? (struct stub){0} : stub_follow(walk->reader, walk_pc(walk));
+    /* The only return address that leads to a stub is where an error in a trace is to land. */
+    struct stub stub = stub_follow(walk->reader, walk->registers.value[REGISTER_PC]);
     const struct vm_build *build = build_of_interpreter(walk->walker->process, stub.target);
-    if (build)
+    if (build && (!walk->at_call || stub.push_count == sizeof stub.pushed))
         return step_interpreter(walk, build, stub);
 
     struct activation activation;

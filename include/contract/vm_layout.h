@@ -42,6 +42,16 @@ static inline const char *vm_feature_name(unsigned bit)
     return names[bit];
 }
 
+/* An object's gct. */
+enum object_type {
+    OBJECT_STRING = 4,
+    OBJECT_THREAD = 6,
+    OBJECT_PROTOTYPE = 7,
+    OBJECT_FUNCTION = 8,
+    OBJECT_TRACE = 9,
+    OBJECT_TABLE = 11,
+};
+
 struct vm_layout {
     uint64_t fingerprint;
     uint32_t features;

@@ -117,7 +117,9 @@ static enum meaning load(const struct step *step, struct operand address)
         return MEANS_NOTHING;
 
     if (is_member(step, address, MEANS_BASE, -link_slot_distance(layout))) {
-        knowledge->kind = RULE_FRAMES; /* if it had none, a coroutine has just been resumed */
+        if (knowledge->kind == RULE_EMPTY)
+            knowledge->function_slot = SLOT_LOST; /* a coroutine is resumed, and its yield is over */
+        knowledge->kind = RULE_FRAMES;
         knowledge->at_header = false;
         knowledge->places[PLACE_SAVED_PC] = MEANS_NOTHING;
         lower_trust(&knowledge->function_slot, SLOT_DOUBTFUL);
