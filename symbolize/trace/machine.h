@@ -30,8 +30,8 @@ enum {
 
 struct machine_instruction {
     enum machine_kind kind;
-    bool is_jumped_over;
-    uint8_t written; /* the register, as LuaJIT numbers them */
+    bool continues_previous; /* a jump passes over it, or it stores the other half of a value */
+    uint8_t written;         /* the register, as LuaJIT numbers them */
     /* The IR instructions that it may come from. The trace's head counts as IR_BASE_REF's, its tail as that
      * of one past the last. */
     uint32_t first_ref, last_ref;

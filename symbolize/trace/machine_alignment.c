@@ -91,7 +91,7 @@ static bool closes(const struct item *item, const struct machine_instruction *la
     if (entry->spill)
         return last->kind == MACHINE_SPILL;
     if (last->kind & MACHINE_GUARDS)
-        return entry->is_guard;
+        return entry->is_guard && entry->opcode != IR_RETF;
     if (last->kind == MACHINE_STORE)
         return item->needs == MACHINE_STORE || entry->opcode == IR_CNEW || entry->opcode == IR_CNEWI ||
                entry->opcode == IR_BUFHDR || entry->opcode == IR_TMPREF;
@@ -106,15 +106,17 @@ struct run {
     unsigned cost;
 };
 
-static void run_extend(struct run *run, const struct item *item, enum machine_kind kind)
+static void run_extend(struct run *run, const struct item *item, const struct machine_instruction *next)
 {
+    enum machine_kind kind = next->kind;
     bool is_repeat = run->seen & kind & ~(uint32_t)(MACHINE_COMMON | MACHINE_CONVERT);
     if (!(kind & (MACHINE_COMMON | item->needs | item->allows)))
         run->cost += COST_MISFIT;
     else if (item->is_loose)
         run->cost += (kind == MACHINE_GUARD && !(run->seen & MACHINE_CALL)) ||
                      (is_repeat && kind == MACHINE_STORE && item->ref == IR_BASE_REF);
-    else if (is_repeat && (kind != MACHINE_STORE || item->entry->opcode == IR_XSTORE))
+    else if (is_repeat &&
+             (kind != MACHINE_STORE || (item->needs == MACHINE_STORE && !next->continues_previous)))
         run->cost += kind == MACHINE_GUARD && item->entry->opcode == IR_SLOAD ? COST_UNUSUAL : COST_ODD_END;
     run->seen |= kind;
 }
@@ -125,9 +127,9 @@ static bool is_cut_short(const struct alignment *alignment, const struct item *i
     if (end == alignment->trace->instruction_count)
         return false;
     const struct machine_instruction *next = &alignment->machine[end];
-    if (next->is_jumped_over)
+    if (next->continues_previous)
         return true;
-    if (item->needs == MACHINE_STORE || item->entry->opcode == IR_CNEW || item->entry->opcode == IR_CNEWI)
+    if (item->entry->opcode == IR_CNEW || item->entry->opcode == IR_CNEWI)
         return next->kind == MACHINE_STORE;
     return next->written == item->written &&
            (alignment->machine[end - 1].kind & (MACHINE_GUARDS | MACHINE_CALL));
@@ -182,7 +184,7 @@ static bool try_runs(struct alignment *alignment, struct item *item, size_t star
         }
         if (end == item->last_end || (end - start == MAX_RUN && !item->is_loose))
             break;
-        run_extend(&run, item, alignment->machine[end].kind);
+        run_extend(&run, item, &alignment->machine[end]);
     }
     claim(alignment, start, claimed, item->ref);
     return found;

@@ -109,12 +109,28 @@ static struct machine_instruction classify(csh capstone, const struct record_tra
     return (struct machine_instruction){.kind = MACHINE_CALL, .written = NO_MACHINE_REGISTER};
 }
 
+/* `previous` is where the instruction before stored 4 bytes, and becomes where this one does. */
+static bool stores_other_half(const cs_insn *instruction, enum machine_kind kind, x86_op_mem *previous)
+{
+    const cs_x86_op *target = &instruction->detail->x86.operands[0];
+    x86_op_mem other = *previous;
+    *previous = (x86_op_mem){.scale = -1};
+    if (kind != MACHINE_STORE || target->size != 4)
+        return false;
+    uint64_t distance = (uint64_t)target->mem.disp - (uint64_t)other.disp;
+    if (other.scale == target->mem.scale && other.base == target->mem.base &&
+        other.index == target->mem.index && (distance == 4 || -distance == 4))
+        return true;
+    *previous = target->mem;
+    return false;
+}
+
 static void mark_jumped_over(const struct trace *trace, struct machine_instruction *machine)
 {
     vm_address furthest = 0;
     for (size_t i = 0; i < trace->instruction_count; i++) {
         const struct trace_instruction *instruction = &trace->instructions[i];
-        machine[i].is_jumped_over = trace->record->code_address + instruction->offset < furthest;
+        machine[i].continues_previous |= trace->record->code_address + instruction->offset < furthest;
         if (instruction->branch == TRACE_BRANCH_INSIDE && instruction->target > furthest)
             furthest = instruction->target;
     }
@@ -133,8 +149,12 @@ struct machine_instruction *machine_decode(struct trace *trace)
     const uint8_t *code = trace->code;
     size_t size = record->code_count;
     uint64_t address = record->code_address;
-    while (instruction && cs_disasm_iter(capstone, &code, &size, &address, instruction))
-        *ARRAY_PUSH(machine) = classify(capstone, record, instruction, ARRAY_PUSH(instructions));
+    x86_op_mem stored = {.scale = -1};
+    while (instruction && cs_disasm_iter(capstone, &code, &size, &address, instruction)) {
+        struct machine_instruction next = classify(capstone, record, instruction, ARRAY_PUSH(instructions));
+        next.continues_previous = stores_other_half(instruction, next.kind, &stored);
+        *ARRAY_PUSH(machine) = next;
+    }
     if (instruction)
         cs_free(instruction, 1);
     cs_close(&capstone);
