@@ -24,6 +24,7 @@ enum {
 extern void *__libc_stack_end;
 
 static pthread_key_t ending;
+static _Atomic int spare_count; /* it saves searching a long list in vain */
 
 static struct agent_thread *map_thread(void)
 {
@@ -44,12 +45,22 @@ static struct agent_thread *map_thread(void)
     return thread;
 }
 
-struct agent_thread *threads_claim(void)
+static struct agent_thread *claim_spare(void)
 {
-    struct agent_thread *thread = agent.threads;
+    struct agent_thread *thread = spare_count > 0 ? agent.threads : NULL;
     while (thread && (thread->in_use || atomic_exchange(&thread->in_use, true)))
         thread = thread->next;
-    if (!thread && !(thread = map_thread()))
+    if (thread)
+        spare_count--;
+    return thread;
+}
+
+struct agent_thread *threads_claim(void)
+{
+    struct agent_thread *thread = claim_spare();
+    if (!thread)
+        thread = map_thread();
+    if (!thread)
         return NULL;
     thread->busy = thread->adopted = thread->host_blocks_signal = thread->is_silenced = false;
     thread->host_signal_stack = (stack_t){0};
@@ -62,6 +73,7 @@ void threads_release(struct agent_thread *thread)
 {
     thread->tid = 0;
     thread->in_use = false;
+    spare_count++;
 }
 
 static bool create_timers(struct agent_thread *thread, pid_t tid)

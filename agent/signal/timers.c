@@ -15,6 +15,7 @@ enum {
     PERF_PAGE_SIZE = 4096,
     SHORTEST_PERF_PERIOD = 50000, /* well above what a signal takes */
     REST_FACTOR = 3,
+    LONG_CALL = 200000,
     /* Kernel time waits this many ticks for one that shows its stack. */
     TICKS_OF_CREDIT = 6,
     QUIET_TICKS_BEFORE_SLOWING = 25
@@ -161,12 +162,23 @@ void timers_slow_down(struct timers *timers)
     set_tick_interval(timers, SLOW_TICK);
 }
 
-/* Only two slow calls in a row count: one alone has mostly been preempted. */
-void timers_charge(struct timers *timers, uint64_t start, uint64_t end)
+/* The CPU clock is too dear to read around every call. But the account stands at about the time of the
+ * signal, so after a long call that clock tells how much of it the thread was preempted for. */
+static uint64_t without_preemption(const struct timers *timers, uint64_t elapsed)
+{
+    if (elapsed <= LONG_CALL)
+        return elapsed;
+    int64_t used = (int64_t)(cpu_time() - timers->accounted);
+    return used < (int64_t)elapsed ? larger(used > 0 ? (uint64_t)used : 0, LONG_CALL) : elapsed;
+}
+
+/* Only two slow calls in a row lead to a rest: one alone has mostly met cold caches or a new definition. */
+uint64_t timers_charge(struct timers *timers, uint64_t start, uint64_t end)
 {
     uint64_t cost = end - start;
     timers->rests_until = end + REST_FACTOR * (cost < timers->last_cost ? cost : timers->last_cost);
     timers->last_cost = cost;
+    return without_preemption(timers, cost);
 }
 
 uint64_t timers_weigh_perf_signal(struct timers *timers, uint64_t now)

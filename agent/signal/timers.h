@@ -53,9 +53,9 @@ void timers_stop(struct timers *timers, bool stay_alert);
 /* Leaves only the slow tick, but keeps the account. */
 void timers_slow_down(struct timers *timers);
 
-/* Notes what a sample cost. Where stacks are so deep that the handler would take more than a quarter of the
- * thread's time, signals are let pass, and their weight goes to the next sample. */
-void timers_charge(struct timers *timers, uint64_t start, uint64_t end);
+/* Notes, and returns, what a sample cost. Where stacks are so deep that the handler would take more than a
+ * quarter of the thread's time, signals are let pass, and their weight goes to the next sample. */
+uint64_t timers_charge(struct timers *timers, uint64_t start, uint64_t end);
 
 uint64_t timers_weigh_perf_signal(struct timers *timers, uint64_t now);
 struct tick_weights timers_weigh_tick(struct timers *timers, bool from_kernel);

@@ -33,7 +33,7 @@ void print_recording_summary(const struct recorder *recorder)
     const struct ring_tally *tally = &recorder->tally;
     const char *path = recorder->output.shown;
     notices_each(recorder, print_notice, NULL);
-    if (tally->counts.lost)
+    if (tally->counts.lost && !(recorder->session->problems & PROBLEM_NO_FREE_RING))
         print_warning(
             "%" PRIu64
             " samples were lost, because the recorder fell behind: raise --buffer-size, or lower -F",

@@ -169,16 +169,31 @@ static inline uint32_t session_ring_capacity(const struct recording_settings *se
     return kilobytes * 1024;
 }
 
+/* Half of the space holds rings of the capacity asked for. The other half holds smaller ones, which are
+ * leased only when hundreds of threads are busy, and each of those has little time to fill its ring. */
+static inline uint32_t session_small_ring_capacity(uint32_t capacity)
+{
+    return capacity / 4 > MIN_BUFFER_KILOBYTES * 1024 ? capacity / 4 : MIN_BUFFER_KILOBYTES * 1024;
+}
+
 static inline uint32_t session_ring_count(uint32_t capacity)
 {
-    uint32_t count = SESSION_RING_BYTES / capacity;
+    uint32_t count =
+        SESSION_RING_BYTES / 2 / capacity + SESSION_RING_BYTES / 2 / session_small_ring_capacity(capacity);
     return count < SESSION_MAX_RINGS ? count : SESSION_MAX_RINGS;
 }
 
 static inline struct ring session_ring_at(struct session *session, uint32_t index, uint32_t capacity)
 {
-    return (struct ring){&session->rings[index].cursors, session->ring_bytes + (size_t)index * capacity,
-                         capacity};
+    struct ring ring = {&session->rings[index].cursors, session->ring_bytes, capacity};
+    uint32_t large_count = SESSION_RING_BYTES / 2 / capacity;
+    if (index >= large_count) {
+        ring.data += SESSION_RING_BYTES / 2;
+        ring.capacity = session_small_ring_capacity(capacity);
+        index -= large_count;
+    }
+    ring.data += (size_t)index * ring.capacity;
+    return ring;
 }
 
 static inline bool session_recorder_lives(struct session *session, uint64_t now)

@@ -162,7 +162,7 @@ void scenario_short_processes(void)
     lua_State *vm = new_vm();
     call_for(vm, "work", 0.001);
     int killed = 0;
-    for (int i = 0; i < 1200; i++) {
+    for (int i = 0; i < 1500; i++) {
         pid_t child = fork();
         if (child == 0) {
             call_for(vm, "work", 0.0005);

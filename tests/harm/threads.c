@@ -170,6 +170,28 @@ void scenario_short_threads(void)
     printf("leaks: %d\n", count_resources() > early + 10);
 }
 
+static pthread_barrier_t all_have_worked;
+
+static void *work_and_stay(void *vm)
+{
+    call_for(vm, "work", 0.001);
+    pthread_barrier_wait(&all_have_worked);
+    return NULL;
+}
+
+void scenario_thousand_threads(void)
+{
+    enum {
+        COUNT = 1000
+    };
+    static pthread_t threads[COUNT];
+    pthread_barrier_init(&all_have_worked, NULL, COUNT);
+    for (int i = 0; i < COUNT; i++)
+        threads[i] = start_thread(work_and_stay, new_vm(), 65536);
+    for (int i = 0; i < COUNT; i++)
+        pthread_join(threads[i], NULL);
+}
+
 void scenario_moving_vms(void)
 {
     for (int i = 0; i < 20; i++) {

@@ -74,12 +74,20 @@ def test_thousands_of_threads_shorter_than_a_period_get_their_share_and_leak_not
     assert capture.stacks().under("run_job") > (1000 if timer == "perf" else 0)
 
 
+def test_a_thousand_threads_at_once_each_get_a_ring(ljprof):
+    capture = ljprof.record([HOST, "thousand_threads"], "-F", 5000, "--timer", "perf")
+    assert "than there are buffers" not in capture.process.stderr
+    assert len(capture.info()["processes"][0]["threads"]) > 950
+    assert capture.stacks().under("work") > 2000
+
+
 def test_more_short_processes_than_rings_reuse_them_even_when_killed(ljprof):
-    capture = ljprof.record([HOST, "short_processes"], "-F", 10000, "--timer", "perf")
+    """There are 640 rings at this size."""
+    capture = ljprof.record([HOST, "short_processes"], "-F", 10000, "--buffer-size", 512, "--timer", "perf")
     info = capture.info()
-    assert capture.process.stdout == "killed 600\ndone\n"
-    assert info["lost"] == 0 and len(info["processes"]) > 1100
-    assert capture.stacks().under("work") > 1200
+    assert capture.process.stdout == "killed 750\ndone\n"
+    assert info["lost"] == 0 and len(info["processes"]) > 1400
+    assert capture.stacks().under("work") > 1500
 
 
 @pytest.mark.parametrize("way", ["record", "preload"])
