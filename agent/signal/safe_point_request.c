@@ -1,5 +1,7 @@
 #include "agent/signal/safe_point_request.h"
 
+#include "agent/signal/agent.h"
+
 enum {
     /* In hookmask: a hook, a finalizer or an event handler is running, or the VM is being closed. */
     HOOK_ACTIVE = 0x10
@@ -28,6 +30,8 @@ void safe_point_request_if_needed(const struct stack *stack, struct reader *read
     if (!instrument_is_wanted(INSTRUMENTS_IN_EVERY_VM) || !stack->global)
         return;
     const struct host_lua *lua = host_lua_of(stack->build);
+    if (!lua)
+        agent_note_problem(PROBLEM_NO_LUA_API);
     if (!lua || !may_set_hook(stack, reader, lua->layout))
         return;
     struct vm_entry *entry = vm_table_add(stack->global);

@@ -1,6 +1,7 @@
 #include "agent/vm/trace_events.h"
 
 #include <errno.h>
+#include <pthread.h>
 
 #include "agent/vm/abort_event.h"
 #include "agent/vm/perf_traces.h"
@@ -32,7 +33,11 @@ static int on_trace_event(lua_State *state)
 {
     const struct lua_api *api = &CALLING_LUA()->api;
     int saved_errno = errno;
+    /* Writing perf's files must not make this a point where the host's thread can be cancelled. */
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     handle(api->touserdata(state, LUA_FIRST_UPVALUE), state);
+    pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
     api->getfield(state, LUA_REGISTRYINDEX, HOST_HANDLER);
     return 1;

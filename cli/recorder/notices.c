@@ -29,6 +29,9 @@ static const struct {
      "a thread kept SIGPROF blocked and has no stacks for that time: preload libljprof.so "
      "or start recording before the program starts its threads"},
     {PROBLEM_EVENTS_LOST, "some trace aborts or zone ends were lost: raise --buffer-size"},
+    {PROBLEM_NO_LUA_API, "a LuaJIT does not export the Lua API, so --mode alloc, --precise, --jit-events, "
+                         "--perf-map and --jitdump "
+                         "cannot reach it: link the program with -rdynamic"},
     {PROBLEM_NO_FREE_RING,
      "samples were lost, because more threads were busy at once than there are buffers: a "
      "smaller --buffer-size gives more of them"},

@@ -57,6 +57,7 @@ enum session_problem {
     PROBLEM_SIGNAL_BLOCKED = 1 << 5,
     PROBLEM_NO_FREE_RING = 1 << 6,
     PROBLEM_EVENTS_LOST = 1 << 7, /* a trace abort or the end of a zone found its ring full */
+    PROBLEM_NO_LUA_API = 1 << 8,
 };
 
 enum build_state {

@@ -103,7 +103,8 @@ def test_the_rockspec_installs_the_module_and_the_program(tmp_path):
     source.mkdir()
     for part in "CMakeLists.txt", "LICENSE", "agent", "cli", "include", "scripts", "symbolize":
         (source / part).symlink_to(ROOT / part)
+    headers = run(["pkg-config", "--variable=includedir", "luajit"]).stdout.strip()
     run(["luarocks", "--lua-version=5.1", "--tree", tree, "make", "agent/api/ljprof-scm-1.rockspec", "CFLAGS=-O0",
-         "LUA_INCDIR=" + run(["pkg-config", "--variable=includedir", "luajit"]).stdout.strip()], cwd=source, timeout=900)
+         f"LUA_INCDIR={headers}"], cwd=source, timeout=900)
     assert_records(START_AND_STOP, tmp_path, env={"LUA_PATH": tree / "share/lua/5.1/?.lua"})
     assert "samples" in run([tree / "bin/ljprof", "info", "--json"], cwd=tmp_path).stdout

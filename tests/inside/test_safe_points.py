@@ -23,6 +23,14 @@ def test_a_vm_found_by_a_sample_keeps_its_hook_and_every_call_of_it(ljprof, host
     assert capture.stacks().under("make") > 10e6
 
 
+def test_a_host_that_hides_the_lua_api_runs_and_the_capture_says_what_is_missing(ljprof):
+    hidden = compile_c(FIXTURES / "plain_host.c", ljprof.folder / "hidden", *luajit_flags(link=False),
+                       "-l:libluajit-5.1.a", "-lm")
+    capture = ljprof.record([hidden, "untouched"], "--precise")
+    assert capture.process.stdout == "untouched\n"
+    assert "does not export the Lua API" in capture.run("report").stderr
+
+
 @pytest.mark.parametrize("name", ["luajit-nogc64", "luajit-openresty"])
 def test_precise_splits_straight_code_in_other_builds(name):
     check_workload("straight", "-F", 10000, luajit=luajit_host(name), seconds=0.5)
