@@ -1,9 +1,10 @@
 # shellcheck shell=bash
 # What the scripts in this folder share. Sourcing it moves to the top of the checkout.
 set -euo pipefail
-cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-export LJPROF_BUILD=${LJPROF_BUILD:-$PWD/build}
+LJPROF_BUILD=$(realpath -m "${LJPROF_BUILD:-$(dirname "${BASH_SOURCE[0]}")/../build}")
+export LJPROF_BUILD
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 say() {
     printf '\n== %s\n' "$*"

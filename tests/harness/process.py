@@ -18,13 +18,17 @@ def ordinary_user():
     return {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
 
 
+def is_recording_option(variable):
+    return variable.startswith("LJPROF_") and variable not in ("LJPROF_BUILD", "LJPROF_HOSTS")
+
+
 @contextlib.contextmanager
 def started(command, env=None, **options):
     """Starts `command` in a process group of its own, and kills the group if the command is left running.
 
     `env` adds to the environment; None removes a variable. The options are subprocess.Popen's.
     """
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("LJPROF_")}
+    inherited = {name: value for name, value in os.environ.items() if not is_recording_option(name)}
     environment = {name: str(value) for name, value in (inherited | (env or {})).items() if value is not None}
     defaults = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     if options.get("text", True):
