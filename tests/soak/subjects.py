@@ -46,6 +46,8 @@ def script_subject(script: Path, luajit: str, options: list[str], flags: list[st
     environment |= {"LUA_PATH": f"{WORKLOADS}/?.lua;{environment.get('LUA_PATH', ';')}", "LUA_CPATH": f"{folder}/?.so"}
     command = [*words_of(f"{HOSTS}/get", luajit), *flags, str(script)]
     name = " ".join([luajit, *flags, script.name])
+    # An alloc run takes about as many stacks as the others. Other modes do not heed the interval.
+    environment["LJPROF_ALLOC_INTERVAL"] = "32768"
     return Subject(name, [], command, header[1].split() if header else options, environment)
 
 
