@@ -12,7 +12,10 @@ enum {
 };
 
 struct tally {
-    uint64_t weight, samples;
+    uint64_t weight;
+    /* The collector leaves a trace to finish each cycle, so its time is no sign of a path that is not
+     * compiled. */
+    uint64_t weight_outside_gc, samples_outside_gc;
     capture_id callee; /* the one with the most weight */
     uint64_t callee_weight;
     /* The commonest exact event of a root trace, and of any other. */
@@ -39,7 +42,10 @@ static void count_sample(void *context, const struct profile_sample *sample)
     struct tally *tally = &counter->tallies[blame.place];
     if (compiling_could_save(counter->places, sample->record)) {
         tally->weight += sample->weight;
-        tally->samples++;
+        if (sample->record->state != VM_STATE_GC) {
+            tally->weight_outside_gc += sample->weight;
+            tally->samples_outside_gc++;
+        }
     }
     uint64_t weight = blame.place && blame.callee
                           ? add_to_sum(counter, key_of_pair(blame.place, blame.callee), sample->weight)
@@ -106,8 +112,9 @@ static bool is_listed(const struct profile *profile, uint32_t flags, const struc
 {
     if (!(flags & CAPTURE_ABORT_COMPILED))
         return tally->weight || tally->event_counts[0] || tally->event_counts[1];
-    return tally->event_counts[1] || (tally->samples >= COMPILED_LEAST_SAMPLES &&
-                                      tally->weight * 100 >= profile->totals.weight * COMPILED_LEAST_PERCENT);
+    return tally->event_counts[1] ||
+           (tally->samples_outside_gc >= COMPILED_LEAST_SAMPLES &&
+            tally->weight_outside_gc * 100 >= profile->totals.weight * COMPILED_LEAST_PERCENT);
 }
 
 static void add_row(struct abort_rows *aborts, const struct profile *profile, const struct abort_place *place,

@@ -130,3 +130,17 @@ spin(caller)
 """)
     assert [row for row in capture.json("report", "--aborts") if row["partly_compiled"]] == []
     assert 3 in costly_rows(capture)
+
+
+def test_a_compiled_loop_is_not_listed_for_leaving_its_trace_to_finish_a_collection(ljprof):
+    # Weak tables are cleared in the one phase that cannot run inside a trace.
+    capture = record(ljprof, """
+local weak, kept = setmetatable({}, { __mode = "v" }), {}
+for i = 1, 20000 do weak[i] = i end
+collectgarbage("setpause", 105)
+spin(function() for i = 1, 1e5 do kept[1] = { i } end end)
+""")
+    finishing = capture.stacks("--state", "gc", "--split", "trace")
+    outside_traces = sum(count for stack, count in finishing.items() if "[trace" not in "".join(stack))
+    assert outside_traces > 0.05 * capture.info()["samples"]
+    assert [row for row in capture.json("report", "--aborts") if row["line"] == 5 and row["kind"] == "loop"] == []
