@@ -206,7 +206,6 @@ struct capture_trace {
     uint32_t loop_offset; /* where the loop's body starts in the code; 0 if there is none */
     uint32_t code_size;
     struct capture_bytes code;
-    uint64_t exit_stubs_address; /* of exit 0's stub, or 0 */
     uint32_t exit_count;
 };
 

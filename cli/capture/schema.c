@@ -66,7 +66,7 @@ FIELDS(trace, 5,
        CHOICE(trace, kind, CAPTURE_TRACE_KIND_COUNT, CAPTURE_TRACE_LOOP), PLAIN(trace, parent_number),
        PLAIN(trace, parent_exit), PLAIN(trace, root_number), REFERENCE(trace, root_start, LOCATION),
        PLAIN(trace, link_type), PLAIN(trace, link_number), PLAIN(trace, loop_offset), PLAIN(trace, code_size),
-       PLAIN(trace, code), PLAIN(trace, exit_stubs_address), PLAIN(trace, exit_count));
+       PLAIN(trace, code), PLAIN(trace, exit_count));
 FIELDS(trace_range, 2,
        REFERENCE(trace_range, trace, TRACE), PLAIN(trace_range, offset), REFERENCE(trace_range, stack, STACK));
 FIELDS(trace_target, 2,

@@ -16,6 +16,7 @@ struct stack_facts {
     uint32_t plain_path;    /* its node plus one, where there are no splits; 0 until it is known */
     uint32_t last_tally;    /* the item of profile.stacks that its last sample went to */
     uint8_t matches;
+    bool is_internal, calls_internals; /* of its innermost frame */
 };
 
 struct profile_builder {

@@ -1,5 +1,6 @@
 /* Turns the catalog's stacks of locations into the profile's tree of frames. */
 #include "cli/profile/builder.h"
+#include "contract/frame.h"
 
 #include <string.h>
 
@@ -16,6 +17,29 @@ static bool runs_a_trace(const struct capture_location *location)
            CAPTURE_LOCATION_COMPILED;
 }
 
+/* Finds LuaJIT's own C code, whether or not it has symbols. A host that links LuaJIT statically shares its
+ * module, so that alone does not tell: the code must be nameless, be named as LuaJIT's is, or be reached from
+ * VM work by way of such code. `facts` come in as the caller's. */
+static void mark_internals(const struct catalog *catalog, const struct capture_function *function,
+                           struct stack_facts *facts)
+{
+    const char *name = function->name;
+    if (function->kind != CAPTURE_FUNCTION_NATIVE) {
+        bool is_vm_work =
+            function->kind == CAPTURE_FUNCTION_BUILTIN || function->kind == CAPTURE_FUNCTION_MARKER;
+        facts->is_internal = false;
+        facts->calls_internals = is_vm_work && strcmp(name, "cdata.__call") != 0 &&
+                                 strcmp(name, frame_marker_name(MARKER_TRUNCATED)) != 0;
+        return;
+    }
+    bool is_reached = catalog->modules.items[function->module].holds_vm &&
+                      !(function->flags & CAPTURE_FUNCTION_CALLED_FROM_LUA) &&
+                      (facts->calls_internals || strncmp(name, "lj_", strlen("lj_")) == 0);
+    facts->is_internal = is_reached || (function->flags & CAPTURE_FUNCTION_VM_INTERNAL);
+    facts->calls_internals =
+        is_reached && !strstr(name, "call"); /* as lj_vm_ffi_call, it may call the host */
+}
+
 void paths_prepare(struct profile *profile)
 {
     struct profile_builder *builder = profile->builder;
@@ -30,6 +54,7 @@ void paths_prepare(struct profile *profile)
         facts.matches |= builder->frame_matches.items[profile_frame_of(profile, location->function)];
         if (catalog->functions.items[location->function].kind == CAPTURE_FUNCTION_LUA)
             facts.lua_location = stack.location;
+        mark_internals(catalog, &catalog->functions.items[location->function], &facts);
         if (runs_a_trace(location))
             facts.trace_stack = (capture_id)id;
         *ARRAY_PUSH(builder->stack_facts) = facts;
@@ -64,37 +89,25 @@ static uint32_t split_under(struct profile *profile, uint32_t parent, enum split
     return child_of(profile, parent, frame_of_split(profile, split, thing));
 }
 
-/* A builtin that calls Lua's C API is doing its own work, and so is the collector. */
-static bool serves_the_vm(const struct profile *profile, uint32_t parent,
-                          const struct capture_function *function)
-{
-    const struct profile_frame *caller = &profile->frames.items[profile->nodes.items[parent].frame];
-    bool is_vm = caller->kind == CAPTURE_FUNCTION_BUILTIN ||
-                 (caller->kind == CAPTURE_FUNCTION_MARKER && caller->function);
-    return is_vm && (strncmp(function->name, "lua_", 4) == 0 || strncmp(function->name, "luaL_", 5) == 0) &&
-           profile->catalog.modules.items[function->module].holds_vm;
-}
-
 static bool is_hidden(const struct profile *profile, const struct surroundings *around, uint32_t parent,
-                      const struct capture_function *function)
+                      capture_id stack, const struct capture_function *function)
 {
     if (function->kind != CAPTURE_FUNCTION_NATIVE)
         return false;
     /* With no frame above it, it was the host that called it, through lua_cpcall. */
     if (function->flags & CAPTURE_FUNCTION_CALLED_FROM_LUA)
         return profile->selection.lua_only && parent == around->root;
-    if (profile->selection.lua_only)
-        return true;
-    return profile->selection.fold_internals &&
-           ((function->flags & CAPTURE_FUNCTION_VM_INTERNAL) || serves_the_vm(profile, parent, function));
+    return profile->selection.lua_only ||
+           (profile->selection.fold_internals && profile->builder->stack_facts.items[stack].is_internal);
 }
 
 static uint32_t add_location(struct profile *profile, const struct surroundings *around, uint32_t node,
-                             capture_id id)
+                             capture_id stack)
 {
+    capture_id id = profile->catalog.stacks.items[stack].location;
     const struct capture_location *location = &profile->catalog.locations.items[id];
     const struct capture_function *function = &profile->catalog.functions.items[location->function];
-    if (is_hidden(profile, around, node, function))
+    if (is_hidden(profile, around, node, stack, function))
         return node;
     struct profile_node child = {.parent = node, .frame = profile_frame_of(profile, location->function)};
     if (profile->selection.keep_lines) {
@@ -132,7 +145,7 @@ static uint32_t path_of_stack(struct profile *profile, const struct surroundings
     }
     while (builder->pending.count) {
         stack = builder->pending.items[--builder->pending.count];
-        node = add_location(profile, around, node, stacks[stack].location);
+        node = add_location(profile, around, node, stack);
         if (around->trace_frame && stack == around->trace_stack)
             node = child_of(profile, node, around->trace_frame);
         uint64_t key = path_key(around, stack);

@@ -51,7 +51,7 @@ const struct option_spec selection_options[] = {
      .value_name = "WHAT,...",
      .choices = "process|thread|state|zone|trace|line|vm",
      .help = "Add these to stacks as frames"},
-    {.name = "internals", .help = "Keep LuaJIT's own nameless code, which tables count as its caller"},
+    {.name = "internals", .help = "Keep LuaJIT's own C functions, which tables count as their caller"},
     {0},
 };
 

@@ -22,7 +22,7 @@ enum split {
 
 enum selection_flag {
     SELECT_KEEP_LINES = 1 << 0,     /* nodes differ by their current line */
-    SELECT_FOLD_INTERNALS = 1 << 1, /* nameless code of the VM counts as its caller, unless --internals */
+    SELECT_FOLD_INTERNALS = 1 << 1, /* LuaJIT's own C code counts as its caller, unless --internals */
     SELECT_QUIET = 1 << 2,          /* no warnings */
     SELECT_OWN_NOTICES = 1 << 3,    /* the caller shows the recorder's warnings */
 };

@@ -43,7 +43,7 @@ static void describe_exits(FILE *out, const json_t *trace)
         double percent = percent_of(row_count(exit, "samples"), row_count(trace, "samples"));
         if (percent < 1 || !json_is_integer(json_object_get(exit, "exit")))
             continue;
-        fprintf(out, "%sexit %" PRIu64 " %.0f%% (line %" PRIu64 ")", ftell(out) ? ", " : "",
+        fprintf(out, "%sleaving by exit %" PRIu64 ": %.0f%% (line %" PRIu64 ")", ftell(out) ? "; " : "",
                 row_count(exit, "exit"), percent, row_count(exit, "line"));
     }
 }

@@ -8,7 +8,7 @@ from .capture import Capture
 
 HEADER = b"\x89LJPROF\n" + (1).to_bytes(4, "little")
 SESSION, PROCESS, THREAD, FUNCTION, LOCATION, STACK, SAMPLES = 1, 3, 5, 7, 9, 11, 13
-END, NOTICE, COUNTERS, VM, TRACE, FLUSH, ZONE, ZONE_INSTANCES = 2, 4, 6, 10, 18, 24, 28, 30
+END, NOTICE, COUNTERS, VM, MODULE, TRACE, FLUSH, ZONE, ZONE_INSTANCES = 2, 4, 6, 10, 12, 18, 24, 28, 30
 MODES = ["cpu", "wall", "alloc"]
 STATES = ["trace", "interpreter", "builtin", "c", "gc", "exit", "record", "optimize", "assemble", "host"]
 OFF_CPU, TRACE_EXIT, DERIVED, LIVE = 2, 4, 8, 16
@@ -69,7 +69,8 @@ class Crafted:
             function = self.define(FUNCTION, 1, lua[2], int(lua[3]), variant, 0, 0, lua[1])
             return self.define(LOCATION, function, int(lua[4] or lua[3]), 0, int(bool(lua[5])))
         kind = 0 if text.startswith("[unknown") else 4 if text[0] == "[" else 2 if "." in text else 3
-        return self.define(LOCATION, self.define(FUNCTION, kind, "", 0, 0, 0, 0, text, 0, int("+" in text)))
+        module = self.define(MODULE, "/bin/app", b"", 1) if kind == 3 else 0
+        return self.define(LOCATION, self.define(FUNCTION, kind, "", 0, 0, module, 0, text, 0, int("+" in text)))
 
     def zone(self, *names):
         zone = 0

@@ -33,6 +33,13 @@ def test_recursion_counts_once_and_nameless_internals_count_as_their_caller(app)
     assert ("luajit+0x10", 20) in table(app.json("report", "--internals"), "name", "self")
 
 
+def test_luajit_s_named_internals_are_folded_but_not_the_host_that_shares_their_module(tmp_path):
+    crafted = Crafted().sample(f"{WALK};string.gsub;match;lj_str_new").sample(f"{WALK};lj_tab_get;hashkey", 2)
+    crafted.sample(f"{WALK};cdata.__call;lj_ccall_func;lj_vm_ffi_call;box_select", 4).sample(f"{WALK};box_insert", 8)
+    rows = crafted.save(tmp_path / "static").json("report")
+    assert table(rows, "name", "self")[:4] == [("box_insert", 8), ("box_select", 4), (WALK, 2), ("string.gsub", 1)]
+
+
 def test_the_summary_says_where_the_time_went(app):
     lines = app.text("report").splitlines()
     assert lines[1] == "100 ms of CPU time: 100 samples over 1.00 s"
