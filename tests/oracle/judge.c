@@ -137,8 +137,6 @@ static void allow_way_onward(void)
     uint32_t first = position, last = reference_next_mark(position);
     if (!has_passed_mark) {
         allow(before.stack);
-        if (!is_lua(before.stack))
-            allow_return_from(before.stack);
         while (first < last && reference_stack(first) != before.stack)
             first++;
         first = reference_stack(first) == before.stack ? first : position;

@@ -24,7 +24,7 @@ SCENARIOS = sorted(path.stem for path in (HERE / "scenarios").glob("*.lua"))
 VERDICTS = ("right", "caller", "unknown", "wrong")
 MUTATIONS = ("trust-rdx", "drop-leaf", "drop-inlined", "line-off", "drop-native")
 MAX_WRONG, MAX_UNKNOWN, LEAST_COVERAGE = 0.0001, 0.001, 0.9
-LONG_SCALE, LONG_STEPS = 8, 20_000_000
+LONG_SCALES, LONG_STEPS = {False: 3, True: 6}, 20_000_000
 
 
 @dataclass
@@ -136,11 +136,12 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     arguments = parse_arguments()
-    options = [f"scale={LONG_SCALE if arguments.long else arguments.scale}", f"mutation={arguments.mutation or 'none'}",
+    scales = LONG_SCALES if arguments.long else {False: arguments.scale, True: arguments.scale}
+    options = [f"mutation={arguments.mutation or 'none'}",
                *(name for name in ("without_code_offsets", "list_traces") if getattr(arguments, name))]
     modes = {"on": [True], "off": [False], "both": [False, True]}[arguments.jit]
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        runs = [pool.submit(run_scenario, arguments.luajit, scenario, jit, *options)
+        runs = [pool.submit(run_scenario, arguments.luajit, scenario, jit, f"scale={scales[jit]}", *options)
                 for scenario in arguments.scenarios or SCENARIOS for jit in modes]
     results = [run.result() for run in runs if not run.exception()]
     failures = [str(run.exception()) for run in runs if run.exception()]

@@ -103,6 +103,18 @@ static bool is_dispatch(const uint8_t *code)
     return code[0] == 0x41 && code[1] == 0xff && (code[2] == 0x24 || code[2] == 0xa4) && code[3] == 0xee;
 }
 
+/* After a builtin, a stitched trace is entered by a plain jump to JLOOP's handler. */
+static bool is_entering_stitched_trace(vm_address pc)
+{
+    const struct vm_description *vm = &run.subject->vm;
+    for (int32_t opcode = 0;
+         stack_top(run.stack)->frame.kind != FUNCTION_LUA && opcode < vm->layout.opcode.first_header;
+         opcode++)
+        if (pc == run.subject->module.interpreter_start + vm->layout.handlers[opcode])
+            return strcmp(vm->opcode_names[opcode], "JLOOP") == 0;
+    return false;
+}
+
 static void reach_dispatch(const struct registers *registers)
 {
     const struct vm_description *vm = &run.subject->vm;
@@ -113,7 +125,8 @@ static void reach_dispatch(const struct registers *registers)
                           registers->value[REGISTER_RBX], c_frame);
     uint64_t opcode = registers->value[REGISTER_RBP];
     reach_checkpoint(thread, stack,
-                     opcode < VM_MAX_OPCODES && strncmp(vm->opcode_names[opcode], "RET", 3) == 0);
+                     is_dispatch((const uint8_t *)run.pc) && opcode < VM_MAX_OPCODES &&
+                         strncmp(vm->opcode_names[opcode], "RET", 3) == 0);
 }
 
 /* The interpreter has returned to whoever entered it, whose stack is as it was. */
@@ -175,7 +188,8 @@ static void take_step(const mcontext_t *context)
     follow_calls(&registers);
     if (run.area != AREA_NATIVE)
         look_for_mark(context);
-    if (run.area == AREA_INTERPRETER && is_dispatch((const uint8_t *)run.pc))
+    if (run.area == AREA_INTERPRETER &&
+        (is_dispatch((const uint8_t *)run.pc) || is_entering_stitched_trace(step.pc)))
         reach_dispatch(&registers);
     if (step.area == AREA_TRACE && !is_trace_running())
         step.area = AREA_STUB;

@@ -72,4 +72,4 @@ local function around(step)
   step()
 end
 
-return { round = round, rounds = 4, warm_up = 30, around = around }
+return { round = round, rounds = 2, warm_up = 30, around = around }

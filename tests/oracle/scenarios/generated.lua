@@ -113,4 +113,4 @@ local function round(x)
 end
 jit.off(round)
 
-return { round = round, rounds = 1, warm_up = 100 }
+return { round = round, rounds = 2, warm_up = 100 }

@@ -1,0 +1,54 @@
+"""A short run of the oracle, and proof that it catches a walker that is wrong."""
+
+import pytest
+from harness.hosts import find_host
+from oracle import LEAST_COVERAGE, SCENARIOS, coverage, describe_findings, run_scenario
+
+# These are about traces, and teach nothing new without the JIT.
+COMPILED_ONLY = {"compiler", "generated", "helpers", "inlined", "linked"}
+ONE_ROUND = "scale=0.01"
+
+
+def luajit(host):
+    return str(find_host(host)[0]) if host else "luajit"
+
+
+def assert_within_bounds(*results):
+    failed = [result for result in results if not result.is_within_bounds()]
+    assert not failed, describe_findings(failed)
+
+
+@pytest.mark.parametrize("host", [None, "luajit-nogc64", "luajit-openresty"])
+def test_the_stack_is_right_at_every_instruction(host):
+    results = [run_scenario(luajit(host), scenario, jit, ONE_ROUND) for scenario in SCENARIOS for jit in (False, True)
+               if jit or scenario not in COMPILED_ONLY]
+    assert_within_bounds(*results)
+    stepped = coverage(results)
+    assert sum(stepped.values()) >= LEAST_COVERAGE * len(stepped)
+
+
+@pytest.mark.parametrize("scenario", ["inlined", "linked", "generated"])
+@pytest.mark.parametrize("options", [[], ["without_code_offsets"]])
+def test_inlined_functions_and_their_lines_are_found_in_traces(scenario, options):
+    result = run_scenario("luajit", scenario, True, *options)
+    assert_within_bounds(result)
+    in_traces = result.states["trace"]
+    assert result.marks > 1000
+    assert in_traces["caller"] < 0.05 * in_traces["right"]
+
+
+@pytest.mark.parametrize("mutation, scenario, jit, state", [
+    ("trust-rdx", "calls", False, "interpreter"),
+    ("drop-leaf", "calls", False, "interpreter"),
+    ("drop-leaf", "native", False, "c"),
+    ("drop-leaf", "inlined", True, "trace"),
+    ("drop-inlined", "inlined", True, "trace"),
+    ("line-off", "calls", False, "interpreter"),
+    ("line-off", "inlined", True, "trace"),
+    ("drop-native", "native", False, "c"),
+])
+def test_the_oracle_catches_a_faulty_walker(mutation, scenario, jit, state):
+    result = run_scenario("luajit", scenario, jit, ONE_ROUND, f"mutation={mutation}")
+    counts = result.states[state]
+    assert counts["wrong"] > 0.002 * sum(counts.values())
+    assert not result.is_within_bounds()
