@@ -5,7 +5,8 @@
 #include "symbolize/trace/model.h"
 
 enum {
-    NOT_KNOWN = 0xffff
+    NOT_KNOWN = 0xffff,
+    MAX_TRIES = 1 << 15 /* of originals for copies, in one loop */
 };
 
 struct unrolling {
@@ -13,6 +14,7 @@ struct unrolling {
     const struct snapshot *snapshot; /* at the end of the first iteration */
     uint32_t loop;
     uint16_t *substitutes; /* from IR_BASE_REF on */
+    uint32_t tries;
 };
 
 static uint32_t substitute(const struct unrolling *unrolling, uint32_t operand)
@@ -84,7 +86,7 @@ static uint32_t substitute_without_copy(const struct unrolling *unrolling, uint3
 static uint32_t find_original(struct unrolling *unrolling, uint32_t next, uint32_t ref)
 {
     const struct ir_entry *copy = ir_at(unrolling->ir, ref);
-    for (; next < unrolling->loop; next++) {
+    for (; next < unrolling->loop && unrolling->tries < MAX_TRIES; next++, unrolling->tries++) {
         bool found = is_copy(unrolling, ir_at(unrolling->ir, next), copy);
         unrolling->substitutes[next - IR_BASE_REF] =
             (uint16_t)(found ? ref : substitute_without_copy(unrolling, next, ref));
@@ -110,7 +112,7 @@ static void place_unpaired(struct trace *trace, uint32_t first_copy, uint32_t en
 void loop_points_find(struct trace *trace, uint32_t loop)
 {
     struct unrolling unrolling = {&trace->ir, &trace->snapshots[snapshot_before(trace, loop)], loop,
-                                  allocate(loop - IR_BASE_REF, sizeof *unrolling.substitutes)};
+                                  allocate(loop - IR_BASE_REF, sizeof *unrolling.substitutes), 0};
     uint32_t next = IR_BASE_REF + 1, first_unpaired = loop + 1, ref = loop + 1;
     for (; ref < trace->ir.end && ir_at(&trace->ir, ref)->opcode != IR_PHI; ref++) {
         uint32_t original = ir_is_filler(ir_at(&trace->ir, ref)) ? 0 : find_original(&unrolling, next, ref);

@@ -79,6 +79,9 @@ void places_free(struct trace *trace)
 /* All that holds anywhere in the trace. */
 static struct point whole_trace(struct trace *trace)
 {
+    /* Only a loop is sure to stay in the function where it starts: others may return or make tail calls. */
+    if (!trace->record->snapshot_count && !trace->record->loop_offset)
+        return (struct point){.is_set = true};
     struct point point = start_point(trace);
     for (uint32_t i = 0; i < trace->record->snapshot_count; i++)
         point = points_merge(trace, point, trace->snapshots[i].resume);
