@@ -33,6 +33,7 @@ static const struct command_line {
     {&report_command, {"--zones"}},
     {&report_command, {"--states"}},
     {&report_command, {"--threads"}},
+    {&diff_command, {NULL}},
     {&info_command, {NULL}},
     {&info_command, {"--json"}},
     {&annotate_command, {"--bytecode", "half"}},
@@ -90,6 +91,8 @@ static void run_on(const struct command_line *line, const char *filter, int desc
         words[count++] = *word;
     if (filter)
         words[count++] = filter;
+    if (line->command == &diff_command)
+        words[count++] = path;
     words[count] = path;
     /* A wrong usage would mean that these tables no longer reach the command. */
     REQUIRE(command_run(line->command, (char **)words) != EXIT_USAGE);

@@ -1,6 +1,6 @@
 -- A little of everything that a stack can hold, for the fuzzers to start from.
 local has_ffi, ffi = pcall(require, "ffi")
-local has_ljprof, ljprof = pcall(require, "ljprof")
+local ljprof = arg[1] == "zones" and require("ljprof")
 
 local function half(number)
     return number % 3 == 0 and number * 0.5 or math.floor(number / 2)
@@ -55,7 +55,7 @@ end
 while os.clock() < 0.3 do
     for index, part in ipairs(parts) do
         local run = index % 2 == 0 and coroutine.wrap(part) or part
-        if has_ljprof then
+        if ljprof then
             ljprof.zone("part " .. index, run, 1, 2)
         else
             run(1, 2)

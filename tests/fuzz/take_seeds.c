@@ -2,6 +2,7 @@
  * at many moments, as PREFIX.N in the folders walker/ and ring/. SEED_PREFIX gives the prefix. */
 #include "agent/layout/discover.h"
 #include "agent/signal/unwind_library.h"
+#include "contract/record_heap.h"
 #include "contract/record_module.h"
 #include "symbolize/interpreter_analysis.h"
 #include "symbolize/memory.h"
@@ -58,6 +59,29 @@ static bool keep_module(const struct process_view *process, vm_address address, 
     return true;
 }
 
+/* What the agent writes outside its signal handler: a timed zone, and a block's life. */
+static void add_other_records(struct snapshot_walker *walker)
+{
+    vm_address heap = walker->stack.global;
+    const struct ring *ring = &walker->writer.ring;
+    const struct {
+        uint64_t end, start, name_size;
+        char name[8];
+    } zones = {2000000000, 1, 4, "zone"};
+    ring_write(ring, RECORD_HEAP, &(struct record_heap){HEAP_OPENED, heap}, sizeof(struct record_heap));
+    ring_write(ring, RECORD_ZONES, &zones, sizeof zones);
+    sample_writer_write(&walker->writer, &walker->stack,
+                        &(struct sample_facts){.time = 1500000000, .weight = 64, .zone = 1});
+    const struct record_heap events[] = {{HEAP_ALLOCATED, 1},
+                                         {HEAP_COLLECTED, heap},
+                                         {HEAP_FREED, 2},
+                                         {HEAP_COLLECTED, heap},
+                                         {HEAP_CLOSED, heap}};
+    for (size_t i = 0; i < COUNT_OF(events); i++)
+        ring_write(ring, RECORD_HEAP, &events[i], sizeof *events);
+    ring_write(ring, RECORD_ZONE_END, &zones, sizeof zones);
+}
+
 static void take_seed(int number, siginfo_t *information, void *context)
 {
     (void)number, (void)information;
@@ -73,6 +97,7 @@ static void take_seed(int number, siginfo_t *information, void *context)
     reader_forget(&real_memory);
     registers_from_context(&((ucontext_t *)context)->uc_mcontext, &seed->snapshot->registers);
     snapshot_walk(seed->snapshot, &seed->walker);
+    add_other_records(&seed->walker);
     seed_count += seeds_of_state[seed->walker.stack.state]++ < SEEDS_OF_ONE_STATE;
     errno = saved_errno;
 }
