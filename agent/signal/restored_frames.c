@@ -42,10 +42,8 @@ static struct snapshot find_snapshot(struct reader *reader, const struct vm_layo
 }
 
 /* With GC64 a link is an IR constant. Without, the links follow the entries, the outermost last. */
-static uint32_t list_inlined_frames(struct reader *reader, const struct vm_layout *layout, vm_address trace,
-                                    uint32_t exit, struct inlined_frame *out)
+static uint32_t list_inlined_frames(struct reader *reader, const struct vm_layout *layout, vm_address trace, struct snapshot snapshot, struct inlined_frame *out)
 {
-    struct snapshot snapshot = find_snapshot(reader, layout, trace, exit);
     vm_address ir = read_u64(reader, member(trace, layout->trace.ir));
     uint32_t count = 0;
     for (uint32_t i = 0; i < snapshot.entry_count && count < MAX_INLINED_FRAMES; i++) {
@@ -96,8 +94,19 @@ static bool any_is(const uint64_t *values, size_t count, uint64_t wanted)
     return false;
 }
 
+/* A frame that has just been dropped is still whole: the handler runs on a stack of its own. */
+static bool is_spilled(const struct walk *walk, vm_address end, uint64_t wanted)
+{
+    enum { DROPPED_FRAME = 256, MAX_DISTANCE = 1024 };
+    vm_address first = walk->innermost->value[REGISTER_SP] - DROPPED_FRAME;
+    for (vm_address word = first; word < end && word - first < MAX_DISTANCE; word += sizeof wanted)
+        if (read_u64(walk->reader, word) == wanted)
+            return true;
+    return false;
+}
+
 /* In a recursion, the frames below the trace look just like those that it adds. Then the trace's registers
- * tell, as one of them nearly always held its base. If not, the restoring code's own pointer does. */
+ * tell, as one of them nearly always held its base. If the stack has moved since, the restoring code's own pointer does. */
 static bool has_moved(const struct walk *walk, const struct vm_layout *layout, vm_address saved_registers,
                       vm_address base, vm_address old_base)
 {
@@ -105,8 +114,9 @@ static bool has_moved(const struct walk *walk, const struct vm_layout *layout, v
     reader_copy(walk->reader, saved_registers, saved, sizeof saved);
     if (any_is(saved, REGISTER_PC, old_base) || any_is(saved, REGISTER_PC, base))
         return any_is(saved, REGISTER_PC, old_base);
-    return !walk->in_protected_call ||
-           any_is(walk->innermost->value, REGISTER_PC, member(old_base, -function_slot_distance(layout)));
+    vm_address first_slot = member(old_base, -function_slot_distance(layout));
+    return !walk->in_protected_call || any_is(walk->innermost->value, REGISTER_PC, first_slot) ||
+           is_spilled(walk, saved_registers, first_slot);
 }
 
 vm_address base_before_restoring(const struct walk *walk, const struct activation *activation,
@@ -115,7 +125,8 @@ vm_address base_before_restoring(const struct walk *walk, const struct activatio
     const struct vm_layout *layout = activation->layout;
     vm_address base = read_u64(walk->reader, member(activation->thread, layout->thread.base));
     struct inlined_frame frames[MAX_INLINED_FRAMES];
-    uint32_t count = list_inlined_frames(walk->reader, layout, trace, exit, frames);
+    struct snapshot snapshot = find_snapshot(walk->reader, layout, trace, exit);
+    uint32_t count = list_inlined_frames(walk->reader, layout, trace, snapshot, frames);
 
     /* With GC64, L->base moves once, at the end. Without, it follows each frame as that is written. */
     for (uint32_t written = count; written > 0; written = layout->gc64 ? 0 : written - 1) {

@@ -170,9 +170,9 @@ static bool step_interpreter(struct walk *walk, const struct vm_build *build, st
 
     /* While C enters or leaves, the C frame may not name a thread yet, and there is nothing to add. */
     vm_address c_frame = member(walk_sp(walk), rule->stack_offset) - 8 * (vm_address)stub.push_count;
-    bool may_be_unset = rule->kind == RULE_EMPTY || rule->flags & RULE_CALLBACK;
+    bool may_be_unset = (rule->kind == RULE_EMPTY && !walk->at_call) || rule->flags & RULE_CALLBACK;
     walk->in_protected_call = rule->kind == RULE_EMPTY && walk->at_call;
-    if (rule->kind == RULE_FRAMES || rule->base < REGISTER_COUNT) {
+    if (rule->kind == RULE_FRAMES || rule->base < REGISTER_COUNT || walk->at_call) {
         bool opened = activation_open(walk, build, c_frame, &activation);
         if (!may_be_unset && (!opened || (walk->at_call && !has_native_caller(walk, build, c_frame))))
             return skip_to_catcher(walk, build);
