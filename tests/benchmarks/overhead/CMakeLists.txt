@@ -1,0 +1,8 @@
+pkg_check_modules(BENCH_LUAJIT REQUIRED luajit)
+
+add_library(bench_floor MODULE floor.c)
+set_target_properties(bench_floor PROPERTIES PREFIX "" OUTPUT_NAME floor)
+
+add_library(bench_stalls MODULE stalls_x86_64.c)
+target_include_directories(bench_stalls SYSTEM PRIVATE ${BENCH_LUAJIT_INCLUDE_DIRS})
+set_target_properties(bench_stalls PROPERTIES PREFIX "" OUTPUT_NAME stalls)

@@ -1,0 +1,86 @@
+"""The ways to run a program that the benchmark sets side by side."""
+
+import json
+import os
+import re
+import resource
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Callable
+
+HERE = Path(__file__).resolve().parent
+BUILD = Path(os.environ.get("LJPROF_BUILD", HERE.parents[2] / "build")).resolve()
+LJPROF = str(BUILD / "ljprof")
+MODULES = BUILD / "tests/benchmarks/overhead"
+ENVIRONMENT = dict(os.environ, LUA_PATH=f"{HERE}/programs/?.lua;;", LUA_CPATH=f"{MODULES}/?.so;;")
+
+
+@dataclass
+class Contender:
+    name: str
+    wrapper: list[str]  # goes before the command
+    count: Callable[[str], int]  # the samples really taken, given standard error
+    luajit_options: tuple[str, ...] = ()
+
+    def luajit(self, *arguments: str) -> list[str]:
+        return [*self.wrapper, "luajit", *self.luajit_options, *arguments]
+
+
+@dataclass
+class Outcome:
+    output: str
+    errors: str
+    cpu_seconds: float  # of the program and its profiler
+
+
+def run(command: list[str], **environment: str) -> Outcome:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    done = subprocess.run(command, env=ENVIRONMENT | environment, capture_output=True, text=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    if done.returncode:
+        raise SystemExit(f"{' '.join(command)} ended with {done.returncode}: {done.stderr}")
+    return Outcome(done.stdout, done.stderr, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+
+
+def info(capture: Path) -> Any:
+    return json.loads(run([LJPROF, "info", "--json", str(capture)]).output)
+
+
+def reported_samples(errors: str) -> int:
+    return sum(int(count) for count in re.findall(r"(\d+) samples", errors))
+
+
+def unprofiled() -> Contender:
+    return Contender("no profiler", [], lambda _: 0)
+
+
+def floor(frequency: int) -> Contender:
+    return Contender("empty handler", ["env", f"LD_PRELOAD={MODULES}/floor.so", f"FLOOR_HZ={frequency}"],
+                     reported_samples)
+
+
+def ljprof(frequency: int, scratch: Path, stacks: str = "mixed") -> Contender:
+    capture = scratch / f"{stacks}.data"
+    wrapper = [LJPROF, "record", "-q", "-o", str(capture), "-F", str(frequency), "--stacks", stacks, "--"]
+    return Contender(f"ljprof --stacks {stacks}", wrapper, lambda _: int(info(capture)["independent_samples"]))
+
+
+def jit_p(frequency: int, scratch: Path) -> Contender:
+    report = scratch / "jit.p"
+
+    def count(_: str) -> int:
+        return sum(int(line.split()[0]) for line in report.read_text().splitlines())
+
+    return Contender("jit.p", [], count, (f"-jp=F250rm0i{max(1, round(1000 / frequency))},{report}",))
+
+
+def perf(frequency: int, scratch: Path) -> Contender:
+    return Contender("perf --call-graph dwarf",
+                     ["perf", "record", "--no-buildid", "--no-buildid-cache", "-e", "task-clock", "-F", str(frequency),
+                      "--call-graph", "dwarf", "-o", str(scratch / "perf.data"), "--"], reported_samples)
+
+
+def everyone(frequency: int, scratch: Path) -> list[Contender]:
+    modes = [ljprof(frequency, scratch, stacks) for stacks in ("mixed", "lua", "leaf", "none")]
+    return [unprofiled(), floor(frequency), *modes, jit_p(frequency, scratch), perf(frequency, scratch)]
