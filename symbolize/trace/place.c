@@ -79,6 +79,9 @@ void places_free(struct trace *trace)
 /* All that holds anywhere in the trace. */
 static struct point whole_trace(struct trace *trace)
 {
+    /* In a build whose snapshots cannot be read, that loss is announced, and this is all there is. */
+    if (!(trace->vm->layout.features & VM_FEATURE_SNAPSHOTS))
+        return (struct point){activation_intern(trace, (struct activation){0}), POSITION_UNKNOWN, true, true};
     /* Only a loop is sure to stay in the function where it starts: others may return or make tail calls. */
     if (!trace->record->snapshot_count && !trace->record->loop_offset)
         return (struct point){.is_set = true};

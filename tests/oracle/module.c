@@ -26,7 +26,9 @@ static int step(lua_State *thread)
                                           (enum mutation)luaL_checkoption(thread, -1, "none", mutations),
                                       .without_code_offsets = flag(thread, "without_code_offsets"),
                                       .lists_traces = flag(thread, "list_traces")};
-    lua_pop(thread, 1);
+    lua_getfield(thread, 1, "ring_size");
+    options.ring_size = (uint32_t)lua_tointeger(thread, -1);
+    lua_pop(thread, 2);
     int argument_count = lua_gettop(thread) - 2;
     stacks_init();
     const struct subject *subject = subject_init(options);

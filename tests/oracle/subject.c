@@ -10,7 +10,9 @@
 #include "symbolize/trace/trace.h"
 
 enum {
-    RING_SIZE = 1 << 24,
+    BACKLOG_SIZE = 1 << 24,
+    LARGEST_RING = 1 << 20,
+    MAX_TRIES = 1000,
     RECORD_STEP = 0x7fff
 };
 
@@ -20,7 +22,8 @@ static struct interpreter_map map;
 static struct walker walker;
 static struct stack stack;
 static struct sample_writer writer;
-static struct ring_cursors cursors;
+static struct ring_cursors cursors, backlog_cursors;
+static struct ring backlog; /* what has left the ring, until it can be decoded */
 
 static struct opcode_map opcodes;
 static struct prototype *prototypes[PROTOTYPE_SLOTS];
@@ -71,8 +74,10 @@ const struct subject *subject_init(struct subject_options chosen)
     pthread_attr_destroy(&attributes);
     walker.stack_start = (vm_address)start;
     walker.stack_end = walker.stack_start + size;
-    sample_writer_init(&writer, (struct ring){&cursors, allocate(RING_SIZE, 1), RING_SIZE}, &walker);
-    payload = allocate(RING_SIZE, 1);
+    uint32_t ring_size = options.ring_size ? options.ring_size : LARGEST_RING;
+    sample_writer_init(&writer, (struct ring){&cursors, allocate(ring_size, 1), ring_size}, &walker);
+    backlog = (struct ring){&backlog_cursors, allocate(BACKLOG_SIZE, 1), BACKLOG_SIZE};
+    payload = allocate(BACKLOG_SIZE, 1);
     opcode_map_init(&opcodes, &subject.vm);
     return &subject;
 }
@@ -90,11 +95,24 @@ const struct stack *subject_walk(const struct registers *registers)
     return &stack;
 }
 
+static void keep(uint32_t type, const void *record, uint32_t size)
+{
+    if (!ring_write(&backlog, type, record, size))
+        give_up("the backlog is full");
+}
+
+/* A small ring takes the definitions over several tries, as it would over several samples. */
 void subject_send(const struct step *step)
 {
-    if (!ring_write(&writer.ring, RECORD_STEP, step, sizeof *step) ||
-        !sample_writer_write(&writer, &stack, &(struct sample_facts){0}))
-        give_up("the ring is full");
+    keep(RECORD_STEP, step, sizeof *step);
+    bool is_written = false;
+    for (int tries = 0; !is_written; tries++) {
+        if (tries == MAX_TRIES)
+            give_up("the sample never fits the ring");
+        is_written = sample_writer_write(&writer, &stack, &(struct sample_facts){0});
+        for (struct record_header header; ring_read(&writer.ring, &header, payload) == RING_RECORD;)
+            keep(header.type, payload, header.size);
+    }
 }
 
 static stack_id push_lua(stack_id caller, const struct prototype *prototype, uint32_t position)
@@ -208,7 +226,7 @@ static void take_definition(struct record_header header)
 bool subject_receive(struct step *out)
 {
     struct record_header header;
-    while (ring_read(&writer.ring, &header, payload) == RING_RECORD) {
+    while (ring_read(&backlog, &header, payload) == RING_RECORD) {
         if (header.type == RECORD_SAMPLE) {
             out->answer = decode_sample(payload, header.size);
             return true;

@@ -19,6 +19,7 @@ struct subject_options {
     enum mutation mutation;
     bool without_code_offsets; /* as if snapshots did not have them */
     bool lists_traces;
+    uint32_t ring_size; /* a power of two, or 0 for one that holds any trace */
 };
 
 struct subject {

@@ -37,6 +37,12 @@ def test_inlined_functions_and_their_lines_are_found_in_traces(scenario, options
     assert in_traces["caller"] < 0.05 * in_traces["right"]
 
 
+def test_a_trace_too_large_for_the_ring_says_less_but_nothing_false():
+    whole, short = (run_scenario("luajit", "inlined", True, f"ring_size={size}") for size in (0, 4096))
+    assert short.counts["caller"] > 5 * whole.counts["caller"]
+    assert_within_bounds(short)
+
+
 @pytest.mark.parametrize("mutation, scenario, jit, state", [
     ("trust-rdx", "calls", False, "interpreter"),
     ("drop-leaf", "calls", False, "interpreter"),
