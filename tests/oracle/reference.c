@@ -29,7 +29,7 @@ static struct {
 static struct {
     const struct vm_description *vm;
     uint32_t bytecode; /* the last one */
-    bool is_call, awaits_mark;
+    bool is_call, is_return, awaits_mark;
     lua_State *threads[MAX_THREADS];
     stack_id resumers[MAX_THREADS];
     uint32_t innermost;
@@ -89,6 +89,7 @@ static void before_bytecode(lua_State *thread, lua_Debug *level)
     run.bytecode = current_bytecode(thread);
     const char *name = run.vm->opcode_names[(run.bytecode & 0xff) % VM_MAX_OPCODES];
     run.is_call = strcmp(name, "CALL") == 0 || strcmp(name, "CALLM") == 0;
+    run.is_return = strncmp(name, "RET", 3) == 0;
     char operation[4] = {0};
     memcpy(operation, name, 3);
     run.awaits_mark =
@@ -112,6 +113,13 @@ static stack_id resumer_of(lua_State *thread)
     return run.resumers[index];
 }
 
+static void add_event(stack_id stack)
+{
+    if (++reference->event_count == MAX_EVENTS)
+        give_up("the scenario runs too many bytecodes");
+    reference->stacks[reference->event_count] = stack;
+}
+
 static void on_event(lua_State *thread, lua_Debug *level)
 {
     stack_id stack = truth_of_thread(&run.vm->layout, thread, resumer_of(thread));
@@ -122,9 +130,11 @@ static void on_event(lua_State *thread, lua_Debug *level)
         run.awaits_mark = run.is_call && top.kind == FUNCTION_BUILTIN &&
                           strcmp(run.vm->builtin_names[top.function], "math.sqrt") == 0 &&
                           slot_holds_mark(thread, level, 0);
-    if (++reference->event_count == MAX_EVENTS)
-        give_up("the scenario runs too many bytecodes");
-    reference->stacks[reference->event_count] = stack;
+    /* Between two metamethods of one concatenation, its function runs again. */
+    if (level->event != LUA_HOOKCOUNT && run.is_return)
+        add_event(stack_top(stack)->caller);
+    run.is_return &= level->event == LUA_HOOKCOUNT;
+    add_event(stack);
 }
 
 void reference_run(const struct vm_description *vm, lua_State *thread, int argument_count)
