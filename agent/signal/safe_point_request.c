@@ -17,11 +17,16 @@ void safe_point_request(const struct host_lua *lua, struct vm_entry *entry, lua_
     api->sethook(state, lua->safe_point_hook, entry->host_hook.mask | LUA_MASKCOUNT, 1);
 }
 
+/* The interrupted code must not be changing the hooks or the dispatch table itself. Nothing that a trace
+ * calls does. */
 static bool may_set_hook(const struct stack *stack, struct reader *reader, const struct vm_layout *layout)
 {
     bool runs_lua = stack->state == VM_STATE_TRACE || stack->state == VM_STATE_INTERPRETER ||
                     stack->state == VM_STATE_BUILTIN;
-    return stack->in_vm_code && runs_lua && layout->global.hook_mask != LAYOUT_ABSENT &&
+    bool may_be_helper = runs_lua || stack->state == VM_STATE_GC || stack->state == VM_STATE_C;
+    bool is_under_trace = may_be_helper && layout->has_jit &&
+                          read_ref(reader, layout, member(stack->global, layout->global.jit_base));
+    return ((runs_lua && stack->in_vm_code) || is_under_trace) && layout->global.hook_mask != LAYOUT_ABSENT &&
            !(read_u8(reader, member(stack->global, layout->global.hook_mask)) & HOOK_ACTIVE);
 }
 

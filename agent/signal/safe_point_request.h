@@ -6,7 +6,7 @@
 #include "agent/signal/stack.h"
 #include "agent/signal/vm_table.h"
 
-/* For a thread that is running the VM of `entry`, and is in none of its C code. */
+/* For a thread that is running the VM of `entry`, and is not changing its hooks. */
 void safe_point_request(const struct host_lua *lua, struct vm_entry *entry, lua_State *state);
 
 /* Call it after each walk of the interrupted thread. It writes nothing unless an instrument is wanted that

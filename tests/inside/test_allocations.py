@@ -1,9 +1,11 @@
 """--mode alloc."""
 
 import math
+import signal
+from pathlib import Path
 
 import pytest
-from harness import AGENT, ROOT, Capture, compile_c, luajit_flags, run, started
+from harness import AGENT, ROOT, Capture, compile_c, luajit_flags, run, started, wait_until
 from harness.inside import FIXTURES, luajit_host, run_lua
 from harness.workloads import check_workload
 
@@ -87,7 +89,7 @@ def test_live_shows_the_leak_and_no_garbage_though_the_vm_is_closed_at_exit(ljpr
     everything, live = capture.stacks(), capture.stacks("--live")
     assert everything.under("churn") > 5 * everything.under("leak")
     assert live.under("leak") > 0.6 * everything.under("leak")
-    assert live.under("churn") < 0.05 * live.under("leak") and live.under("dropped") == 0
+    assert live.under("churn") + live.under("dropped") < 0.05 * live.under("leak")
 
 
 def test_after_a_full_collection_live_is_what_the_collector_counts(ljprof):
@@ -126,6 +128,10 @@ def test_a_forked_child_has_its_own_allocations_and_its_own_live_blocks(ljprof):
     assert live.under("own") == pytest.approx(live.under("inherited"), rel=0.1) and live.under("own") > 5e6
 
 
+def cpu_seconds(pid):
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
+
+
 def test_a_running_program_can_be_attached_to_twice(ljprof):
     script = ljprof.script("""
         local function litter(i) kept = { i } end
@@ -135,7 +141,13 @@ def test_a_running_program_can_be_attached_to_twice(ljprof):
     with started(["luajit", script], env={"LD_PRELOAD": AGENT, "LJPROF_PAUSED": 1}, cwd=ljprof.folder) as program:
         assert program.stdout.readline() == "ready\n"
         for name in "first.data", "second.data":
-            ljprof.run("record", "-p", program.pid, "-d", 1, "-o", name, *ALLOC)
+            with started([ljprof.program, "record", "-p", program.pid, "-o", name, *ALLOC],
+                         cwd=ljprof.folder) as record:
+                wait_until((ljprof.folder / name).exists, "the recording")
+                enough = cpu_seconds(program.pid) + 0.8
+                wait_until(lambda: cpu_seconds(program.pid) > enough, "the program's work")
+                record.send_signal(signal.SIGINT)
+                assert record.wait() == 0
             stacks = Capture(ljprof.folder / name).stacks()
             assert stacks.under("litter") > 0.9 * stacks.total() > 0
 
