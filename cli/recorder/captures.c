@@ -32,28 +32,6 @@ static void check_write(struct recorder *recorder, int cause)
     fail(recorder, &error);
 }
 
-static uint64_t handler_calls(const struct ring_counts *counts)
-{
-    uint64_t calls = 0;
-    for (size_t i = 0; i < HANDLER_TIME_BUCKETS; i++)
-        calls += counts->handler_times[i];
-    return calls;
-}
-
-static uint64_t handler_percentile(const struct ring_counts *counts, double share)
-{
-    double rank = share * (double)handler_calls(counts);
-    for (uint32_t i = 0; i < HANDLER_TIME_BUCKETS; i++) {
-        double inside = counts->handler_times[i];
-        if (inside > 0 && rank <= inside) {
-            uint64_t start = handler_time_bucket_start(i);
-            return start + (uint64_t)((double)(handler_time_bucket_start(i + 1) - start) * rank / inside);
-        }
-        rank -= inside;
-    }
-    return 0;
-}
-
 static struct capture_session header_of(const struct recorder *recorder, struct utsname *system)
 {
     static const uint32_t modes[] = {[SAMPLING_CPU] = CAPTURE_MODE_CPU,

@@ -1,11 +1,9 @@
 #include "cli/recorder/rings.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "cli/recorder/processes.h"
+#include "cli/recorder/ring_owner.h"
 #include "cli/recorder/wall/idle_threads.h"
 #include "contract/record_sample.h"
 #include "contract/record_types.h"
@@ -18,21 +16,6 @@ static uint32_t rings_ever_used(const struct rings *rings)
 {
     uint32_t used = rings->session->rings_used;
     return used < rings->count ? used : rings->count;
-}
-
-static void define_owner(const struct rings *rings, struct ring_reader *reader)
-{
-    if (!rings->writer)
-        return;
-    bool is_renumbered = reader->pid && (uint32_t)reader->pid != reader->process.pid;
-    struct capture_process process = {.pid = reader->pid ? (uint32_t)reader->pid : reader->process.pid,
-                                      .instance = reader->process.birth,
-                                      .parent_pid = is_renumbered ? (uint32_t)process_parent(reader->pid)
-                                                                  : reader->process.parent,
-                                      .command = reader->process.command};
-    reader->process_id = capture_write(rings->writer, &process);
-    struct capture_thread thread = {reader->process_id, reader->thread.tid, reader->thread.name};
-    reader->thread_id = capture_write(rings->writer, &thread);
 }
 
 static void look_at_waiting_threads(struct rings *rings, bool is_last)
@@ -57,9 +40,9 @@ void rings_set_writer(struct rings *rings, struct capture_writer *writer)
     rings->writer = writer;
     for (uint32_t i = 0; i < rings->count; i++)
         if (rings->readers[i] && rings->readers[i]->stream)
-            define_owner(rings, rings->readers[i]);
+            ring_owner_define(rings, rings->readers[i]);
     for (size_t i = 0; i < rings->found_outside.count; i++)
-        define_owner(rings, &rings->found_outside.items[i]);
+        ring_owner_define(rings, &rings->found_outside.items[i]);
 }
 
 static void watch_thread(void *context, const struct record_process *process,
@@ -68,7 +51,7 @@ static void watch_thread(void *context, const struct record_process *process,
     struct rings *rings = context;
     struct ring_reader *owner = ARRAY_PUSH(rings->found_outside);
     *owner = (struct ring_reader){.process = *process, .thread = *thread, .pid = (pid_t)process->pid};
-    define_owner(rings, owner);
+    ring_owner_define(rings, owner);
     wall_sampler_watch(rings->wall, process, thread, true);
 }
 
@@ -79,42 +62,17 @@ void rings_watch_idle_threads(struct rings *rings, pid_t root)
         visit_agent_threads(rings->session, root, watch_thread, rings);
 }
 
-static bool read_process(const struct rings *rings, struct ring_reader *reader, uint32_t size)
-{
-    if (size != sizeof reader->process || reader->has_process)
-        return false;
-    memcpy(&reader->process, rings->payload, size);
-    reader->process.command[PROCESS_MAX_COMMAND - 1] = '\0';
-    reader->has_process = true;
-    pid_t pid = (pid_t)(reader->process.pid & INT32_MAX);
-    uint64_t space = reader->process.pid_namespace;
-    reader->pid = space && rings->pid_namespace && space != rings->pid_namespace
-                      ? process_from_namespace(space, pid)
-                      : pid;
-    return true;
-}
-
-/* A process that has ended since is judged by the parent that it had. */
-static bool is_wanted(const struct rings *rings, const struct ring_reader *reader)
-{
-    pid_t root = rings->only_under;
-    return reader->thread.epoch == rings->epoch &&
-           (!root || process_descends_from(reader->pid, root) ||
-            ((uint32_t)reader->pid == reader->process.pid &&
-             process_descends_from((pid_t)reader->process.parent, root)));
-}
-
 static bool read_thread(const struct rings *rings, struct ring_reader *reader, uint32_t size)
 {
     if (size != sizeof reader->thread || !reader->has_process)
         return false;
     memcpy(&reader->thread, rings->payload, size);
     reader->thread.name[THREAD_NAME_SIZE - 1] = '\0';
-    if (!reader->stream && is_wanted(rings, reader))
+    if (!reader->stream && ring_owner_is_wanted(rings, reader))
         reader->stream = decoder_stream_open(rings->decoder, reader->pid);
     if (!reader->stream)
         return true;
-    define_owner(rings, reader);
+    ring_owner_define(rings, reader);
     if (rings->wall)
         wall_sampler_watch(rings->wall, &reader->process, &reader->thread,
                            (uint32_t)reader->pid == reader->process.pid);
@@ -124,7 +82,7 @@ static bool read_thread(const struct rings *rings, struct ring_reader *reader, u
 static bool read_record(struct rings *rings, struct ring_reader *reader, struct record_header header)
 {
     if (header.type == RECORD_PROCESS)
-        return read_process(rings, reader, header.size);
+        return ring_owner_read_process(rings, reader, header.size);
     if (header.type == RECORD_THREAD)
         return read_thread(rings, reader, header.size);
     if (!reader->stream)
@@ -140,32 +98,12 @@ static bool read_record(struct rings *rings, struct ring_reader *reader, struct 
     return true;
 }
 
-static void add_counts(struct ring_counts *sum, const struct ring_counts *now,
-                       const struct ring_counts *before)
-{
-    sum->lost += now->lost - before->lost;
-    sum->overruns += now->overruns - before->overruns;
-    sum->perf_signals += now->perf_signals - before->perf_signals;
-    sum->posix_signals += now->posix_signals - before->posix_signals;
-    sum->handler_nanoseconds += now->handler_nanoseconds - before->handler_nanoseconds;
-    for (size_t i = 0; i < HANDLER_TIME_BUCKETS; i++)
-        sum->handler_times[i] += now->handler_times[i] - before->handler_times[i];
-}
-
-void ring_tally_add(struct ring_tally *sum, const struct ring_tally *more)
-{
-    add_counts(&sum->counts, &more->counts, &(struct ring_counts){0});
-    sum->weight += more->weight;
-    sum->records += more->records;
-    sum->damaged += more->damaged;
-}
-
 static void collect_counts(struct rings *rings, uint32_t index)
 {
     struct ring_reader *reader = rings->readers[index];
     struct ring_counts counts = rings->session->rings[index].counts;
     if (reader->stream)
-        add_counts(&rings->tally.counts, &counts, &reader->counted);
+        ring_counts_add(&rings->tally.counts, &counts, &reader->counted);
     reader->counted = counts;
 }
 
@@ -212,15 +150,6 @@ static bool revoke_lease(struct session_ring *ring, enum lease_state from)
     return atomic_compare_exchange_strong(&ring->lease, &lease, lease_in_state(lease, LEASE_CLOSED));
 }
 
-static bool has_ended(const struct ring_reader *reader)
-{
-    if (reader->pid <= 0)
-        return false;
-    bool knows_thread = (uint32_t)reader->pid == reader->process.pid && reader->thread.tid;
-    int result = knows_thread ? tgkill(reader->pid, (pid_t)reader->thread.tid, 0) : kill(reader->pid, 0);
-    return result != 0 && errno == ESRCH;
-}
-
 /* A thread that is killed gives nothing back. */
 static void sweep(struct rings *rings, uint64_t now)
 {
@@ -235,7 +164,7 @@ static void sweep(struct rings *rings, uint64_t now)
             continue;
         if (pressed && now > reader->last_active + SILENCE_UNDER_PRESSURE && revoke_lease(ring, LEASE_IDLE))
             continue;
-        if (has_ended(reader) && !revoke_lease(ring, LEASE_IDLE))
+        if (ring_owner_has_ended(reader) && !revoke_lease(ring, LEASE_IDLE))
             revoke_lease(ring, LEASE_WRITING);
     }
 }
@@ -272,7 +201,7 @@ static bool is_any_being_written(const struct rings *rings)
 {
     for (uint32_t i = 0; i < rings_ever_used(rings); i++)
         if (rings->session->rings[i].lease % LEASE_STATES == LEASE_WRITING &&
-            !(rings->readers[i] && has_ended(rings->readers[i])))
+            !(rings->readers[i] && ring_owner_has_ended(rings->readers[i])))
             return true;
     return false;
 }

@@ -3,6 +3,7 @@
 
 #include "cli/capture/writer.h"
 #include "cli/recorder/decode/decoder.h"
+#include "cli/recorder/tally.h"
 #include "cli/recorder/wall/sampler.h"
 #include "contract/record_owner.h"
 #include "contract/session.h"
@@ -20,14 +21,6 @@ struct ring_reader {
     uint64_t last_active;
 };
 
-/* Whoever takes a tally zeroes it. */
-struct ring_tally {
-    struct ring_counts counts;
-    uint64_t weight;
-    uint64_t records; /* all but those that say whose a ring is */
-    uint64_t damaged;
-};
-
 struct rings {
     struct session *session;
     uint32_t epoch, capacity, count;
@@ -42,7 +35,7 @@ struct rings {
     uint32_t in_use;
     ARRAY(struct ring_reader) found_outside; /* threads that may never lease a ring */
     uint64_t last_sweep;
-    struct ring_tally tally;
+    struct ring_tally tally; /* whoever takes it zeroes it */
     void *payload;
 };
 
@@ -62,4 +55,3 @@ void rings_drain(struct rings *rings, uint64_t now);
 void rings_drain_last(struct rings *rings);
 
 bool rings_have_streams(const struct rings *rings);
-void ring_tally_add(struct ring_tally *sum, const struct ring_tally *more);

@@ -1,0 +1,97 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "cli/recorder/tally.h"
+#include "contract/options.h"
+
+static void rings_of_any_size_lie_apart_inside_the_session(void **state)
+{
+    (void)state;
+    static const uint32_t sizes[] = {0, 4, 5, 16, 256, 1000, MAX_BUFFER_KILOBYTES, UINT32_MAX};
+    struct session *session = session_create(ORIGIN_API);
+    assert_non_null(session);
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
+        uint32_t capacity = session_ring_capacity(&(struct recording_settings){.buffer_kilobytes = sizes[i]});
+        const uint8_t *free_from = session->ring_bytes;
+        assert_in_range(session_ring_count(capacity), 20, SESSION_MAX_RINGS);
+        for (uint32_t index = 0; index < session_ring_count(capacity); index++) {
+            struct ring ring = session_ring_at(session, index, capacity);
+            assert_true(ring.data >= free_from);
+            assert_int_equal(ring.capacity & (ring.capacity - 1), 0);
+            assert_in_range(ring.capacity, MIN_BUFFER_KILOBYTES * 1024, capacity);
+            free_from = ring.data + ring.capacity;
+        }
+        assert_true(free_from <= session->ring_bytes + SESSION_RING_BYTES);
+    }
+    session_detach(session);
+}
+
+static void a_token_joins_its_own_session_only_while_that_lasts(void **state)
+{
+    (void)state;
+    char token[SESSION_TOKEN_SIZE];
+    struct session *session = session_create(ORIGIN_RECORD);
+    session_token(session, token);
+    struct session *joined = session_join(token);
+    assert_non_null(joined);
+    joined->programs = 7;
+    assert_int_equal(session->programs, 7);
+    session_detach(joined);
+
+    session->cookie++;
+    assert_null(session_join(token));
+    session->cookie--;
+    session_detach(session);
+    assert_null(session_join(token));
+    assert_null(session_join(""));
+    assert_null(session_join("r-1-0"));
+}
+
+static void handler_percentiles_are_within_a_bucket_of_the_truth(void **state)
+{
+    (void)state;
+    struct ring_counts counts = {0};
+    for (uint64_t nanoseconds = 10; nanoseconds <= 10000; nanoseconds += 10)
+        counts.handler_times[handler_time_bucket(nanoseconds)]++;
+    assert_int_equal(handler_calls(&counts), 1000);
+    assert_in_range(handler_percentile(&counts, 0.5), 4900, 5100);
+    assert_in_range(handler_percentile(&counts, 0.99), 9500, 10300);
+    assert_int_equal(handler_time_bucket(UINT64_MAX), HANDLER_TIME_BUCKETS - 1);
+}
+
+/* The agent hands its options to a recorder as text. */
+static void every_option_reads_back_what_was_set(void **state)
+{
+    (void)state;
+    static struct recording_options options;
+    struct option_error error;
+    char value[OPTION_TEXT_SIZE];
+    for (const struct recording_option *option = recording_option_table; option->name; option++) {
+        static const char *const examples[] = {[RECORDING_FLAG] = "1",
+                                               [RECORDING_INTEGER] = "4096",
+                                               [RECORDING_NUMBER] = "12.050",
+                                               [RECORDING_TEXT] = "a b",
+                                               [RECORDING_FILE] = "-x"};
+        const char *given =
+            option->kind == RECORDING_CHOICE ? strrchr(option->value, '|') + 1 : examples[option->kind];
+        assert_true(recording_option_set(&options, option, option->name, given, &error));
+        assert_false(recording_option_set(&options, option, option->name, "", &error));
+        assert_true(recording_option_get(&options, option, value));
+        assert_string_equal(value, given);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(rings_of_any_size_lie_apart_inside_the_session),
+        cmocka_unit_test(a_token_joins_its_own_session_only_while_that_lasts),
+        cmocka_unit_test(handler_percentiles_are_within_a_bucket_of_the_truth),
+        cmocka_unit_test(every_option_reads_back_what_was_set),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
