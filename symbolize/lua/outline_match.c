@@ -7,7 +7,7 @@
 enum {
     MAX_CHECKED_WORDS = 64,
     /* With fewer, a stripped function could pass for another in a source of another version. */
-    LEAST_WORDS_IF_STRIPPED = 2
+    LEAST_MARKS_IF_STRIPPED = 2
 };
 
 static bool holds_word(const struct outline_function *function, const char *word)
@@ -97,14 +97,6 @@ static bool has_lines(const struct outline_function *function, const struct prot
            function->last_line == shape->first_line + shape->line_count;
 }
 
-static bool has_enough_words(const struct prototype *prototype)
-{
-    uint32_t words = 0;
-    for (uint32_t i = 0; prototype->code && i < prototype->shape.bytecode_count; i++)
-        words += word_of(prototype, prototype->code[i]) != NULL;
-    return words >= LEAST_WORDS_IF_STRIPPED;
-}
-
 static uint32_t count_children(const struct prototype *prototype)
 {
     uint32_t count = 0;
@@ -113,12 +105,43 @@ static uint32_t count_children(const struct prototype *prototype)
     return count;
 }
 
+static uint32_t count_for_loops(const struct prototype *prototype)
+{
+    uint32_t count = 0;
+    for (uint32_t i = 0; prototype->code && i < prototype->shape.bytecode_count; i++) {
+        enum opcode opcode = prototype->code[i].opcode;
+        count += opcode == OP_FORI || opcode == OP_JFORI || opcode == OP_ITERL || opcode == OP_IITERL ||
+                 opcode == OP_JITERL;
+    }
+    return count;
+}
+
+/* With children, some loops of the text may be theirs. */
+static bool has_loops(const struct outline_function *function, const struct prototype *prototype)
+{
+    struct lexer lexer;
+    lexer_init(&lexer, function->start, (size_t)(function->end - function->start));
+    uint32_t count = 0;
+    for (struct token token = lexer_next(&lexer); token.kind != TOKEN_END; token = lexer_next(&lexer))
+        count += token_is(token, "for");
+    return function->child_count ? count >= count_for_loops(prototype) : count == count_for_loops(prototype);
+}
+
+/* Each word is a mark, and so is a structure of loops or children. */
+static bool has_enough_marks(const struct prototype *prototype)
+{
+    uint32_t marks = count_children(prototype) || count_for_loops(prototype);
+    for (uint32_t i = 0; prototype->code && i < prototype->shape.bytecode_count; i++)
+        marks += word_of(prototype, prototype->code[i]) != NULL;
+    return marks >= LEAST_MARKS_IF_STRIPPED;
+}
+
 bool outline_find(const struct outline *outline, const struct prototype *prototype, struct name *name)
 {
     const struct prototype_shape *shape = &prototype->shape;
     bool is_stripped = prototype_is_stripped(prototype);
     *name = name_of(NULL);
-    if (is_stripped && !has_enough_words(prototype))
+    if (is_stripped && !has_enough_marks(prototype))
         return false;
     if (!is_stripped && !shape->first_line) {
         struct outline_function chunk = {.start = outline->text, .end = outline->end};
@@ -130,7 +153,7 @@ bool outline_find(const struct outline *outline, const struct prototype *prototy
         const struct outline_function *function = &outline->functions.items[i];
         if (!has_shape(function, shape) || !(is_stripped || has_lines(function, shape)) ||
             (prototype->code && function->child_count != children) || !holds_words(function, prototype) ||
-            (is_stripped && has_other_field(function, prototype)))
+            (is_stripped && (has_other_field(function, prototype) || !has_loops(function, prototype))))
             continue;
         if (found) {
             *name = name_of(NULL);

@@ -122,22 +122,28 @@ static void a_changed_source_names_nothing(void **state)
 
 static void a_stripped_function_is_found_in_its_source_only_if_no_other_fits(void **state)
 {
-    static const char source[] = "local function area(s) return s.width * s.height end\n"
-                                 "local function near(s) return s.x + s.y end\n"
-                                 "local function far(s) return s.x * s.y end\n"
-                                 "return {area, near}";
+    static const char source[] =
+        "local function area(s) return s.width * s.height end\n"
+        "local function near(s) return s.x + s.y end\n"
+        "local function far(s) return s.x * s.y end\n"
+        "local function once(a, b) for _ in ipairs(a) do b() end end\n"
+        "local function twice(a, b) for _ in ipairs(a) do for _ in b do end end end\n"
+        "local function wraps(s) return s:gsub('.', function() end) end\n"
+        "local function bare(a, b, c) return type(c) end\n"
+        "return {area, near, once, twice, wraps, bare}";
+    static const char *const names[] = {"area", "", "once", "twice", "wraps", ""};
     struct live_vm *vm = *state;
     lua_pushstring(vm->lua, source);
     lua_setglobal(vm->lua, "source");
     live_vm_run(vm, "return loadstring(string.dump(loadstring(source), true))()");
     struct outline outline;
     outline_init(&outline, source, strlen(source));
-    for (int i = 1; i <= 2; i++) {
+    for (int i = 1; i <= (int)COUNT_OF(names); i++) {
         lua_rawgeti(vm->lua, -i, i);
         struct prototype *prototype = live_vm_prototype(vm, live_vm_top_prototype(vm));
         struct name name;
-        assert_int_equal(outline_find(&outline, prototype, &name), i == 1);
-        assert_string_equal(name.text, i == 1 ? "area" : "");
+        assert_int_equal(outline_find(&outline, prototype, &name), *names[i - 1] != '\0');
+        assert_string_equal(name.text, names[i - 1]);
         prototype_release(prototype);
     }
     outline_deinit(&outline);
