@@ -82,6 +82,14 @@ def test_a_running_main_chunk_names_its_functions_without_source(ljprof):
     assert names_in(stacks, "app.lua") == {"spin", "<anonymous>", "helper", "M.parse", "M:send"}
 
 
+def test_a_module_that_is_a_function_has_its_name_though_its_main_chunk_was_sampled(ljprof):
+    module = f"spin(os.clock)\nreturn function(n) {BODY} end\n"
+    replace_by_bytecode(ljprof, ljprof.script(module, "lib/hash.lua"), "-bg")
+    stacks = ljprof.record_lua(SPIN + "spin(require('lib.hash'), 20000)", *RATE).stacks()
+    assert stacks.under("require", "<main>", "spin")
+    assert names_in(stacks, "lib/hash.lua") == {"lib.hash"}
+
+
 def test_a_source_that_changed_after_loading_gives_no_wrong_name(ljprof):
     ljprof.script(f"local M = {{}}\nfunction M.right(n) {BODY} end\nreturn M\n", "edited.lua")
     stacks = ljprof.record_lua(SPIN + """

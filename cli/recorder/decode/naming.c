@@ -72,7 +72,10 @@ static void learn_child(struct naming *naming, uint64_t key, const struct protot
     }
     struct child_name *child = KEYED_ITEM(&naming->child_index, naming->children, key);
     child->name = name_of_destination(parent, position);
-    child->rank = parent->lines ? NAME_FROM_PARENT : NAME_FROM_STRIPPED_PARENT;
+    /* What a main chunk makes without a name, it returns or hands over for good, and the heap knows it by
+     * that. */
+    bool is_last_word = parent->lines && (*child->name.text || !is_main_chunk(parent));
+    child->rank = is_last_word ? NAME_FROM_PARENT : NAME_FROM_UNSURE_PARENT;
 }
 
 void naming_learn_children(struct decoder *decoder, const struct prototype *parent)

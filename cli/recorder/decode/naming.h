@@ -12,7 +12,7 @@ struct lua_function;
 
 enum name_rank {
     NAME_NONE,
-    NAME_FROM_STRIPPED_PARENT, /* knows fields and globals, but no local variable */
+    NAME_FROM_UNSURE_PARENT, /* a stripped one knows fields and globals, but no local variable */
     NAME_FROM_HEAP,
     NAME_FROM_SOURCE,
     NAME_FROM_PARENT,
