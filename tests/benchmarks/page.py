@@ -3,7 +3,8 @@
     /usr/bin/python3 tests/benchmarks/page.py [SAMPLES [STACKS]]
 
 The page's own clock takes the times: from the start of navigation, or from an input, to the end of the first
-frame that shows the result. Ends with 1 if the page takes 2 s to open, or an input 100 ms, in the median.
+frame that shows the result. "CPU" is the median CPU time of the page's main thread, which a busy machine
+changes little. Ends with 1 if the page takes 2 s to open, or an input 100 ms, in the median.
 """
 
 import statistics
@@ -39,15 +40,22 @@ CLOCK = """
 """
 
 
+def main_thread_time(driver):
+    metrics = driver.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+    return 1000 * next(metric["value"] for metric in metrics if metric["name"] == "ThreadTime")
+
+
 def timed(page, step):
-    """The time that the last input of each step takes. A step that does not change the page is an error."""
-    times, looks = [], set()
+    """The times that the last input of each step takes, and costs. Steps that change nothing are an error."""
+    times, costs, looks = [], [], set()
     for index in range(INPUTS):
+        before = main_thread_time(page.driver)
         step(index)
+        costs.append(main_thread_time(page.driver) - before)
         times.append(page.driver.execute_script("return times.at(-1)"))
         looks.add(page.driver.execute_script("return document.querySelector('#flame-canvas').toDataURL()"))
     assert len(looks) > 1
-    return times
+    return times, costs
 
 
 def input_times(page):
@@ -61,9 +69,11 @@ def input_times(page):
     yield "search", timed(page, lambda i: page.press(Keys.BACKSPACE if i % 2 else str(i % 9 + 1)))
 
 
-def show(name, times, limit):
+def show(name, measured, limit):
+    times, costs = measured
     median = statistics.median(times)
-    print(f"{name:14}{median:8.0f} ms{max(times):8.0f} ms{'' if median < limit else f'   over {limit} ms'}")
+    print(f"{name:14}{median:8.0f} ms{max(times):8.0f} ms{statistics.median(costs):8.0f} ms",
+          "" if median < limit else f"  over {limit} ms")
     return median < limit
 
 
@@ -74,14 +84,17 @@ def main(samples="1000000", stacks="50000"):
         began = time.monotonic()
         run([LJPROF, "export", "-o", path, capture])
         print(f"{samples} samples, {stacks} stacks: {path.stat().st_size / 1e6:.1f} MB,",
-              f"written in {time.monotonic() - began:.2f} s\n{'median':>25}{'worst':>11}")
+              f"written in {time.monotonic() - began:.2f} s\n{'median':>25}{'worst':>11}{'CPU':>11}")
 
         driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": CLOCK})
-        openings = []
+        driver.execute_cdp_cmd("Performance.enable", {})
+        openings, costs = [], []
         for _ in range(OPENINGS):
             page = Page(driver, path)
+            costs.append(main_thread_time(driver))
             openings.append(driver.execute_script("return times[0]"))
-        passed = [show("open", openings, OPEN_LIMIT), *(show(*row, INPUT_LIMIT) for row in input_times(page))]
+        passed = [show("open", (openings, costs), OPEN_LIMIT)]
+        passed += [show(*row, INPUT_LIMIT) for row in input_times(page)]
     return 0 if all(passed) else 1
 
 

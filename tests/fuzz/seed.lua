@@ -46,7 +46,12 @@ local function callback()
     compare:free()
 end
 
-local parts = { inlined, garbage, compile }
+-- Deeper than a sample keeps.
+local function deep(depth)
+    return depth > 1400 and inlined() + 0 or deep(depth + 1) + 1
+end
+
+local parts = { inlined, garbage, compile, deep }
 if has_ffi then
     ffi.cdef("void qsort(void *, size_t, size_t, int (*)(const int *, const int *));")
     parts[#parts + 1] = callback

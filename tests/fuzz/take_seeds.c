@@ -16,7 +16,7 @@
 
 enum {
     MOST_SEEDS = 40,
-    SEEDS_OF_ONE_STATE = 8
+    SEEDS_OF_ONE_KIND = 6
 };
 
 struct seed {
@@ -27,7 +27,7 @@ struct seed {
 
 static struct vm_description description;
 static struct seed *seeds;
-static size_t seed_count, seeds_of_state[VM_STATE_COUNT];
+static size_t seed_count, seeds_of_kind[VM_STATE_COUNT][2];
 static struct reader real_memory;
 
 static const uint8_t *keep_page(struct reader *reader, vm_address address)
@@ -98,7 +98,8 @@ static void take_seed(int number, siginfo_t *information, void *context)
     registers_from_context(&((ucontext_t *)context)->uc_mcontext, &seed->snapshot->registers);
     snapshot_walk(seed->snapshot, &seed->walker);
     add_other_records(&seed->walker);
-    seed_count += seeds_of_state[seed->walker.stack.state]++ < SEEDS_OF_ONE_STATE;
+    const struct stack *stack = &seed->walker.stack;
+    seed_count += seeds_of_kind[stack->state][stack->dropped > 0]++ < SEEDS_OF_ONE_KIND;
     errno = saved_errno;
 }
 
