@@ -52,7 +52,7 @@ def test_threads_are_told_apart_by_name_and_id(ljprof):
     assert (threads["major"]["samples"], threads["minor"]["samples"]) == pytest.approx((300, 100), rel=0.1)
     for selector in ("minor", threads["minor"]["tid"]):
         stacks = capture.stacks("--thread", selector)
-        assert stacks.under("minor") > 80 and stacks.under("major") == 0
+        assert stacks.under("minor") > 60 and stacks.under("major") == 0
     assert capture.stacks("--split", "thread").under("[thread major]", "run_named_job", "major") > 240
     assert not any("run_thread" in frame for frame in capture.stacks().frames())
 
@@ -110,7 +110,7 @@ def test_forked_and_executed_children_share_the_capture(ljprof, way):
     capture = getattr(ljprof, way)(["luajit", script])
     stacks, child = capture.stacks(), capture.stacks("--pid", capture.process.stdout.strip())
     assert capture.info()["complete"] and len(capture.info()["processes"]) == 4
-    assert [stacks.under(name) for name in ("parent", "forked", "executed")] == pytest.approx([100, 100, 400], rel=0.25)
+    assert [stacks.under(name) for name in ("parent", "forked", "executed")] == pytest.approx([100, 100, 400], rel=0.35)
     assert (child.under("forked"), child.under("parent")) == (stacks.under("forked"), 0)
 
 

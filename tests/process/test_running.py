@@ -52,7 +52,7 @@ def test_a_paused_program_is_recorded_as_often_as_one_likes_and_only_then(ljprof
             stacks = capture.stacks()
             assert capture.info()["complete"] and stacks.incomplete() <= 2
             assert 0.25 * frequency < stacks.total() < 0.32 * frequency
-            assert stacks.under(f"round{round}", "work") > 0.85 * stacks.total()
+            assert stacks.under(f"round{round}", "work") > 0.9 * (stacks.total() - stacks.at("[kernel]"))
             assert resources(process.pid) == idle
 
 
@@ -157,7 +157,9 @@ def test_rotated_captures_stand_alone_and_lose_no_sample(ljprof, start):
     assert len(captures) >= 4 and not (ljprof.folder / "ljprof.data").exists()
     assert all(re.fullmatch(r"ljprof-\d{8}T\d{6}\.\d{3}Z\.data", capture.path.name) for capture in captures)
     assert all(capture.info()["complete"] for capture in captures)
-    assert all(stacks.under("<main>", "work") > 0.5 * stacks.total() for stacks in profiles if stacks.total() > 100)
+    for stacks in profiles:
+        walked = stacks.total() - stacks.at("[kernel]")
+        assert walked < 100 or stacks.under("<main>", "work") > 0.5 * walked
     assert sum(stacks.total() for stacks in profiles) == pytest.approx(5000 * float(process.stdout), rel=0.02)
 
 
