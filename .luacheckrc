@@ -10,3 +10,6 @@ files["tests/hosts/wrk.lua"] = {
   read_globals = { "wrk" },
   globals = { "setup", "init", "request", "response", "done", "wrong_responses" },
 }
+
+-- These exercise bytecodes on purpose: surplus values, and variables that stay nil.
+files["tests/oracle/scenarios"] = { ignore = { "221", "531" } }

@@ -45,6 +45,13 @@ install_packages() {
     as_root "${apt[@]}" install --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# Installs packages from conda-forge in the folder $1. With --quiet, micromamba would not say why it failed.
+install_from_conda() {
+    local output
+    output=$(micromamba create --yes --prefix "$1" --override-channels --channel conda-forge "${@:2}" 2>&1) ||
+        fail "cannot get ${*:2} from conda-forge:"$'\n'"$output"
+}
+
 # Builds everything. The arguments are for CMake.
 build() {
     say "Building in $LJPROF_BUILD"

@@ -10,6 +10,7 @@
 #define EACH_WRAPPER(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7)
 
 #define WRAPPER_NAME(index) sampling_allocator_##index,
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it defines a function */
 #define DEFINE_WRAPPER(index)                                                                                \
     __attribute__((aligned(64))) static void *sampling_allocator_##index(void *context, void *block,         \
                                                                          size_t old_size, size_t new_size)   \

@@ -105,7 +105,7 @@ static uint64_t write_samples(struct capture_writer *writer, enum capture_mode m
     capture_id zones[] = {0, outer_zone,
                           capture_write(writer, &(struct capture_zone){outer_zone, "physics"})};
     uint64_t clocks[THREADS] = {0}, end = 0;
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = 0; stack_count && i < count; i++) {
         uint32_t thread = skewed_below(THREADS + 2) % THREADS,
                  phase = (uint32_t)(clocks[thread] / period / 500 % 3);
         const struct made_stack *stack =

@@ -38,7 +38,7 @@ class Result:
 
     @property
     def counts(self) -> Counter[str]:
-        return sum(map(Counter, self.states.values()), Counter[str]())
+        return sum((Counter(counts) for counts in self.states.values()), Counter[str]())
 
     def share(self, verdict: str) -> float:
         return self.counts[verdict] / self.counts.total()
