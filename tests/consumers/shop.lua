@@ -1,4 +1,4 @@
--- A program in phases, with compiled, interpreted, recursive, allocating and waiting parts. </script><!-- <script> &amp;
+-- Phases that are compiled, interpreted, recursive, allocating and waiting. </script><!-- <script> &amp;
 local ffi = require("ffi")
 ffi.cdef("int poll(void *descriptors, unsigned long count, int milliseconds);")
 
