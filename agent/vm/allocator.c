@@ -12,7 +12,7 @@
 #define WRAPPER_NAME(index) sampling_allocator_##index,
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): it defines a function */
 #define DEFINE_WRAPPER(index)                                                                                \
-    __attribute__((aligned(64))) static void *sampling_allocator_##index(void *context, void *block,         \
+    static __attribute__((aligned(64))) void *sampling_allocator_##index(void *context, void *block,         \
                                                                          size_t old_size, size_t new_size)   \
     {                                                                                                        \
         return allocation_sampler_call(context, block, old_size, new_size,                                   \
