@@ -164,4 +164,5 @@ void activation_unwind(struct walk *walk, const struct vm_build *build, vm_addre
     register_set(registers, REGISTER_SP, cfa);
     walk->at_call = true;
     walk->callee_entry = 0;
+    walk->callee_throws = false;
 }

@@ -70,3 +70,14 @@ vm_address trace_tail_target(struct reader *reader, vm_address pc)
         pc += code == ADD_TO_SP ? 7 : 4;
     return far_jump_target(reader, pc);
 }
+
+bool code_jumps_to(struct reader *reader, vm_address start, vm_address end, vm_address target)
+{
+    for (vm_address pc = start; pc < end; pc++) {
+        uint8_t opcode = read_u8(reader, pc);
+        if ((opcode == JUMP && far_jump_target(reader, pc) == target) ||
+            (opcode == SHORT_JUMP && member(pc + 2, (int8_t)read_u8(reader, pc + 1)) == target))
+            return true;
+    }
+    return false;
+}

@@ -1,4 +1,4 @@
-/* Recognises the few instructions with which LuaJIT's generated code leaves for somewhere else. */
+/* Recognises the few instructions with which LuaJIT's stubs, traces and builtins leave for somewhere else. */
 #pragma once
 
 #include "agent/signal/reader.h"
@@ -16,3 +16,6 @@ struct stub stub_follow(struct reader *reader, vm_address pc);
 
 /* If all that is left to do at `pc` is to drop the trace's spill slots and jump, returns where to. */
 vm_address trace_tail_target(struct reader *reader, vm_address pc);
+
+/* Whether the bytes from `start` to `end` hold a direct jump to `target`. */
+bool code_jumps_to(struct reader *reader, vm_address start, vm_address end, vm_address target);

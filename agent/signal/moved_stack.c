@@ -86,9 +86,10 @@ vm_address base_in_moved_stack(const struct walk *walk, const struct activation 
     /* The allocator's links in a freed stack can pass for frames, but they do not end where frames do. */
     vm_address bottom = member(start, function_slot_distance(layout));
     bool has_outer = read_u64(walk->reader, member(activation->c_frame, layout->c_frame.previous));
-    if (below == bottom || (has_outer && below > bottom))
+    if (below == bottom || (has_outer && below > bottom) ||
+        (below && leads_to_bottom(walk->reader, layout, base, bottom)))
         return 0;
-    vm_address moved = base_in_new_stack(walk, activation, start, base);
     /* For one instruction L->stack is new and L->maxstack old, and the old stack may lie between them. */
-    return moved || below ? moved : base_in_present_stack(walk, activation, start, base);
+    vm_address moved = base_in_present_stack(walk, activation, start, base);
+    return moved ? moved : base_in_new_stack(walk, activation, start, base);
 }

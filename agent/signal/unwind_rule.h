@@ -40,6 +40,7 @@ struct unwind_rule {
     uint8_t kind;
     uint8_t cfa_base;
     bool cfa_in_memory;
+    bool throws; /* the function ends by returning to where an exception is caught */
     int32_t cfa_offset;
     uint32_t function_offset; /* of the instruction, from the start of its unwind entry */
     struct saved_register saved[UNWIND_SAVED_COUNT];

@@ -167,6 +167,9 @@ static enum unwind_rule_kind step_symbolically(struct query *query, struct unwin
     if (out->cfa_in_memory && source == term(REGISTER_SP) + offsetof(ucontext_t, uc_mcontext.gregs[REG_RSP]))
         return UNWIND_TO_INTERRUPTED;
 
+    /* Only such a function has a rule for rax, in which it hands the exception over. */
+    unw_word_t rax = 0;
+    out->throws = library->get_reg(&cursor, REGISTER_RAX, &rax) == 0 && undo_load(query, &rax);
     for (int i = 0; i < UNWIND_SAVED_COUNT; i++) {
         unw_word_t word = 0;
         library->get_reg(&cursor, saved_numbers[i], &word);

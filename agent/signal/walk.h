@@ -24,12 +24,13 @@ struct walk {
     struct registers registers; /* of the native frame at hand */
     const struct registers *innermost;
     vm_address callee_entry; /* of the native function that it has called, or 0 */
-    bool at_call;            /* its PC is a return address */
-    bool in_protected_call;  /* the last activation was only running C code under protection */
-    bool classified;         /* the state is settled: a Lua frame has been found */
-    bool finished;           /* the mode needs no more */
-    bool outside_vm;         /* a frame so far was foreign code's, called through the FFI */
-    uint32_t native_count;   /* of frames so far, shown or not */
+    bool callee_throws;
+    bool at_call;           /* its PC is a return address */
+    bool in_protected_call; /* the last activation was only running C code under protection */
+    bool classified;        /* the state is settled: a Lua frame has been found */
+    bool finished;          /* the mode needs no more */
+    bool outside_vm;        /* a frame so far was foreign code's, called through the FFI */
+    uint32_t native_count;  /* of frames so far, shown or not */
     uint32_t open_count;
     struct open_thread open[WALK_MAX_OPEN_THREADS];
 };

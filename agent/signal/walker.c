@@ -85,13 +85,6 @@ static bool is_landing_pad(const struct vm_build *build, vm_address pc)
     return before && at && before->kind == RULE_UNKNOWN && at->kind != RULE_UNKNOWN;
 }
 
-static bool has_native_caller(const struct walk *walk, const struct vm_build *build, vm_address c_frame)
-{
-    const struct process_view *process = walk->walker->process;
-    vm_address return_address = read_u64(walk->reader, member(c_frame, build->layout->c_frame.size - 8));
-    return process->find_module(process, return_address, &(struct loaded_module){0});
-}
-
 /* The C++ runtime gives itself the catcher's return address while the frames between are still on the stack.
  * They are being dropped, so none is missing: the stack pointer only has to catch up. */
 static bool skip_to_catcher(struct walk *walk, const struct vm_build *build)
@@ -104,6 +97,7 @@ static bool skip_to_catcher(struct walk *walk, const struct vm_build *build)
         if ((return_address == walk->registers.value[REGISTER_PC] || is_landing_pad(build, return_address)) &&
             activation_open(walk, build, c_frame, &activation)) {
             register_set(&walk->registers, REGISTER_SP, c_frame);
+            walk->callee_throws = false;
             return true;
         }
     }
@@ -149,8 +143,8 @@ static bool step_subroutine(struct walk *walk, const struct interpreter_rule *ru
 /* A stub stands for the instruction that it jumps to, less what it has yet to push. */
 static bool step_interpreter(struct walk *walk, const struct vm_build *build, struct stub stub)
 {
-    if (walk->at_call && !stub.push_count && is_landing_pad(build, stub.target + 1))
-        stub.target++;
+    bool lands = walk->at_call && !stub.push_count && is_landing_pad(build, stub.target + 1);
+    stub.target += lands;
     const struct interpreter_rule *rule = rule_for(build, stub.target);
     struct activation activation;
     walk->stack->in_vm_code |= !walk->native_count;
@@ -174,7 +168,7 @@ static bool step_interpreter(struct walk *walk, const struct vm_build *build, st
     walk->in_protected_call = rule->kind == RULE_EMPTY && walk->at_call;
     if (rule->kind == RULE_FRAMES || rule->base < REGISTER_COUNT || walk->at_call) {
         bool opened = activation_open(walk, build, c_frame, &activation);
-        if (!may_be_unset && (!opened || (walk->at_call && !has_native_caller(walk, build, c_frame))))
+        if (!may_be_unset && (!opened || (walk->at_call && walk->callee_throws && !lands)))
             return skip_to_catcher(walk, build);
         if (opened && activation_is_live(walk, &activation))
             add_interpreter_frames(walk, &activation, rule);
@@ -247,6 +241,7 @@ static bool step(struct walk *walk)
     if (rule->kind == UNWIND_OUTERMOST)
         return false;
     walk->callee_entry = pc - rule->function_offset;
+    walk->callee_throws = rule->throws;
     struct unwind_rule corrected;
     if (is_ffi_call(walk)) {
         walk->outside_vm |= walk->at_call && !walk->classified;
