@@ -1,6 +1,9 @@
 #include "cli/recorder/wall/sampler.h"
 
+#include <sched.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #include <uthash.h>
 #include <utlist.h>
 
@@ -36,6 +39,7 @@ struct watched_thread {
      * still while the thread runs or queues. */
     uint64_t blocked_written, queued_written;
     uint64_t blocked_turn; /* while thread_times.turns has this value, `latest` is where it waits */
+    bool has_new_sample;   /* `latest` has come from its agent since the last look */
     struct decoded_sample latest;
     UT_hash_handle hh;
 };
@@ -59,9 +63,28 @@ static const char no_statistics[] =
 static const char other_namespace[] =
     "the waiting time of a process in another PID namespace is missing: record from inside its container";
 
+/* Since Linux 6.12, a task that asks for short turns gets a processor as soon as it wakes. A late look gives
+ * a wait's time to the next wait. */
+static void ask_for_short_turns(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+        attributes.policy != SCHED_OTHER)
+        return;
+    attributes.runtime = MILLISECOND / 4;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 struct wall_sampler *wall_sampler_create(struct decoder *decoder, const struct recording_settings *settings)
 {
     struct wall_sampler *sampler = allocate(1, sizeof *sampler);
+    ask_for_short_turns();
     *sampler = (struct wall_sampler){.decoder = decoder,
                                      .period = SECOND / settings->frequency,
                                      .stacks = (enum stack_mode)settings->stacks,
@@ -149,6 +172,7 @@ void wall_sampler_note_sample(struct wall_sampler *sampler, uint32_t tid, const 
         !(sample.record.flags & CAPTURE_SAMPLE_DERIVED)) {
         thread->latest = sample;
         thread->blocked_turn = 0;
+        thread->has_new_sample = true;
     }
 }
 
@@ -220,6 +244,18 @@ static void write_new_wait(struct wall_sampler *sampler, struct watched_thread *
     }
 }
 
+/* A thread that has had several turns since its latest stack may be anywhere, so its time waits for the next.
+ */
+static void write_queued_time(struct wall_sampler *sampler, struct watched_thread *thread,
+                              const struct thread_times *times)
+{
+    uint64_t queued = whole_periods(sampler, times->queued, thread->queued_written);
+    bool is_fresh = thread->has_new_sample || times->turns <= thread->blocked_turn + 1;
+    thread->has_new_sample = false;
+    if (queued && is_fresh && repeat_latest(sampler, thread, monotonic_now(), queued, CAPTURE_SAMPLE_DERIVED))
+        thread->queued_written += queued * sampler->period;
+}
+
 static void look_at(struct wall_sampler *sampler, struct watched_thread *thread,
                     struct capture_writer *writer)
 {
@@ -229,14 +265,13 @@ static void look_at(struct wall_sampler *sampler, struct watched_thread *thread,
         return;
     }
     uint64_t now = monotonic_now();
-    uint64_t queued = whole_periods(sampler, times.queued, thread->queued_written);
-    if (queued && repeat_latest(sampler, thread, now, queued, CAPTURE_SAMPLE_DERIVED))
-        thread->queued_written += queued * sampler->period;
+    write_queued_time(sampler, thread, &times);
 
     /* A thread that has been woken has had no turn yet, but no longer counts as blocked. */
     uint64_t pc, sp;
     if (times.turns != thread->blocked_turn) {
         write_new_wait(sampler, thread, writer, times);
+        write_queued_time(sampler, thread, &times);
     } else if (thread_status_position(&thread->status, &pc, &sp) != THREAD_RUNNABLE) {
         uint64_t blocked = whole_periods(sampler, blocked_clock(now, &times), thread->blocked_written);
         if (blocked && repeat_latest(sampler, thread, now, blocked, 0))

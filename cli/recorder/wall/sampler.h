@@ -1,8 +1,8 @@
 /* Wall mode: adds the time that threads wait to the time that they run, which their agents sample.
  *
  * The kernel counts how long a thread has run and how long it has queued for a processor; the rest it was
- * blocked. Blocked time goes to the stack where the thread is next found waiting, and queued time to its
- * latest stack of any kind. So the total is right however late the recorder gets to look. */
+ * blocked. Blocked time goes to the stack where the thread is next found waiting, and queued time to the
+ * nearest stack of any kind. So the total is right however late the recorder gets to look. */
 #pragma once
 
 #include "cli/recorder/decode/decoder.h"

@@ -1,0 +1,87 @@
+"""--mode wall: waiting time, sampled from outside the host."""
+
+import time
+
+import pytest
+
+from harness import LJPROF, ROOT, Capture, assert_share, check_workload, compile_c, find_host, run
+
+# Keeps its frames by rbp, which the kernel does not tell of a blocked thread.
+WAITS_IN_C = """
+#include <pthread.h>
+#include <time.h>
+__attribute__((noinline)) int wait_for_condition(long nanoseconds)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static pthread_cond_t never = PTHREAD_COND_INITIALIZER;
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += (until.tv_nsec + nanoseconds) / 1000000000;
+    until.tv_nsec = (until.tv_nsec + nanoseconds) % 1000000000;
+    pthread_mutex_lock(&lock);
+    int result = pthread_cond_timedwait(&never, &lock, &until);
+    pthread_mutex_unlock(&lock);
+    return result;
+}
+"""
+
+CLOCK = """
+local ffi = require("ffi")
+ffi.cdef([[int clock_gettime(int, long *); int poll(void *, unsigned long, int); int prctl(int, long);
+           int wait_for_condition(long);]])
+local function now()
+  local time = ffi.new("long[2]")
+  ffi.C.clock_gettime(1, time)
+  return tonumber(time[0]) + tonumber(time[1]) / 1e9
+end
+"""
+
+
+@pytest.mark.parametrize("luajit", [["luajit"], ["luajit", "-joff"]])
+def test_five_kinds_of_wait_get_their_shares_and_none_is_interrupted(luajit):
+    check_workload("sleepy", luajit=luajit, seconds=2)
+
+
+def test_waiting_and_running_are_told_apart_under_the_lua_stack_and_the_blocking_call(ljprof, tmp_path):
+    library = compile_c(WAITS_IN_C, tmp_path / "waits.so", "-fno-omit-frame-pointer")
+    capture = ljprof.record_lua(CLOCK + f"""
+local library = ffi.load("{library}")
+local function waits() assert(library.wait_for_condition(2e7) == 110) end
+local function works() local stop = os.clock() + 0.01 repeat until os.clock() > stop end
+local waited, start = 0, now()
+for _ = 1, 40 do
+  local before = now()
+  coroutine.wrap(waits)()
+  waited = waited + now() - before
+  works()
+end
+print(waited / (now() - start), os.clock())
+""", "--mode", "wall")
+    share, cpu_seconds = map(float, capture.process.stdout.split())
+    waiting, running = capture.stacks("--off-cpu"), capture.stacks("--on-cpu")
+    in_wait = waiting.under("<main>", "waits", "wait_for_condition", "pthread_cond_timedwait")
+    assert_share(in_wait, waiting.total() + running.total(), share, slack=0.05)
+    assert running.total() == pytest.approx(999 * cpu_seconds, rel=0.1)
+    assert running.under("waits") < 0.1 * running.total()
+
+
+def test_a_program_that_only_waits_is_recorded_for_its_whole_time(ljprof):
+    began = time.monotonic()
+    capture = ljprof.record_lua(CLOCK + "local function idles() ffi.C.poll(nil, 0, 1500) end idles()", "--mode", "wall")
+    assert 0.9 * 1500 < capture.stacks().under("idles") < 999 * (time.monotonic() - began)
+
+
+def test_a_process_that_may_not_be_read_keeps_its_time_and_says_why(unprivileged_ljprof):
+    source = CLOCK + "ffi.C.prctl(4, 0) ffi.C.poll(nil, 0, 1000)"  # PR_SET_DUMPABLE, as setuid does
+    capture = unprivileged_ljprof.record_lua(source, "--mode", "wall")
+    assert capture.stacks("--off-cpu").at("[unknown: access denied]") > 800
+    assert "record as root" in capture.run("report").stderr
+
+
+def test_wrk_which_quits_on_eintr_runs_its_full_time(tmp_path):
+    find_host("wrk")
+    path = tmp_path / "wrk.data"
+    command = [ROOT / "tests/hosts/run", "wrk", LJPROF, "record", "--mode", "wall", "-o", path, "--"]
+    capture = Capture(path, run(command, env={"SECS": 2}, cwd=tmp_path))
+    assert capture.stacks("--on-cpu").under("scenario_step")
+    assert capture.stacks("--off-cpu").under("__libc_start_main", "sleep") > 0.8 * 2 * 999
