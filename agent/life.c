@@ -8,6 +8,7 @@
 #include "agent/recorder_link.h"
 #include "agent/sandbox.h"
 #include "agent/signal/host_signal.h"
+#include "agent/signal/unwind_entry_points.h"
 #include "agent/signal/unwind_library.h"
 #include "agent/threads.h"
 #include "agent/unwinder_setup.h"
@@ -45,10 +46,19 @@ static void before_fork(void)
     unwind_library_hold();
 }
 
+/* The rest of the mask stays as the host's own fork handlers have left it. */
 static void after_fork(void)
 {
     unwind_library_release();
-    change_signal_mask(SIG_SETMASK, mask_before_fork);
+    change_signal_mask(SIG_UNBLOCK, SIGPROF_BIT & ~mask_before_fork);
+}
+
+/* Threads that were forking at the same time are not there to let go. */
+static void release_other_forks(void)
+{
+    while (!unwind_library_enter())
+        unwind_library_release();
+    unwind_library_leave();
 }
 
 static void after_fork_in_child(void)
@@ -59,8 +69,9 @@ static void after_fork_in_child(void)
     agent.counters = (struct agent_counters){0};
     instruments_after_fork();
     agent_control_after_fork();
-    threads_after_fork();
     after_fork();
+    release_other_forks();
+    threads_after_fork();
 }
 
 void life_after_fork(void)
@@ -101,6 +112,7 @@ void life_before_exit(void)
 void life_before_exec(void)
 {
     threads_retire_here();
-    if (agent.session && agent.has_written)
-        recorder_link_flush(agent.session);
+    struct session *session = agent.session;
+    if (session && agent.has_written)
+        recorder_link_flush(session);
 }

@@ -20,5 +20,5 @@ void threads_cover_all(void);
 void threads_follow_here(void);
 void threads_retire_here(void);
 
-/* In the child, with SIGPROF blocked. */
+/* In the child, once its signal mask is the host's again. */
 void threads_after_fork(void);

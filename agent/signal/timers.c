@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 
 #include "agent/signal/agent.h"
+#include "agent/signal/host_signal.h"
+#include "agent/signal/unwind_entry_points.h"
 #include "contract/task_clock.h"
 
 /* Of a thread that is idle, or has not been in the kernel lately. Not round, like every period here. */
@@ -108,13 +110,20 @@ static void *map_perf_event(uint64_t period)
     return page == -1 ? NULL : (void *)page;
 }
 
+/* A child that inherited the descriptor would keep the event signalling this thread, even after an exec. So
+ * forks are held off, as they are for libunwind; during one, the next tick tries again. No handler of the
+ * host's may fork from in here. */
 static void open_perf(struct timers *timers, uint64_t period)
 {
     close_perf(timers);
-    timers->perf_was_used = true;
-    if (agent.may_open_perf)
-        timers->perf_page = map_perf_event(period);
-    timers->perf_failed = !timers->perf_page;
+    uint64_t mask = change_signal_mask(SIG_BLOCK, ~UINT64_C(0));
+    if (unwind_library_enter()) {
+        timers->perf_was_used = true;
+        timers->perf_page = agent.may_open_perf ? map_perf_event(period) : NULL;
+        timers->perf_failed = !timers->perf_page;
+        unwind_library_leave();
+    }
+    change_signal_mask(SIG_SETMASK, mask);
     if (timers->perf_failed)
         agent_note_problem(PROBLEM_PERF_DENIED);
 }

@@ -82,6 +82,12 @@ void start_profiler(void)
     unsetenv("HARM_START");
 }
 
+static bool starts_profiler_itself(void (*scenario)(void))
+{
+    return scenario == scenario_subreaper || scenario == scenario_fork_handler ||
+           scenario == scenario_two_forks;
+}
+
 int main(int count, char **words)
 {
     host_words = words;
@@ -90,7 +96,7 @@ int main(int count, char **words)
     for (size_t i = 0; count > 1 && i < sizeof scenarios / sizeof *scenarios; i++) {
         if (strcmp(words[1], scenarios[i].name) != 0)
             continue;
-        if (scenarios[i].run != scenario_subreaper)
+        if (!starts_profiler_itself(scenarios[i].run))
             start_profiler();
         scenarios[i].run();
         puts("done");

@@ -60,7 +60,7 @@ def assert_harmless(ljprof, command, ways=WAYS, prefix=(), status=0, frame="work
     "blocked_signal", "reset_handlers", "own_handler", "pending_signal", "small_signal_stack", "waits",
     "small_thread_stacks", "fibers", "thread_exits", "busy_fork", "large_fork", "spawns", "exec_chain",
     "exec_from_handler", "no_children", "subreaper", "closed_descriptors", "no_descriptors", "own_filter",
-    "malloc_storm",
+    "malloc_storm", "fork_handler", "fork_among_new_threads",
 ])  # fmt: skip
 def test_a_host_is_unharmed(ljprof, scenario):
     assert_harmless(ljprof, [HOST, scenario])
@@ -68,6 +68,12 @@ def test_a_host_is_unharmed(ljprof, scenario):
 
 def test_a_sigprof_from_elsewhere_still_ends_the_host(ljprof):
     assert_harmless(ljprof, [HOST, "default_action"], status=-signal.SIGPROF)
+
+
+def test_children_that_are_forked_at_the_same_time_have_whole_stacks(ljprof):
+    (capture,) = assert_harmless(ljprof, [HOST, "two_forks"], [by_module])
+    stacks = capture.stacks()
+    assert stacks.incomplete() < 0.05 * stacks.under("work")
 
 
 def test_libraries_can_be_loaded_and_unloaded_in_a_storm(ljprof):
