@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/single_threaded.h>
 
 #include "agent/builds.h"
 #include "agent/control.h"
@@ -127,9 +128,10 @@ void startup_modules_changed(void)
     errno = saved_errno;
 }
 
+/* Looking takes a lock of the loader's that stays held in the child of another thread's fork. */
 void startup_look_for_lua(void)
 {
-    if (first_lua_means != NOTHING)
+    if (first_lua_means != NOTHING && __libc_single_threaded)
         startup_modules_changed();
 }
 

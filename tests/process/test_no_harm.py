@@ -76,6 +76,39 @@ def test_children_that_are_forked_at_the_same_time_have_whole_stacks(ljprof):
     assert stacks.incomplete() < 0.05 * stacks.under("work")
 
 
+def test_a_child_can_start_a_thread_although_the_loader_was_locked_at_its_fork(ljprof):
+    """Nothing unlocks the loader's list in the child. The program has no Lua, so the agent still looks for one."""
+    program = compile_c("""
+        #include <link.h>
+        #include <pthread.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        static pthread_barrier_t locked;
+        static int stay(struct dl_phdr_info *module, size_t size, void *unused)
+        {
+            pthread_barrier_wait(&locked);
+            return pause();
+        }
+        static void *list_modules(void *unused) { dl_iterate_phdr(stay, unused); return unused; }
+        static void *leave(void *unused) { return unused; }
+        int main(void)
+        {
+            pthread_t thread;
+            int status;
+            pthread_barrier_init(&locked, NULL, 2);
+            pthread_create(&thread, NULL, list_modules, NULL);
+            pthread_barrier_wait(&locked);
+            if (fork() == 0) {
+                alarm(20);
+                _exit(pthread_create(&thread, NULL, leave, NULL));
+            }
+            _exit(wait(&status) < 0 || status);
+        }
+    """, ljprof.folder / "forker")
+    run([program])
+    assert by_preload(ljprof, [program]).process.returncode == 0
+
+
 def test_libraries_can_be_loaded_and_unloaded_in_a_storm(ljprof):
     recorded, *_ = assert_harmless(ljprof, [HOST, "loader_storm", PLUGIN])
     assert recorded.stacks().under("load_and_unload", "plugin_compute") > 0
