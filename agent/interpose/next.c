@@ -1,5 +1,6 @@
 #include "agent/interpose/next.h"
 
+#include <signal.h>
 #include <stdint.h>
 
 #define NAME_ROW(name) #name,
@@ -7,14 +8,18 @@ const char *const interposed_names[INTERPOSED_COUNT] = {INTERPOSED(NAME_ROW)};
 
 static _Atomic any_function definitions[INTERPOSED_COUNT];
 
+/* Asks about a function that nobody else wraps. */
+bool next_precedes_libc(void)
+{
+    return (uintptr_t)dlsym(RTLD_DEFAULT, "__sysv_signal") == (uintptr_t)__sysv_signal;
+}
+
 any_function next_definition(enum interposed function)
 {
     if (!definitions[function]) {
-        /* A program that names libc before this library has nothing next, but then libc comes first. */
-        void *address = dlsym(RTLD_NEXT, interposed_names[function]);
-        if (!address)
-            address = dlsym(RTLD_DEFAULT, interposed_names[function]);
-        definitions[function] = (any_function)(uintptr_t)address;
+        /* A redirected call must still reach the wrapper, such as a sanitizer's, that it was bound to. */
+        void *scope = next_precedes_libc() ? RTLD_NEXT : RTLD_DEFAULT;
+        definitions[function] = (any_function)(uintptr_t)dlsym(scope, interposed_names[function]);
     }
     return definitions[function];
 }

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <threads.h>
@@ -26,6 +27,10 @@ enum interposed {
 typedef void (*any_function)(void);
 
 extern const char *const interposed_names[INTERPOSED_COUNT];
+
+/* Whether the loader leads the host's calls through the agent, as it does with a preload. Calls the loader.
+ */
+bool next_precedes_libc(void);
 
 /* Async-signal-safe after next_resolve_all. Other libraries' constructors may call in before that. */
 any_function next_definition(enum interposed function);

@@ -44,8 +44,7 @@ static int visit_module(struct dl_phdr_info *module, size_t size, void *argument
 
 void redirect_prepare(void)
 {
-    if (is_needed || identity_is_preloaded() ||
-        (uintptr_t)dlsym(RTLD_DEFAULT, "pthread_create") == (uintptr_t)pthread_create)
+    if (is_needed || next_precedes_libc())
         return;
     /* Once this library is global, those loaded later find its __gmon_start__. */
     dlopen(identity_library_path(), RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);

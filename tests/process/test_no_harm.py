@@ -109,6 +109,22 @@ def test_a_child_can_start_a_thread_although_the_loader_was_locked_at_its_fork(l
     assert by_preload(ljprof, [program]).process.returncode == 0
 
 
+def test_another_librarys_wrappers_are_still_called(ljprof):
+    wrapper = compile_c(r"""
+        #include <dlfcn.h>
+        #include <pthread.h>
+        #include <stdio.h>
+        int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(*routine)(void *), void *argument)
+        {
+            puts("wrapped");
+            return ((__typeof__(&pthread_create))dlsym(RTLD_NEXT, "pthread_create"))(id, attributes, routine, argument);
+        }
+    """, ljprof.folder / "wrapper.so")
+    prefix = ["env", f"LD_PRELOAD={wrapper}"]
+    for capture in assert_harmless(ljprof, [HOST, "blocked_signal"], [by_record, by_module], prefix):
+        assert "wrapped" in capture.process.stdout
+
+
 def test_libraries_can_be_loaded_and_unloaded_in_a_storm(ljprof):
     recorded, *_ = assert_harmless(ljprof, [HOST, "loader_storm", PLUGIN])
     assert recorded.stacks().under("load_and_unload", "plugin_compute") > 0
