@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "agent/identity.h"
+#include "agent/layout/child.h"
 #include "agent/signal/agent.h"
 #include "agent/signal/host_signal.h"
 #include "agent/startup.h"
@@ -157,6 +158,11 @@ static pid_t launch_recorder(struct launch *launch, const struct recording_optio
     if (!find_program(launch->program)) {
         option_error_set(error, "cannot find the program ljprof beside %s or at %s from there: install both",
                          identity_library_path(), LJPROF_PROGRAM_FROM_LIBRARY);
+        return -1;
+    }
+    if (!children_share_our_namespace()) {
+        option_error_set(error, "cannot start the recorder, because this process's children get a new PID "
+                                "namespace: use `ljprof record`, or `unshare --fork`");
         return -1;
     }
     write_words(launch, options);

@@ -65,8 +65,7 @@ static int start_job(void *argument)
     return arm_deadline(job->milliseconds) ? job->work(job->context) : 1;
 }
 
-/* After unshare(CLONE_NEWPID) the first child is the new namespace's init, and its end is the namespace's. */
-static bool children_share_our_namespace(void)
+bool children_share_our_namespace(void)
 {
     struct stat own;
     struct stat children;

@@ -2,9 +2,15 @@
  * return it, no atfork handler runs, it holds none of the host's descriptors, and it leaves no core file. */
 #pragma once
 
+#include <stdbool.h>
+
 enum {
     CHILD_NOT_STARTED = -1
 };
+
+/* If not, the agent must start no process: after unshare(CLONE_NEWPID) the first child is the new namespace's
+ * init, and its end is the namespace's. */
+bool children_share_our_namespace(void);
 
 /* Waits for the child, and returns its wait status, or CHILD_NOT_STARTED. After `milliseconds` SIGALRM ends
  * it, which also covers a lock that another thread held at the moment of the copy. All other signals are

@@ -125,6 +125,14 @@ def test_another_librarys_wrappers_are_still_called(ljprof):
         assert "wrapped" in capture.process.stdout
 
 
+def test_a_host_whose_children_get_a_new_pid_namespace_keeps_its_first_child(ljprof):
+    """That child is the namespace's process 1, and no other can be born once it has ended."""
+    command = [*OWN_NAMESPACES, "--pid", "luajit", "-e", "os.execute('echo $$')"]
+    process = by_preload(ljprof, command).process
+    assert process.stdout == run(command).stdout == "1\n"
+    assert "PID namespace" in process.stderr
+
+
 def test_libraries_can_be_loaded_and_unloaded_in_a_storm(ljprof):
     recorded, *_ = assert_harmless(ljprof, [HOST, "loader_storm", PLUGIN])
     assert recorded.stacks().under("load_and_unload", "plugin_compute") > 0
