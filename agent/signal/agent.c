@@ -114,7 +114,8 @@ bool agent_thread_follow(struct agent_thread *thread, uint64_t now)
             thread->epoch = 0;
             timers_stop(&thread->timers, agent.stays_alert);
             /* A recording that began just now may have had its poke undone. */
-            if (agent.session && agent.session->epoch)
+            session = agent.session;
+            if (session && session->epoch)
                 timers_poke(&thread->timers);
             return false;
         }

@@ -61,7 +61,8 @@ struct agent_thread {
 };
 
 struct agent {
-    struct session *_Atomic session; /* the one that the threads follow; it stays mapped */
+    /* The one that the threads follow. It stays mapped, but a stop can make this NULL between two reads. */
+    struct session *_Atomic session;
     struct agent_thread *_Atomic threads;
     struct record_process identity;
     struct process_view view;

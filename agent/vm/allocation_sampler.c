@@ -61,12 +61,13 @@ void allocation_sampler_forget_heap(vm_address global, const void *context)
 
 static uint64_t sampled_weight(size_t growth)
 {
-    if (!instrument_is_wanted(INSTRUMENT_ALLOCATIONS)) {
+    const struct session *session = agent.session;
+    if (!session || !instrument_is_wanted(INSTRUMENT_ALLOCATIONS)) {
         allocation_points.until_next = IDLE_BYTES;
         return 0;
     }
     uint32_t epoch = instrument_epoch();
-    uint64_t bytes = agent.session->settings.alloc_interval;
+    uint64_t bytes = session->settings.alloc_interval;
     bytes += !bytes;
     if (points_epoch != epoch) {
         points_epoch = epoch;
