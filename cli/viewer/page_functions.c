@@ -56,8 +56,8 @@ static json_t *function_json(const struct profile *profile, const struct profile
 {
     const struct capture_function *function = &profile->catalog.functions.items[frame->function];
     bool is_lua = frame->kind == CAPTURE_FUNCTION_LUA, is_native = frame->kind == CAPTURE_FUNCTION_NATIVE;
-    return json_pack("{ss sb sI sI ss*}", "name", frame->name, "native",
-                     is_native && !(function->flags & CAPTURE_FUNCTION_CALLED_FROM_LUA), "file",
+    return json_pack("{ss sb sb sI sI ss*}", "name", frame->name, "native", is_native, "calledFromLua",
+                     (function->flags & CAPTURE_FUNCTION_CALLED_FROM_LUA) != 0, "file",
                      is_lua ? file_index(list, &profile->catalog, function) : -1, "line",
                      (json_int_t)frame->line, "module", is_native ? frame->file : NULL);
 }

@@ -4,7 +4,8 @@ import { byId } from "./dom.js";
 /**
  * @typedef {object} ProfileFunction
  * @property {string} name
- * @property {boolean} native Whether "Lua only" hides it.
+ * @property {boolean} native
+ * @property {boolean} calledFromLua
  * @property {number} file An index into `files`, or -1.
  * @property {number} line
  * @property {string} [module]

@@ -30,9 +30,12 @@ export const lanes = cached(
 function flattenStacks(luaOnly) {
     const { stackNode, nodeParent, nodeFunction, functions, noLua } = profile;
     const depth = new Uint16Array(nodeParent.length);
-    const hidden = Uint8Array.from(functions, (subject) => Number(luaOnly && subject.native));
-    for (let node = 1; node < depth.length; node++)
-        depth[node] = depth[nodeParent[node]] + 1 - hidden[nodeFunction[node]];
+    for (let node = 1; node < depth.length; node++) {
+        // As in cli/profile/paths.c: Lua's C functions stay, unless it was the host that called them.
+        const { native, calledFromLua } = functions[nodeFunction[node]];
+        const above = depth[nodeParent[node]];
+        depth[node] = luaOnly && native && !(calledFromLua && above) ? above : above + 1;
+    }
 
     const start = new Uint32Array(stackNode.length + 1);
     stackNode.forEach((node, stack) => (start[stack + 1] = start[stack] + Math.max(depth[node], 1)));
@@ -40,7 +43,7 @@ function flattenStacks(luaOnly) {
     const paints = new Uint8Array(called.length).fill(profile.nodePaint[0]);
     stackNode.forEach((leaf, stack) => {
         for (let node = leaf, at = start[stack + 1]; node; node = nodeParent[node]) {
-            if (hidden[nodeFunction[node]]) continue;
+            if (depth[node] === depth[nodeParent[node]]) continue;
             called[--at] = nodeFunction[node];
             paints[at] = profile.nodePaint[node];
         }
