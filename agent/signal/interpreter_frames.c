@@ -41,31 +41,6 @@ static uint64_t link_by_rule(const struct walk *walk, const struct activation *a
     }
 }
 
-static bool has_caller(struct reader *reader, const struct vm_layout *layout, struct lua_position position)
-{
-    struct frame frame;
-    enum lua_step step = lua_frame_step(reader, layout, &position);
-    return step == LUA_STEP_TO_C || step == LUA_STEP_TO_REPLACED ||
-           (step != LUA_STEP_FAILED && lua_frame_describe(reader, layout, &position, &frame) &&
-            frame.position != POSITION_UNKNOWN);
-}
-
-/* Without GC64, a builtin that ends in a tail call overwrites its link with the new function's tag. The link
- * is then in a register, and next in the slot at L->top, until L->base has moved above that. */
-static uint64_t displaced_link(const struct walk *walk, const struct activation *activation,
-                               struct lua_position top)
-{
-    const struct vm_layout *layout = activation->layout;
-    vm_address slot = read_u64(walk->reader, member(activation->thread, layout->thread.top));
-    for (unsigned number = 0; number <= REGISTER_PC; number++) {
-        top.link = number < REGISTER_PC ? walk->innermost->value[number] : read_u32(walk->reader, slot + 4);
-        bool is_from_lua = link_is_pc(top.link) || (top.link & LUA_FRAME_TYPE_MASK) == LUA_FRAME_CONTINUATION;
-        if (top.link <= UINT32_MAX && is_from_lua && has_caller(walk->reader, layout, top))
-            return top.link;
-    }
-    return 0;
-}
-
 static vm_address pc_by_rule(const struct walk *walk, const struct activation *activation,
                              const struct interpreter_rule *rule)
 {
@@ -86,20 +61,22 @@ static struct lua_position top_frame(const struct walk *walk, const struct activ
         uint64_t link = fetch(walk, activation, rule->pc);
         if (!link_is_pc(link) && !(top.link == link && lua_frame_is_dummy(activation, &top)))
             return (struct lua_position){.base = base + (link & ~(uint64_t)LUA_FRAME_TYPE_MASK),
+                                         .function = activation->thread,
                                          .link = link};
     }
     if (rule->link != SOURCE_FRAME) {
         /* An error or a tail call moves L->base away from the frame whose link the register holds. */
         uint64_t link = link_by_rule(walk, activation, rule, base);
         bool moved = rule->flags & RULE_TRY_FRAME_LINK && rule->base == SOURCE_THREAD && top.link != link &&
-                     (!link || has_caller(walk->reader, activation->layout, top));
+                     (!link || lua_frame_has_caller(walk->reader, activation->layout, top));
         if (!moved)
             top.link = link;
     }
-    if (rule->flags & RULE_CALLS_FUNCTION && top.link == (uint32_t)~OBJECT_FUNCTION && !walk->classified)
-        top.link = displaced_link(walk, activation, top);
+    if (rule->flags & RULE_CALLS_FUNCTION && !walk->classified)
+        lua_frame_mend_link(walk, activation, &top);
     if (rule->function != SOURCE_FRAME)
-        top.function = fetch(walk, activation, rule->function);
+        top.function =
+            rule->function == SOURCE_NONE ? activation->thread : fetch(walk, activation, rule->function);
     top.pc = pc_by_rule(walk, activation, rule);
     return top;
 }
@@ -136,7 +113,7 @@ static bool add_top_function(struct walk *walk, const struct activation *activat
                              const struct interpreter_rule *rule, struct lua_position top)
 {
     struct frame frame = {.kind = FRAME_UNKNOWN};
-    bool is_absent = !top.function || lua_frame_is_dummy(activation, &top);
+    bool is_absent = lua_frame_is_dummy(activation, &top);
     bool is_valid = !is_absent && lua_frame_describe(walk->reader, activation->layout, &top, &frame);
     if (frame.kind == FRAME_LUA) {
         improve_position(walk, activation, rule, top, &frame);

@@ -86,8 +86,9 @@ static void add_frames(struct walk *walk, const struct activation *activation, s
         top = (struct frame){.kind = FRAME_UNKNOWN, .position = UNKNOWN_TRACE};
     walk_add_lua(walk, activation, top);
     struct walk_mark mark = walk_mark(walk);
-    vm_address below =
-        lua_stack_walk_callers(walk, activation, lua_frame_at(walk->reader, activation->layout, base));
+    struct lua_position position = lua_frame_at(walk->reader, activation->layout, base);
+    lua_frame_mend_link(walk, activation, &position);
+    vm_address below = lua_stack_walk_callers(walk, activation, position);
     vm_address moved = base_in_moved_stack(walk, activation, base, below);
     if (moved) {
         walk_go_back(walk, mark);

@@ -7,7 +7,7 @@
 /* A frame, by what may not be in its slots yet or any more. */
 struct lua_position {
     vm_address base;
-    uint64_t function; /* as a slot holds it; 0 to leave the frame out */
+    uint64_t function; /* as a slot holds it; the thread, to leave the frame out */
     uint64_t link;
     vm_address pc; /* past the current bytecode, PC_OF_HEADER, or 0 */
 };
@@ -39,6 +39,15 @@ enum lua_step {
 
 enum lua_step lua_frame_step(struct reader *reader, const struct vm_layout *layout,
                              struct lua_position *position);
+
+/* Whether the link leads to a valid frame. */
+bool lua_frame_has_caller(struct reader *reader, const struct vm_layout *layout,
+                          struct lua_position position);
+
+/* Without GC64, C code that puts a new function in a frame overwrites the link with the function's tag. It
+ * keeps the link in a register, on the C stack or at L->top meanwhile. This looks for it there. */
+void lua_frame_mend_link(const struct walk *walk, const struct activation *activation,
+                         struct lua_position *position);
 
 /* Adds the frames below `top`, down to the one that C called. Returns the base of the frame below that,
  * or 0 after adding a FRAME_UNKNOWN. */

@@ -72,6 +72,14 @@ static vm_address base_in_present_stack(const struct walk *walk, const struct ac
     return best == bottom ? 0 : best;
 }
 
+/* For one instruction L->stack is new and L->maxstack old, and the old stack may lie between them. The count
+ * of slots, which follows L->cframe, tells. */
+static bool bounds_agree(struct reader *reader, const struct activation *activation, uint64_t size)
+{
+    uint64_t slots = read_u32(reader, member(activation->thread, activation->layout->thread.c_frame + 8));
+    return slots * 8 - size <= STACK_RESERVE;
+}
+
 vm_address base_in_moved_stack(const struct walk *walk, const struct activation *activation, vm_address base,
                                vm_address below)
 {
@@ -80,16 +88,15 @@ vm_address base_in_moved_stack(const struct walk *walk, const struct activation 
         return 0;
     vm_address start = read_ref(walk->reader, layout, member(activation->thread, layout->thread.stack));
     vm_address end = read_ref(walk->reader, layout, member(activation->thread, layout->thread.max_stack));
-    if (base < start || base > end + STACK_RESERVE || end - start > MAX_LUA_STACK_SIZE)
+    if (base < start || base > end + STACK_RESERVE)
         return base_in_present_stack(walk, activation, start, base);
 
     /* The allocator's links in a freed stack can pass for frames, but they do not end where frames do. */
     vm_address bottom = member(start, function_slot_distance(layout));
     bool has_outer = read_u64(walk->reader, member(activation->c_frame, layout->c_frame.previous));
-    if (below == bottom || (has_outer && below > bottom) ||
+    bool is_half_updated = !bounds_agree(walk->reader, activation, end - start);
+    if ((!is_half_updated && (below == bottom || (has_outer && below > bottom))) ||
         (below && leads_to_bottom(walk->reader, layout, base, bottom)))
         return 0;
-    /* For one instruction L->stack is new and L->maxstack old, and the old stack may lie between them. */
-    vm_address moved = base_in_present_stack(walk, activation, start, base);
-    return moved ? moved : base_in_new_stack(walk, activation, start, base);
+    return (is_half_updated ? base_in_present_stack : base_in_new_stack)(walk, activation, start, base);
 }

@@ -4,6 +4,7 @@
 #include "contract/record_trace.h"
 
 enum {
+    SAVED_BASE = 2, /* the place of BASE's usual register among those that an exit saves */
     MAX_INLINED_FRAMES = 32,
     SLOT_SIZE = 8
 };
@@ -42,7 +43,8 @@ static struct snapshot find_snapshot(struct reader *reader, const struct vm_layo
 }
 
 /* With GC64 a link is an IR constant. Without, the links follow the entries, the outermost last. */
-static uint32_t list_inlined_frames(struct reader *reader, const struct vm_layout *layout, vm_address trace, struct snapshot snapshot, struct inlined_frame *out)
+static uint32_t list_inlined_frames(struct reader *reader, const struct vm_layout *layout, vm_address trace,
+                                    struct snapshot snapshot, struct inlined_frame *out)
 {
     vm_address ir = read_u64(reader, member(trace, layout->trace.ir));
     uint32_t count = 0;
@@ -97,7 +99,10 @@ static bool any_is(const uint64_t *values, size_t count, uint64_t wanted)
 /* A frame that has just been dropped is still whole: the handler runs on a stack of its own. */
 static bool is_spilled(const struct walk *walk, vm_address end, uint64_t wanted)
 {
-    enum { DROPPED_FRAME = 256, MAX_DISTANCE = 1024 };
+    enum {
+        DROPPED_FRAME = 256,
+        MAX_DISTANCE = 1024
+    };
     vm_address first = walk->innermost->value[REGISTER_SP] - DROPPED_FRAME;
     for (vm_address word = first; word < end && word - first < MAX_DISTANCE; word += sizeof wanted)
         if (read_u64(walk->reader, word) == wanted)
@@ -105,18 +110,22 @@ static bool is_spilled(const struct walk *walk, vm_address end, uint64_t wanted)
     return false;
 }
 
-/* In a recursion, the frames below the trace look just like those that it adds. Then the trace's registers
- * tell, as one of them nearly always held its base. If the stack has moved since, the restoring code's own pointer does. */
+/* In a recursion, the frames below the trace look just like those that it adds. But one of the trace's
+ * registers nearly always held its base. If the stack has moved since, the restoring code's own pointer
+ * tells. */
 static bool has_moved(const struct walk *walk, const struct vm_layout *layout, vm_address saved_registers,
                       vm_address base, vm_address old_base)
 {
     uint64_t saved[REGISTER_PC] = {0};
     reader_copy(walk->reader, saved_registers, saved, sizeof saved);
-    if (any_is(saved, REGISTER_PC, old_base) || any_is(saved, REGISTER_PC, base))
-        return any_is(saved, REGISTER_PC, old_base);
+    if (saved[SAVED_BASE] == base || saved[SAVED_BASE] == old_base)
+        return saved[SAVED_BASE] == old_base;
+    if (!repeats(walk->reader, layout, old_base, base) || any_is(saved, REGISTER_PC, old_base))
+        return true;
     vm_address first_slot = member(old_base, -function_slot_distance(layout));
-    return !walk->in_protected_call || any_is(walk->innermost->value, REGISTER_PC, first_slot) ||
-           is_spilled(walk, saved_registers, first_slot);
+    return !any_is(saved, REGISTER_PC, base) &&
+           (!walk->in_protected_call || any_is(walk->innermost->value, REGISTER_PC, first_slot) ||
+            is_spilled(walk, saved_registers, first_slot));
 }
 
 vm_address base_before_restoring(const struct walk *walk, const struct activation *activation,
@@ -132,8 +141,7 @@ vm_address base_before_restoring(const struct walk *walk, const struct activatio
     for (uint32_t written = count; written > 0; written = layout->gc64 ? 0 : written - 1) {
         vm_address old_base = base - frames[written - 1].distance;
         if (lies_on_stack(walk->reader, layout, frames, written, old_base) &&
-            (!repeats(walk->reader, layout, old_base, base) ||
-             has_moved(walk, layout, saved_registers, base, old_base)))
+            has_moved(walk, layout, saved_registers, base, old_base))
             return old_base;
     }
     return base;
