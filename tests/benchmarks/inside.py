@@ -72,8 +72,9 @@ def zone_loop(body: str, prelude: str) -> str:
 def measure_zones(rounds: int) -> None:
     print("Time added by one zone")
     timing = recording("--zone-times", "--buffer-size", "16384", "-F", "1")
-    cases = [("in a trace", "", []), ("interpreted", "require('ljprof') jit.off()", []), ("JIT off", "jit.off()", []),
-             ("--zone-times", "", timing)]
+    cases: list[tuple[str, str, list[str]]] = [
+        ("in a trace", "", []), ("interpreted", "require('ljprof') jit.off()", []), ("JIT off", "jit.off()", []),
+        ("--zone-times", "", timing)]
     for name, body in ZONED.items():
         for case, prelude, before in cases:
             added = [seconds(zone_loop(body, prelude), *before) - seconds(zone_loop("x = step(x)", prelude), *before)
