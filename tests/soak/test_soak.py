@@ -7,11 +7,12 @@ import pytest
 
 from harness import LJPROF, ROOT, run
 
-SOAK = [ROOT / "tests" / "soak" / "soak", "--seconds", 1, "--spinners", 1]
+SOAK = [ROOT / "tests" / "soak" / "soak", "--seconds", 1]
 
 
 def test_tiny_soak_passes():
-    output = run([*SOAK, "--samples", 25000, "--churn-seconds", 0, "--only", "digest|mixed|host wrk"]).stdout
+    output = run([*SOAK, "--samples", 25000, "--churn-seconds", 0, "--spinners", 1,
+                  "--only", "digest|mixed|host wrk"]).stdout
     assert all(name in output for name in ("digest.lua", "mixed.lua", "host wrk"))
     assert int(re.search(r"^(\d+) stacks in \d+ runs, 0 failed", output, re.M)[1]) >= 25000
 
@@ -27,4 +28,4 @@ def test_soak_fails_when_profiling_harms_the_host(harm, complaint, tmp_path):
     harmful.write_text(f'#!/bin/sh\nLUA_INIT={shlex.quote(harm)} exec {shlex.quote(str(LJPROF))} "$@"\n')
     harmful.chmod(0o755)
     env = {"LJPROF_BUILD": tmp_path, "TMPDIR": tmp_path}
-    assert complaint in run([*SOAK, "--samples", 0, "--churn-seconds", 3], status=1, env=env).stdout
+    assert complaint in run([*SOAK, "--samples", 0, "--churn-seconds", 3, "--spinners", 0], status=1, env=env).stdout
