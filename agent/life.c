@@ -7,9 +7,8 @@
 #include "agent/interpose/signals.h"
 #include "agent/recorder_link.h"
 #include "agent/sandbox.h"
+#include "agent/signal/fork_gate.h"
 #include "agent/signal/host_signal.h"
-#include "agent/signal/unwind_entry_points.h"
-#include "agent/signal/unwind_library.h"
 #include "agent/threads.h"
 #include "agent/unwinder_setup.h"
 #include "agent/vm/instruments.h"
@@ -43,22 +42,14 @@ bool life_is_awake(void)
 static void before_fork(void)
 {
     mask_before_fork = change_signal_mask(SIG_BLOCK, SIGPROF_BIT);
-    unwind_library_hold();
+    fork_gate_close();
 }
 
 /* The rest of the mask stays as the host's own fork handlers have left it. */
 static void after_fork(void)
 {
-    unwind_library_release();
+    fork_gate_open();
     change_signal_mask(SIG_UNBLOCK, SIGPROF_BIT & ~mask_before_fork);
-}
-
-/* Threads that were forking at the same time are not there to let go. */
-static void release_other_forks(void)
-{
-    while (!unwind_library_enter())
-        unwind_library_release();
-    unwind_library_leave();
 }
 
 static void after_fork_in_child(void)
@@ -70,7 +61,7 @@ static void after_fork_in_child(void)
     instruments_after_fork();
     agent_control_after_fork();
     after_fork();
-    release_other_forks();
+    fork_gate_reset();
     threads_after_fork();
 }
 

@@ -71,8 +71,7 @@ bool write_abort(struct sample_writer *writer, const struct vm_build *build, vm_
                  vm_address stop_prototype, struct record_abort record)
 {
     reader_forget(&writer->walker->reader);
-    if (!++writer->round)
-        writer->round = 1;
+    sample_writer_begin_round(writer);
     struct sample_frame start = {.position = POSITION_UNKNOWN};
     struct sample_frame stop = start;
     if (define_prototype(writer, build, start_prototype, 0, &start) != DEFINITION_READY)

@@ -4,7 +4,6 @@
 
 enum {
     MAX_THREAD_SIZE = 256,
-    C_FRAME_FLAGS = 3,
 };
 
 const struct vm_build *build_of_interpreter(const struct process_view *process, vm_address pc)

@@ -3,8 +3,6 @@
 #include "agent/signal/zone_list.h"
 
 enum {
-    TYPE_STRING = 4,
-    TYPE_TABLE = 11,
     VALUE_SIZE = 8,
     MAX_NODES = 4096,
     LONGEST_PAUSE = 256
@@ -26,10 +24,10 @@ static vm_address find_node(struct reader *reader, const struct vm_layout *layou
     uint32_t mask = read_u32(reader, member(table, layout->table.hash_mask));
     vm_address node = read_ref(reader, layout, member(table, layout->table.nodes));
     for (uint32_t i = 0; table && node && i <= mask && mask < MAX_NODES; i++) {
-        vm_address key = read_object(reader, layout, member(node, layout->table.node_key), TYPE_STRING);
+        vm_address key = read_object(reader, layout, member(node, layout->table.node_key), OBJECT_STRING);
         char text[8];
         /* The key of a removed entry may be a freed string. */
-        if (key && read_object(reader, layout, node, TYPE_TABLE) &&
+        if (key && read_object(reader, layout, node, OBJECT_TABLE) &&
             read_u32(reader, member(key, layout->string.length)) == size &&
             reader_copy(reader, member(key, layout->string.size), text, size) && !memcmp(text, name, size))
             return node;
@@ -41,10 +39,10 @@ static vm_address find_node(struct reader *reader, const struct vm_layout *layou
 static void find_module(struct jit_zone_search *search, struct reader *reader, const struct vm_layout *layout,
                         vm_address global)
 {
-    vm_address registry = read_object(reader, layout, member(global, layout->global.registry), TYPE_TABLE);
+    vm_address registry = read_object(reader, layout, member(global, layout->global.registry), OBJECT_TABLE);
     vm_address node = find_node(reader, layout, registry, "_LOADED", sizeof "_LOADED" - 1);
     search->global = global;
-    search->loaded = node ? read_object(reader, layout, node, TYPE_TABLE) : 0;
+    search->loaded = node ? read_object(reader, layout, node, OBJECT_TABLE) : 0;
     search->nodes = read_ref(reader, layout, member(search->loaded, layout->table.nodes));
     search->node = find_node(reader, layout, search->loaded, "jit.zone", sizeof "jit.zone" - 1);
     search->key = read_u64(reader, member(search->node, layout->table.node_key));
@@ -69,7 +67,7 @@ static vm_address module_table(struct jit_zone_search *search, struct reader *re
         find_module(search, reader, layout, global);
         search->pause = search->samples / 32;
     }
-    return search->node ? read_object(reader, layout, search->node, TYPE_TABLE) : 0;
+    return search->node ? read_object(reader, layout, search->node, OBJECT_TABLE) : 0;
 }
 
 void jit_zone_list(struct jit_zone_search *search, const struct stack *stack, struct reader *reader,
@@ -83,7 +81,7 @@ void jit_zone_list(struct jit_zone_search *search, const struct stack *stack, st
     vm_address array = read_ref(reader, layout, member(table, layout->table.array));
     uint32_t size = read_u32(reader, member(table, layout->table.array_size));
     for (uint32_t i = 1; i < size && out->count < ZONE_MAX_DEPTH; i++) {
-        vm_address name = read_object(reader, layout, array + (vm_address)i * VALUE_SIZE, TYPE_STRING);
+        vm_address name = read_object(reader, layout, array + (vm_address)i * VALUE_SIZE, OBJECT_STRING);
         if (!name)
             break;
         uint32_t length = read_u32(reader, member(name, layout->string.length));

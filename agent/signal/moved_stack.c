@@ -53,31 +53,34 @@ static vm_address base_in_new_stack(const struct walk *walk, const struct activa
     return 0;
 }
 
-/* L->stack is new already. The code that moves it has the old address, or the distance, in some register.
- * Other pointers into the old stack may lead to a frame as well, but to a lower one. */
-static vm_address base_in_present_stack(const struct walk *walk, const struct activation *activation,
-                                        vm_address start, vm_address base)
-{
-    const struct vm_layout *layout = activation->layout;
-    vm_address bottom = member(start, function_slot_distance(layout));
-    vm_address best = bottom;
-    for (unsigned number = 0; number < REGISTER_PC; number++) {
-        uint64_t value = walk->innermost->value[number];
-        const vm_address candidates[] = {base - value + start, base + value};
-        for (size_t i = 0; i < 2 && register_known(walk->innermost, number); i++)
-            if (candidates[i] != base && candidates[i] > best && candidates[i] - start < MAX_LUA_STACK_SIZE &&
-                leads_to_bottom(walk->reader, layout, candidates[i], bottom))
-                best = candidates[i];
-    }
-    return best == bottom ? 0 : best;
-}
-
 /* For one instruction L->stack is new and L->maxstack old, and the old stack may lie between them. The count
  * of slots, which follows L->cframe, tells. */
 static bool bounds_agree(struct reader *reader, const struct activation *activation, uint64_t size)
 {
     uint64_t slots = read_u32(reader, member(activation->thread, activation->layout->thread.c_frame + 8));
     return slots * 8 - size <= STACK_RESERVE;
+}
+
+/* L->stack is new already. The code that moves it has the old address, or the distance, in some register.
+ * Other values may lead to a frame as well. The right one fits the old L->maxstack while that is still there;
+ * after that it is the highest, as the others point into the old stack. */
+static vm_address base_in_present_stack(const struct walk *walk, const struct activation *activation,
+                                        vm_address start, vm_address end, vm_address base)
+{
+    vm_address bottom = member(start, function_slot_distance(activation->layout));
+    vm_address best = bottom;
+    for (unsigned i = 0; i < 2 * REGISTER_PC; i++) {
+        uint64_t value = walk->innermost->value[i / 2];
+        uint64_t distance = i % 2 ? value : start - value;
+        vm_address moved = base + distance;
+        if (!distance || moved <= bottom || moved - start >= MAX_LUA_STACK_SIZE ||
+            !leads_to_bottom(walk->reader, activation->layout, moved, bottom))
+            continue;
+        if (bounds_agree(walk->reader, activation, end + distance - start))
+            return moved;
+        best = moved > best ? moved : best;
+    }
+    return best == bottom ? 0 : best;
 }
 
 vm_address base_in_moved_stack(const struct walk *walk, const struct activation *activation, vm_address base,
@@ -88,15 +91,15 @@ vm_address base_in_moved_stack(const struct walk *walk, const struct activation 
         return 0;
     vm_address start = read_ref(walk->reader, layout, member(activation->thread, layout->thread.stack));
     vm_address end = read_ref(walk->reader, layout, member(activation->thread, layout->thread.max_stack));
-    if (base < start || base > end + STACK_RESERVE)
-        return base_in_present_stack(walk, activation, start, base);
+    vm_address bottom = member(start, function_slot_distance(layout));
+    bool is_in_bounds =
+        base >= start && base <= end + STACK_RESERVE && bounds_agree(walk->reader, activation, end - start);
 
     /* The allocator's links in a freed stack can pass for frames, but they do not end where frames do. */
-    vm_address bottom = member(start, function_slot_distance(layout));
     bool has_outer = read_u64(walk->reader, member(activation->c_frame, layout->c_frame.previous));
-    bool is_half_updated = !bounds_agree(walk->reader, activation, end - start);
-    if ((!is_half_updated && (below == bottom || (has_outer && below > bottom))) ||
+    if ((is_in_bounds && (below == bottom || (has_outer && below > bottom))) ||
         (below && leads_to_bottom(walk->reader, layout, base, bottom)))
         return 0;
-    return (is_half_updated ? base_in_present_stack : base_in_new_stack)(walk, activation, start, base);
+    return is_in_bounds ? base_in_new_stack(walk, activation, start, base)
+                        : base_in_present_stack(walk, activation, start, end, base);
 }

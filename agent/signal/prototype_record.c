@@ -1,10 +1,6 @@
 #include "agent/signal/prototype_record.h"
 
 enum {
-    TYPE_STRING = 4, /* values of gct */
-    TYPE_PROTOTYPE = 7,
-    TYPE_CDATA = 10,
-    TYPE_TABLE = 11,
     /* These bound the handler's time and what one definition takes of a ring. */
     LARGEST_RECORD = 256 * 1024,
     MAX_SIBLINGS = 512,
@@ -53,13 +49,13 @@ static uint32_t encode_object(const struct source *source, uint32_t operand,
     vm_address reference = source->parts[PART_NUMBERS] - (operand + UINT64_C(1)) * (layout->gc64 ? 8 : 4);
     vm_address object = read_ref(reader, layout, reference);
     uint8_t type = read_u8(reader, member(object, layout->object.type));
-    if (type == TYPE_PROTOTYPE) {
+    if (type == OBJECT_PROTOTYPE) {
         struct prototype_shape shape = read_shape(source, object);
         entry[0] = OBJECT_CHILD;
         memcpy(entry + 1, &shape, sizeof shape);
         return 1 + sizeof shape;
     }
-    if (type == TYPE_STRING) {
+    if (type == OBJECT_STRING) {
         uint32_t length = read_u32(reader, member(object, layout->string.length));
         entry[0] = length < PROTOTYPE_MAX_CONSTANT_TEXT ? (uint8_t)length : PROTOTYPE_MAX_CONSTANT_TEXT;
         if (reader_copy(reader, member(object, layout->string.size), entry + 1, entry[0]))
@@ -127,9 +123,9 @@ static uint32_t count_twins(const struct source *source, const struct prototype_
     for (int step = 0; step < MAX_SIBLINGS && !shape->line_count; step++) {
         sibling.prototype = read_ref(reader, layout, sibling.prototype);
         uint8_t type = read_u8(reader, member(sibling.prototype, layout->object.type));
-        if (type == TYPE_TABLE || type == TYPE_CDATA)
+        if (type == OBJECT_TABLE || type == OBJECT_CDATA)
             continue;
-        if (type != TYPE_PROTOTYPE || read_field_ref(&sibling, layout->prototype.chunk_name) != name ||
+        if (type != OBJECT_PROTOTYPE || read_field_ref(&sibling, layout->prototype.chunk_name) != name ||
             read_field(&sibling, layout->prototype.first_line) != shape->first_line)
             break;
         twins += read_field(&sibling, layout->prototype.total_size) == size &&
@@ -175,8 +171,8 @@ enum definition_result send_prototype(struct sample_writer *writer, const struct
                                       .vm_build = build->session_index};
     vm_address name = read_field_ref(&source, layout->prototype.chunk_name);
     uint32_t room = smaller(ring_largest_payload(&writer->ring), LARGEST_RECORD);
-    if (read_u8(source.reader, member(prototype, layout->object.type)) != TYPE_PROTOTYPE ||
-        read_u8(source.reader, member(name, layout->object.type)) != TYPE_STRING || room <= sizeof record)
+    if (read_u8(source.reader, member(prototype, layout->object.type)) != OBJECT_PROTOTYPE ||
+        read_u8(source.reader, member(name, layout->object.type)) != OBJECT_STRING || room <= sizeof record)
         return DEFINITION_FAILED;
     room -= (uint32_t)sizeof record;
 

@@ -20,11 +20,6 @@ struct snapshot {
     uint32_t entry_count;
 };
 
-static uint32_t read_map_index(struct reader *reader, const struct vm_layout *layout, vm_address address)
-{
-    return layout->snapshot.map_offset_size == 2 ? read_u16(reader, address) : read_u32(reader, address);
-}
-
 static struct snapshot find_snapshot(struct reader *reader, const struct vm_layout *layout, vm_address trace,
                                      uint32_t exit)
 {

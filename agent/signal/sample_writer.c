@@ -26,7 +26,7 @@ void sample_writer_forget(struct sample_writer *writer)
     writer->round = writer->module_count = 0;
 }
 
-static void begin_round(struct sample_writer *writer)
+void sample_writer_begin_round(struct sample_writer *writer)
 {
     if (++writer->round == 0)
         writer->round = 1;
@@ -80,7 +80,7 @@ static uint32_t fit_to_ring(struct sample_writer *writer, uint32_t count)
 bool sample_writer_write(struct sample_writer *writer, const struct stack *stack,
                          const struct sample_facts *facts)
 {
-    begin_round(writer);
+    sample_writer_begin_round(writer);
     watch_penalties(writer, stack, facts->time);
     for (uint32_t i = 0; i < stack->count; i++) {
         enum definition_result result = encode(writer, stack, i);

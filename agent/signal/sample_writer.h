@@ -45,6 +45,9 @@ void sample_writer_forget(struct sample_writer *writer);
 bool sample_writer_write(struct sample_writer *writer, const struct stack *stack,
                          const struct sample_facts *facts);
 
+/* Comes before the definitions that one record needs; sample_writer_write calls it itself. */
+void sample_writer_begin_round(struct sample_writer *writer);
+
 /* The definitions. Each fills in frame->slot, and first sends the definition if the slot lacks it. */
 enum definition_result {
     DEFINITION_READY,

@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 
 #include "agent/signal/agent.h"
+#include "agent/signal/fork_gate.h"
 #include "agent/signal/host_signal.h"
-#include "agent/signal/unwind_entry_points.h"
 #include "contract/task_clock.h"
 
 /* Of a thread that is idle, or has not been in the kernel lately. Not round, like every period here. */
@@ -117,11 +117,11 @@ static void open_perf(struct timers *timers, uint64_t period)
 {
     close_perf(timers);
     uint64_t mask = change_signal_mask(SIG_BLOCK, ~UINT64_C(0));
-    if (unwind_library_enter()) {
+    if (fork_gate_enter()) {
         timers->perf_was_used = true;
         timers->perf_page = agent.may_open_perf ? map_perf_event(period) : NULL;
         timers->perf_failed = !timers->perf_page;
-        unwind_library_leave();
+        fork_gate_leave();
     }
     change_signal_mask(SIG_SETMASK, mask);
     if (timers->perf_failed)

@@ -15,12 +15,6 @@ static vm_address field_ref(const struct trace_source *source, vm_address object
     return read_ref(source->reader, source->layout, member(object, offset));
 }
 
-static uint32_t read_map_index(const struct trace_source *source, vm_address address)
-{
-    return source->layout->snapshot.map_offset_size == 2 ? read_u16(source->reader, address)
-                                                         : read_u32(source->reader, address);
-}
-
 static bool is_prototype(const struct trace_source *source, vm_address address)
 {
     return read_u8(source->reader, member(address, source->layout->object.type)) == OBJECT_PROTOTYPE;
@@ -39,7 +33,8 @@ bool trace_source_open(struct trace_source *source, struct reader *reader, const
     source->snapshots = read_u64(reader, member(address, layout->trace.snapshots));
     source->snapshot_count = read_u16(reader, member(address, layout->trace.snapshot_count));
     source->map = read_u64(reader, member(address, layout->trace.snapshot_map));
-    source->map_count = read_map_index(source, member(address, layout->trace.snapshot_map_count));
+    source->map_count =
+        read_map_index(source->reader, source->layout, member(address, layout->trace.snapshot_map_count));
     return source->start_prototype && source->first_ref && source->first_ref <= IR_NIL_REF &&
            source->end_ref > IR_BASE_REF && source->end_ref <= MAX_REF && source->map_count <= MAX_MAP_COUNT;
 }
@@ -50,7 +45,8 @@ struct trace_snapshot trace_source_snapshot(const struct trace_source *source, u
     struct reader *reader = source->reader;
     vm_address address = source->snapshots + (vm_address)index * (vm_address)layout->snapshot.size;
     struct trace_snapshot snapshot = {
-        .map_offset = read_map_index(source, member(address, layout->snapshot.map_offset)),
+        .map_offset =
+            read_map_index(source->reader, source->layout, member(address, layout->snapshot.map_offset)),
         .ref = read_u16(reader, member(address, layout->snapshot.ref)),
         .slot_count = read_u8(reader, member(address, layout->snapshot.slot_count)),
         .entry_count = read_u8(reader, member(address, layout->snapshot.entry_count))};

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <libunwind.h>
-#include <stdbool.h>
 
 struct unwind_entry_points {
     unw_addr_space_t space; /* NULL until the library is loaded */
@@ -17,7 +16,3 @@ struct unwind_entry_points {
 
 extern struct unwind_entry_points unwind_entry_points;
 extern unw_accessors_t unwind_accessors;
-
-/* Around each use. Entering fails while a fork holds the library. */
-bool unwind_library_enter(void);
-void unwind_library_leave(void);

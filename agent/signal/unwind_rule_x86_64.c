@@ -4,6 +4,7 @@
  * and validates addresses by writing to a descriptor that the host may have reused. */
 #include "agent/signal/unwind_rule.h"
 
+#include "agent/signal/fork_gate.h"
 #include "agent/signal/unwind_entry_points.h"
 
 static const uint8_t saved_numbers[UNWIND_SAVED_COUNT] = {
@@ -111,6 +112,8 @@ static int find_dynamic_list(unw_addr_space_t space, unw_word_t *list, void *arg
     return -UNW_ENOINFO;
 }
 
+struct unwind_entry_points unwind_entry_points;
+
 unw_accessors_t unwind_accessors = {.find_proc_info = find_procedure,
                                     .put_unwind_info = release_procedure,
                                     .get_dyn_info_list_addr = find_dynamic_list,
@@ -188,10 +191,10 @@ bool unwind_rule_derive(const struct process_view *process, struct reader *reade
     out->kind = UNWIND_NO_INFO;
     if (!unwind_entry_points.space || !query.module.eh_frame_header)
         return true;
-    if (!unwind_library_enter())
+    if (!fork_gate_enter())
         return false;
     out->kind = (uint8_t)step_symbolically(&query, out);
-    unwind_library_leave();
+    fork_gate_leave();
     return true;
 }
 

@@ -9,8 +9,7 @@
 
 enum {
     /* From here to the C frame of the call lie only luaopen_package and one helper. */
-    SEARCHED_STACK = 1024,
-    C_FRAME_FLAGS = 3
+    SEARCHED_STACK = 1024
 };
 
 /* Whether `frame` is the innermost C frame of a thread, which is then returned. */

@@ -8,7 +8,6 @@
 
 enum {
     FIRST_SWEEP = 256,
-    TYPE_THREAD = 6,
     STATUS_YIELDED = 1
 };
 
@@ -52,7 +51,7 @@ void zone_table_deinit(struct zone_table *table)
 static bool may_go_on(const struct zone_table *table, struct reader *reader, vm_address thread)
 {
     const struct vm_layout *layout = table->build->layout;
-    if (read_u8(reader, member(thread, layout->object.type)) != TYPE_THREAD ||
+    if (read_u8(reader, member(thread, layout->object.type)) != OBJECT_THREAD ||
         read_u8(reader, member(thread, table->mark_offset)) != ZONE_MARK)
         return false;
     uint8_t status = read_u8(reader, member(thread, layout->thread.status));

@@ -49,7 +49,13 @@ enum object_type {
     OBJECT_PROTOTYPE = 7,
     OBJECT_FUNCTION = 8,
     OBJECT_TRACE = 9,
+    OBJECT_CDATA = 10,
     OBJECT_TABLE = 11,
+};
+
+/* The low bits of L->cframe. */
+enum {
+    C_FRAME_FLAGS = 3
 };
 
 struct vm_layout {

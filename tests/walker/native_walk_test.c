@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "agent/signal/fork_gate.h"
 #include "agent/signal/unwind_library.h"
 #include "agent/signal/walker.h"
 
@@ -174,9 +175,9 @@ static void new_address_is_not_unwound_during_a_fork(void **state)
 {
     (void)state;
     process.module_generation++;
-    unwind_library_hold();
+    fork_gate_close();
     assert_walk_ends_unknown((vm_address)walk_here, (vm_address)&state, UNKNOWN_UNWINDER_BUSY);
-    unwind_library_release();
+    fork_gate_open();
 }
 
 static void page_is_not_remembered_between_walks(void **state)

@@ -1,12 +1,8 @@
-#include "agent/signal/unwind_entry_points.h"
+#include "agent/signal/fork_gate.h"
 
 #include <stdatomic.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#include "agent/signal/unwind_library.h"
-
-struct unwind_entry_points unwind_entry_points;
 
 /* One word, so that a fork's child never inherits a user that was about to back off. */
 enum {
@@ -15,7 +11,7 @@ enum {
 };
 static _Atomic unsigned users_and_holds;
 
-bool unwind_library_enter(void)
+bool fork_gate_enter(void)
 {
     unsigned seen = atomic_load(&users_and_holds);
     while (seen < ONE_HOLD)
@@ -24,19 +20,24 @@ bool unwind_library_enter(void)
     return false;
 }
 
-void unwind_library_leave(void)
+void fork_gate_leave(void)
 {
     atomic_fetch_sub(&users_and_holds, ONE_USER);
 }
 
-void unwind_library_hold(void)
+void fork_gate_close(void)
 {
     atomic_fetch_add(&users_and_holds, ONE_HOLD);
     while (atomic_load(&users_and_holds) % ONE_HOLD)
         syscall(SYS_sched_yield);
 }
 
-void unwind_library_release(void)
+void fork_gate_open(void)
 {
     atomic_fetch_sub(&users_and_holds, ONE_HOLD);
+}
+
+void fork_gate_reset(void)
+{
+    atomic_store(&users_and_holds, 0);
 }
