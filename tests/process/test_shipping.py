@@ -1,5 +1,6 @@
 """What users install: a build from a git URL, and the Debian package."""
 
+import os
 import re
 import shutil
 import tempfile
@@ -85,9 +86,12 @@ def test_the_package_installs_works_and_goes_away(shipped, public_path):
     root = public_path / "root"
     (root / "var/lib/dpkg").mkdir(parents=True)
     dpkg = ["dpkg", f"--root={root}", "--log=/dev/null", "--force-not-root,depends,bad-path,script-chrootless"]
-    run([*dpkg, "--install", shipped / "ljprof.deb"])
+    # The package's scripts call ldconfig, which must leave the machine's own cache alone.
+    (public_path / "ldconfig").symlink_to("/bin/true")
+    env = {"PATH": f"{public_path}:{os.environ['PATH']}"}
+    run([*dpkg, "--install", shipped / "ljprof.deb"], env=env)
     assert_profiles(root / "usr", public_path)
-    run([*dpkg, "--purge", "ljprof"])
+    run([*dpkg, "--purge", "ljprof"], env=env)
     assert not (root / "usr").exists()
 
 
