@@ -8,10 +8,11 @@ from .capture import Capture
 
 HEADER = b"\x89LJPROF\n" + (1).to_bytes(4, "little")
 SESSION, PROCESS, THREAD, FUNCTION, LOCATION, STACK, SAMPLES = 1, 3, 5, 7, 9, 11, 13
-END, NOTICE, COUNTERS, VM, MODULE, TRACE, FLUSH, ZONE, ZONE_INSTANCES = 2, 4, 6, 10, 12, 18, 24, 28, 30
+END, NOTICE, COUNTERS, VM, MODULE, TRACE, FLUSH, ABORT, ZONE, ZONE_INSTANCES = 2, 4, 6, 10, 12, 18, 24, 26, 28, 30
 MODES = ["cpu", "wall", "alloc"]
 STATES = ["trace", "interpreter", "builtin", "c", "gc", "exit", "record", "optimize", "assemble", "host"]
 OFF_CPU, TRACE_EXIT, DERIVED, LIVE = 2, 4, 8, 16
+BLACKLISTED, JIT_OFF, AT_ENTRY, COMPILED_SINCE = 1, 2, 16, 32
 LUA_FRAME = re.compile(r"(.*) \((.*):(\d+)\)(?:@(\d+))?(\*?)", re.DOTALL)
 
 
@@ -81,9 +82,16 @@ class Crafted:
     def thread(self, pid=10, tid=10, name="main"):
         return self.define(THREAD, self.define(PROCESS, pid, 0, 1, f"/bin/app --worker {pid}"), tid, name)
 
+    def vm(self):
+        return self.define(VM, self.define(PROCESS, 10, 0, 1, "/bin/app --worker 10"), 0x1000)
+
+    def abort(self, start, reason, flags=0):
+        """The state of a loop, or function, that holds all the samples of its function."""
+        self.add(ABORT, 0, self.vm(), self.location(start), 0, reason, flags, 1, 0, 9)
+        return self
+
     def trace(self, number, start, kind=0, parent=0, exit=0, root=0, root_start=None, generation=0, loop_offset=0):
-        vm = self.define(VM, self.define(PROCESS, 10, 0, 1, "/bin/app --worker 10"), 0x1000)
-        return self.define(TRACE, vm, generation, number, self.location(start), 0, kind, parent, exit, root,
+        return self.define(TRACE, self.vm(), generation, number, self.location(start), 0, kind, parent, exit, root,
                            self.location(root_start) if root_start else 0, "loop", 0, loop_offset, 100)
 
     def sample(self, frames, count=1, weight=1, seconds=0.0, state="interpreter", thread=None, phase=0, flags=0,

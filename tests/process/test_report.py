@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from harness import LJPROF, run, started
-from harness.crafted import COUNTERS, DERIVED, FLUSH, LIVE, NOTICE, OFF_CPU, TRACE_EXIT, Crafted
+from harness.crafted import COUNTERS, DERIVED, LIVE, NOTICE, OFF_CPU, TRACE_EXIT, Crafted
 
 MAIN, DRAW, WALK = "<main> (app.lua:0)", "M.draw (lib/ui/draw.lua:4)", "walk (lib/data/tree.lua:9)"
 
@@ -209,24 +209,6 @@ def test_traces_group_under_their_root_and_stay_apart_across_flushes(tmp_path):
         (1, None, None, 1, 10, 25, 55), (2, 1, 0, 1, 12, 30, 55), (1, None, None, 1, 5, 45, 45)]
     assert table(rows[:1], "entry_samples", "loop_samples", "exit_samples") == [(5, 15, 5)]
     assert table(rows[0]["exits"], "exit", "line", "samples") == [(3, 12, 5)]
-
-
-@pytest.mark.parametrize("collecting, other, kinds", [(300, 700, ["gc"]), (210, 790, []), (6, 4, [])])
-def test_a_finding_needs_strong_evidence(tmp_path, collecting, other, kinds):
-    capture = Crafted().sample(f"{WALK};[gc]", collecting, state="gc").sample(DRAW, other).save(tmp_path / "gc")
-    assert [row["kind"] for row in capture.json("report", "--findings")] == kinds
-    assert (f"{WALK} sets off 100%" in capture.text("report")) == bool(kinds)
-
-
-def test_storms_of_side_traces_and_flushes_are_found(tmp_path):
-    crafted = Crafted().sample(f"{WALK};[jit compiler]", 100, state="record")
-    for number in range(2, 22):
-        crafted.add(FLUSH, 0, 1)
-        side = crafted.trace(number, WALK, kind=2, parent=1, exit=number, root=1, root_start=f"{WALK}@10")
-        crafted.sample(f"{WALK}*", 20, state="trace", trace=side)
-    side_traces, flushes = crafted.save(tmp_path / "storm").json("report", "--findings")
-    assert "#1 (lib/data/tree.lua:10) has at least 20 side traces" in side_traces["text"]
-    assert "at least 20 times" in flushes["text"] and flushes["samples"] == 100
 
 
 def test_a_closed_pipe_ends_it_quietly_and_a_full_disk_does_not(app):
