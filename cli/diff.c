@@ -158,7 +158,7 @@ static int show(const struct comparison *comparison, const struct arguments *arg
     if (path && write_flame_graph(comparison, path) != EXIT_DONE)
         return EXIT_FAILED;
     json_t *rows = comparison_rows(comparison);
-    bool output_is_free = !path || strcmp(path, "-") != 0;
+    bool output_is_free = !path || !is_standard_output(path);
     if (output_is_free && option_given(arguments, "json"))
         print_json_rows(rows, (size_t)option_number(arguments, "limit"), stdout);
     else if (output_is_free)

@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 #include "cli/export/formats.h"
+#include "cli/export/output_file.h"
 
-#include <string.h>
 #include <unistd.h>
 
 static int run_export(const struct arguments *arguments)
@@ -13,7 +13,7 @@ static int run_export(const struct arguments *arguments)
     if (!format)
         return usage_error(arguments,
                            "the name %s does not tell the format: add --format " EXPORT_FORMAT_CHOICES, path);
-    if (format->is_binary && (!path || strcmp(path, "-") == 0) && isatty(STDOUT_FILENO))
+    if (format->is_binary && is_standard_output(path) && isatty(STDOUT_FILENO))
         return usage_error(arguments, "%s is binary, and standard output is a terminal: give -o a file",
                            format->name);
     return export_captures(arguments, format, path);

@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/export/formats.h"
+#include "cli/export/output_file.h"
 #include "cli/message.h"
 
 #include <fcntl.h>
@@ -55,7 +56,8 @@ static int run_view(const struct arguments *arguments)
     const char *output = option_text(arguments, "output");
     int status = export_captures(arguments, export_format_named("html"), output);
     struct stat written;
-    if (status != EXIT_DONE || stat(output, &written) != 0 || !S_ISREG(written.st_mode))
+    if (status != EXIT_DONE || is_standard_output(output) || stat(output, &written) != 0 ||
+        !S_ISREG(written.st_mode))
         return status;
     char *path = realpath(output, NULL);
     if (!option_given(arguments, "no-open"))

@@ -49,9 +49,14 @@ static FILE *open_temporary(struct output_file *output, mode_t mode)
     return fdopen(descriptor, "w");
 }
 
+bool is_standard_output(const char *path)
+{
+    return !path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+}
+
 int output_file_open(struct output_file *output, const char *path)
 {
-    if (!path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0) {
+    if (is_standard_output(path)) {
         *output = (struct output_file){.stream = stdout, .path = "standard output"};
         return EXIT_DONE;
     }

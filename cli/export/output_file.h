@@ -10,7 +10,10 @@ struct output_file {
     char *final_path, *temporary_path; /* NULL for standard output, a pipe or a device */
 };
 
-/* A `path` of NULL or "-" is standard output. A capture is never replaced.
+/* NULL and "-" are, too. Nothing else may then be printed there. */
+bool is_standard_output(const char *path);
+
+/* A capture is never replaced.
  * Returns an exit status, having printed the error. After an error there is nothing to close. */
 int output_file_open(struct output_file *output, const char *path);
 

@@ -56,10 +56,18 @@ def test_failure_leaves_the_old_export(ljprof):
     assert {path.name: path.read_text() for path in ljprof.folder.iterdir()} == {"x.svg": "old"}
 
 
-def test_pprof_is_not_written_to_a_terminal(ljprof, threads):
+@pytest.mark.parametrize("output", [[], ["-o", "-"], ["-o", "/dev/stdout"]])
+def test_pprof_is_not_written_to_a_terminal(ljprof, threads, output):
     ours, theirs = pty.openpty()
     with open(ours, "rb"), open(theirs, "wb") as terminal:
-        assert "binary" in ljprof.run("export", "--format", "pprof", threads, stdout=terminal, status=2).stderr
+        result = ljprof.run("export", "--format", "pprof", *output, threads, stdout=terminal, status=2)
+    assert "binary" in result.stderr
+
+
+def test_view_adds_nothing_to_a_page_on_standard_output(ljprof, threads):
+    with open(ljprof.folder / "page.html", "w") as page:
+        ljprof.run("view", "-o", "/dev/stdout", threads, stdout=page, env=NO_DISPLAY)
+    assert (ljprof.folder / "page.html").read_text() == ljprof.run("export", "--format", "html", threads).stdout
 
 
 def test_view_without_a_display_prints_the_path(ljprof, threads):

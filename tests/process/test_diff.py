@@ -64,6 +64,12 @@ def test_the_flame_graph_tells_growth_from_noise(pair):
     assert any("steady" in text and "within noise" in text for text in texts)
 
 
+@pytest.mark.parametrize("output", ["-", "/dev/stdout"])
+def test_a_flame_graph_has_standard_output_to_itself(pair, output):
+    old, new = pair
+    assert ElementTree.fromstring(new.text("diff", "-o", output, old.path)).tag.endswith("svg")
+
+
 def test_what_does_not_compare_is_refused(pair, tmp_path):
     old, _ = pair
     assert "two captures" in old.run("diff", status=2).stderr
