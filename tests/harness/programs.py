@@ -1,6 +1,9 @@
 """Programs for the tests of recording itself."""
 
+import subprocess
+
 from .build import BUILD
+from .process import started
 
 HARM = BUILD / "tests" / "harm"
 HOST = HARM / "harm_host"
@@ -25,6 +28,11 @@ STEPS = WORK + """
       print(assert(load("local work = ... " .. line))(work) or os.clock())
     end
 """
+
+
+def steps(ljprof, *prefix, **options):
+    """Starts STEPS in the profiler's folder, after the words of `prefix`."""
+    return started([*prefix, "luajit", ljprof.script(STEPS)], cwd=ljprof.folder, stdin=subprocess.PIPE, **options)
 
 
 def ask(process, code):

@@ -5,12 +5,11 @@ import resource
 import shutil
 import signal
 import stat
-import subprocess
 from pathlib import Path
 
 import pytest
 from harness import AGENT, LJPROF, Capture, Profiler, compile_c, run, started, wait_until
-from harness.programs import LATE_HOST, SANDBOX, STEPS, WORK, ask
+from harness.programs import LATE_HOST, SANDBOX, WORK, ask, steps
 
 PRELOAD = {"LD_PRELOAD": AGENT}
 FFI = "local ffi = require('ffi') ffi.cdef('void _exit(int); int close(int); int raise(int);') "
@@ -19,10 +18,6 @@ SHORT = ["luajit", "-e", WORK + "work(0.05)"]
 
 def files(folder):
     return sorted(path.name for path in folder.iterdir() if path.suffix != ".lua")
-
-
-def steps(ljprof, *prefix, **options):
-    return started([*prefix, "luajit", ljprof.script(STEPS)], cwd=ljprof.folder, stdin=subprocess.PIPE, **options)
 
 
 def whole(path):

@@ -4,21 +4,15 @@ import contextlib
 import os
 import re
 import signal
-import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 from harness import AGENT, LJPROF, ROOT, Capture, ordinary_user, run, started, wait_until
-from harness.programs import STEPS, WORK, ask
+from harness.programs import WORK, ask, steps
 
 PAUSED = {"LD_PRELOAD": AGENT, "LJPROF_PAUSED": "1"}
 FORK = "local ffi = require('ffi') ffi.cdef('int fork(void); int wait(int *); int getpid(void); void closefrom(int);') "
-
-
-def steps(ljprof, *prefix, **options):
-    command = [*prefix, "luajit", ljprof.script(STEPS)]
-    return started(command, cwd=ljprof.folder, stdin=subprocess.PIPE, **options)
 
 
 @contextlib.contextmanager
