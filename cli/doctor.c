@@ -13,31 +13,26 @@ enum {
     MAX_WIDTH = 110
 };
 
-static const char *text_of(const json_t *check, const char *key)
-{
-    return json_string_value(json_object_get(check, key));
-}
-
 static size_t count_with(const json_t *checks, enum check_status status)
 {
     size_t count = 0;
     for (size_t i = 0; i < json_array_size(checks); i++)
-        count += strcmp(text_of(json_array_get(checks, i), "status"), check_status_name(status)) == 0;
+        count += strcmp(row_text(json_array_get(checks, i), "status"), check_status_name(status)) == 0;
     return count;
 }
 
 static void print_check(const struct screen *screen, const json_t *check)
 {
-    const char *status = text_of(check, "status");
-    const char *next_step = text_of(check, "next_step");
+    const char *status = row_text(check, "status");
+    const char *next_step = row_text(check, "next_step");
     size_t width = screen->width && screen->width < MAX_WIDTH ? screen->width : MAX_WIDTH;
     enum style style = strcmp(status, "ok") == 0        ? STYLE_GREEN
                        : strcmp(status, "warning") == 0 ? STYLE_YELLOW
                                                         : STYLE_RED;
     screen_print(screen, style, "%-8s ", status);
-    screen_print(screen, STYLE_BOLD, "%-9s ", text_of(check, "name"));
-    print_wrapped(screen->out, text_of(check, "summary"), TEXT_COLUMN, TEXT_COLUMN, width);
-    if (!next_step)
+    screen_print(screen, STYLE_BOLD, "%-9s ", row_text(check, "name"));
+    print_wrapped(screen->out, row_text(check, "summary"), TEXT_COLUMN, TEXT_COLUMN, width);
+    if (!*next_step)
         return;
     screen_print(screen, STYLE_CYAN, "%*s", TEXT_COLUMN, "next: ");
     print_wrapped(screen->out, next_step, TEXT_COLUMN, TEXT_COLUMN, width);

@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-json_t *printable_json(const char *text)
+/* Any bytes as printable text; null for NULL. */
+static json_t *printable_json(const char *text)
 {
     if (!text)
         return json_null();

@@ -6,8 +6,6 @@
 #include "cli/report/rows.h"
 #include "symbolize/native/disassembly.h"
 
-/* Any bytes as printable text; null for NULL. */
-json_t *printable_json(const char *text);
 /* Sets "samples" and "total", and returns `object`. */
 json_t *with_cost(json_t *object, const struct cost *cost);
 

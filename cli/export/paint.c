@@ -19,7 +19,7 @@ const struct paint_style paint_styles[PAINT_COUNT] = {
     [PAINT_LABEL] = {"Other", 0xe4e6ea, "grey"},
 };
 
-enum paint paint_of_state(enum vm_state state, bool off_cpu)
+static enum paint paint_of_state(enum vm_state state, bool off_cpu)
 {
     static const enum paint paints[VM_STATE_COUNT] = {
         [VM_STATE_TRACE] = PAINT_COMPILED,

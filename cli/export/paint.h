@@ -26,7 +26,6 @@ struct paint_style {
 
 extern const struct paint_style paint_styles[PAINT_COUNT];
 
-enum paint paint_of_state(enum vm_state state, bool off_cpu);
 enum paint paint_of_sample(const struct capture_sample *sample);
 
 /* How each node's own frame ran, for a profile that keeps lines. The caller frees it. */

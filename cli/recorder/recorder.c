@@ -157,7 +157,7 @@ static bool is_deserted(struct recorder *recorder, uint64_t now)
     return session->deserted;
 }
 
-void recorder_flush(struct recorder *recorder)
+static void flush_now(struct recorder *recorder)
 {
     captures_flush(recorder);
     recorder->next_flush = monotonic_now() + FLUSH_INTERVAL;
@@ -198,7 +198,7 @@ bool recorder_step(struct recorder *recorder)
     captures_tend(recorder);
     /* Nobody waits for a detached recorder, so the capture may be read as soon as a process has gone. */
     if (now >= recorder->next_flush || (is_asked && session->leaving))
-        recorder_flush(recorder);
+        flush_now(recorder);
     if (is_asked) {
         session->flushes_done = recorder->flushes_wanted = flushes_wanted;
         session_wake(&session->news);

@@ -54,9 +54,6 @@ bool recorder_step(struct recorder *recorder);
 /* Returns when an agent rings, a signal comes, or the next step is due. */
 void recorder_sleep(struct recorder *recorder);
 
-/* Makes all that has been drained readable now, rather than within a second. */
-void recorder_flush(struct recorder *recorder);
-
 /* Finishes the capture, and tells the agents. Returns false if recorder->failure has something to say. */
 bool recorder_close(struct recorder *recorder);
 

@@ -182,7 +182,6 @@ struct prototype *prototype_decode(const struct record_prototype *record, size_t
         .twin = record->twin,
         .chunk_name = copy_bytes(parts[PART_CHUNK_NAME].bytes, parts[PART_CHUNK_NAME].size),
         .chunk_name_size = record->part_sizes[PART_CHUNK_NAME],
-        .chunk_name_is_cut = record->part_sizes[PART_CHUNK_NAME] < record->chunk_name_length,
         .numbers = copy_bytes(parts[PART_NUMBERS].bytes, parts[PART_NUMBERS].size),
         .number_count = (uint32_t)(parts[PART_NUMBERS].size / sizeof(double)),
         .upvalue_names = copy_bytes(parts[PART_UPVALUE_NAMES].bytes, parts[PART_UPVALUE_NAMES].size),

@@ -28,7 +28,6 @@ struct prototype {
 
     char *chunk_name; /* followed by a NUL, but may hold some too */
     uint32_t chunk_name_size;
-    bool chunk_name_is_cut;
 
     /* shape.bytecode_count of each. `code` is NULL in the short form, `lines` also in stripped bytecode.
      * JFORL and JITERL have their jumps back in D. JLOOP has a trace's number there, and stands for a LOOP,
