@@ -13,6 +13,7 @@
 #include "cli/doctor/checks.h"
 #include "contract/session.h"
 #include "contract/task_clock.h"
+#include "symbolize/procfs.h"
 
 enum {
     PROBE_KILLED = -ENOSYS - 1000,
@@ -62,23 +63,16 @@ static const char *probe_failure(int result)
     return result == PROBE_KILLED ? "a seccomp filter kills the caller" : strerror(-result);
 }
 
-static uint64_t cpu_time(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
-}
-
 /* Signals a second of CPU time. Reading that clock is a system call, so do it seldom. */
 static int measure_rate(void)
 {
-    uint64_t start = cpu_time();
+    uint64_t start = read_clock(CLOCK_THREAD_CPUTIME_ID);
     uint64_t spent = 0;
     signal_count = 0;
     while (spent < probe_length) {
         for (volatile int i = 0; i < 100000; i++)
             continue;
-        spent = cpu_time() - start;
+        spent = read_clock(CLOCK_THREAD_CPUTIME_ID) - start;
     }
     return (int)((uint64_t)signal_count * SECOND / spent);
 }
@@ -108,22 +102,9 @@ static int probe_shared_memory(void)
     return session_create(ORIGIN_RECORD) ? 0 : -errno;
 }
 
-/* A number under /proc/sys, or 0. */
-static long kernel_setting(const char *path)
-{
-    char text[32] = "";
-    FILE *file = fopen(path, "re");
-    if (file) {
-        if (!fgets(text, sizeof text, file))
-            text[0] = '\0';
-        (void)fclose(file);
-    }
-    return strtol(text, NULL, 10);
-}
-
 static void advise_on_perf(json_t *check, int failure)
 {
-    long paranoid = kernel_setting("/proc/sys/kernel/perf_event_paranoid");
+    long paranoid = kernel_setting("perf_event_paranoid");
     if (failure == -EACCES && paranoid > PARANOID_THAT_ALLOWS)
         set_next_step(check, "sudo sysctl kernel.perf_event_paranoid=2 (it is %ld)", paranoid);
     else if (prctl(PR_GET_SECCOMP) > 0)
@@ -191,7 +172,7 @@ static void check_unwinder(json_t *checks)
 
 static void check_heap_access(json_t *checks)
 {
-    long scope = kernel_setting("/proc/sys/kernel/yama/ptrace_scope");
+    long scope = kernel_setting("yama/ptrace_scope");
     if (scope < YAMA_ADMIN_ONLY || (scope == YAMA_ADMIN_ONLY && geteuid() == 0))
         return;
     set_next_step(

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "cli/recorder/processes.h"
+#include "symbolize/procfs.h"
 
 #define WITH_AGENT                                                                                           \
     "start it with `ljprof record --paused -- COMMAND`, or with LD_PRELOAD=libljprof.so and LJPROF_PAUSED=1"
@@ -35,17 +36,10 @@ static bool enter_namespace(pid_t pid)
     return entered;
 }
 
-/* A line of /proc/PID/maps gives a segment's id in place of an inode. Returns -1 for any other line. */
-static int segment_id(const char *line)
+/* Its mapping has a segment's id in place of an inode. */
+static bool is_segment(const struct mapping *mapping)
 {
-    const char *name = strstr(line, " /SYSV00000000 ");
-    if (!name)
-        return -1;
-    while (name > line && name[-1] == ' ')
-        name--;
-    while (name > line && name[-1] != ' ')
-        name--;
-    return (int)strtol(name, NULL, 10);
+    return strcmp(mapping->name, "/SYSV00000000 (deleted)") == 0;
 }
 
 static bool has_recorder(struct session *session)
@@ -76,28 +70,23 @@ static void consider_segment(struct search *search, pid_t pid, int id)
 
 static void search_process(struct search *search, pid_t pid)
 {
-    char path[64];
-    (void)snprintf(path, sizeof path, "/proc/%d/maps", pid);
-    FILE *maps = fopen(path, "re");
-    if (!maps) {
+    struct mapping_reader reader;
+    if (!mapping_reader_init(&reader, pid)) {
         search->error = errno;
         return;
     }
-    char *line = NULL;
-    size_t size = 0;
     bool has_agent = false;
     struct search inside = {0};
-    while (getline(&line, &size, maps) > 0) {
-        has_agent |= strstr(line, "/libljprof.so") != NULL;
-        if (segment_id(line) >= 0)
-            consider_segment(&inside, pid, segment_id(line));
+    for (struct mapping mapping; mapping_reader_next(&reader, &mapping);) {
+        has_agent |= strstr(mapping.name, "/libljprof.so") != NULL;
+        if (is_segment(&mapping))
+            consider_segment(&inside, pid, (int)mapping.inode);
     }
     if (has_agent)
         *search = inside;
     else if (inside.found)
         session_detach(inside.found);
-    free(line);
-    (void)fclose(maps);
+    mapping_reader_deinit(&reader);
 }
 
 static void explain(const struct search *search, pid_t pid, struct option_error *error)

@@ -1,8 +1,6 @@
 #include "cli/recorder/perf_probe.h"
 
 #include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -10,6 +8,7 @@
 #include "contract/clock.h"
 #include "contract/task_clock.h"
 #include "symbolize/memory.h"
+#include "symbolize/procfs.h"
 
 void perf_probe_start(struct perf_probe *probe)
 {
@@ -35,20 +34,9 @@ bool perf_probe_poll(struct perf_probe *probe, bool wait)
     return true;
 }
 
-static long paranoia(void)
-{
-    char line[16] = "";
-    FILE *file = fopen("/proc/sys/kernel/perf_event_paranoid", "re");
-    if (file && !fgets(line, sizeof line, file))
-        line[0] = '\0';
-    if (file)
-        (void)fclose(file);
-    return strtol(line, NULL, 10);
-}
-
 char *perf_denial_text(int error)
 {
-    long level = paranoia();
+    long level = kernel_setting("perf_event_paranoid");
     if (error == EACCES && level > 2)
         return format_text(
             "kernel.perf_event_paranoid is %ld; `sudo sysctl kernel.perf_event_paranoid=2` lifts that",

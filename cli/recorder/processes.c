@@ -6,23 +6,17 @@
 
 #include "contract/record_owner.h"
 #include "contract/session.h"
+#include "symbolize/procfs.h"
 
 enum {
     DEEPEST_ANCESTRY = 4096,
     LINE_SIZE = 256
 };
 
-static FILE *open_file(pid_t pid, const char *name)
-{
-    char path[64];
-    (void)snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-    return fopen(path, "re");
-}
-
 /* Returns the last column of the line that starts with `name`, or NULL. */
 static const char *status_value(pid_t pid, const char *name, char line[LINE_SIZE])
 {
-    FILE *file = open_file(pid, "status");
+    FILE *file = process_file_open(pid, "status");
     const char *tab = NULL;
     while (file && !tab && fgets(line, LINE_SIZE, file))
         if (strncmp(line, name, strlen(name)) == 0)
@@ -98,7 +92,7 @@ pid_t process_from_namespace(uint64_t pid_namespace, pid_t pid)
 char *process_command(pid_t pid)
 {
     char text[PROCESS_MAX_COMMAND];
-    FILE *file = open_file(pid, "cmdline");
+    FILE *file = process_file_open(pid, "cmdline");
     size_t size = file ? fread(text, 1, sizeof text, file) : 0;
     if (file)
         (void)fclose(file);

@@ -1,20 +1,19 @@
 #include "cli/terminal/progress.h"
 
+#include "contract/clock.h"
+
 #include <stdbool.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
-static const double FIRST_DELAY = 0.5, INTERVAL = 0.1;
+static const uint64_t FIRST_DELAY = SECOND / 2, INTERVAL = SECOND / 10;
 
-static double due; /* 0 while no work is under way */
+static uint64_t due; /* 0 while no work is under way */
 static bool shown;
 
 void progress_show(const char *activity, double fraction)
 {
-    struct timespec clock;
-    clock_gettime(CLOCK_MONOTONIC, &clock);
-    double now = (double)clock.tv_sec + (double)clock.tv_nsec / 1e9;
+    uint64_t now = monotonic_now();
     if (due == 0)
         due = now + FIRST_DELAY;
     if (now < due)

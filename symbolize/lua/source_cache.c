@@ -1,8 +1,6 @@
 #include "symbolize/lua/source_cache.h"
 
 #include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,6 +9,7 @@
 #include <xxhash.h>
 
 #include "symbolize/lua/chunk_name.h"
+#include "symbolize/procfs.h"
 
 enum {
     MAX_FILE_SIZE = 8 << 20,
@@ -96,25 +95,11 @@ static void match_file(struct source_cache *cache, pid_t pid, char *path, const 
     }
 }
 
-static char *link_of(pid_t pid, const char *name)
-{
-    char link[32];
-    char path[PATH_MAX];
-    snprintf(link, sizeof link, "/proc/%d/%s", (int)pid, name);
-    ssize_t size = readlink(link, path, sizeof path);
-    return size > 0 && *path == '/' ? copy_bytes(path, (size_t)size) : NULL;
-}
-
-char *working_directory_of(pid_t pid)
-{
-    return link_of(pid, "cwd");
-}
-
 /* Neovim has modules built in as bytecode, and installs their source under its prefix. */
 static char *runtime_directory_of(pid_t pid)
 {
     static const char program[] = "/bin/nvim";
-    char *path = link_of(pid, "exe");
+    char *path = process_link(pid, "exe");
     const char *end = path ? strstr(path, program) : NULL;
     char *directory = end ? format_text("%.*s/share/nvim/runtime/lua", (int)(end - path), path) : NULL;
     free(path);
@@ -127,7 +112,7 @@ static void match_relative_file(struct source_cache *cache, pid_t pid, const cha
     const char *path = chunk_path(prototype);
     while (!strncmp(path, "./", 2))
         path += 2;
-    char *theirs = working_directory_of(pid);
+    char *theirs = process_link(pid, "cwd");
     char *ours = getcwd(NULL, 0);
     char *runtime = runtime_directory_of(pid);
     const char *directories[] = {theirs, first_directory, ours, runtime};

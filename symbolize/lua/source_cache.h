@@ -34,6 +34,3 @@ struct source_match {
 struct source_match source_cache_match(struct source_cache *cache, pid_t pid, const char *first_directory,
                                        const struct prototype *prototype);
 void source_cache_deinit(struct source_cache *cache);
-
-/* NULL if that cannot be found out. The caller frees it. */
-char *working_directory_of(pid_t pid);

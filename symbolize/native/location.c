@@ -1,9 +1,9 @@
 #include "symbolize/native/location.h"
 
 #include "symbolize/memory.h"
+#include "symbolize/procfs.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -37,34 +37,27 @@ void module_location_at_path(struct module_location *location, struct elf_file *
     try_source(location, file, copy_text(path), identity);
 }
 
-struct mapping {
+struct mapped_file {
     uint64_t start, end;
     char *path; /* NULL if no file is mapped there, or the process has ended */
     bool deleted;
 };
 
-static struct mapping find_mapping(pid_t pid, uint64_t address)
+static struct mapped_file find_mapped_file(pid_t pid, uint64_t address)
 {
+    struct mapping_reader reader;
     struct mapping mapping = {0};
-    char *name = format_text("/proc/%d/maps", pid), *line = NULL;
-    size_t capacity = 0;
-    FILE *maps = fopen(name, "re");
-    while (maps && mapping.end <= address && getline(&line, &capacity, maps) > 0) {
-        char *rest = line;
-        mapping.start = strtoull(rest, &rest, 16);
-        mapping.end = strtoull(rest + 1, &rest, 16);
-        const char *path = strchr(rest, '/');
-        if (!path || address < mapping.start || address >= mapping.end)
-            continue;
-        size_t length = strcspn(path, "\n"), mark = strlen(DELETED);
-        mapping.deleted = length > mark && strncmp(path + length - mark, DELETED, mark) == 0;
-        mapping.path = copy_bytes(path, mapping.deleted ? length - mark : length);
+    mapping_reader_init(&reader, pid);
+    while (mapping.end <= address && mapping_reader_next(&reader, &mapping))
+        continue;
+    struct mapped_file file = {.start = mapping.start, .end = mapping.end};
+    if (address >= mapping.start && address < mapping.end && *mapping.name == '/') {
+        size_t length = strlen(mapping.name), mark = strlen(DELETED);
+        file.deleted = length > mark && strcmp(mapping.name + length - mark, DELETED) == 0;
+        file.path = copy_bytes(mapping.name, file.deleted ? length - mark : length);
     }
-    if (maps)
-        fclose(maps);
-    free(line);
-    free(name);
-    return mapping;
+    mapping_reader_deinit(&reader);
+    return file;
 }
 
 static bool try_under_root(struct module_location *location, struct elf_file *file, pid_t pid,
@@ -85,7 +78,7 @@ void module_location_in_process(struct module_location *location, struct elf_fil
         module_location_at_path(location, file, VDSO_PATH, identity);
         return;
     }
-    struct mapping mapping = find_mapping(pid, address);
+    struct mapped_file mapping = find_mapped_file(pid, address);
     /* The loader's name is the one that users know: libc.so.6, not the file that it links to. */
     const char *path = loaded_as[0] != '/' && mapping.path ? mapping.path : loaded_as;
     *location =

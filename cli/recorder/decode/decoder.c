@@ -8,6 +8,7 @@
 #include "cli/recorder/decode/sample.h"
 #include "cli/recorder/decode/traces.h"
 #include "cli/recorder/decode/zones.h"
+#include "symbolize/procfs.h"
 
 struct decoder *decoder_create(void)
 {
@@ -72,7 +73,7 @@ struct decoder_stream *decoder_stream_open(struct decoder *decoder, pid_t pid)
     struct decoder_stream *stream = allocate(1, sizeof *stream);
     stream->decoder = decoder;
     stream->pid = pid;
-    stream->first_directory = working_directory_of(pid);
+    stream->first_directory = process_link(pid, "cwd");
     change_epoch(stream);
     DL_APPEND(decoder->streams, stream);
     return stream;

@@ -1,8 +1,7 @@
 /* Decides when to search which heap for names, and keeps that to a small share of the recorder's time. */
-#include <time.h>
-
 #include "cli/recorder/decode/lua_function.h"
 #include "cli/recorder/decode/native_frames.h"
+#include "contract/clock.h"
 #include "symbolize/lua/heap_names.h"
 
 enum {
@@ -12,13 +11,6 @@ enum {
     GAP_FACTOR = 25,                     /* between two searches, so that one finds several names */
     BURST_NANOSECONDS = 50 * 1000 * 1000 /* of searching before the first rest: start-up needs the most */
 };
-
-static uint64_t read_clock(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
 
 static bool is_named(const struct wanted_name *wanted)
 {
@@ -99,7 +91,7 @@ void decoder_improve_names(struct decoder *decoder)
     const uint64_t credit = (uint64_t)BURST_NANOSECONDS * REST_FACTOR;
     struct naming *naming = &decoder->naming;
     drop_finished(naming);
-    uint64_t now = read_clock(CLOCK_MONOTONIC);
+    uint64_t now = monotonic_now();
     /* One VM a call, so that the rings are drained in between. */
     for (size_t i = naming->wanted.count;
          i-- && naming->rest_until <= now + credit && naming->next_search <= now;) {

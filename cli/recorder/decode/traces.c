@@ -2,8 +2,7 @@
 
 #include "cli/recorder/decode/locations.h"
 #include "cli/recorder/decode/trace_details.h"
-
-#include <time.h>
+#include "contract/clock.h"
 
 void decoded_trace_free(struct decoded_trace *trace)
 {
@@ -31,12 +30,8 @@ static void retain_functions(struct decoder_stream *stream, struct decoded_trace
 /* The time is when the flush was noticed. */
 static void write_flush(struct decoder_stream *stream, struct decoded_vm *vm)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
     if (stream->decoder->writer)
-        capture_write(stream->decoder->writer,
-                      &(struct capture_flush){(uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec,
-                                              vm_id(stream, vm)});
+        capture_write(stream->decoder->writer, &(struct capture_flush){monotonic_now(), vm_id(stream, vm)});
 }
 
 /* Returns NULL for a root, and if the root's slot has since been given away. */

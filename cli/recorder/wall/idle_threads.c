@@ -6,6 +6,7 @@
 #include "agent/signal/agent.h"
 #include "cli/recorder/processes.h"
 #include "symbolize/lua/remote_memory.h"
+#include "symbolize/procfs.h"
 
 enum {
     MOST_THREADS = 65536
@@ -16,18 +17,13 @@ enum {
 
 static vm_address library_start(pid_t pid)
 {
-    char *name = format_text("/proc/%d/maps", pid);
-    FILE *maps = fopen(name, "re");
-    char *line = NULL;
-    size_t capacity = 0;
+    struct mapping_reader reader;
     vm_address start = 0;
-    while (maps && !start && getline(&line, &capacity, maps) > 0)
-        if (strstr(line, "/libljprof.so"))
-            start = strtoull(line, NULL, 16);
-    if (maps)
-        (void)fclose(maps);
-    free(line);
-    free(name);
+    mapping_reader_init(&reader, pid);
+    for (struct mapping mapping; !start && mapping_reader_next(&reader, &mapping);)
+        if (strstr(mapping.name, "/libljprof.so"))
+            start = mapping.start;
+    mapping_reader_deinit(&reader);
     return start;
 }
 

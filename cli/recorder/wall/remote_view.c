@@ -1,8 +1,9 @@
 #include "cli/recorder/wall/remote_view.h"
 
 #include <elf.h>
-#include <stdio.h>
 #include <stdlib.h>
+
+#include "symbolize/procfs.h"
 
 enum {
     MAX_SEGMENTS = 64
@@ -46,37 +47,26 @@ static void forget_modules(struct remote_view *remote)
         free((char *)remote->modules.items[--remote->modules.count].path);
 }
 
-/* A line is "START-END PERMISSIONS OFFSET DEVICE INODE PATH". */
-static void add_module(struct remote_view *remote, char *line)
+static void add_module(struct remote_view *remote, const struct mapping *mapping)
 {
-    char *path = strpbrk(line, "/[");
-    const char *permissions = strchr(line, ' ');
-    if (!path || !permissions || strtoull(permissions + strlen(" r--p"), NULL, 16) != 0)
-        return;
-    path[strcspn(path, "\n")] = '\0';
-    bool is_vdso = strcmp(path, "[vdso]") == 0;
+    bool is_vdso = strcmp(mapping->name, "[vdso]") == 0;
     struct loaded_module module;
     /* A device's mapping may act on being read. */
-    if ((*path != '/' && !is_vdso) || permissions[4] != 'p' ||
-        !read_module(&remote->memory, strtoull(line, NULL, 16), &module))
+    if (mapping->offset || (*mapping->name != '/' && !is_vdso) || !mapping->is_private ||
+        !read_module(&remote->memory, mapping->start, &module))
         return;
-    module.path = copy_text(is_vdso ? "linux-vdso.so.1" : path);
+    module.path = copy_text(is_vdso ? "linux-vdso.so.1" : mapping->name);
     *ARRAY_PUSH(remote->modules) = module;
 }
 
 static void list_modules(struct remote_view *remote)
 {
     forget_modules(remote);
-    char *name = format_text("/proc/%d/maps", remote->memory.pid);
-    FILE *maps = fopen(name, "re");
-    char *line = NULL;
-    size_t capacity = 0;
-    while (maps && getline(&line, &capacity, maps) > 0)
-        add_module(remote, line);
-    if (maps)
-        fclose(maps);
-    free(line);
-    free(name);
+    struct mapping_reader reader;
+    mapping_reader_init(&reader, remote->memory.pid);
+    for (struct mapping mapping; mapping_reader_next(&reader, &mapping);)
+        add_module(remote, &mapping);
+    mapping_reader_deinit(&reader);
     remote->view.module_generation++;
 }
 
