@@ -51,6 +51,11 @@ def script_subject(script: Path, luajit: str, options: list[str], flags: list[st
     return Subject(name, [], command, header[1].split() if header else options, environment)
 
 
+def host_subject(host: str, options: list[str]) -> Subject:
+    # The host's own time limit would take a starved run for a hung one.
+    return Subject(f"host {host}", [f"{HOSTS}/run", host], [], options, {"SPARE_SECS": "3600"})
+
+
 def churning_subject(folder: Path) -> Subject:
     return script_subject(WORKLOADS / "churn.lua", LUAJITS[0], [], [], folder)
 
@@ -58,8 +63,7 @@ def churning_subject(folder: Path) -> Subject:
 def subjects_of_round(number: int, folder: Path) -> list[Subject]:
     """Every workload and every host once. Each round gives a workload another LuaJIT and other options."""
     scripts = sorted({*WORKLOADS.glob("*.lua"), *TESTS.glob("soak/*.lua")} - {WORKLOADS / "truth.lua"})
-    subjects = [script_subject(script, LUAJITS[turn % len(LUAJITS)], *VARIANTS[turn % len(VARIANTS)], folder)
-                for turn, script in enumerate(scripts, number)]
-    for turn, host in enumerate(words_of(f"{HOSTS}/get", "--list"), number):
-        subjects.append(Subject(f"host {host}", [f"{HOSTS}/run", host], [], VARIANTS[turn % len(VARIANTS)][0], {}))
-    return subjects
+    return [*(host_subject(host, VARIANTS[turn % len(VARIANTS)][0])
+              for turn, host in enumerate(reversed(words_of(f"{HOSTS}/get", "--list")), number)),
+            *(script_subject(script, LUAJITS[turn % len(LUAJITS)], *VARIANTS[turn % len(VARIANTS)], folder)
+              for turn, script in enumerate(scripts, number))]

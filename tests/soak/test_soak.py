@@ -11,10 +11,10 @@ SOAK = [ROOT / "tests" / "soak" / "soak", "--seconds", 1]
 
 
 def test_tiny_soak_passes():
-    output = run([*SOAK, "--samples", 25000, "--churn-seconds", 0, "--spinners", 1,
+    output = run([*SOAK, "--samples", 35000, "--churn-seconds", 0, "--spinners", 1,
                   "--only", "digest|mixed|host wrk"]).stdout
     assert all(name in output for name in ("digest.lua", "mixed.lua", "host wrk"))
-    assert int(re.search(r"^(\d+) stacks in \d+ runs, 0 failed", output, re.M)[1]) >= 25000
+    assert int(re.search(r"^(\d+) stacks in \d+ runs, 0 failed", output, re.M)[1]) >= 35000
 
 
 @pytest.mark.parametrize("harm, complaint", [

@@ -15,7 +15,7 @@ import psutil
 # A starved program is slow but not hung, so a hang is judged by CPU time.
 IDLE_SECONDS = 90
 SPARE_CPU_SECONDS = 60
-LOOK_SECONDS = 0.25
+MEMORY_STEP_SECONDS = 0.25
 
 
 @dataclass
@@ -56,15 +56,22 @@ def end(root: psutil.Process) -> None:
             process.kill()
 
 
+def ends_within(process: subprocess.Popen[bytes], seconds: float) -> bool:
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        process.wait(seconds)
+    return process.returncode is not None
+
+
 def follow(process: subprocess.Popen[bytes], seconds: int, stopping: threading.Event) -> Outcome:
     outcome, root = Outcome(), psutil.Process(process.pid)
     used, progressed = 0.0, time.monotonic()
-    while not stopping.wait(LOOK_SECONDS) and process.poll() is None and not outcome.hang:
+    # A look reads all of /proc, so a longer run gets fewer.
+    while not ends_within(process, min(seconds / 10, 3)) and not stopping.is_set() and not outcome.hang:
         now_used, recorder_kb, host_kb = look(root)
         if now_used != used:
             progressed = time.monotonic()
         used = now_used
-        while len(outcome.host_kb) * LOOK_SECONDS < used:
+        while len(outcome.host_kb) * MEMORY_STEP_SECONDS < used:
             outcome.recorder_kb.append(recorder_kb)
             outcome.host_kb.append(host_kb)
         if time.monotonic() - progressed > IDLE_SECONDS:
