@@ -4,6 +4,7 @@
 #include "agent/signal/lua_stack.h"
 #include "agent/signal/moved_stack.h"
 #include "agent/signal/running_builtin.h"
+#include "agent/signal/torn_frame.h"
 
 /* Gives 0 for a value that cannot be had. */
 static uint64_t fetch(const struct walk *walk, const struct activation *activation, unsigned source)
@@ -72,8 +73,8 @@ static struct lua_position top_frame(const struct walk *walk, const struct activ
         if (!moved)
             top.link = link;
     }
-    if (rule->flags & RULE_CALLS_FUNCTION && !walk->classified)
-        lua_frame_mend_link(walk, activation, &top);
+    if (rule->base == SOURCE_THREAD && !walk->classified)
+        mend_torn_frame(walk, activation, &top);
     if (rule->function != SOURCE_FRAME)
         top.function =
             rule->function == SOURCE_NONE ? activation->thread : fetch(walk, activation, rule->function);
@@ -139,6 +140,17 @@ static bool is_callback_frame(struct reader *reader, const struct vm_layout *lay
            lua_frame_step(reader, layout, &position) == LUA_STEP_TO_C;
 }
 
+/* A vararg frame repeats the function of the frame below. In a freed stack, a link may only seem to be one.
+ */
+static bool is_false_vararg(struct reader *reader, const struct activation *activation,
+                            struct lua_position top)
+{
+    struct lua_position below = top;
+    return (top.link & LUA_FRAME_TYPE_MASK) == LUA_FRAME_VARARG && !lua_frame_is_dummy(activation, &top) &&
+           lua_frame_step(reader, activation->layout, &below) == LUA_STEP_TO_VARARG &&
+           below.function != top.function;
+}
+
 /* Returns the base below the frames, or 0 after adding a FRAME_UNKNOWN. */
 static vm_address add_frames_from(struct walk *walk, const struct activation *activation,
                                   const struct interpreter_rule *rule, vm_address base)
@@ -146,7 +158,9 @@ static vm_address add_frames_from(struct walk *walk, const struct activation *ac
     struct lua_position top = top_frame(walk, activation, rule, base);
     if (rule->flags & RULE_CALLBACK && !is_callback_frame(walk->reader, activation->layout, top))
         return base;
-    if (base > BASE_LOST && add_top_function(walk, activation, rule, top))
+    bool is_sound =
+        base > BASE_LOST && !(rule->base == SOURCE_THREAD && is_false_vararg(walk->reader, activation, top));
+    if (is_sound && add_top_function(walk, activation, rule, top))
         return lua_stack_walk_callers(walk, activation, top);
     walk_add_lua(walk, activation,
                  (struct frame){.kind = FRAME_UNKNOWN, .position = UNKNOWN_INTERPRETER_STATE});

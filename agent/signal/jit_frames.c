@@ -6,6 +6,7 @@
 #include "agent/signal/lua_stack.h"
 #include "agent/signal/moved_stack.h"
 #include "agent/signal/restored_frames.h"
+#include "agent/signal/torn_frame.h"
 
 enum {
     MAX_TRACES = 65536
@@ -87,7 +88,7 @@ static void add_frames(struct walk *walk, const struct activation *activation, s
     walk_add_lua(walk, activation, top);
     struct walk_mark mark = walk_mark(walk);
     struct lua_position position = lua_frame_at(walk->reader, activation->layout, base);
-    lua_frame_mend_link(walk, activation, &position);
+    mend_torn_frame(walk, activation, &position);
     vm_address below = lua_stack_walk_callers(walk, activation, position);
     vm_address moved = base_in_moved_stack(walk, activation, base, below);
     if (moved) {

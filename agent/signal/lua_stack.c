@@ -115,31 +115,6 @@ bool lua_frame_has_caller(struct reader *reader, const struct vm_layout *layout,
             frame.position != POSITION_UNKNOWN);
 }
 
-void lua_frame_mend_link(const struct walk *walk, const struct activation *activation,
-                         struct lua_position *position)
-{
-    enum {
-        STACK_WORDS = 48
-    };
-    if (position->link != (uint32_t)~OBJECT_FUNCTION)
-        return;
-    const uint64_t *registers = walk->innermost->value;
-    vm_address top = read_u64(walk->reader, member(activation->thread, activation->layout->thread.top));
-    struct lua_position trial = *position;
-    for (unsigned i = 0; i <= REGISTER_PC + STACK_WORDS; i++) {
-        vm_address word =
-            i == REGISTER_PC ? top + 4 : registers[REGISTER_SP] + 4 * (vm_address)(i - REGISTER_PC - 1);
-        trial.link = i < REGISTER_PC ? registers[i] : read_u32(walk->reader, word);
-        bool is_from_lua =
-            link_is_pc(trial.link) || (trial.link & LUA_FRAME_TYPE_MASK) == LUA_FRAME_CONTINUATION;
-        if (trial.link <= UINT32_MAX && is_from_lua &&
-            lua_frame_has_caller(walk->reader, activation->layout, trial)) {
-            *position = trial;
-            return;
-        }
-    }
-}
-
 vm_address lua_stack_walk_callers(struct walk *walk, const struct activation *activation,
                                   struct lua_position top)
 {

@@ -44,11 +44,6 @@ enum lua_step lua_frame_step(struct reader *reader, const struct vm_layout *layo
 bool lua_frame_has_caller(struct reader *reader, const struct vm_layout *layout,
                           struct lua_position position);
 
-/* Without GC64, C code that puts a new function in a frame overwrites the link with the function's tag. It
- * keeps the link in a register, on the C stack or at L->top meanwhile. This looks for it there. */
-void lua_frame_mend_link(const struct walk *walk, const struct activation *activation,
-                         struct lua_position *position);
-
 /* Adds the frames below `top`, down to the one that C called. Returns the base of the frame below that,
  * or 0 after adding a FRAME_UNKNOWN. */
 vm_address lua_stack_walk_callers(struct walk *walk, const struct activation *activation,

@@ -97,9 +97,11 @@ vm_address base_in_moved_stack(const struct walk *walk, const struct activation 
 
     /* The allocator's links in a freed stack can pass for frames, but they do not end where frames do. */
     bool has_outer = read_u64(walk->reader, member(activation->c_frame, layout->c_frame.previous));
-    if ((is_in_bounds && (below == bottom || (has_outer && below > bottom))) ||
-        (below && leads_to_bottom(walk->reader, layout, base, bottom)))
-        return 0;
-    return is_in_bounds ? base_in_new_stack(walk, activation, start, base)
-                        : base_in_present_stack(walk, activation, start, end, base);
+    if (is_in_bounds)
+        return below == bottom || (has_outer && below > bottom)
+                   ? 0
+                   : base_in_new_stack(walk, activation, start, base);
+    return below && leads_to_bottom(walk->reader, layout, base, bottom)
+               ? 0
+               : base_in_present_stack(walk, activation, start, end, base);
 }

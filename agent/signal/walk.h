@@ -26,7 +26,7 @@ struct walk {
     vm_address callee_entry; /* of the native function that it has called, or 0 */
     bool callee_throws;
     bool at_call;           /* its PC is a return address */
-    bool in_protected_call; /* the last activation was only running C code under protection */
+    bool in_protected_call; /* an activation so far was only running C code under protection */
     bool classified;        /* the state is settled: a Lua frame has been found */
     bool finished;          /* the mode needs no more */
     bool outside_vm;        /* a frame so far was foreign code's, called through the FFI */

@@ -85,6 +85,20 @@ static bool is_landing_pad(const struct vm_build *build, vm_address pc)
     return before && at && before->kind == RULE_UNKNOWN && at->kind != RULE_UNKNOWN;
 }
 
+/* Earlier errors leave stale C frames behind. The runtime has the address of the real one among its
+ * variables. */
+static bool is_known_to_runtime(const struct walk *walk, vm_address c_frame)
+{
+    enum {
+        VARIABLES_SIZE = 4096
+    };
+    vm_address lowest = walk->innermost->value[REGISTER_SP];
+    for (vm_address word = walk_sp(walk); word > lowest && walk_sp(walk) - word < VARIABLES_SIZE; word -= 8)
+        if (read_u64(walk->reader, word - 8) == c_frame)
+            return true;
+    return false;
+}
+
 /* The C++ runtime gives itself the catcher's return address while the frames between are still on the stack.
  * They are being dropped, so none is missing: the stack pointer only has to catch up. */
 static bool skip_to_catcher(struct walk *walk, const struct vm_build *build)
@@ -95,7 +109,7 @@ static bool skip_to_catcher(struct walk *walk, const struct vm_build *build)
          c_frame += C_FRAME_ALIGNMENT) {
         vm_address return_address = read_u64(walk->reader, c_frame - 8);
         if ((return_address == walk->registers.value[REGISTER_PC] || is_landing_pad(build, return_address)) &&
-            activation_open(walk, build, c_frame, &activation)) {
+            is_known_to_runtime(walk, c_frame) && activation_open(walk, build, c_frame, &activation)) {
             register_set(&walk->registers, REGISTER_SP, c_frame);
             walk->callee_throws = false;
             return true;
@@ -165,7 +179,7 @@ static bool step_interpreter(struct walk *walk, const struct vm_build *build, st
     /* While C enters or leaves, the C frame may not name a thread yet, and there is nothing to add. */
     vm_address c_frame = member(walk_sp(walk), rule->stack_offset) - 8 * (vm_address)stub.push_count;
     bool may_be_unset = (rule->kind == RULE_EMPTY && !walk->at_call) || rule->flags & RULE_CALLBACK;
-    walk->in_protected_call = rule->kind == RULE_EMPTY && walk->at_call;
+    walk->in_protected_call |= rule->kind == RULE_EMPTY && walk->at_call;
     if (rule->kind == RULE_FRAMES || rule->base < REGISTER_COUNT || walk->at_call) {
         bool opened = activation_open(walk, build, c_frame, &activation);
         if (!may_be_unset && (!opened || (walk->at_call && walk->callee_throws && !lands)))
