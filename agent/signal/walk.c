@@ -81,11 +81,11 @@ static enum vm_state state_under(const struct walk *walk, const struct activatio
     }
 }
 
-static enum gc_phase gc_phase_of(struct reader *reader, const struct activation *activation)
+enum gc_phase gc_phase_of(struct reader *reader, const struct vm_layout *layout, vm_address global)
 {
-    if (!(activation->layout->features & VM_FEATURE_GC_PHASES))
+    if (!(layout->features & VM_FEATURE_GC_PHASES))
         return GC_PHASE_UNKNOWN;
-    unsigned phase = read_u8(reader, member(activation->global, activation->layout->global.gc_state)) + 1U;
+    unsigned phase = read_u8(reader, member(global, layout->global.gc_state)) + 1U;
     return phase < GC_PHASE_COUNT ? phase : GC_PHASE_UNKNOWN;
 }
 
@@ -103,7 +103,7 @@ static void classify(struct walk *walk, const struct activation *activation, str
     struct frame marker = {.kind = FRAME_MARKER, .position = MARKER_JIT_COMPILER};
     if (stack->state == VM_STATE_GC) {
         marker.position = MARKER_GC;
-        stack->gc_phase = gc_phase_of(walk->reader, activation);
+        stack->gc_phase = gc_phase_of(walk->reader, activation->layout, activation->global);
     } else if (stack->state == VM_STATE_EXIT) {
         marker.position = MARKER_TRACE_EXIT;
     }

@@ -32,3 +32,6 @@ void walker_init(struct walker *walker, const struct process_view *process);
  * A walk that cannot go on has a FRAME_UNKNOWN where frames are missing. */
 void walker_walk(struct walker *walker, const struct registers *registers, enum stack_mode mode,
                  struct stack *out);
+
+/* What the collector of a VM is at, whether or not it is running. */
+enum gc_phase gc_phase_of(struct reader *reader, const struct vm_layout *layout, vm_address global);

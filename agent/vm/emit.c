@@ -89,5 +89,8 @@ static void drop_allocator_frames(struct stack *stack)
 void walk_from_allocator(struct agent_thread *thread)
 {
     walk_from_here(thread, (enum stack_mode)thread->settings.stacks);
-    drop_allocator_frames(&thread->stack);
+    struct stack *stack = &thread->stack;
+    drop_allocator_frames(stack);
+    if (stack->build)
+        stack->gc_phase = gc_phase_of(&thread->walker.reader, stack->build->layout, stack->global);
 }

@@ -12,5 +12,6 @@ void emit_warning(const char *format, ...) __attribute__((format(printf, 1, 2)))
 /* Fills thread->stack, from the caller outward. */
 void walk_from_here(struct agent_thread *thread, enum stack_mode mode);
 
-/* The same, from whoever called the Lua allocator. */
+/* The same, from whoever called the Lua allocator. The collector's phase is set in every state, as it tells
+ * which cycle will judge the new block. */
 void walk_from_allocator(struct agent_thread *thread);

@@ -105,6 +105,20 @@ def test_after_a_full_collection_live_is_what_the_collector_counts(ljprof):
     assert_bytes(Capture(ljprof.folder / "ljprof.data").stacks("--live").total(), int(done.stdout), 4096)
 
 
+def test_one_collection_judges_what_was_allocated_since_the_last(ljprof):
+    capture = ljprof.record_lua("""
+        local function keep() kept = {} for i = 1, 1e5 do kept[i] = { i } end end
+        local function drop() for i = 1, 1e5 do dropped = { i } end end
+        collectgarbage("stop")
+        keep()
+        drop()
+        collectgarbage()
+    """, *ALLOC, "--alloc-interval", 65536)
+    everything, live = capture.stacks(), capture.stacks("--live")
+    assert live.under("keep") > 0.9 * everything.under("keep") > 0
+    assert live.under("drop") < 0.05 * everything.under("drop")
+
+
 def test_a_block_freed_by_another_thread_is_not_live(ljprof, host):
     capture = ljprof.record([host, "moved-vm"], *ALLOC, "--alloc-interval", 32768)
     live = capture.stacks("--live")
