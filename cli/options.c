@@ -251,6 +251,10 @@ static int wrong_option(const struct parser *parser, const struct arguments *arg
                            option->name);
     if (optopt)
         return usage_error(arguments, "%s has no option -%c", arguments->command->name, optopt);
+    for (size_t i = 0; i < parser->specs.count; i++) {
+        if (strncmp(parser->specs.items[i]->name, word + 2, strcspn(word + 2, "=")) == 0)
+            return usage_error(arguments, "%s could be several options: write it in full", word);
+    }
     return usage_error(arguments, "%s has no option %s", arguments->command->name, word);
 }
 

@@ -86,6 +86,9 @@ static int run(const struct arguments *arguments)
         chosen = view;
     }
     const struct report_view *view = chosen ? chosen->view : &summary_view;
+    if (!view && option_given(arguments, "limit"))
+        return usage_error(arguments,
+                           "--collapsed prints every stack, and takes no --limit: narrow it with a filter");
     struct profile profile;
     int status = profile_load_arguments(&profile, arguments, view ? SELECT_FOLD_INTERNALS : 0);
     if (status == EXIT_DONE) {

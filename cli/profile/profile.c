@@ -33,7 +33,7 @@ static int merge_sessions(struct profile *profile)
         if (!file->has_session)
             continue;
         if (first && file->session.mode != profile->mode) {
-            print_error("%s is a %s profile and %s a %s profile, which do not add up: read each on its own",
+            print_error("%s is in %s mode and %s in %s mode, which do not add up: read each on its own",
                         first->path, capture_mode_name(profile->mode), file->path,
                         capture_mode_name(file->session.mode));
             return EXIT_FAILED;
@@ -55,9 +55,11 @@ static int check_selection(const struct profile *profile)
     const struct selection *selection = &profile->selection;
     const char *mode = capture_mode_name(profile->mode);
     if (selection->live && profile->mode != CAPTURE_MODE_ALLOC)
-        print_error("--live needs allocations, and this is a %s profile: record with --mode alloc", mode);
+        print_error("--live needs allocations, and this capture is in %s mode: record with --mode alloc",
+                    mode);
     else if (selection->off_cpu && profile->mode != CAPTURE_MODE_WALL)
-        print_error("--off-cpu needs waiting time, and this is a %s profile: record with --mode wall", mode);
+        print_error("--off-cpu needs waiting time, and this capture is in %s mode: record with --mode wall",
+                    mode);
     else if (selection->only_slow && !profile->builder->has_timed_zones &&
              profile->files.items[0].is_complete)
         print_error("--slower-than needs the start and end of zones, and this capture has none: push zones "

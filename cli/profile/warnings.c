@@ -28,7 +28,9 @@ static void warn_about_file(struct profile *profile, const struct capture_file *
              "%s is damaged in %u place%s: the samples there are lost, and names that were "
              "defined there show as [unknown: damaged capture]",
              file->path, file->damaged_parts, file->damaged_parts == 1 ? "" : "s");
-    if (!file->is_complete)
+    if (!file->size)
+        warn(profile, "%s is empty: it was cut off, or its recording has not begun", file->path);
+    else if (!file->is_complete)
         warn(profile, "%s is cut off, or still being written: this is what it holds so far", file->path);
 }
 
@@ -55,8 +57,10 @@ static void explain_empty(struct profile *profile)
              "the filters leave no samples: 'ljprof info' lists the processes, threads and states "
              "of these %.2f s, and 'ljprof report --zones' the zones",
              seconds);
-    } else if (print_notices(profile, CAPTURE_EMPTY_REASON) || !profile->files.items[0].is_complete) {
+    } else if (print_notices(profile, CAPTURE_EMPTY_REASON)) {
         return;
+    } else if (!profile->files.items[0].is_complete) {
+        warn(profile, "there are no samples before the cut: a capture grows once a second");
     } else if (profile->mode == CAPTURE_MODE_ALLOC) {
         warn(profile,
              "there are no samples: Lua allocated too little in %.3f s. Run it for longer, or lower "
@@ -83,8 +87,8 @@ void profile_print_warnings(struct profile *profile)
     uint64_t lost = profile->counters.lost;
     if (lost)
         warn(profile,
-             "%" PRIu64 " %s (%.1f%%) were lost because the recorder fell behind: lower the rate, or "
-             "leave it some CPU time",
+             "%" PRIu64 " %s (%.1f%%) were lost because the recorder fell behind: record with a larger "
+             "--buffer-size or a lower rate",
              lost, profile->mode == CAPTURE_MODE_ALLOC ? "bytes" : "samples",
              100 * (double)lost / (double)(lost + profile->totals.unfiltered_weight));
     if (!profile->totals.weight)

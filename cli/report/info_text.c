@@ -149,7 +149,8 @@ static void print_states(const struct screen *screen, const json_t *info)
 void print_info(const struct report *report, const json_t *info)
 {
     print_origin(report->screen, info);
-    print_sampling(report, info);
+    if (*row_text(info, "started"))
+        print_sampling(report, info);
     print_trust(report, info);
     print_cost(report, json_object_get(info, "cost"));
     print_states(report->screen, info);

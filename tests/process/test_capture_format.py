@@ -37,6 +37,13 @@ def test_a_capture_cut_at_any_byte_reports_its_whole_frames_with_a_warning(tmp_p
     assert totals == sorted(totals) and set(totals) == {0, 1, 11, 11111}
 
 
+def test_an_empty_file_says_so_and_info_makes_up_no_settings(tmp_path):
+    (tmp_path / "empty").touch()
+    result = run([LJPROF, "info", tmp_path / "empty"])
+    assert "is empty" in result.stderr and "no samples" in result.stderr
+    assert "cut off, 0 B" in result.stdout and "Hz" not in result.stdout
+
+
 def test_a_damaged_frame_loses_only_what_depends_on_it(tmp_path):
     crafted = three_parts()
     crafted.frames[2] = crafted.frames[2][:20] + bytes([crafted.frames[2][20] ^ 1]) + crafted.frames[2][21:]

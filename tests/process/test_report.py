@@ -121,6 +121,7 @@ def test_every_view_prints_its_heaviest_share(app, view):
     (["--focus", "("], 2, "regular expression"), (["--from", "2", "--to", "1"], 2, "later than"),
     (["--frobnicate"], 2, "no option --frobnicate"), (["--pid", "x"], 2, "whole number"),
     (["--callers", "nobody"], 1, "no sampled function"), (["--live"], 1, "--mode alloc"),
+    (["--l"], 2, "several options"), (["--collapsed", "-n", "1"], 2, "no --limit"),
     (["--slower-than", "5"], 1, "--zone-times"), (["--zone", "none"], 0, "filters leave no samples"),
 ])
 def test_a_wrong_request_says_what_to_do(app, words, status, message):
