@@ -20,7 +20,7 @@ struct session *recorder_link_create(enum session_origin origin, struct option_e
     }
     struct session *session = session_create(origin);
     if (!session)
-        option_error_set(error, "cannot map %zu MB of shared memory: %s; check `ulimit -v` and `ipcs -l`",
+        option_error_set(error, "cannot map %zu MB of shared memory: %s; check 'ulimit -v' and 'ipcs -l'",
                          sizeof *session >> 20, strerror(errno));
     return session;
 }
@@ -65,7 +65,7 @@ bool recorder_link_await_start(struct session *session, pid_t recorder, struct o
         lives = kill(recorder, 0) == 0 || errno != ESRCH;
     }
     session->recorder_state = RECORDER_ABSENT;
-    return option_error_set(error, "the recorder did not start: check that `ljprof --version` runs here");
+    return option_error_set(error, "the recorder did not start: check that 'ljprof --version' runs here");
 }
 
 static bool is_over(struct session *session, uint32_t unused)

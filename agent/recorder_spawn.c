@@ -162,7 +162,7 @@ static pid_t launch_recorder(struct launch *launch, const struct recording_optio
     }
     if (!children_share_our_namespace()) {
         option_error_set(error, "cannot start the recorder, because this process's children get a new PID "
-                                "namespace: use `ljprof record`, or `unshare --fork`");
+                                "namespace: use 'ljprof record', or 'unshare --fork'");
         return -1;
     }
     write_words(launch, options);

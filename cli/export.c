@@ -39,7 +39,7 @@ const struct command export_command = {
     .usage = "[options] -o OUT [CAPTURE...]\n--format FORMAT [options] [CAPTURE...]",
     .description =
         "Writes the captures, or ljprof.data, in another format. Several captures merge.\n\n"
-        "The endings that tell a format are .html for the page that `ljprof view` opens, .svg for a "
+        "The endings that tell a format are .html for the page that 'ljprof view' opens, .svg for a "
         "flame graph, .pprof or .pb.gz for pprof, .speedscope.json for speedscope, and .firefox.json "
         "for the Firefox Profiler.",
     .groups = (const struct option_group[]){{.title = "Options", .options = export_options},

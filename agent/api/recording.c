@@ -57,7 +57,7 @@ static bool set_option(const char *item, struct option_error *error)
     snprintf(name, sizeof name, "%.*s", length, item);
     const struct recording_option *option = recording_option_find(name);
     if (!option) {
-        snprintf(error->text, sizeof error->text, "there is no option '%s': see `ljprof record --help`",
+        snprintf(error->text, sizeof error->text, "there is no option '%s': see 'ljprof record --help'",
                  name);
         return false;
     }
@@ -154,7 +154,7 @@ bool ljprof_add_vm(struct lua_State *state, struct ljprof_error *error)
     if (lua)
         safe_point_visit(lua, state);
     return conclude(lua != NULL,
-                    &(struct option_error){"ljprof cannot read this VM: `ljprof doctor` says why"}, error);
+                    &(struct option_error){"ljprof cannot read this VM: 'ljprof doctor' says why"}, error);
 }
 
 void ljprof_get_counters(struct ljprof_counters *out)

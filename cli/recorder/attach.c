@@ -11,7 +11,7 @@
 #include "symbolize/procfs.h"
 
 #define WITH_AGENT                                                                                           \
-    "start it with `ljprof record --paused -- COMMAND`, or with LD_PRELOAD=libljprof.so and LJPROF_PAUSED=1"
+    "start it with 'ljprof record --paused -- COMMAND', or with LD_PRELOAD=libljprof.so and LJPROF_PAUSED=1"
 
 struct search {
     struct session *found;
@@ -128,7 +128,7 @@ static bool claim(struct search *search)
 struct session *attach_to_process(pid_t pid, struct option_error *error)
 {
     if (!process_runs(pid)) {
-        option_error_set(error, "there is no process %d: `pgrep -a NAME` lists the ids", pid);
+        option_error_set(error, "there is no process %d: 'pgrep -a NAME' lists the ids", pid);
         return NULL;
     }
     struct search search = {0};

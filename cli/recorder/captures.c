@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include "cli/message.h"
 #include "cli/recorder/notices.h"
@@ -175,8 +176,10 @@ void captures_end(struct recorder *recorder)
     if (!recorder->capture_tally.records)
         notices_explain_emptiness(recorder, write_notice, recorder->writer);
     capture_writer_flush(recorder->writer);
-    recorder->bytes += capture_writer_size(recorder->writer);
+    off_t before_end = (off_t)capture_writer_size(recorder->writer);
     check_write(recorder, capture_writer_close(recorder->writer, monotonic_now()));
+    off_t size = recorder->output.is_stream ? -1 : lseek(recorder->output.descriptor, 0, SEEK_CUR);
+    recorder->bytes += (uint64_t)(size < 0 ? before_end : size);
     recorder->writer = NULL;
     if (!recorder->output.is_held) {
         recorder->captures++;

@@ -45,15 +45,22 @@ static int find_program(const char *name, char **out)
     }
 }
 
+static const char *next_step(const char *name, int cause)
+{
+    if (cause == ENOENT && name[strcspn(name, "=/ ")] == '=')
+        return "set variables before 'ljprof record', or put 'env' before them";
+    if (cause == ENOENT && name[strcspn(name, "/ ")] == ' ')
+        return "give the program and its arguments as separate words, with no quotes around them all";
+    if (strlen(name) > 4 && strcmp(name + strlen(name) - 4, ".lua") == 0)
+        return "put 'luajit' before a Lua script";
+    return cause == ENOENT ? "check its name, and PATH" : "check that it is a program that you may run";
+}
+
 static int refuse_command(const struct launch *launch, int cause, struct option_error *error)
 {
     const char *name = launch->words[0];
-    bool is_lua = strlen(name) > 4 && strcmp(name + strlen(name) - 4, ".lua") == 0;
-    const char *step =
-        cause == ENOENT ? "check its name, and PATH" : "check that it is a program that you may run";
     option_error_set(error, "cannot run %s: %s; %s", name,
-                     cause == ENOENT ? "command not found" : strerror(cause),
-                     is_lua ? "put `luajit` before a Lua script" : step);
+                     cause == ENOENT ? "command not found" : strerror(cause), next_step(name, cause));
     return cause == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
 }
 

@@ -8,14 +8,14 @@
 
 #define PERF_FAILED_IN_PROGRAM                                                                               \
     "the program could not open a perf event; allow it perf_event_open, a free descriptor and a page of "    \
-    "`ulimit -l` a thread"
+    "'ulimit -l' a thread"
 
 static const struct {
     enum session_problem problem;
     const char *text;
 } problem_texts[] = {
     {PROBLEM_NO_TIMER,
-     "some threads have no samples, because the kernel refused them a timer: raise `ulimit -i`"},
+     "some threads have no samples, because the kernel refused them a timer: raise 'ulimit -i'"},
     {PROBLEM_NO_UNWINDER,
      "native frames are unknown, because the program could not load libunwind.so.8: install "
      "libunwind8 where it runs"},
@@ -109,7 +109,7 @@ void notices_explain_emptiness(const struct recorder *recorder, notice_visitor *
         text = explain_missing_agent(recorder->plan.program);
     else if (!session->builds[0].key)
         text = copy_text(
-            "no LuaJIT was found in the program or its children: `ljprof doctor -- COMMAND` says more");
+            "no LuaJIT was found in the program or its children: 'ljprof doctor -- COMMAND' says more");
     else if (recorder->plan.options->settings.mode == SAMPLING_ALLOC)
         text = copy_text(
             "the program allocated too little for a sample: run it longer, or lower --alloc-interval");

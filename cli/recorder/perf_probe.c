@@ -39,11 +39,11 @@ char *perf_denial_text(int error)
     long level = kernel_setting("perf_event_paranoid");
     if (error == EACCES && level > 2)
         return format_text(
-            "kernel.perf_event_paranoid is %ld; `sudo sysctl kernel.perf_event_paranoid=2` lifts that",
+            "kernel.perf_event_paranoid is %ld; 'sudo sysctl kernel.perf_event_paranoid=2' lifts that",
             level);
     if (error == EACCES || error == EPERM)
-        return copy_text("a sandbox denies perf_event_open; allow it with `--cap-add PERFMON` for Docker, or "
-                         "`SystemCallFilter=perf_event_open` after a systemd unit's own filter");
+        return copy_text("a sandbox denies perf_event_open; allow it with '--cap-add PERFMON' for Docker, or "
+                         "'SystemCallFilter=perf_event_open' after a systemd unit's own filter");
     return format_text(
         "perf_event_open fails (%s); it needs a kernel with perf events, and no filter against it",
         strerror(error));

@@ -59,7 +59,7 @@ static void take_build(struct recorder *recorder, uint8_t index)
     else if (shared->state == BUILD_UNANALYSABLE)
         recorder->build_problems[index] = copy_text(
             "the code of this LuaJIT's interpreter could not be analysed, so interpreted Lua frames "
-            "are unknown: please report that, with the output of `ljprof doctor`");
+            "are unknown: please report that, with the output of 'ljprof doctor'");
     decoder_add_vm_build(recorder->rings.decoder, index, description);
     recorder->builds_taken[index] = true;
     free(description);

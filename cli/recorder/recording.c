@@ -43,7 +43,7 @@ static int start_command(struct recording *recording, struct recorder_plan *plan
         return status;
     recording->session = session_create(ORIGIN_RECORD);
     if (!recording->session) {
-        option_error_set(error, "cannot map %zu MB of shared memory: %s; check `ulimit -v` and `ipcs -l`",
+        option_error_set(error, "cannot map %zu MB of shared memory: %s; check 'ulimit -v' and 'ipcs -l'",
                          sizeof *recording->session >> 20, strerror(errno));
         return EXIT_RECORD_FAILED;
     }

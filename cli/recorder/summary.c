@@ -5,6 +5,7 @@
 
 #include "cli/message.h"
 #include "cli/recorder/notices.h"
+#include "cli/report/amounts.h"
 #include "symbolize/memory.h"
 
 static void print_notice(void *context, enum capture_notice_level level, const char *text)
@@ -46,14 +47,15 @@ void print_recording_summary(const struct recorder *recorder)
                      ? copy_text("allocations")
                      : format_text("%" PRIu64 " sample%s", tally->weight, tally->weight == 1 ? "" : "s");
     double seconds = (double)(recorder->end - recorder->start) / SECOND;
-    double kilobytes = (double)recorder->bytes / 1024;
+    struct short_text size = format_bytes(recorder->bytes);
     char *next = report_command(path);
     if (recorder->plan.options->rotate_milliseconds)
-        print_message(
-            "wrote %s of %.1f s to %u capture%s named after %s (%.0f KB). Next: ljprof report FILE...", what,
-            seconds, recorder->captures, recorder->captures == 1 ? "" : "s", path, kilobytes);
+        print_message("wrote %s of %.1f s to %u capture%s named after %s (%s). Next: ljprof report FILE...",
+                      what, seconds, recorder->captures, recorder->captures == 1 ? "" : "s", path, size.text);
+    else if (recorder->output.is_stream)
+        print_message("wrote %s of %.1f s to %s (%s)", what, seconds, path, size.text);
     else
-        print_message("wrote %s of %.1f s to %s (%.1f KB). Next: %s", what, seconds, path, kilobytes, next);
+        print_message("wrote %s of %.1f s to %s (%s). Next: %s", what, seconds, path, size.text, next);
     free(next);
     free(what);
 }

@@ -1,6 +1,7 @@
 """`ljprof record` and the bare preload: how they start and end, and what becomes of the file."""
 
 import os
+import re
 import resource
 import shutil
 import signal
@@ -80,9 +81,19 @@ def test_the_command_inherits_ignored_signals_and_no_descriptor(ljprof):
     assert run([*ignoring, LJPROF, "record", "-q", *show], cwd=ljprof.folder).stdout == run([*ignoring, *show]).stdout
 
 
+def test_the_summary_gives_the_size_as_info_does_and_offers_no_report_of_a_device(ljprof):
+    busy = "luajit", ljprof.script("repeat until os.clock() > 0.1")
+    summary = ljprof.run("record", *busy).stderr
+    assert f"({re.search(r'complete, (.*?),', ljprof.run('info').stdout)[1]})" in summary
+    summary = ljprof.run("record", "-o", "/dev/null", *busy).stderr
+    assert "to /dev/null" in summary and "Next" not in summary
+
+
 @pytest.mark.parametrize(("arguments", "status", "words"), [
     (["no-such-program"], 127, "no-such-program: command not found"),
-    (["./app.lua"], 126, "put `luajit` before"),
+    (["./app.lua"], 126, "put 'luajit' before"),
+    (["luajit app.lua"], 127, "as separate words"),
+    (["DEBUG=1", "luajit", "app.lua"], 127, "put 'env' before"),
     (["/"], 126, "Is a directory"),
     (["-o", "no/folder/x", "touch", "ran"], 125, "cannot write no/folder/x: No such file"),
     (["-o", ".", "touch", "ran"], 125, "it is a folder"),
