@@ -15,9 +15,7 @@ struct subject {
     uint64_t total;
 };
 
-struct subjects {
-    ARRAY(struct subject) list;
-};
+typedef ARRAY(struct subject) subject_list;
 
 static bool has_code(const struct capture_function *function)
 {
@@ -37,7 +35,7 @@ static bool *find_functions(const struct profile *profile, const char *name)
     return functions;
 }
 
-static void choose_functions(struct subjects *subjects, struct costs *costs, struct profile *profile,
+static void choose_functions(subject_list *subjects, struct costs *costs, struct profile *profile,
                              const char *name)
 {
     bool *functions = find_functions(profile, name);
@@ -47,24 +45,24 @@ static void choose_functions(struct subjects *subjects, struct costs *costs, str
     for (capture_id id = 1; id < profile->catalog.functions.count; id++) {
         uint64_t total = cost_of(costs, COST_FUNCTION, id, 0).total;
         if (total && has_code(&profile->catalog.functions.items[id]))
-            *ARRAY_PUSH(subjects->list) = (struct subject){id, total};
+            *ARRAY_PUSH(*subjects) = (struct subject){id, total};
     }
-    if (!subjects->list.count)
+    if (!subjects->count)
         print_error(
             "%s has no lines or code of its own to show: 'ljprof report --callers' shows who calls it", name);
     free(functions);
 }
 
-static void choose_traces(struct subjects *subjects, struct costs *costs, struct profile *profile,
+static void choose_traces(subject_list *subjects, struct costs *costs, struct profile *profile,
                           uint32_t number)
 {
     costs_init(costs, profile, NULL);
     for (capture_id id = 1; id < profile->catalog.traces.count; id++) {
         uint64_t total = cost_of(costs, COST_TRACE, id, 0).total;
         if (total && profile->catalog.traces.items[id].number == number)
-            *ARRAY_PUSH(subjects->list) = (struct subject){id, total};
+            *ARRAY_PUSH(*subjects) = (struct subject){id, total};
     }
-    if (!subjects->list.count)
+    if (!subjects->count)
         print_error("trace %u has no samples: 'ljprof report --traces' lists those that have", number);
 }
 
@@ -86,17 +84,17 @@ static json_t *annotate(const struct profile *profile, const struct costs *costs
     return annotate_native_function(profile, costs, id);
 }
 
-static void show(const struct profile *profile, const struct costs *costs, struct subjects *subjects,
+static void show(const struct profile *profile, const struct costs *costs, subject_list *subjects,
                  const struct arguments *arguments)
 {
     bool whole = option_given(arguments, "all"), as_json = option_given(arguments, "json");
-    size_t count = subjects->list.count;
+    size_t count = subjects->count;
     if (!whole && !as_json && count > SHOWN_MATCHES)
         count = SHOWN_MATCHES;
-    qsort(subjects->list.items, subjects->list.count, sizeof *subjects->list.items, compare_subjects);
+    qsort(subjects->items, subjects->count, sizeof *subjects->items, compare_subjects);
     json_t *annotations = json_array();
     for (size_t i = 0; i < count; i++)
-        json_array_append_new(annotations, annotate(profile, costs, subjects->list.items[i].id, arguments));
+        json_array_append_new(annotations, annotate(profile, costs, subjects->items[i].id, arguments));
     if (as_json) {
         print_json(annotations, stdout);
         json_decref(annotations);
@@ -108,9 +106,9 @@ static void show(const struct profile *profile, const struct costs *costs, struc
         fputs(i ? "\n" : "", screen.out);
         print_annotation(&screen, profile, json_array_get(annotations, i), whole);
     }
-    if (count < subjects->list.count)
+    if (count < subjects->count)
         fprintf(screen.out, "\n%zu more match, with fewer samples (--all shows them).\n",
-                subjects->list.count - count);
+                subjects->count - count);
     screen_close(&screen);
     json_decref(annotations);
 }
@@ -128,17 +126,17 @@ static int run_annotate(const struct arguments *arguments)
 
     struct profile profile;
     struct costs costs = {0};
-    struct subjects subjects = {0};
+    subject_list subjects = {0};
     int status = profile_load_arguments(&profile, &files, 0);
     if (status == EXIT_DONE && by_trace)
         choose_traces(&subjects, &costs, &profile, (uint32_t)option_number(arguments, "trace"));
     else if (status == EXIT_DONE)
         choose_functions(&subjects, &costs, &profile, arguments->operands[0]);
-    if (subjects.list.count)
+    if (subjects.count)
         show(&profile, &costs, &subjects, arguments);
     else if (status == EXIT_DONE)
         status = EXIT_FAILED;
-    free(subjects.list.items);
+    free(subjects.items);
     costs_deinit(&costs);
     profile_deinit(&profile);
     return status;

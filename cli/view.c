@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "cli/environment.h"
 #include "cli/export/formats.h"
 #include "cli/export/output_file.h"
 #include "cli/message.h"
@@ -9,13 +10,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-/* The variable's value, if it has one. */
-static const char *setting(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
 
 /* The browser outlives ljprof and its terminal, and holds none of its pipes. Returns 0 or an errno. */
 static int start_browser(const char *program, const char *path)
@@ -38,8 +32,8 @@ static int start_browser(const char *program, const char *path)
 
 static void open_page(const char *path)
 {
-    const char *program = setting("BROWSER");
-    if (!program && !setting("DISPLAY") && !setting("WAYLAND_DISPLAY")) {
+    const char *program = environment_value("BROWSER");
+    if (!program && !environment_value("DISPLAY") && !environment_value("WAYLAND_DISPLAY")) {
         print_error("there is no display here: open the page below in any browser. It needs no other file");
         return;
     }

@@ -9,12 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/shell_status.h"
 #include "cli/terminal/text.h"
-
-enum {
-    STATUS_NOT_FOUND = 127,
-    STATUS_OF_SIGNALS = 128
-};
 
 __attribute__((format(printf, 3, 0))) static void set_text(json_t *check, const char *key, const char *format,
                                                            va_list values)
@@ -71,7 +67,7 @@ static int wait_for(pid_t child)
     running_child = 0;
     for (size_t i = 0; i < 2; i++)
         sigaction(endings[i], &before[i], NULL);
-    return WIFSIGNALED(status) ? STATUS_OF_SIGNALS + WTERMSIG(status) : WEXITSTATUS(status);
+    return shell_status(status);
 }
 
 int run_to_end(char *const *words, int output, int errors)
@@ -83,5 +79,5 @@ int run_to_end(char *const *words, int output, int errors)
     pid_t child = 0;
     int error = posix_spawnp(&child, words[0], &actions, NULL, words, environ);
     posix_spawn_file_actions_destroy(&actions);
-    return error ? STATUS_NOT_FOUND : wait_for(child);
+    return error ? EXIT_NOT_FOUND : wait_for(child);
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/doctor/checks.h"
+#include "cli/environment.h"
 #include "cli/profile/profile.h"
 #include "contract/vm_description.h"
 
@@ -175,8 +176,7 @@ static void check_capture(json_t *checks, char *capture, const char *program, in
 
 void check_program(json_t *checks, char *const *command, const char *layout_file)
 {
-    const char *parent = getenv("TMPDIR");
-    char *folder = format_text("%s/ljprof-doctor.XXXXXX", parent && *parent ? parent : "/tmp");
+    char *folder = format_text("%s/ljprof-doctor.XXXXXX", temporary_folder());
     if (mkdtemp(folder)) {
         char *capture = format_text("%s/trial.data", folder);
         check_capture(checks, capture, command[0], record_into(capture, command, layout_file));

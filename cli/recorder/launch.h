@@ -3,14 +3,9 @@
 
 #include <sys/types.h>
 
+#include "cli/shell_status.h"
 #include "contract/options.h"
 #include "contract/session.h"
-
-enum {
-    EXIT_RECORD_FAILED = 125,
-    EXIT_NOT_RUNNABLE = 126,
-    EXIT_NOT_FOUND = 127
-};
 
 struct launch {
     char **words;

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/shell_status.h"
 #include "symbolize/memory.h"
 
 enum signal_role {
@@ -155,5 +156,5 @@ void relay_end_as(int status)
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     (void)raise(number);
-    exit(128 + number);
+    exit(EXIT_SIGNALLED + number);
 }

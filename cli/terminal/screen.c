@@ -1,5 +1,7 @@
 #include "cli/terminal/screen.h"
 
+#include "cli/environment.h"
+#include "cli/shell_status.h"
 #include "cli/terminal/text.h"
 
 #include <signal.h>
@@ -14,14 +16,7 @@ enum {
     DEFAULT_WIDTH = 80,
     DEFAULT_HEIGHT = 24,
     MAX_PARAGRAPH_WIDTH = 100,
-    SHELL_CANNOT_RUN = 126, /* and 127 */
 };
-
-static bool is_set(const char *variable)
-{
-    const char *value = getenv(variable);
-    return value && *value;
-}
 
 static bool terminal_is_dumb(void)
 {
@@ -37,7 +32,7 @@ void screen_measure(struct screen *screen)
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
     screen->width = size.ws_col ? size.ws_col : DEFAULT_WIDTH;
     screen->height = size.ws_row ? size.ws_row : DEFAULT_HEIGHT;
-    screen->has_colour = !is_set("NO_COLOR") && !terminal_is_dumb();
+    screen->has_colour = !environment_value("NO_COLOR") && !terminal_is_dumb();
 }
 
 void screen_open(struct screen *screen)
@@ -75,8 +70,8 @@ static bool page(const struct screen *screen)
     signal(SIGINT, SIG_IGN);
     fwrite(screen->held, 1, screen->held_size, pipe);
     fflush(pipe);
-    int status = pclose(pipe);
-    return !WIFEXITED(status) || (WEXITSTATUS(status) | 1) != (SHELL_CANNOT_RUN | 1);
+    int status = shell_status(pclose(pipe));
+    return status != EXIT_NOT_RUNNABLE && status != EXIT_NOT_FOUND;
 }
 
 void screen_close(struct screen *screen)

@@ -1,6 +1,8 @@
 #include "cli/top/recording.h"
 
+#include "cli/environment.h"
 #include "cli/message.h"
+#include "cli/shell_status.h"
 #include "symbolize/memory.h"
 
 #include <errno.h>
@@ -43,8 +45,6 @@ const struct option_spec top_recording_options[] = {
 enum {
     POLL_MILLISECONDS = 20,
     POLLS_BEFORE_KILLING = 250,
-    RECORDER_FAILED = 125,
-    SIGNAL_STATUS = 128,
 };
 
 __attribute__((noreturn)) static void become_recorder(const char *path, const struct arguments *arguments,
@@ -78,13 +78,12 @@ __attribute__((noreturn)) static void become_recorder(const char *path, const st
     dup2(output, STDERR_FILENO);
     execv("/proc/self/exe", (char **)words.items);
     print_error("cannot start the recorder: %s", strerror(errno));
-    _exit(RECORDER_FAILED);
+    _exit(EXIT_RECORD_FAILED);
 }
 
 bool top_recording_start(struct top_recording *recording, const struct arguments *arguments)
 {
-    const char *parent = getenv("TMPDIR");
-    parent = parent && *parent ? parent : "/tmp";
+    const char *parent = temporary_folder();
     *recording = (struct top_recording){
         .capture = -1, .output = -1, .folder = format_text("%s/ljprof-top-XXXXXX", parent)};
     if (!mkdtemp(recording->folder)) {
@@ -140,7 +139,7 @@ void top_recording_check(struct top_recording *recording)
     int status;
     if (recording->recorder && waitpid(recording->recorder, &status, WNOHANG) > 0) {
         recording->recorder = 0;
-        recording->status = WIFEXITED(status) ? WEXITSTATUS(status) : SIGNAL_STATUS + WTERMSIG(status);
+        recording->status = shell_status(status);
     }
     if (recording->capture >= 0)
         return;
