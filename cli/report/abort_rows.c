@@ -84,15 +84,29 @@ static void take_reason(struct abort_row *row, const struct capture_abort *recor
     row->parent_exit = record->parent_exit;
 }
 
+static bool has_stitched_trace(const struct catalog *catalog, const struct abort_row *row)
+{
+    for (size_t i = 1; i < catalog->traces.count; i++) {
+        const struct capture_location *start = &catalog->locations.items[catalog->traces.items[i].start];
+        if (catalog->traces.items[i].kind == CAPTURE_TRACE_STITCH && start->function == row->function &&
+            start->position >= row->first_position && start->position <= row->last_position)
+            return true;
+    }
+    return false;
+}
+
 static void explain(struct abort_row *row, const struct catalog *catalog, const struct abort_place *place,
                     const struct tally *tally)
 {
     bool is_compiled = row->flags & CAPTURE_ABORT_COMPILED;
     const struct capture_abort *event = tally->events[is_compiled || !tally->events[0]];
     row->abort_count = tally->event_counts[1] + (is_compiled ? 0 : tally->event_counts[0]);
-    if (event && !(row->flags & CAPTURE_ABORT_JIT_OFF)) {
+    bool mostly_calls = is_compiled && tally->callee && tally->callee_weight * 2 > tally->weight;
+    /* A stitch has no event, and must not give way to the abort of some cheap path out of its loop. */
+    if (event && !(row->flags & CAPTURE_ABORT_JIT_OFF) &&
+        !(mostly_calls && has_stitched_trace(catalog, row))) {
         take_reason(row, event);
-    } else if (is_compiled && tally->callee && tally->callee_weight * 2 > tally->weight) {
+    } else if (mostly_calls) {
         const struct capture_function *callee = &catalog->functions.items[tally->callee];
         row->reason =
             format_text("NYI: %s %s, so the trace is stitched",

@@ -144,3 +144,17 @@ spin(function() for i = 1, 1e5 do kept[1] = { i } end end)
     outside_traces = sum(count for stack, count in finishing.items() if "[trace" not in "".join(stack))
     assert outside_traces > 0.05 * capture.info()["samples"]
     assert [row for row in capture.json("report", "--aborts") if row["line"] == 5 and row["kind"] == "loop"] == []
+
+
+def test_a_stitch_is_not_hidden_by_the_abort_of_a_cheap_path(ljprof):
+    capture = ljprof.record_lua("""
+        local text, sum = ("ab "):rep(10), 0
+        for i = 1, 3e5 do
+          local size = #text:gsub("%a+", "x")
+          sum = sum + math.sin(i) * math.cos(size + i) + math.exp(-i)
+          if i % 5000 == 0 then closure = function() end end
+        end
+    """, "--jit-events", "-F", 5000)
+    loop = capture.json("report", "--aborts")[0]
+    assert loop["line"] == 2 and loop["aborts"] > 0
+    assert loop["stitched"] and "string.gsub" in loop["reason"]
