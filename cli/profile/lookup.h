@@ -5,5 +5,6 @@
 
 /* Returns an array by frame, which the caller frees: true for the sampled frames that `name` fits best. From
  * the best fit down, it is a whole label, a name, a name's last part ("parse" for "M.parse"), a place
- * ("json.lua:42"), or any part of a label. If none fits, it prints the error and returns NULL. */
+ * ("json.lua:42") where a function starts, one inside it, or any part of a label. If none fits, it prints the
+ * error and returns NULL. */
 bool *find_frames(const struct profile *profile, const struct function_weights *weights, const char *name);

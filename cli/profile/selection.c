@@ -1,5 +1,6 @@
 #include "cli/profile/selection.h"
 
+#include "cli/message.h"
 #include <stdlib.h>
 
 const struct option_spec selection_options[] = {
@@ -61,6 +62,17 @@ static void collect_texts(text_list *texts, const struct arguments *arguments, c
         *ARRAY_PUSH(*texts) = text;
 }
 
+/* Pasted from a report, "[gc]" would match nearly every stack, and "f (app.lua:3)" none. */
+static bool looks_like_a_label(const char *text)
+{
+    regex_t label;
+    if (regcomp(&label, "^\\[[a-z][a-z0-9 :#]+]$| \\([^\\|]*:[0-9]+\\)$", REG_EXTENDED | REG_NOSUB))
+        return false;
+    bool matches = regexec(&label, text, 0, NULL, 0) == 0;
+    regfree(&label);
+    return matches;
+}
+
 static bool compile_patterns(pattern_list *patterns, const struct arguments *arguments, const char *name)
 {
     for (const char *text; (text = option_text_at(arguments, name, patterns->count));) {
@@ -73,6 +85,10 @@ static bool compile_patterns(pattern_list *patterns, const struct arguments *arg
             usage_error(arguments, "--%s '%s' is not an extended regular expression: %s", name, text, cause);
             return false;
         }
+        if (looks_like_a_label(text))
+            print_warning("--%s '%s' is read as a regular expression: to match the frame of that name, put "
+                          "\\ before each bracket",
+                          name, text);
     }
     return true;
 }

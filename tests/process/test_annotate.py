@@ -265,3 +265,19 @@ def test_an_instruction_that_capstone_lacks_does_not_garble_those_after_it(ljpro
     listing = run(["objdump", "--disassemble=simulate", "--no-show-raw-insn", ljprof.folder / "engine.so"]).stdout
     addresses = re.findall(r"^ +([0-9a-f]+):\t", listing, re.MULTILINE)
     assert [row["address"] for row in annotation["instructions"]] == [f"0x{address}" for address in addresses]
+
+
+def test_any_line_of_a_function_names_the_innermost_one(ljprof):
+    capture = ljprof.record_lua("""
+        local function outer()
+          local function inner()
+            for _ = 1, 1e5 do end
+          end
+          inner()
+        end
+        repeat outer() until os.clock() > 0.2
+    """, luajit=("luajit", "-joff"))
+    for line, name in (2, "inner (app.lua:2)"), (3, "inner (app.lua:2)"), (5, "outer (app.lua:1)"), (7, "<main>"):
+        [match] = capture.json("report", "--callers", f"app.lua:{line}")
+        assert match["name"].startswith(name)
+    assert capture.text("annotate", "app.lua:3").startswith("inner (app.lua:2)")

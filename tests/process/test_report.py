@@ -116,6 +116,13 @@ def test_every_view_prints_its_heaviest_share(app, view):
     assert f"{shares.get(view, 95)}.0%" in app.text("report", view)
 
 
+def test_a_frame_pasted_as_a_pattern_gets_a_warning_and_an_escaped_one_matches(app):
+    for pasted, escaped, samples in ("[gc]", r"\[gc]", 10), (WALK, r"walk \(lib/data/tree.lua:9\)", 35):
+        assert "is read as a regular expression" in app.run("report", "--focus", pasted).stderr
+        assert app.run("report", "--focus", escaped).stderr == ""
+        assert app.stacks("--focus", escaped).total() == samples
+
+
 @pytest.mark.parametrize("words, status, message", [
     (["--tree", "--lines"], 2, "two views"), (["--state", "jit"], 2, "trace|interpreter"),
     (["--focus", "("], 2, "regular expression"), (["--from", "2", "--to", "1"], 2, "later than"),
