@@ -133,8 +133,8 @@ static void check_stacks(json_t *checks, const struct profile *profile)
     double in_lua = 1 - (double)totals->states[VM_STATE_HOST] / (double)totals->weight;
     bool tolerable = incomplete <= tolerable_incomplete_share || totals->incomplete == 1;
     json_t *check = add_check(checks, "stacks", tolerable ? CHECK_OK : CHECK_WARNING,
-                              "%" PRIu64 " samples, %.0f%% of them in Lua; %.1f%% incomplete", totals->weight,
-                              100 * in_lua, 100 * incomplete);
+                              "%" PRIu64 " sample%s, %.0f%% of them in Lua; %.1f%% incomplete",
+                              totals->weight, totals->weight == 1 ? "" : "s", 100 * in_lua, 100 * incomplete);
     if (!tolerable)
         set_next_step(check, "record it, and see the causes with: ljprof report --focus '^\\[unknown'");
     json_object_set_new(check, "samples", json_integer((json_int_t)totals->weight));
