@@ -112,7 +112,7 @@ bool lua_frame_has_caller(struct reader *reader, const struct vm_layout *layout,
     enum lua_step step = lua_frame_step(reader, layout, &position);
     return step == LUA_STEP_TO_C || step == LUA_STEP_TO_REPLACED ||
            (step != LUA_STEP_FAILED && lua_frame_describe(reader, layout, &position, &frame) &&
-            frame.position != POSITION_UNKNOWN);
+            (step == LUA_STEP_TO_VARARG || frame.position != POSITION_UNKNOWN));
 }
 
 vm_address lua_stack_walk_callers(struct walk *walk, const struct activation *activation,

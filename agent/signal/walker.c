@@ -154,6 +154,19 @@ static bool step_subroutine(struct walk *walk, const struct interpreter_rule *ru
     return true;
 }
 
+/* For when the stack pointer does not tell where the C frame is. */
+static bool step_to_searched_activation(struct walk *walk, const struct interpreter_rule *rule)
+{
+    struct activation activation;
+    if (!activation_search(walk, &activation))
+        return skip_to_next_activation(walk, UNKNOWN_INTERPRETER_STATE);
+    if (rule && rule->kind == RULE_FRAMES)
+        add_interpreter_frames(walk, &activation, rule);
+    else
+        add_unknown_frames(walk, &activation, rule ? UNKNOWN_INTERPRETER_STATE : UNKNOWN_VM_NOT_ANALYSED);
+    return leave_trace(walk, &activation);
+}
+
 /* A stub stands for the instruction that it jumps to, less what it has yet to push. */
 static bool step_interpreter(struct walk *walk, const struct vm_build *build, struct stub stub)
 {
@@ -166,15 +179,8 @@ static bool step_interpreter(struct walk *walk, const struct vm_build *build, st
         return step_subroutine(walk, rule);
     if (rule && rule->kind == RULE_EXIT)
         return step_exit(walk, rule, stub);
-    if (!rule || rule->kind == RULE_UNKNOWN || rule->stack_offset == STACK_OFFSET_UNKNOWN) {
-        if (!activation_search(walk, &activation))
-            return skip_to_next_activation(walk, UNKNOWN_INTERPRETER_STATE);
-        if (rule && rule->kind == RULE_FRAMES)
-            add_interpreter_frames(walk, &activation, rule);
-        else
-            add_unknown_frames(walk, &activation, rule ? UNKNOWN_INTERPRETER_STATE : UNKNOWN_VM_NOT_ANALYSED);
-        return leave_trace(walk, &activation);
-    }
+    if (!rule || rule->kind == RULE_UNKNOWN || rule->stack_offset == STACK_OFFSET_UNKNOWN)
+        return step_to_searched_activation(walk, rule);
 
     /* While C enters or leaves, the C frame may not name a thread yet, and there is nothing to add. */
     vm_address c_frame = member(walk_sp(walk), rule->stack_offset) - 8 * (vm_address)stub.push_count;
