@@ -16,6 +16,7 @@
 static pthread_mutex_t mutex = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 static int holder_cancel_state;
 static _Atomic bool awake;
+static _Thread_local bool locked_for_fork __attribute__((tls_model("initial-exec")));
 static _Thread_local uint64_t mask_before_fork __attribute__((tls_model("initial-exec")));
 
 bool life_lock(uint64_t patience)
@@ -65,10 +66,29 @@ static void after_fork_in_child(void)
     threads_after_fork();
 }
 
-void life_after_fork(void)
+static void lock_for_fork(void)
 {
+    locked_for_fork = life_lock(SECOND);
+}
+
+static void unlock_after_fork(void)
+{
+    if (locked_for_fork)
+        life_unlock();
+}
+
+static void renew_in_child(void)
+{
+    unlock_after_fork();
     mutex = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
     identity_after_fork();
+}
+
+/* The agent lists the modules only while locked. That takes a lock of the loader's, which a child would find
+ * held for ever. */
+void life_init(void)
+{
+    pthread_atfork(lock_for_fork, unlock_after_fork, renew_in_child);
 }
 
 bool life_wake(struct option_error *error)

@@ -22,8 +22,8 @@ bool life_is_awake(void);
 /* Only while locked. */
 bool life_wake(struct option_error *error);
 
-/* Called in the child of every fork, also while dormant. */
-void life_after_fork(void);
+/* From here on, also while dormant, a fork waits a bounded time for the lock. */
+void life_init(void);
 
 /* Accounts for the calling thread's time and lets the recorder catch up, within a bounded time. */
 void life_before_exit(void);

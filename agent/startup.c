@@ -1,7 +1,6 @@
 #include "agent/startup.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/single_threaded.h>
@@ -128,7 +127,7 @@ void startup_modules_changed(void)
     errno = saved_errno;
 }
 
-/* Looking takes a lock of the loader's that stays held in the child of another thread's fork. */
+/* Looking takes a lock of the loader's, which a fork may have inherited from another thread. */
 void startup_look_for_lua(void)
 {
     if (first_lua_means != NOTHING && __libc_single_threaded)
@@ -176,7 +175,7 @@ __attribute__((constructor)) static void on_load(int count, char **words)
     next_resolve_all();
     identity_init(count, words);
     process_view_init_self(&agent.view);
-    pthread_atfork(NULL, NULL, life_after_fork);
+    life_init();
     choose_role();
     loaded = true;
     startup_modules_changed();

@@ -1,6 +1,7 @@
 /* Forks that meet the host's own fork handlers, and its other threads. */
 #include "host.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -108,4 +109,30 @@ void scenario_fork_among_new_threads(void)
     is_over = true;
     pthread_join(thread, NULL);
     printf("children with a stray descriptor: %d\n", strays);
+}
+
+/* For a library that is loaded already, libc takes no lock that a child would find held. */
+static void *reopen_library(void *unused)
+{
+    while (!is_over)
+        dlclose(dlopen("libc.so.6", RTLD_NOW));
+    return unused;
+}
+
+static int load_plugin(void)
+{
+    alarm(20);
+    return !dlopen(host_words[2], RTLD_NOW);
+}
+
+void scenario_fork_beside_loader(void)
+{
+    work(0.1);
+    pthread_t thread = start_thread(reopen_library, NULL, 0);
+    int status = 0;
+    for (int i = 0; i < 100 && !status; i++)
+        status = status_of_fork(load_plugin);
+    is_over = true;
+    pthread_join(thread, NULL);
+    printf("status %d\n", status);
 }

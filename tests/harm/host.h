@@ -15,7 +15,7 @@
     ROW(thousand_threads) ROW(moving_vms) ROW(named_threads) \
     ROW(busy_fork) ROW(large_fork) ROW(spawns) ROW(exec_chain) ROW(exec_from_handler) ROW(show_signal_state) \
     ROW(short_processes) ROW(no_children) ROW(subreaper) \
-    ROW(fork_handler) ROW(two_forks) ROW(fork_among_new_threads) \
+    ROW(fork_handler) ROW(two_forks) ROW(fork_among_new_threads) ROW(fork_beside_loader) \
     ROW(closed_descriptors) ROW(no_descriptors) ROW(own_filter) \
     ROW(loader_storm) ROW(malloc_storm) ROW(frame_loop)
 /* clang-format on */

@@ -109,6 +109,10 @@ def test_a_child_can_start_a_thread_although_the_loader_was_locked_at_its_fork(l
     assert by_preload(ljprof, [program]).process.returncode == 0
 
 
+def test_a_child_can_load_a_library_although_another_thread_was_closing_one(ljprof):
+    assert_harmless(ljprof, [HOST, "fork_beside_loader", PLUGIN], [by_preload])
+
+
 def test_another_librarys_wrappers_are_still_called(ljprof):
     wrapper = compile_c(r"""
         #include <dlfcn.h>
