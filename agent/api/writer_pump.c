@@ -3,7 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#include "agent/life.h"
+#include "contract/clock.h"
 
 static _Thread_local bool is_pump __attribute__((tls_model("initial-exec")));
 
@@ -12,19 +16,29 @@ bool writer_pump_is_this_thread(void)
     return is_pump;
 }
 
+/* The host may have closed the descriptor, and used its number again. */
+static bool is_our_pipe(const struct writer_pump *pump, int descriptor)
+{
+    struct stat status;
+    return pump->inode && fstat(descriptor, &status) == 0 && S_ISFIFO(status.st_mode) &&
+           status.st_ino == pump->inode;
+}
+
 static void *run(void *argument)
 {
     struct writer_pump *pump = argument;
     char bytes[16384];
     is_pump = true;
-    for (;;) {
-        ssize_t size = read(pump->descriptor, bytes, sizeof bytes);
+    while (is_our_pipe(pump, pump->ends[0])) {
+        ssize_t size = read(pump->ends[0], bytes, sizeof bytes);
         if (size == 0 || (size < 0 && errno != EINTR))
             return NULL;
         /* After a refusal the rest is still read, or the recorder would block. */
         if (size > 0 && !pump->has_failed)
             pump->has_failed = !pump->writer(pump->context, bytes, (size_t)size);
     }
+    pump->has_failed = true;
+    return NULL;
 }
 
 /* The host's signals are for the host's threads. */
@@ -39,21 +53,31 @@ static int create_deaf_thread(struct writer_pump *pump)
     return failure;
 }
 
+/* The lock keeps a fork from inheriting ends that it does not know of. */
+static bool open_pipe(struct writer_pump *pump)
+{
+    struct stat status;
+    bool is_locked = life_lock(SECOND);
+    if (pipe2(pump->ends, O_CLOEXEC) == 0 && fstat(pump->ends[0], &status) == 0)
+        pump->inode = status.st_ino;
+    if (is_locked)
+        life_unlock();
+    return pump->inode != 0;
+}
+
 int writer_pump_start(struct writer_pump *pump, ljprof_writer writer, void *context)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC))
+    *pump = (struct writer_pump){.writer = writer, .context = context};
+    if (!open_pipe(pump))
         return -1;
-    *pump = (struct writer_pump){.descriptor = ends[0], .writer = writer, .context = context};
     int failure = create_deaf_thread(pump);
     if (failure) {
-        close(ends[0]);
-        close(ends[1]);
+        writer_pump_abandon(pump);
         errno = failure;
         return -1;
     }
     pump->is_running = true;
-    return ends[1];
+    return pump->ends[1];
 }
 
 bool writer_pump_finish(struct writer_pump *pump)
@@ -67,7 +91,8 @@ bool writer_pump_finish(struct writer_pump *pump)
 
 void writer_pump_abandon(struct writer_pump *pump)
 {
-    if (pump->is_running)
-        close(pump->descriptor);
+    for (int i = 0; i < 2; i++)
+        if (is_our_pipe(pump, pump->ends[i]))
+            close(pump->ends[i]);
     pump->is_running = false;
 }

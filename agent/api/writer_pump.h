@@ -2,13 +2,15 @@
 #pragma once
 
 #include <pthread.h>
+#include <sys/types.h>
 
 #include "ljprof/ljprof.h"
 
 struct writer_pump {
     bool is_running;
     bool has_failed; /* the callback refused some bytes */
-    int descriptor;
+    int ends[2];
+    ino_t inode; /* of the pipe; 0 before there is one */
     pthread_t thread;
     ljprof_writer writer;
     void *context;
@@ -23,5 +25,5 @@ bool writer_pump_finish(struct writer_pump *pump);
 /* Whether the callback is the caller. */
 bool writer_pump_is_this_thread(void);
 
-/* In the child of a fork, which has no such thread. */
+/* In the child of a fork, which has no such thread, and must not keep the pipe open. */
 void writer_pump_abandon(struct writer_pump *pump);

@@ -1,7 +1,9 @@
 /* Uses the C API in the ways that test_c_api.py checks. */
+#include <fcntl.h>
 #include <ljprof/ljprof.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 #include "host.h"
 
@@ -106,6 +108,46 @@ static void failing_writer(void)
     CHECK(ljprof_start(NULL, NULL) && ljprof_stop(NULL));
 }
 
+static atomic_bool has_started;
+
+/* Each child lives until this process has ended. */
+static void *fork_children(void *unused)
+{
+    int life[2];
+    CHECK(pipe(life) == 0);
+    pthread_barrier_wait(&barrier);
+    for (int i = 0; i < 20 && !has_started; i++) {
+        if (fork() == 0)
+            _exit(close(life[1]) || read(life[0], life, 1));
+        usleep(1000);
+    }
+    return unused;
+}
+
+static void writer_and_forks(void)
+{
+    FILE *file = fopen("written", "w");
+    pthread_t forker;
+    pthread_barrier_init(&barrier, NULL, 2);
+    pthread_create(&forker, NULL, fork_children, NULL);
+    pthread_barrier_wait(&barrier);
+    CHECK(file && ljprof_start_with_writer(NULL, write_to_file, file, NULL));
+    has_started = true;
+    pthread_join(forker, NULL);
+    alarm(60);
+    CHECK(ljprof_stop(NULL));
+}
+
+static void writer_and_closed_descriptors(void)
+{
+    FILE *sink = fmemopen(NULL, 1 << 20, "w");
+    CHECK(sink && ljprof_start_with_writer(NULL, write_to_file, sink, NULL));
+    closefrom(STDERR_FILENO + 1);
+    int own = open("/proc/self/exe", O_RDONLY);
+    ljprof_stop(NULL);
+    printf("%ld bytes were read\n", (long)lseek(own, 0, SEEK_CUR));
+}
+
 static void *try_to_start(void *started)
 {
     pthread_barrier_wait(&barrier);
@@ -141,9 +183,15 @@ static void add_vm(void)
 
 int main(int count, char **arguments)
 {
-    static const struct scene scenes[] = {
-        {"threads", threads}, {"zones", zones},   {"writer", writer}, {"failing-writer", failing_writer},
-        {"race", race},       {"add-vm", add_vm}, {NULL, NULL}};
+    static const struct scene scenes[] = {{"threads", threads},
+                                          {"zones", zones},
+                                          {"writer", writer},
+                                          {"failing-writer", failing_writer},
+                                          {"race", race},
+                                          {"add-vm", add_vm},
+                                          {"writer-and-forks", writer_and_forks},
+                                          {"writer-and-closed-descriptors", writer_and_closed_descriptors},
+                                          {NULL, NULL}};
     (void)count;
     return play_scene(scenes, arguments);
 }

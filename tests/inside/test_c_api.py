@@ -42,6 +42,15 @@ def test_a_writer_that_fails_makes_stop_fail_and_the_next_start_works(host, tmp_
         "the writer refused a part of the capture; recording has stopped"]
 
 
+def test_stop_does_not_wait_for_children_that_were_forked_while_a_writer_started(host, tmp_path):
+    play(host, "writer-and-forks", tmp_path)
+    assert Capture(tmp_path / "written").info()["complete"]
+
+
+def test_a_writer_leaves_alone_the_file_that_took_its_descriptors_number(host, tmp_path):
+    assert play(host, "writer-and-closed-descriptors", tmp_path) == "0 bytes were read\n"
+
+
 def test_of_many_threads_that_start_at_once_exactly_one_succeeds(host, tmp_path):
     assert play(host, "race", tmp_path) == "1 started\n"
 
