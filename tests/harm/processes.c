@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <lauxlib.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
@@ -43,6 +44,9 @@ void scenario_busy_fork(void)
 {
     pthread_t threads[] = {start_thread(keep_busy, NULL, 0), start_thread(keep_busy, NULL, 0)};
     lua_State *vm = new_vm();
+    /* The JIT takes a lock in libgcc, which a child may find held whether or not it is profiled. */
+    REQUIRE(luaL_loadstring(vm, "jit.off()") == 0);
+    lua_call(vm, 0, 0);
     int failures = 0;
     for (int i = 0; i < 40; i++) {
         work(0.002);
