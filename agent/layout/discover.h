@@ -36,7 +36,7 @@ vm_address lua_module_symbol(const struct lua_module *module, const char *name);
 
 struct describe_options {
     const char *layout_file; /* NULL, or a file whose values replace those that were worked out */
-    bool without_child;      /* start no child: for a host whose seccomp filter might kill it for that */
+    bool without_child;      /* start no child, and so make no scratch VM: what the binary alone tells */
 };
 
 /* Fills all of `out`, in a few milliseconds. The module must be relocated; its constructors need not have

@@ -173,7 +173,6 @@ bool agent_thread_write_sample(struct agent_thread *thread, const struct sample_
         atomic_fetch_add_explicit(&agent.counters.lost, facts->weight, memory_order_relaxed);
         return false;
     }
-    atomic_fetch_add_explicit(&agent.counters.samples, facts->weight, memory_order_relaxed);
     atomic_fetch_add_explicit(&agent.counters.states[thread->stack.state], facts->weight,
                               memory_order_relaxed);
     return true;

@@ -18,7 +18,7 @@ struct agent_build {
 
 /* Since the process began, or the API last started a recording. */
 struct agent_counters {
-    _Atomic uint64_t samples, overruns, lost;
+    _Atomic uint64_t overruns, lost;
     _Atomic uint64_t states[VM_STATE_COUNT];
 };
 
@@ -40,7 +40,6 @@ struct agent_thread {
 
     struct session_ring *ring; /* NULL without a lease */
     uint64_t lease;
-    uint32_t leases; /* raised with each new lease: whatever was defined must then be defined again */
     bool rang_doorbell;
 
     bool host_blocks_signal; /* as far as the host can tell, SIGPROF is blocked */

@@ -26,7 +26,6 @@ static void raise_to(_Atomic uint32_t *value, uint32_t least)
 
 static void introduce(struct agent_thread *thread, struct ring ring)
 {
-    thread->leases++;
     thread->writer.ring = ring;
     sample_writer_forget(&thread->writer);
     thread->identity.epoch = thread->epoch;
