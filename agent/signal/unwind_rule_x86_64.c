@@ -181,6 +181,20 @@ static enum unwind_rule_kind step_symbolically(struct query *query, struct unwin
     return UNWIND_TO_CALLER;
 }
 
+/* The _init that every module has lacks an unwind entry, but all that follows its one call is known. */
+static void describe_init(struct reader *reader, vm_address pc, struct unwind_rule *out)
+{
+    static const uint8_t call_and_return[] = {0xff, 0xd0, 0x48, 0x83, 0xc4, 0x08, 0xc3};
+    uint8_t code[sizeof call_and_return];
+    if (!reader_copy(reader, pc - 1, code, sizeof code) || memcmp(code, call_and_return, sizeof code) != 0)
+        return;
+    *out = (struct unwind_rule){
+        .kind = UNWIND_TO_CALLER, .cfa_base = REGISTER_SP, .cfa_offset = 16, .function_offset = 1};
+    for (int i = 0; i < UNWIND_SAVED_COUNT; i++)
+        out->saved[i].base = saved_numbers[i];
+    out->saved[SAVED_PC] = (struct saved_register){SAVED_BY_CFA, true, -8};
+}
+
 bool unwind_rule_derive(const struct process_view *process, struct reader *reader, vm_address pc,
                         struct unwind_rule *out)
 {
@@ -195,6 +209,8 @@ bool unwind_rule_derive(const struct process_view *process, struct reader *reade
         return false;
     out->kind = (uint8_t)step_symbolically(&query, out);
     fork_gate_leave();
+    if (out->kind == UNWIND_NO_INFO)
+        describe_init(reader, pc, out);
     return true;
 }
 

@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 #include <cmocka.h>
+#include <dlfcn.h>
 #include <execinfo.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -23,6 +24,7 @@ static struct walker walker;
 static struct stack stack;
 static void *expected[MAX_DEPTH];
 static int expected_count;
+static bool walks_in_init;
 
 static struct registers registers_of(const ucontext_t *context)
 {
@@ -151,6 +153,26 @@ static void fiber_stack_ends_whole(void **state)
         assert_int_equal(stack.frames[i].kind, FRAME_NATIVE);
 }
 
+/* Each module's _init calls this, if it is defined. */
+void __gmon_start__(void);
+void __gmon_start__(void)
+{
+    if (walks_in_init)
+        walk_here();
+}
+
+static void stack_goes_through_a_library_that_is_being_loaded(void **state)
+{
+    (void)state;
+    stack.count = 0;
+    walks_in_init = true;
+    assert_non_null(dlopen("libzstd.so.1", RTLD_NOW));
+    walks_in_init = false;
+    assert_true(stack.count > 8);
+    for (uint32_t i = 0; i < stack.count; i++)
+        assert_int_equal(stack.frames[i].kind, FRAME_NATIVE);
+}
+
 static void assert_walk_ends_unknown(vm_address pc, vm_address sp, enum unknown_reason reason)
 {
     struct registers registers = {0};
@@ -214,6 +236,7 @@ int main(void)
         cmocka_unit_test(stack_goes_through_a_realigned_frame),
         cmocka_unit_test(deep_stack_keeps_both_ends),
         cmocka_unit_test(fiber_stack_ends_whole),
+        cmocka_unit_test(stack_goes_through_a_library_that_is_being_loaded),
         cmocka_unit_test(wild_registers_give_a_named_unknown_frame),
         cmocka_unit_test(new_address_is_not_unwound_during_a_fork),
         cmocka_unit_test(page_is_not_remembered_between_walks),
