@@ -251,8 +251,8 @@ static int wrong_option(const struct parser *parser, const struct arguments *arg
                            option->name);
     if (optopt)
         return usage_error(arguments, "%s has no option -%c", arguments->command->name, optopt);
-    for (size_t i = 0; i < parser->specs.count; i++) {
-        if (strncmp(parser->specs.items[i]->name, word + 2, strcspn(word + 2, "=")) == 0)
+    for (const struct option *known = parser->long_options.items; known->name; known++) {
+        if (strncmp(known->name, word + 2, strcspn(word + 2, "=")) == 0)
             return usage_error(arguments, "%s could be several options: write it in full", word);
     }
     return usage_error(arguments, "%s has no option %s", arguments->command->name, word);
