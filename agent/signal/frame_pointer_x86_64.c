@@ -17,10 +17,14 @@ static bool follows_call_to(struct reader *reader, vm_address return_address, vm
         return false;
     memcpy(&distance, code + 2, sizeof distance);
     vm_address target = member(return_address, distance);
-    if ((code[1] << 8 | code[0]) == CALL_THROUGH_MEMORY)
-        return read_u64(reader, target) == function;
+    bool is_indirect = (code[1] << 8 | code[0]) == CALL_THROUGH_MEMORY;
+    uint64_t at_target;
+    if ((!is_indirect && code[1] != CALL) || !reader_copy_guess(reader, target, &at_target, sizeof at_target))
+        return false;
+    if (is_indirect)
+        return at_target == function;
     /* A call to another module goes through a stub in the PLT. */
-    return code[1] == CALL && (target == function || stub_follow(reader, target).target == function);
+    return target == function || stub_follow(reader, target).target == function;
 }
 
 void recover_frame_pointer(struct reader *reader, const struct unwind_rule *rule, vm_address pc,

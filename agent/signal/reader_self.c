@@ -32,8 +32,23 @@ static bool copy_through_kernel(struct reader *reader, vm_address address, void 
     return reader_copy(reader, address, out, size);
 }
 
+/* For an emulator that looks at `how` first, where the probe would find every page readable. */
+static const uint8_t *probe_page_by_copy(struct reader *reader, vm_address page)
+{
+    uint8_t byte;
+    struct iovec local = {&byte, 1};
+    struct iovec remote = {(void *)page, 1};
+    bool is_readable =
+        reader->copy_guess && syscall(SYS_process_vm_readv, getpid(), &local, 1, &remote, 1, 0) == 1;
+    return is_readable ? (const uint8_t *)page : NULL;
+}
+
 void reader_init_self(struct reader *reader, bool may_copy)
 {
     *reader = (struct reader){
         .map_page = probe_page, .copy_guess = may_copy ? copy_through_kernel : NULL, .round = 1};
+    int saved_errno = errno;
+    if (probe_page(reader, -(vm_address)READER_PAGE_SIZE))
+        reader->map_page = probe_page_by_copy;
+    errno = saved_errno;
 }

@@ -5,7 +5,8 @@
  * counts those. Only its owner and root can attach it. A program joins after exec through LJPROF_SESSION.
  *
  * Recorders come and go: each recording is an epoch. Any process of the family can write anything here, so
- * neither side trusts what it reads. The inline functions are async-signal-safe. */
+ * the recorder checks all that it reads, and an agent reads only through its reader with a layout from here.
+ * The inline functions are async-signal-safe. */
 #pragma once
 
 #include <linux/futex.h>
