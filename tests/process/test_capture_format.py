@@ -39,7 +39,7 @@ def test_a_capture_cut_at_any_byte_reports_its_whole_frames_with_a_warning(tmp_p
 
 def test_an_empty_file_says_so_and_info_makes_up_no_settings(tmp_path):
     (tmp_path / "empty").touch()
-    result = run([LJPROF, "info", tmp_path / "empty"])
+    result = run([LJPROF, "info", "empty"], cwd=tmp_path)
     assert "is empty" in result.stderr and "no samples" in result.stderr
     assert "cut off, 0 B" in result.stdout and "Hz" not in result.stdout
 

@@ -71,6 +71,11 @@ def test_a_program_that_only_waits_is_recorded_for_its_whole_time(ljprof):
     assert 0.9 * 1500 < capture.stacks().under("idles") < 999 * (time.monotonic() - began)
 
 
+def test_the_host_does_not_inherit_the_recorders_timer_slack(ljprof):
+    source = "print(io.open('/proc/self/timerslack_ns'):read())"
+    assert ljprof.record_lua(source, "--mode", "wall").process.stdout == run(["luajit", "-e", source]).stdout
+
+
 def test_a_process_that_may_not_be_read_keeps_its_time_and_says_why(unprivileged_ljprof):
     source = CLOCK + "ffi.C.prctl(4, 0) ffi.C.poll(nil, 0, 1000)"  # PR_SET_DUMPABLE, as setuid does
     capture = unprivileged_ljprof.record_lua(source, "--mode", "wall")

@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <uthash.h>
@@ -34,6 +35,7 @@ struct watched_thread {
     struct zone_roots zone_roots;
     struct thread_status status;
     uint64_t next_look;
+    uint64_t last_turn; /* at the last look */
     uint64_t blocked_since;
     /* Up to where its blocked and its queued time have been written. The first is on a clock that stands
      * still while the thread runs or queues. */
@@ -74,6 +76,7 @@ static void ask_for_short_turns(void)
         uint32_t priority;
         uint64_t runtime, deadline, period;
     } attributes = {0};
+    prctl(PR_SET_TIMERSLACK, 1000L);
     if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
         attributes.policy != SCHED_OTHER)
         return;
@@ -84,7 +87,7 @@ static void ask_for_short_turns(void)
 struct wall_sampler *wall_sampler_create(struct decoder *decoder, const struct recording_settings *settings)
 {
     struct wall_sampler *sampler = allocate(1, sizeof *sampler);
-    ask_for_short_turns();
+
     *sampler = (struct wall_sampler){.decoder = decoder,
                                      .period = SECOND / settings->frequency,
                                      .stacks = (enum stack_mode)settings->stacks,
@@ -116,6 +119,8 @@ void wall_sampler_destroy(struct wall_sampler *sampler)
 
 static struct watched_process *process_for(struct wall_sampler *sampler, const struct record_process *record)
 {
+    if (!sampler->processes)
+        ask_for_short_turns(); /* not before the host has been started, which would inherit it */
     struct watched_process *process = sampler->processes;
     while (process && !(process->pid == record->pid && process->birth == record->birth))
         process = process->next;
@@ -256,6 +261,28 @@ static void write_queued_time(struct wall_sampler *sampler, struct watched_threa
         thread->queued_written += queued * sampler->period;
 }
 
+/* A thread that only naps is hard to meet asleep: a nap may be shorter than a cold walk, and the interrupt
+ * that wakes the recorder often ends it too. Its time would go to the next long wait, so such a thread gets
+ * more tries. */
+static void write_one_of_many_waits(struct wall_sampler *sampler, struct watched_thread *thread,
+                                    struct capture_writer *writer, struct thread_times times)
+{
+    enum {
+        TRIES = 6,
+        LEAST_TURNS = 3
+    };
+    bool naps = times.turns >= thread->last_turn + LEAST_TURNS;
+    uint64_t written = thread->blocked_written;
+    write_new_wait(sampler, thread, writer, times);
+    for (int try = 1; naps && try < TRIES && thread->blocked_written == written; try++) {
+        if (!whole_periods(sampler, blocked_clock(monotonic_now(), &times), written))
+            return;
+        nanosleep(&(struct timespec){.tv_nsec = 7000L * try}, NULL);
+        if (thread_status_times(&thread->status, &times))
+            write_new_wait(sampler, thread, writer, times);
+    }
+}
+
 static void look_at(struct wall_sampler *sampler, struct watched_thread *thread,
                     struct capture_writer *writer)
 {
@@ -270,7 +297,8 @@ static void look_at(struct wall_sampler *sampler, struct watched_thread *thread,
     /* A thread that has been woken has had no turn yet, but no longer counts as blocked. */
     uint64_t pc, sp;
     if (times.turns != thread->blocked_turn) {
-        write_new_wait(sampler, thread, writer, times);
+        write_one_of_many_waits(sampler, thread, writer, times);
+        thread->last_turn = times.turns;
         write_queued_time(sampler, thread, &times);
     } else if (thread_status_position(&thread->status, &pc, &sp) != THREAD_RUNNABLE) {
         uint64_t blocked = whole_periods(sampler, blocked_clock(now, &times), thread->blocked_written);
