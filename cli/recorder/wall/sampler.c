@@ -34,7 +34,7 @@ struct watched_thread {
     struct watched_process *process;
     struct zone_roots zone_roots;
     struct thread_status status;
-    uint64_t next_look;
+    uint64_t last_look, next_look;
     uint64_t last_turn; /* at the last look */
     uint64_t blocked_since;
     /* Up to where its blocked and its queued time have been written. The first is on a clock that stands
@@ -224,6 +224,18 @@ static bool hold_blocked_stack(struct wall_sampler *sampler, struct watched_thre
     return true;
 }
 
+/* A hypervisor takes time from a running thread that none of the counters shows. A wait that began after the
+ * last look cannot account for it, so it goes to where the thread was running. */
+static void write_stolen_time(struct wall_sampler *sampler, struct watched_thread *thread, uint64_t now,
+                              const struct thread_times *times)
+{
+    uint64_t stolen =
+        whole_periods(sampler, blocked_clock(thread->last_look, times), thread->blocked_written);
+    bool was_running = !(thread->latest.record.flags & CAPTURE_SAMPLE_OFF_CPU);
+    if (stolen && was_running && repeat_latest(sampler, thread, now, stolen, CAPTURE_SAMPLE_DERIVED))
+        thread->blocked_written += stolen * sampler->period;
+}
+
 static void write_new_wait(struct wall_sampler *sampler, struct watched_thread *thread,
                            struct capture_writer *writer, struct thread_times times)
 {
@@ -231,6 +243,7 @@ static void write_new_wait(struct wall_sampler *sampler, struct watched_thread *
     if (!whole_periods(sampler, blocked_clock(now, &times), thread->blocked_written) ||
         !hold_blocked_stack(sampler, thread, &times))
         return;
+    write_stolen_time(sampler, thread, now, &times);
     struct sample_facts facts = {
         .time = now,
         .weight = whole_periods(sampler, blocked_clock(now, &times), thread->blocked_written),
@@ -310,6 +323,7 @@ static void look_at(struct wall_sampler *sampler, struct watched_thread *thread,
         thread->next_look =
             pause < sampler->period ? 0 : now + (pause < LONGEST_PAUSE ? pause : LONGEST_PAUSE);
     }
+    thread->last_look = now;
 }
 
 struct wall_news wall_sampler_look(struct wall_sampler *sampler, struct capture_writer *writer, bool is_last)
