@@ -76,9 +76,13 @@ def jit_p(frequency: int, scratch: Path) -> Contender:
 
 
 def perf(frequency: int, scratch: Path) -> Contender:
+    def count(_: str) -> int:
+        statistics = run(["perf", "report", "--stats", "-i", str(scratch / "perf.data")]).output
+        return int(re.findall(r"SAMPLE events: +(\d+)", statistics)[0])
+
     return Contender("perf --call-graph dwarf",
                      ["perf", "record", "--no-buildid", "--no-buildid-cache", "-e", "task-clock", "-F", str(frequency),
-                      "--call-graph", "dwarf", "-o", str(scratch / "perf.data"), "--"], reported_samples)
+                      "--call-graph", "dwarf", "-o", str(scratch / "perf.data"), "--"], count)
 
 
 def everyone(frequency: int, scratch: Path) -> list[Contender]:
