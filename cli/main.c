@@ -3,6 +3,7 @@
 #include "cli/message.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 
 static bool is_either(const char *word, const char *one, const char *other)
@@ -46,8 +47,18 @@ static int dispatch(char **words)
     return EXIT_DONE;
 }
 
+/* Else a capture could get the number of a closed standard error, and the messages with it. Using the
+ * stand-in fails as using a closed descriptor does, and a command that is run finds it closed. */
+static void reserve_standard_descriptors(void)
+{
+    for (int standard = 0; standard < 3; standard++)
+        if (fcntl(standard, F_GETFD) < 0)
+            (void)open("/", O_PATH | O_CLOEXEC);
+}
+
 int main(int count, char **words)
 {
+    reserve_standard_descriptors();
     int status = dispatch(count ? words + 1 : words);
     if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE) {
         print_error("cannot write the output: %s", strerror(errno));

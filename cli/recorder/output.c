@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/capture/format.h"
 #include "contract/clock.h"
 #include "symbolize/memory.h"
 
@@ -58,6 +59,26 @@ static bool names_descriptor(const char *path)
            strncmp(path, "/dev/fd/", strlen("/dev/fd/")) == 0;
 }
 
+static bool holds_other_than_capture(const char *path)
+{
+    char start[CAPTURE_MAGIC_SIZE];
+    int file = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    ssize_t size = pread(file, start, sizeof start, 0);
+    close(file);
+    return size > 0 && memcmp(start, CAPTURE_MAGIC, (size_t)size) != 0;
+}
+
+/* Else two runs with a mistyped name would be the end of the file that had it. */
+static bool may_replace_old(const struct output *output, struct option_error *error)
+{
+    char *old = format_text("%s.old", output->path);
+    bool may = !holds_other_than_capture(old);
+    free(old);
+    return may || refuse(output, "its .old file would be replaced, and that is no capture", error);
+}
+
 /* Decides whether the path is a stream, and refuses what must not be written or moved. */
 static bool inspect(struct output *output, struct option_error *error)
 {
@@ -70,7 +91,7 @@ static bool inspect(struct output *output, struct option_error *error)
     if (S_ISLNK(status.st_mode))
         return refuse(output, "it is a symbolic link, and ljprof follows none", error);
     if (S_ISREG(status.st_mode))
-        return true;
+        return may_replace_old(output, error);
     if (!S_ISCHR(status.st_mode) && !S_ISFIFO(status.st_mode))
         return refuse(output, S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a file", error);
     output->is_stream = true;

@@ -159,6 +159,23 @@ def test_a_capture_is_private_and_the_last_one_is_kept(ljprof):
         run([*start, *SHORT], cwd=ljprof.folder, umask=0)
         assert stat.S_IMODE(path.stat().st_mode) == 0o600
         assert (ljprof.folder / "ljprof.data.old").read_text() == "earlier"
+        (ljprof.folder / "ljprof.data.old").unlink()
+
+
+def test_a_file_that_is_no_capture_outlives_any_number_of_recordings(ljprof):
+    (ljprof.folder / "app.lua").write_text("precious")
+    ljprof.run("record", "-o", "app.lua", *SHORT)
+    assert "no capture" in ljprof.run("record", "-o", "app.lua", *SHORT, status=125).stderr
+    assert "no capture" in run(SHORT, env=PRELOAD | {"LJPROF_OUTPUT": "app.lua"}, cwd=ljprof.folder).stderr
+    assert (ljprof.folder / "app.lua.old").read_text() == "precious"
+
+
+def test_closed_standard_descriptors_stay_closed_and_no_message_gets_into_the_capture(ljprof):
+    script = "require('ffi').cdef('int dup(int);') for fd = 0, 2 do assert(require('ffi').C.dup(fd) < 0) end"
+    command = [LJPROF, "record", "--", "sh", "-c", 'luajit -e "$0" && { sleep 1 & }', script]
+    run(["sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh", *command], cwd=ljprof.folder)
+    assert b"daemon" not in (ljprof.folder / "ljprof.data").read_bytes()
+    assert Capture(ljprof.folder / "ljprof.data").info()["complete"]
 
 
 def test_shared_memory_is_private_and_goes_with_the_program(ljprof):
