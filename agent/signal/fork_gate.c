@@ -4,6 +4,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "agent/signal/host_signal.h"
+
 /* One word, so that a fork's child never inherits a user that was about to back off. */
 enum {
     ONE_USER = 1,
@@ -11,18 +13,21 @@ enum {
 };
 static _Atomic unsigned users_and_holds;
 
-bool fork_gate_enter(void)
+bool fork_gate_enter(uint64_t *signal_mask)
 {
+    *signal_mask = change_signal_mask(SIG_BLOCK, ~UINT64_C(0));
     unsigned seen = atomic_load(&users_and_holds);
     while (seen < ONE_HOLD)
         if (atomic_compare_exchange_weak(&users_and_holds, &seen, seen + ONE_USER))
             return true;
+    change_signal_mask(SIG_SETMASK, *signal_mask);
     return false;
 }
 
-void fork_gate_leave(void)
+void fork_gate_leave(uint64_t signal_mask)
 {
     atomic_fetch_sub(&users_and_holds, ONE_USER);
+    change_signal_mask(SIG_SETMASK, signal_mask);
 }
 
 void fork_gate_close(void)

@@ -3,10 +3,12 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
-/* Around such work. Entering fails while a fork is under way. */
-bool fork_gate_enter(void);
-void fork_gate_leave(void);
+/* Around such work. Entering fails while a fork is under way. In between all signals are blocked, as a
+ * handler of the host's that forked there would wait for its own thread. */
+bool fork_gate_enter(uint64_t *signal_mask);
+void fork_gate_leave(uint64_t signal_mask);
 
 /* Before a fork, with SIGPROF blocked; after it in the parent; and in the child, where no other thread is
  * left. */

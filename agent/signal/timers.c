@@ -5,7 +5,6 @@
 
 #include "agent/signal/agent.h"
 #include "agent/signal/fork_gate.h"
-#include "agent/signal/host_signal.h"
 #include "contract/task_clock.h"
 
 /* Of a thread that is idle, or has not been in the kernel lately. Not round, like every period here. */
@@ -111,19 +110,17 @@ static void *map_perf_event(uint64_t period)
 }
 
 /* A child that inherited the descriptor would keep the event signalling this thread, even after an exec. So
- * forks are held off, as they are for libunwind; during one, the next tick tries again. No handler of the
- * host's may fork from in here. */
+ * forks are held off, as they are for libunwind; during one, the next tick tries again. */
 static void open_perf(struct timers *timers, uint64_t period)
 {
     close_perf(timers);
-    uint64_t mask = change_signal_mask(SIG_BLOCK, ~UINT64_C(0));
-    if (fork_gate_enter()) {
+    uint64_t mask;
+    if (fork_gate_enter(&mask)) {
         timers->perf_was_used = true;
         timers->perf_page = agent.may_open_perf ? map_perf_event(period) : NULL;
         timers->perf_failed = !timers->perf_page;
-        fork_gate_leave();
+        fork_gate_leave(mask);
     }
-    change_signal_mask(SIG_SETMASK, mask);
     if (timers->perf_failed)
         agent_note_problem(PROBLEM_PERF_DENIED);
 }

@@ -205,10 +205,11 @@ bool unwind_rule_derive(const struct process_view *process, struct reader *reade
     out->kind = UNWIND_NO_INFO;
     if (!unwind_entry_points.space || !query.module.eh_frame_header)
         return true;
-    if (!fork_gate_enter())
+    uint64_t mask;
+    if (!fork_gate_enter(&mask))
         return false;
     out->kind = (uint8_t)step_symbolically(&query, out);
-    fork_gate_leave();
+    fork_gate_leave(mask);
     if (out->kind == UNWIND_NO_INFO)
         describe_init(reader, pc, out);
     return true;

@@ -202,6 +202,26 @@ static void new_address_is_not_unwound_during_a_fork(void **state)
     fork_gate_open();
 }
 
+static volatile sig_atomic_t signals_handled;
+
+static void count_signal(int number)
+{
+    (void)number;
+    signals_handled++;
+}
+
+static void no_handler_that_might_fork_runs_while_forks_are_held_off(void **state)
+{
+    (void)state;
+    uint64_t mask = 0;
+    assert_int_equal(sigaction(SIGUSR2, &(struct sigaction){.sa_handler = count_signal}, NULL), 0);
+    assert_true(fork_gate_enter(&mask));
+    assert_int_equal(raise(SIGUSR2), 0);
+    assert_int_equal(signals_handled, 0);
+    fork_gate_leave(mask);
+    assert_int_equal(signals_handled, 1);
+}
+
 static void page_is_not_remembered_between_walks(void **state)
 {
     (void)state;
@@ -239,6 +259,7 @@ int main(void)
         cmocka_unit_test(stack_goes_through_a_library_that_is_being_loaded),
         cmocka_unit_test(wild_registers_give_a_named_unknown_frame),
         cmocka_unit_test(new_address_is_not_unwound_during_a_fork),
+        cmocka_unit_test(no_handler_that_might_fork_runs_while_forks_are_held_off),
         cmocka_unit_test(page_is_not_remembered_between_walks),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);
