@@ -52,6 +52,8 @@ static bool start_locked(const struct recording_options *options, int output_des
         own_session = session;
         own_session_maker = agent.identity.pid;
     }
+    /* A recording whose duration has just run out is still being finished. */
+    recorder_link_await_end(own_session);
     pid_t recorder = life_wake(error) ? recorder_spawn(own_session, options, output_descriptor, error) : -1;
     if (recorder < 0)
         return false;

@@ -75,11 +75,16 @@ static bool is_over(struct session *session, uint32_t unused)
     return state == RECORDER_ABSENT || state == RECORDER_FAILED;
 }
 
+bool recorder_link_await_end(struct session *session)
+{
+    return recorder_link_await(session, is_over, 0);
+}
+
 bool recorder_link_stop(struct session *session, struct option_error *error)
 {
     session->stop_wanted = true;
     session_wake(&session->doorbell);
-    if (recorder_link_await(session, is_over, 0))
+    if (recorder_link_await_end(session))
         return !take_failure(session, error);
     session->epoch = 0;
     return option_error_set(error, "the recorder (process %d) does not answer, so the capture may be cut off",

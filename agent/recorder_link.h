@@ -14,6 +14,7 @@ bool recorder_link_await(struct session *session, bool (*holds)(struct session *
 
 /* `recorder` is as recorder_spawn gave it. */
 bool recorder_link_await_start(struct session *session, pid_t recorder, struct option_error *error);
+bool recorder_link_await_end(struct session *session);
 bool recorder_link_stop(struct session *session, struct option_error *error);
 
 /* Has the rings drained while the recorder can still look at this process. */

@@ -67,6 +67,21 @@ def test_a_wrong_option_is_an_error_that_changes_nothing(ljprof, options, words)
     assert [path.name for path in ljprof.folder.glob("*.data*")] == ["good.data"]
 
 
+def test_a_start_just_as_a_duration_ends_waits_for_that_capture_to_be_finished(ljprof):
+    run_lua(ljprof, """
+        local ljprof = require("ljprof")
+        for number = 1, 20 do
+          repeat
+            local started, message = ljprof.start { output = number .. ".data", duration = 0.03 }
+            assert(started or message:find("already recording"), message)
+          until started
+        end
+        assert(ljprof.stop())
+    """)
+    for number in range(1, 21):
+        assert Capture(ljprof.folder / f"{number}.data").info()["complete"]
+
+
 def test_starting_twice_and_stopping_twice_are_errors_that_change_nothing(ljprof):
     done = run_lua(ljprof, """
         local ljprof, work = require("ljprof"), require("work")
