@@ -7,6 +7,8 @@ add_library(ljprof_signal STATIC ${signal_sources})
 target_link_libraries(ljprof_signal PUBLIC ljprof_contract)
 # Any other model may allocate at a variable's first use.
 target_compile_options(ljprof_signal PUBLIC -ftls-model=initial-exec)
+# Else no function that other files call is inlined in its own.
+target_compile_options(ljprof_signal PRIVATE -fno-semantic-interposition)
 
 add_custom_command(OUTPUT signal_safe.o
     COMMAND ${CMAKE_COMMAND} -DLINKER=${CMAKE_LINKER} -DNM=${CMAKE_NM} -DARCHIVE=$<TARGET_FILE:ljprof_signal>

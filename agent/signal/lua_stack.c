@@ -1,16 +1,7 @@
 #include "agent/signal/lua_stack.h"
 
-enum {
-    FUNCTION_LUA = 0,
-    FUNCTION_C = 1,
-    TAG_SHIFT = 47,
-    SLOT_SIZE = 8,
-};
-
-static vm_address untag(uint64_t slot)
-{
-    return slot & ((UINT64_C(1) << TAG_SHIFT) - 1);
-}
+#include "agent/signal/moved_stack.h"
+#include "agent/signal/plain_callers.h"
 
 struct lua_position lua_frame_at(struct reader *reader, const struct vm_layout *layout, vm_address base)
 {
@@ -86,8 +77,7 @@ enum lua_step lua_frame_step(struct reader *reader, const struct vm_layout *layo
     uint64_t link = position->link;
     if (link_is_pc(link)) {
         uint32_t call = read_u32(reader, link - 4);
-        uint64_t distance =
-            (uint64_t)(call >> 8 & 0xff) * SLOT_SIZE + (uint64_t)function_slot_distance(layout);
+        uint64_t distance = call_slot_offset(call) + (uint64_t)function_slot_distance(layout);
         *position = lua_frame_at(reader, layout, position->base - distance);
         position->pc = link;
         return call ? LUA_STEP_TO_CALLER : LUA_STEP_FAILED;
@@ -119,7 +109,10 @@ vm_address lua_stack_walk_callers(struct walk *walk, const struct activation *ac
                                   struct lua_position top)
 {
     struct lua_position position = top;
+    vm_address lowest = walk->finished ? 0 : lowest_intact_slot(walk->reader, activation, top.base);
     while (top.base - position.base < MAX_LUA_STACK_SIZE) {
+        if (lowest)
+            add_plain_callers(walk, activation, lowest, &position);
         if (walk->finished)
             return position.base;
         enum lua_step step = lua_frame_step(walk->reader, activation->layout, &position);

@@ -18,6 +18,23 @@ enum {
     MAX_LUA_STACK_SIZE = 1 << 20
 };
 
+enum {
+    FUNCTION_LUA = 0,
+    FUNCTION_C = 1,
+    TAG_SHIFT = 47
+};
+
+static inline vm_address untag(uint64_t slot)
+{
+    return slot & ((UINT64_C(1) << TAG_SHIFT) - 1);
+}
+
+/* From the caller's base to the slot of the function that a bytecode calls. */
+static inline uint32_t call_slot_offset(uint32_t call)
+{
+    return (call >> 8 & 0xff) * 8;
+}
+
 /* Reads the frame's slots. The PC is left unknown. */
 struct lua_position lua_frame_at(struct reader *reader, const struct vm_layout *layout, vm_address base);
 

@@ -10,21 +10,17 @@ enum {
     PIECE_SIZE = 256
 };
 
-/* Where the bytes can be read: in place if they lie in one page, else in `spare`. NULL if they cannot. */
+/* Where bytes of a prototype or its name can be read: in place if they lie in one page, else in `spare`. NULL
+ * if they cannot. */
 static inline const uint8_t *view(struct reader *reader, vm_address address, size_t size, uint8_t *spare)
 {
-    size_t offset = address % READER_PAGE_SIZE;
-    const struct reader_page *page = &reader->pages[address / READER_PAGE_SIZE % READER_PAGES];
-    if (page->key == address - offset + reader->round && size <= READER_PAGE_SIZE - offset)
-        return page->bytes + offset;
-    return reader_copy_pages(reader, address, spare, size) ? spare : NULL;
-}
-
-static inline uint64_t load(const uint8_t *bytes, size_t size)
-{
-    uint64_t value = 0;
-    memcpy(&value, bytes, size);
-    return value;
+    if (!reader_has(reader, address, size)) {
+        reader_expect_live(reader, address);
+        reader_expect_live(reader, address + size - 1);
+        if (!reader_has(reader, address, size))
+            return reader_copy_pages(reader, address, spare, size) ? spare : NULL;
+    }
+    return reader_bytes(reader, address);
 }
 
 static inline uint64_t mix(uint64_t hash, uint64_t word)
@@ -38,11 +34,11 @@ static inline uint64_t mix_bytes(uint64_t hash, const uint8_t *bytes, uint32_t s
 {
     uint64_t other = 0;
     for (; size >= 16; size -= 16, bytes += 16) {
-        hash = mix(hash, load(bytes, 8));
-        other = mix(other, load(bytes + 8, 8));
+        hash = mix(hash, load_unsigned(bytes, 8));
+        other = mix(other, load_unsigned(bytes + 8, 8));
     }
     for (; size; size -= 4, bytes += 4)
-        other = mix(other, load(bytes, 4));
+        other = mix(other, load_unsigned(bytes, 4));
     return mix(hash, other * 3);
 }
 
@@ -62,6 +58,7 @@ static uint64_t mix_memory(struct reader *reader, uint64_t hash, vm_address addr
 /* A collected name's address is soon another's, and LuaJIT's own hash of it looks at a few bytes only. */
 static uint64_t hash_chunk_name(struct reader *reader, const struct vm_layout *layout, vm_address name)
 {
+    reader_expect_live(reader, name);
     uint32_t length = read_u32(reader, member(name, layout->string.length));
     vm_address text = member(name, layout->string.size);
     uint64_t hash = mix(name, (uint64_t)length << 32 | read_u32(reader, member(name, layout->string.hash)));
@@ -85,18 +82,18 @@ static uint32_t hash_content(struct sample_writer *writer, const struct vm_layou
     if (!header)
         return 0;
     const uint8_t *name_ref = header + layout->prototype.chunk_name;
-    vm_address name = layout->gc64 ? load(name_ref, 8) : load(name_ref, 4);
+    vm_address name = layout->gc64 ? load_unsigned(name_ref, 8) : load_unsigned(name_ref, 4);
     struct checked_chunk *chunk = &writer->last_chunk;
     if (chunk->name != name || chunk->round != writer->round)
         *chunk = (struct checked_chunk){name, hash_chunk_name(reader, layout, name), writer->round};
 
     /* The flags are followed by the number of the newest root trace. */
     uint64_t flags = header[layout->prototype.flags] & PROTOTYPE_FLAGS;
-    uint64_t trace = load(header + layout->prototype.flags + 1, 2);
-    uint64_t count = load(header + layout->prototype.bytecode_count, 4);
+    uint64_t trace = load_unsigned(header + layout->prototype.flags + 1, 2);
+    uint64_t count = load_unsigned(header + layout->prototype.bytecode_count, 4);
     uint64_t hash =
-        mix(chunk->hash, load(header + layout->prototype.total_size, 4) << 32 | trace << 8 | flags);
-    hash = mix(hash, load(header + layout->prototype.first_line, 4) << 32 | count);
+        mix(chunk->hash, load_unsigned(header + layout->prototype.total_size, 4) << 32 | trace << 8 | flags);
+    hash = mix(hash, load_unsigned(header + layout->prototype.first_line, 4) << 32 | count);
     uint32_t limit =
         flags & PROTOTYPE_HAS_INTERPRETED_LOOP ? CHECKED_CODE_WITH_INTERPRETED_LOOP : CHECKED_CODE;
     hash = mix_memory(reader, hash, prototype + header_size, count < limit / 4 ? (uint32_t)count * 4 : limit);
@@ -118,14 +115,8 @@ static void position_to_line(struct reader *reader, const struct vm_layout *layo
     frame->flags |= FRAME_POSITION_IS_LINE;
 }
 
-/* The low bits of a slot's content are not part of the hash. */
-enum {
-    CONTENT_DEFINED = 1,
-    CONTENT_SHORT_FORM = 2
-};
-
-enum definition_result define_prototype(struct sample_writer *writer, const struct vm_build *build,
-                                        vm_address prototype, vm_address closure, struct sample_frame *frame)
+enum definition_result check_prototype(struct sample_writer *writer, const struct vm_build *build,
+                                       vm_address prototype, vm_address closure, struct sample_frame *frame)
 {
     struct reader *reader = &writer->walker->reader;
     uint16_t index = slot_table_find(writer->prototypes, PROTOTYPE_SLOTS, prototype, writer->round);

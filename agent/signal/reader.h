@@ -11,17 +11,20 @@
 
 enum {
     READER_PAGE_SIZE = 4096,
-    READER_PAGES = 64
+    READER_PAGES = 64,
+    READER_LIVE_ADDRESSES = 256
 };
 
 struct reader_page {
-    uint64_t key; /* the page's address plus the reader's round */
-    const uint8_t *bytes;
+    uint64_t key;   /* the page's address plus the reader's round */
+    uint64_t shift; /* from there to where it can be read */
 };
 
 struct reader {
     /* Returns where the page at `page` can be read until the next reader_forget, or NULL. */
     const uint8_t *(*map_page)(struct reader *reader, vm_address page);
+    /* The same for the page of an address that is said to be live. NULL where map_page has to do. */
+    const uint8_t *(*map_live_page)(struct reader *reader, vm_address address);
     /* Copies from an address that is only a guess, and that another thread may unmap at any time.
      * NULL where map_page has to do. */
     bool (*copy_guess)(struct reader *reader, vm_address address, void *out, size_t size);
@@ -30,6 +33,8 @@ struct reader {
     vm_address direct_start, direct_end;
     uint32_t round;
     struct reader_page pages[READER_PAGES];
+    uint64_t
+        live_addresses[READER_LIVE_ADDRESSES]; /* for map_live_page: each above the round that last met it */
 };
 
 /* Sets up a reader of this process. With `may_copy` it may call process_vm_readv. */
@@ -40,41 +45,78 @@ void reader_forget(struct reader *reader);
 
 bool reader_copy_pages(struct reader *reader, vm_address address, void *out, size_t size);
 bool reader_copy_guess(struct reader *reader, vm_address address, void *out, size_t size);
+uint64_t reader_load_pages(struct reader *reader, vm_address address, size_t size);
+void reader_map_live(struct reader *reader, vm_address address);
+
+static inline const struct reader_page *reader_page_of(const struct reader *reader, vm_address address)
+{
+    return &reader->pages[address / READER_PAGE_SIZE % READER_PAGES];
+}
+
+/* Whether the bytes lie in one page that has been found readable. No entry holds its neighbour's page. */
+static inline bool reader_has(const struct reader *reader, vm_address address, size_t size)
+{
+    return size - 1 < READER_PAGE_SIZE &&
+           reader_page_of(reader, address)->key ==
+               ((address + size - 1) & -(vm_address)READER_PAGE_SIZE) + reader->round;
+}
+
+/* Only for what reader_has. */
+static inline const uint8_t *reader_bytes(const struct reader *reader, vm_address address)
+{
+    return (const uint8_t *)(address + reader_page_of(reader, address)->shift);
+}
+
+/* Says that the address lies in something that the VM cannot have freed, which may spare asking the kernel.
+ * Never for a guess. The oracle holds each such claim against a heap that unmaps all that is freed. */
+static inline void reader_expect_live(struct reader *reader, vm_address address)
+{
+    if (!reader_has(reader, address, 1))
+        reader_map_live(reader, address);
+}
 
 static inline bool reader_copy(struct reader *reader, vm_address address, void *out, size_t size)
 {
-    size_t offset = address % READER_PAGE_SIZE;
-    const struct reader_page *page = &reader->pages[address / READER_PAGE_SIZE % READER_PAGES];
-    if (page->key != address - offset + reader->round || size > READER_PAGE_SIZE - offset)
+    if (!reader_has(reader, address, size))
         return reader_copy_pages(reader, address, out, size);
-    memcpy(out, page->bytes + offset, size);
+    memcpy(out, reader_bytes(reader, address), size);
     return true;
+}
+
+static inline uint64_t load_unsigned(const uint8_t *bytes, size_t size)
+{
+    uint64_t value = 0;
+    memcpy(&value, bytes, size);
+    return value;
 }
 
 /* These give 0 for memory that cannot be read. No valid reference, size or type is 0, so the check that
  * the value needs anyway also catches the failure. */
+static inline uint64_t read_unsigned(struct reader *reader, vm_address address, size_t size)
+{
+    return __builtin_expect(reader_has(reader, address, size), 1)
+               ? load_unsigned(reader_bytes(reader, address), size)
+               : reader_load_pages(reader, address, size);
+}
+
 static inline uint64_t read_u64(struct reader *reader, vm_address address)
 {
-    uint64_t value;
-    return reader_copy(reader, address, &value, sizeof value) ? value : 0;
+    return read_unsigned(reader, address, sizeof(uint64_t));
 }
 
 static inline uint32_t read_u32(struct reader *reader, vm_address address)
 {
-    uint32_t value;
-    return reader_copy(reader, address, &value, sizeof value) ? value : 0;
+    return (uint32_t)read_unsigned(reader, address, sizeof(uint32_t));
 }
 
 static inline uint16_t read_u16(struct reader *reader, vm_address address)
 {
-    uint16_t value;
-    return reader_copy(reader, address, &value, sizeof value) ? value : 0;
+    return (uint16_t)read_unsigned(reader, address, sizeof(uint16_t));
 }
 
 static inline uint8_t read_u8(struct reader *reader, vm_address address)
 {
-    uint8_t value;
-    return reader_copy(reader, address, &value, sizeof value) ? value : 0;
+    return (uint8_t)read_unsigned(reader, address, sizeof(uint8_t));
 }
 
 /* The address of a member, given its offset in a vm_layout. */

@@ -21,6 +21,24 @@ static const uint8_t *probe_page(struct reader *reader, vm_address page)
     return result < 0 && errno == EINVAL ? (const uint8_t *)page : NULL;
 }
 
+/* A system call for each page would be half of what a sample costs. It is left out only on two grounds
+ * together: the walker holds the address to be live, and that very address was live and readable a few walks
+ * ago. So a wrong walk alone, as under a wrong layout, still cannot fault. */
+static const uint8_t *probe_page_if_new(struct reader *reader, vm_address address)
+{
+    enum {
+        RECENT_ROUNDS = 64
+    };
+    vm_address page = address & -(vm_address)READER_PAGE_SIZE;
+    uint64_t *entry =
+        &reader->live_addresses[(address * UINT64_C(0x9e3779b97f4a7c15) >> 40) % READER_LIVE_ADDRESSES];
+    bool is_recent =
+        *entry / READER_PAGE_SIZE == address && reader->round - *entry % READER_PAGE_SIZE <= RECENT_ROUNDS;
+    const uint8_t *bytes = is_recent ? (const uint8_t *)page : reader->map_page(reader, page);
+    *entry = bytes ? address * READER_PAGE_SIZE + reader->round : 0;
+    return bytes;
+}
+
 static bool copy_through_kernel(struct reader *reader, vm_address address, void *out, size_t size)
 {
     struct iovec local = {out, size};
@@ -45,8 +63,10 @@ static const uint8_t *probe_page_by_copy(struct reader *reader, vm_address page)
 
 void reader_init_self(struct reader *reader, bool may_copy)
 {
-    *reader = (struct reader){
-        .map_page = probe_page, .copy_guess = may_copy ? copy_through_kernel : NULL, .round = 1};
+    *reader = (struct reader){.map_page = probe_page,
+                              .map_live_page = probe_page_if_new,
+                              .copy_guess = may_copy ? copy_through_kernel : NULL,
+                              .round = 1};
     int saved_errno = errno;
     if (probe_page(reader, -(vm_address)READER_PAGE_SIZE))
         reader->map_page = probe_page_by_copy;

@@ -59,9 +59,28 @@ enum definition_result {
 enum definition_result define_module(struct sample_writer *writer, vm_address address,
                                      struct sample_frame *frame);
 
-/* `closure` is one that runs the prototype, or 0. May turn frame->position into a line. */
-enum definition_result define_prototype(struct sample_writer *writer, const struct vm_build *build,
-                                        vm_address prototype, vm_address closure, struct sample_frame *frame);
+/* The low bits of a prototype's slot.content are not part of the hash. */
+enum {
+    CONTENT_DEFINED = 1,
+    CONTENT_SHORT_FORM = 2
+};
+
+enum definition_result check_prototype(struct sample_writer *writer, const struct vm_build *build,
+                                       vm_address prototype, vm_address closure, struct sample_frame *frame);
+
+/* The prototype must be live. `closure` is one that runs it, or 0. May turn frame->position into a line.
+ * One that this round has checked already takes no call, which is what a deep stack mostly holds. */
+static inline enum definition_result define_prototype(struct sample_writer *writer,
+                                                      const struct vm_build *build, vm_address prototype,
+                                                      vm_address closure, struct sample_frame *frame)
+{
+    uint16_t index = slot_table_home(PROTOTYPE_SLOTS, prototype);
+    const struct slot *slot = &writer->prototypes[index];
+    if (slot->address != prototype || slot->round != writer->round || slot->content & CONTENT_SHORT_FORM)
+        return check_prototype(writer, build, prototype, closure, frame);
+    frame->slot = index;
+    return DEFINITION_READY;
+}
 
 enum definition_result define_trace(struct sample_writer *writer, const struct vm_build *build,
                                     vm_address global, vm_address address, struct sample_frame *frame);

@@ -8,7 +8,7 @@ enum {
 
 uint16_t slot_table_find(const struct slot *slots, uint32_t count, uint64_t address, uint32_t round)
 {
-    uint32_t home = (uint32_t)(address * UINT64_C(0x9e3779b97f4a7c15) >> 40);
+    uint32_t home = slot_table_home(count, address);
     uint16_t oldest = NO_SLOT;
     uint32_t oldest_age = 0;
     for (uint32_t probe = 0; probe < PROBES; probe++) {

@@ -10,6 +10,12 @@ struct slot {
     uint32_t round;   /* the last sample that used it; it is not given away during that sample */
 };
 
+/* Where the search for an address begins. */
+static inline uint16_t slot_table_home(uint32_t count, uint64_t address)
+{
+    return (uint16_t)(address * UINT64_C(0x9e3779b97f4a7c15) >> 40 & (count - 1));
+}
+
 /* Returns the index of the slot that holds `address`, or else of one that may be given to it, or NO_SLOT.
  * The caller compares address and content, and stores them only once the definition is committed.
  * `count` is a power of two, and `round` is never 0. */

@@ -57,6 +57,29 @@ void walk_add_native(struct walk *walk, struct frame frame);
 /* Adds a frame of the activation, or a FRAME_UNKNOWN in place of some. The first one settles the state. */
 void walk_add_lua(struct walk *walk, const struct activation *activation, struct frame frame);
 
+/* Frames of one activation that are added in a row. Start from zero. */
+struct lua_run {
+    bool has_begun;
+    uint8_t build;
+};
+
+/* As walk_add_lua, but all after the first are only appended. Returns whether the walk wants more. */
+static inline bool walk_add_in_run(struct walk *walk, const struct activation *activation,
+                                   struct lua_run *run, struct frame frame)
+{
+    struct stack *stack = walk->stack;
+    uint32_t count = stack->count;
+    if (!run->has_begun || count == STACK_MAX_FRAMES) {
+        walk_add_lua(walk, activation, frame);
+        *run = (struct lua_run){true, (uint8_t)(activation->build - walk->walker->process->builds)};
+        return !walk->finished;
+    }
+    stack->frames[count] = frame;
+    stack->frame_builds[count] = run->build;
+    stack->count = count + 1;
+    return true;
+}
+
 /* A point that the walk can go back to, in order to try something else. */
 struct walk_mark {
     uint32_t count, dropped, thread_count;

@@ -2,6 +2,7 @@
 #include <lauxlib.h>
 #include <stdlib.h>
 
+#include "tests/oracle/fence.h"
 #include "tests/oracle/stepper.h"
 #include "tests/oracle/tally.h"
 #include "tests/oracle/truth.h"
@@ -19,8 +20,8 @@ static bool flag(lua_State *thread, const char *name)
 /* step(options, f, ...) runs f(...) under the oracle, and prints the result. */
 static int step(lua_State *thread)
 {
-    static const char *const mutations[] = {"none",     "trust-rdx",   "drop-leaf", "drop-inlined",
-                                            "line-off", "drop-native", NULL};
+    static const char *const mutations[] = {"none",     "trust-rdx",   "drop-leaf",  "drop-inlined",
+                                            "line-off", "drop-native", "trust-heap", NULL};
     lua_getfield(thread, 1, "mutation");
     struct subject_options options = {.mutation =
                                           (enum mutation)luaL_checkoption(thread, -1, "none", mutations),
@@ -40,6 +41,12 @@ static int step(lua_State *thread)
     if (flag(thread, "jit") && lua_tonumber(thread, -1) != reference_result())
         give_up("the scenario computes another result when it is compiled");
     tally_print();
+    return 0;
+}
+
+static int fence(lua_State *thread)
+{
+    fence_install(thread);
     return 0;
 }
 
@@ -130,6 +137,7 @@ static int hook(lua_State *thread)
 int luaopen_oracle(lua_State *thread)
 {
     static const luaL_Reg functions[] = {{"step", step},
+                                         {"fence", fence},
                                          {"call", call},
                                          {"call_for", call_for},
                                          {"protected_call", protected_call},

@@ -22,7 +22,7 @@ HERE = Path(__file__).resolve().parent
 BUILD = Path(os.environ.get("LJPROF_BUILD", HERE.parents[1] / "build")).resolve()
 SCENARIOS = sorted(path.stem for path in (HERE / "scenarios").glob("*.lua"))
 VERDICTS = ("right", "caller", "unknown", "wrong")
-MUTATIONS = ("trust-rdx", "drop-leaf", "drop-inlined", "line-off", "drop-native")
+MUTATIONS = ("trust-rdx", "drop-leaf", "drop-inlined", "line-off", "drop-native", "trust-heap")
 MAX_WRONG, MAX_UNKNOWN, LEAST_COVERAGE = 0.0001, 0.001, 0.9
 LONG_SCALES, LONG_STEPS = {False: 3, True: 6}, 20_000_000
 
@@ -128,6 +128,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="scenarios to run at once")
     parser.add_argument("--mutation", choices=MUTATIONS, help="put in a fault, which the oracle must catch")
     parser.add_argument("--without-code-offsets", action="store_true", help="as if snapshots did not have them")
+    parser.add_argument("--fence", action="store_true", help="unmap all that the VM frees")
     parser.add_argument("--callers", action="store_true", help="also list the addresses that fell to a caller")
     parser.add_argument("--missed", action="store_true", help="list the interpreter's code that was not stepped")
     parser.add_argument("--list-traces", action="store_true", help="list each trace as the model understood it")
@@ -138,7 +139,7 @@ def main() -> int:
     arguments = parse_arguments()
     scales = LONG_SCALES if arguments.long else {False: arguments.scale, True: arguments.scale}
     options = [f"mutation={arguments.mutation or 'none'}",
-               *(name for name in ("without_code_offsets", "list_traces") if getattr(arguments, name))]
+               *(name for name in ("without_code_offsets", "list_traces", "fence") if getattr(arguments, name))]
     modes = {"on": [True], "off": [False], "both": [False, True]}[arguments.jit]
     with ThreadPoolExecutor(arguments.jobs) as pool:
         runs = [pool.submit(run_scenario, arguments.luajit, scenario, jit, f"scale={scales[jit]}", *options)

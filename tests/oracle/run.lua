@@ -14,6 +14,10 @@ for i = 2, #arg do
   options[name] = value == "" or value
 end
 
+if options.fence then
+  oracle.fence()
+end
+
 if options.jit then
   require("jit.opt").start("hotloop=3", "hotexit=2")
 else

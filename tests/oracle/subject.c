@@ -8,6 +8,7 @@
 #include "symbolize/interpreter_analysis.h"
 #include "symbolize/memory.h"
 #include "symbolize/trace/trace.h"
+#include "tests/oracle/fence.h"
 
 enum {
     BACKLOG_SIZE = 1 << 24,
@@ -60,12 +61,38 @@ static void init_process(void)
     build->interpreter_start = subject.module.interpreter_start;
 }
 
+/* The product also asks that it has met the address lately. Here the walker's claim stands alone, and a false
+ * one faults. */
+static const uint8_t *believe_claim(struct reader *reader, vm_address address)
+{
+    (void)reader;
+    return (const uint8_t *)(address & -(vm_address)READER_PAGE_SIZE);
+}
+
+static const uint8_t *(*probe_page)(struct reader *, vm_address);
+
+static const uint8_t *trust_heap(struct reader *reader, vm_address page)
+{
+    return fence_holds(page) ? (const uint8_t *)page : probe_page(reader, page);
+}
+
+static void init_reader(struct reader *reader)
+{
+    reader_init_self(reader, true);
+    reader->map_live_page = believe_claim;
+    probe_page = reader->map_page;
+    if (options.mutation == MUTATION_TRUST_HEAP)
+        reader->map_page = trust_heap;
+    else if (options.mutation != MUTATION_NONE)
+        reader->map_live_page = NULL;
+}
+
 const struct subject *subject_init(struct subject_options chosen)
 {
     options = chosen;
     init_process();
     walker_init(&walker, &subject.process);
-    reader_init_self(&walker.reader, true);
+    init_reader(&walker.reader);
     pthread_attr_t attributes;
     void *start;
     size_t size;

@@ -12,7 +12,8 @@ enum mutation {
     MUTATION_DROP_LEAF,
     MUTATION_DROP_INLINED,
     MUTATION_LINE_OFF,
-    MUTATION_DROP_NATIVE
+    MUTATION_DROP_NATIVE,
+    MUTATION_TRUST_HEAP
 };
 
 struct subject_options {

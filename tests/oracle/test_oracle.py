@@ -27,6 +27,17 @@ def test_the_stack_is_right_at_every_instruction(host):
     assert sum(stepped.values()) >= LEAST_COVERAGE * len(stepped)
 
 
+@pytest.mark.parametrize("host", [None, "luajit-nogc64"])
+def test_what_the_walker_holds_to_be_live_has_never_been_freed(host):
+    assert_within_bounds(*(run_scenario(luajit(host), scenario, jit, ONE_ROUND, "fence")
+                           for scenario in ("collector", "reallocation", "turnover") for jit in (False, True)))
+
+
+def test_the_fence_catches_a_reader_that_trusts_the_heap():
+    with pytest.raises(RuntimeError, match="status -11"):
+        run_scenario("luajit", "reallocation", False, ONE_ROUND, "fence", "mutation=trust-heap")
+
+
 @pytest.mark.parametrize("scenario", ["inlined", "linked", "generated"])
 @pytest.mark.parametrize("options", [[], ["without_code_offsets"]])
 def test_inlined_functions_and_their_lines_are_found_in_traces(scenario, options):

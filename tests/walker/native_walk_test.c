@@ -222,6 +222,32 @@ static void no_handler_that_might_fork_runs_while_forks_are_held_off(void **stat
     assert_int_equal(signals_handled, 1);
 }
 
+static uint8_t read_as_live(const uint8_t *byte)
+{
+    reader_forget(&walker.reader);
+    reader_expect_live(&walker.reader, (vm_address)byte);
+    return read_u8(&walker.reader, (vm_address)byte);
+}
+
+static void false_claim_to_be_live_does_not_fault_unless_that_address_has_just_been(void **state)
+{
+    (void)state;
+    uint8_t *page = mmap(NULL, READER_PAGE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memset(page, 7, READER_PAGE_SIZE);
+    for (int pause = 100; pause < 3 * READER_PAGE_SIZE; pause += 37) {
+        mprotect(page, READER_PAGE_SIZE, PROT_READ);
+        assert_int_equal(read_as_live(page + 8), 7);
+        assert_int_equal(read_as_live(page + 8), 7);
+        mprotect(page, READER_PAGE_SIZE, PROT_NONE);
+        assert_int_equal(read_as_live(page + 16), 0);
+        assert_int_equal(read_as_live(page + 16), 0);
+        for (int walk = 0; walk < pause; walk++)
+            reader_forget(&walker.reader);
+        assert_int_equal(read_as_live(page + 8), 0);
+    }
+    munmap(page, READER_PAGE_SIZE);
+}
+
 static void page_is_not_remembered_between_walks(void **state)
 {
     (void)state;
@@ -260,6 +286,7 @@ int main(void)
         cmocka_unit_test(wild_registers_give_a_named_unknown_frame),
         cmocka_unit_test(new_address_is_not_unwound_during_a_fork),
         cmocka_unit_test(no_handler_that_might_fork_runs_while_forks_are_held_off),
+        cmocka_unit_test(false_claim_to_be_live_does_not_fault_unless_that_address_has_just_been),
         cmocka_unit_test(page_is_not_remembered_between_walks),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);
