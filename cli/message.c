@@ -5,13 +5,10 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 void print_message_list(const char *prefix, const char *format, va_list values)
 {
-    char raw[4096];
-    vsnprintf(raw, sizeof raw, format, values);
-    char *text = printable_text(raw, strlen(raw));
+    char *text = format_printable_list(format, values);
     progress_end();
     fprintf(stderr, "ljprof: %s%s\n", prefix, text);
     free(text);

@@ -5,7 +5,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,9 +14,7 @@
 __attribute__((format(printf, 3, 0))) static void set_text(json_t *check, const char *key, const char *format,
                                                            va_list values)
 {
-    char text[2048];
-    (void)vsnprintf(text, sizeof text, format, values);
-    char *printable = printable_text(text, strlen(text));
+    char *printable = format_printable_list(format, values);
     json_object_set_new(check, key, json_string(printable));
     free(printable);
 }

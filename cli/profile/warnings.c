@@ -4,7 +4,6 @@
 #include "cli/terminal/text.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum {
     MAX_NOTICES_SHOWN = 10
@@ -12,13 +11,12 @@ enum {
 
 __attribute__((format(printf, 2, 3))) static void warn(struct profile *profile, const char *format, ...)
 {
-    char text[2048];
     va_list values;
     va_start(values, format);
-    vsnprintf(text, sizeof text, format, values);
+    char *text = format_printable_list(format, values);
     va_end(values);
     print_warning("%s", text);
-    *ARRAY_PUSH(profile->warnings) = printable_text(text, strlen(text));
+    *ARRAY_PUSH(profile->warnings) = text;
 }
 
 static void warn_about_file(struct profile *profile, const struct capture_file *file)

@@ -1,4 +1,5 @@
 #include "cli/report/info.h"
+#include "cli/terminal/text.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -15,13 +16,13 @@ enum {
 __attribute__((format(printf, 3, 4))) static void print_fact(const struct screen *screen, const char *title,
                                                              const char *format, ...)
 {
-    char text[2048];
     va_list values;
     va_start(values, format);
-    vsnprintf(text, sizeof text, format, values);
+    char *text = format_text_list(format, values);
     va_end(values);
     screen_print(screen, STYLE_BOLD, "%-*s", VALUE_COLUMN, title);
     screen_continue(screen, STYLE_PLAIN, VALUE_COLUMN, text);
+    free(text);
 }
 
 static void print_origin(const struct screen *screen, const json_t *info)

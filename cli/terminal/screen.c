@@ -123,13 +123,10 @@ void screen_continue(const struct screen *screen, enum style style, size_t colum
 
 void screen_paragraph(const struct screen *screen, enum style style, size_t indent, const char *format, ...)
 {
-    char *text;
     va_list values;
     va_start(values, format);
-    int length = vasprintf(&text, format, values);
+    char *text = format_text_list(format, values);
     va_end(values);
-    if (length < 0)
-        return;
     print_styled_wrapped(screen, style, text, 0, indent);
     free(text);
 }

@@ -32,11 +32,9 @@ void table_columns(struct table *table, const char *titles)
 
 void table_cell(struct table *table, enum style style, const char *format, ...)
 {
-    char *text;
     va_list values;
     va_start(values, format);
-    if (vasprintf(&text, format, values) < 0)
-        text = copy_text("");
+    char *text = format_text_list(format, values);
     va_end(values);
     *ARRAY_PUSH(table->cells) = (struct table_cell){.text = text, .style = style};
 }

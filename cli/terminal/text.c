@@ -69,6 +69,26 @@ char *printable_text(const void *bytes, size_t size)
     return reallocate(text, (size_t)(out - text) + 1, 1);
 }
 
+char *format_text_list(const char *format, va_list values)
+{
+    va_list measured;
+    va_copy(measured, values);
+    int length = vsnprintf(NULL, 0, format, measured);
+    va_end(measured);
+    size_t size = length > 0 ? (size_t)length + 1 : 1;
+    char *text = allocate(size, 1);
+    vsnprintf(text, size, format, values);
+    return text;
+}
+
+char *format_printable_list(const char *format, va_list values)
+{
+    char *raw = format_text_list(format, values);
+    char *text = printable_text(raw, strlen(raw));
+    free(raw);
+    return text;
+}
+
 /* The process stays in the C locale, where wcwidth knows only ASCII. */
 static size_t wide_character_width(uint32_t character)
 {

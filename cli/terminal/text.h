@@ -1,11 +1,16 @@
 /* UTF-8 text for people to read. */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdio.h>
 
 /* A copy in which control characters and bytes that are not UTF-8 are escapes: "\n", "\x1b", "\xff". */
 char *printable_text(const void *bytes, size_t size);
+
+/* As format_text(), for a function that takes a format of its own; and the same, made printable. */
+char *format_text_list(const char *format, va_list values) __attribute__((format(printf, 1, 0)));
+char *format_printable_list(const char *format, va_list values) __attribute__((format(printf, 1, 0)));
 
 /* The columns that printable text takes on a terminal. */
 size_t text_width(const char *text);

@@ -175,6 +175,15 @@ def test_odd_names_stay_text_and_distinct_functions_stay_apart(tmp_path):
     assert "\x1b" not in capture.text("report", "--tree")
 
 
+def test_a_long_message_keeps_its_end(tmp_path):
+    notice = "é" * 3000 + ": the next step"
+    crafted = Crafted().sample("main")
+    crafted.define(NOTICE, 1, notice)
+    capture = crafted.save(tmp_path / "long")
+    assert capture.run("report").stderr == f"ljprof: warning: {notice}\n"
+    assert notice in " ".join(capture.text("info").split())
+
+
 def test_wall_mode_tells_waiting_from_running(tmp_path):
     crafted = Crafted(mode="wall").sample("main;work", 25).sample("main;read", 75, flags=OFF_CPU, state="c")
     capture = crafted.save(tmp_path / "wall")
