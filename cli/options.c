@@ -151,6 +151,16 @@ static char *expectation(const struct option_spec *option, const char *value)
     }
 }
 
+static bool is_given(const struct parser *parser, const struct option_spec *option)
+{
+    for (size_t i = 0; i < parser->given.count; i++) {
+        if (parser->given.items[i].option == option)
+            return true;
+    }
+    return false;
+}
+
+/* `variable` names where the value is from, unless that is the command line, which overrides it. */
 static bool accept_value(struct parser *parser, const struct arguments *arguments,
                          const struct option_spec *option, const char *value, const char *variable)
 {
@@ -161,7 +171,8 @@ static bool accept_value(struct parser *parser, const struct arguments *argument
         free(expected);
         return false;
     }
-    *ARRAY_PUSH(parser->given) = (struct given_option){option, value};
+    if (!variable || !is_given(parser, option))
+        *ARRAY_PUSH(parser->given) = (struct given_option){option, value};
     return true;
 }
 
@@ -191,6 +202,17 @@ static bool accept_variable(struct parser *parser, const struct arguments *argum
     return good;
 }
 
+static bool accept_variables(struct parser *parser, const struct arguments *arguments)
+{
+    for (const struct option_group *group = arguments->command->groups; group && group->title; group++) {
+        for (const struct option_spec *option = group->options; option->name; option++) {
+            if (group->from_environment && !accept_variable(parser, arguments, option))
+                return false;
+        }
+    }
+    return true;
+}
+
 static void add_spec(struct parser *parser, const struct option_spec *option)
 {
     int code = FIRST_LONG_CODE + (int)parser->specs.count;
@@ -204,25 +226,19 @@ static void add_spec(struct parser *parser, const struct option_spec *option)
         *ARRAY_PUSH(parser->letters) = ':';
 }
 
-static bool parser_init(struct parser *parser, const struct arguments *arguments)
+static void parser_init(struct parser *parser, const struct command *command)
 {
-    const struct command *command = arguments->command;
     *parser = (struct parser){0};
     if (command->operands == OPERANDS_COMMAND)
         *ARRAY_PUSH(parser->letters) = '+';
     *ARRAY_PUSH(parser->letters) = ':';
     add_spec(parser, &help_option);
-    bool good = true;
     for (const struct option_group *group = command->groups; group && group->title; group++) {
-        for (const struct option_spec *option = group->options; option->name; option++) {
+        for (const struct option_spec *option = group->options; option->name; option++)
             add_spec(parser, option);
-            if (good && group->from_environment)
-                good = accept_variable(parser, arguments, option);
-        }
     }
     *ARRAY_PUSH(parser->letters) = '\0';
     *ARRAY_PUSH(parser->long_options) = (struct option){0};
-    return good;
 }
 
 static void parser_deinit(struct parser *parser)
@@ -277,6 +293,9 @@ static int parse_and_run(struct parser *parser, struct arguments *arguments, cha
         if (!accept_value(parser, arguments, option, option->type == OPTION_FLAG ? "1" : optarg, NULL))
             return EXIT_USAGE;
     }
+    /* After the options, so that a wrong variable does not stand in the way of --help. */
+    if (!accept_variables(parser, arguments))
+        return EXIT_USAGE;
     arguments->operands = words + optind;
     arguments->operand_count = (size_t)(count - optind);
     arguments->given = parser->given.items;
@@ -290,7 +309,8 @@ int command_run(const struct command *command, char **words)
 {
     struct arguments arguments = {.command = command};
     struct parser parser;
-    int status = parser_init(&parser, &arguments) ? parse_and_run(&parser, &arguments, words) : EXIT_USAGE;
+    parser_init(&parser, command);
+    int status = parse_and_run(&parser, &arguments, words);
     parser_deinit(&parser);
     return status;
 }

@@ -88,3 +88,14 @@ def test_each_command_has_a_page_with_all_its_options(options_by_command):
         assert f"ljprof-{command}(1)" in overview
         assert options <= set(re.findall(r"^ {7}(?:-\w, )?(--[\w-]+)", render(f"ljprof-{command}.1"), re.MULTILINE))
     assert "LJPROF_FREQUENCY" in render("ljprof-record.1")
+
+
+def test_a_wrong_variable_stops_a_recording_but_not_its_help(ljprof):
+    wrong = {"LJPROF_FREQUENCY": "often"}
+    assert "--frequency" in ljprof.run("record", "--help", env=wrong).stdout
+    assert "LJPROF_FREQUENCY takes a whole number" in ljprof.run("record", "true", env=wrong, status=2).stderr
+
+
+def test_an_option_overrides_its_variable(ljprof):
+    info = ljprof.record_lua("", "-F", "200", env={"LJPROF_FREQUENCY": 100, "LJPROF_STACKS": "lua"}).info()
+    assert (info["frequency_hz"], info["stacks"]) == (200, "lua")
