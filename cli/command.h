@@ -50,6 +50,11 @@ enum operand_kind {
     OPERANDS_NONE,
 };
 
+struct given_option {
+    const struct option_spec *option;
+    const char *value;
+};
+
 struct arguments {
     const struct command *command;
     char **operands; /* followed by NULL */
@@ -64,6 +69,7 @@ struct command {
     const char *usage;       /* what follows "ljprof NAME"; one form a line */
     const char *description; /* paragraphs, with "\n\n" between; they are wrapped when shown */
     const struct option_group *groups;
+    const char *left_out; /* "output|quiet": what it does not take of a table that it shares; or NULL */
     const struct example *examples;
     enum operand_kind operands;
     bool hidden;                                   /* for ljprof's own use */
@@ -72,6 +78,10 @@ struct command {
 
 /* Ends with NULL. */
 extern const struct command *const commands[];
+
+/* The group's option after `previous`, or its first after NULL. Returns NULL after the last. */
+const struct option_spec *next_option(const struct command *command, const struct option_group *group,
+                                      const struct option_spec *previous);
 
 /* Values are checked before a command runs. Where an option was given twice, these return the last; where
  * it was not given, its default, else NULL, 0 or -1. So they do for an option that the command lacks. */

@@ -65,7 +65,7 @@ void print_command_help(const struct command *command, FILE *out)
     print_wrapped(out, command->description ? command->description : command->summary, 0, 0, HELP_WIDTH);
     for (const struct option_group *group = command->groups; group && group->title; group++) {
         fprintf(out, "\n%s:\n", group->title);
-        for (const struct option_spec *option = group->options; option->name; option++)
+        for (const struct option_spec *option = NULL; (option = next_option(command, group, option));)
             print_option(option, out);
     }
     if (command->examples)

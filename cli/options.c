@@ -1,16 +1,12 @@
+/* Parses and checks a command line, and the variables that stand for options. */
+#include "cli/choices.h"
 #include "cli/command.h"
-#include "cli/message.h"
 #include "symbolize/memory.h"
 
 #include <ctype.h>
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
-
-struct given_option {
-    const struct option_spec *option;
-    const char *value;
-};
 
 /* A command's options, as getopt_long wants them. */
 struct parser {
@@ -26,97 +22,15 @@ enum {
 
 static const struct option_spec help_option = {.name = "help", .letter = 'h'};
 
-static const struct option_spec *find_option(const struct command *command, const char *name)
+const struct option_spec *next_option(const struct command *command, const struct option_group *group,
+                                      const struct option_spec *previous)
 {
-    for (const struct option_group *group = command->groups; group && group->title; group++) {
-        for (const struct option_spec *option = group->options; option->name; option++) {
-            if (strcmp(option->name, name) == 0)
-                return option;
-        }
+    for (const struct option_spec *option = previous ? previous + 1 : group->options; option->name;
+         option++) {
+        if (!command->left_out || choice_index(command->left_out, option->name, strlen(option->name)) < 0)
+            return option;
     }
     return NULL;
-}
-
-static int choice_index(const char *choices, const char *value, size_t size)
-{
-    for (int index = 0;; index++) {
-        size_t length = strcspn(choices, "|");
-        if (length == size && strncmp(choices, value, size) == 0)
-            return index;
-        if (!choices[length])
-            return -1;
-        choices += length + 1;
-    }
-}
-
-/* Returns 0 if any of them is not a choice. */
-static unsigned choice_bits(const char *choices, const char *values)
-{
-    for (unsigned bits = 0;;) {
-        size_t length = strcspn(values, ",");
-        int index = choice_index(choices, values, length);
-        if (index < 0)
-            return 0;
-        bits |= 1U << index;
-        if (!values[length])
-            return bits;
-        values += length + 1;
-    }
-}
-
-const char *option_text_at(const struct arguments *arguments, const char *name, size_t index)
-{
-    for (size_t i = 0; i < arguments->given_count; i++) {
-        if (strcmp(arguments->given[i].option->name, name) == 0 && index-- == 0)
-            return arguments->given[i].value;
-    }
-    return NULL;
-}
-
-bool option_given(const struct arguments *arguments, const char *name)
-{
-    return option_text_at(arguments, name, 0) != NULL;
-}
-
-const char *option_text(const struct arguments *arguments, const char *name)
-{
-    for (size_t i = arguments->given_count; i-- > 0;) {
-        if (strcmp(arguments->given[i].option->name, name) == 0)
-            return arguments->given[i].value;
-    }
-    const struct option_spec *option = find_option(arguments->command, name);
-    return option ? option->default_value : NULL;
-}
-
-double option_number(const struct arguments *arguments, const char *name)
-{
-    const char *text = option_text(arguments, name);
-    return text ? strtod(text, NULL) : 0;
-}
-
-int option_choice(const struct arguments *arguments, const char *name)
-{
-    const char *text = option_text(arguments, name);
-    return text ? choice_index(find_option(arguments->command, name)->choices, text, strlen(text)) : -1;
-}
-
-unsigned option_choices(const struct arguments *arguments, const char *name)
-{
-    unsigned bits = 0;
-    const char *text;
-    for (size_t i = 0; (text = option_text_at(arguments, name, i)); i++)
-        bits |= choice_bits(find_option(arguments->command, name)->choices, text);
-    return bits;
-}
-
-int usage_error(const struct arguments *arguments, const char *format, ...)
-{
-    va_list values;
-    va_start(values, format);
-    print_message_list("", format, values);
-    va_end(values);
-    fprintf(stderr, "See 'ljprof %s --help'.\n", arguments->command->name);
-    return EXIT_USAGE;
 }
 
 static bool number_fits(const struct option_spec *option, const char *value)
@@ -204,8 +118,9 @@ static bool accept_variable(struct parser *parser, const struct arguments *argum
 
 static bool accept_variables(struct parser *parser, const struct arguments *arguments)
 {
-    for (const struct option_group *group = arguments->command->groups; group && group->title; group++) {
-        for (const struct option_spec *option = group->options; option->name; option++) {
+    const struct command *command = arguments->command;
+    for (const struct option_group *group = command->groups; group && group->title; group++) {
+        for (const struct option_spec *option = NULL; (option = next_option(command, group, option));) {
             if (group->from_environment && !accept_variable(parser, arguments, option))
                 return false;
         }
@@ -234,7 +149,7 @@ static void parser_init(struct parser *parser, const struct command *command)
     *ARRAY_PUSH(parser->letters) = ':';
     add_spec(parser, &help_option);
     for (const struct option_group *group = command->groups; group && group->title; group++) {
-        for (const struct option_spec *option = group->options; option->name; option++)
+        for (const struct option_spec *option = NULL; (option = next_option(command, group, option));)
             add_spec(parser, option);
     }
     *ARRAY_PUSH(parser->letters) = '\0';

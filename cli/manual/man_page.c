@@ -78,7 +78,7 @@ void write_command_page(FILE *out, const struct command *command)
         fputs(".SH ", out);
         print_capitals(out, group->title);
         fputc('\n', out);
-        for (const struct option_spec *option = group->options; option->name; option++)
+        for (const struct option_spec *option = NULL; (option = next_option(command, group, option));)
             print_option(out, option, group->from_environment);
     }
     fputs(command->examples ? ".SH EXAMPLES\n" : "", out);

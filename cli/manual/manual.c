@@ -6,7 +6,7 @@ struct option_list command_options(const struct command *command)
 {
     struct option_list list = {0};
     for (const struct option_group *group = command->groups; group && group->title; group++)
-        for (const struct option_spec *option = group->options; option->name; option++)
+        for (const struct option_spec *option = NULL; (option = next_option(command, group, option));)
             *ARRAY_PUSH(list.all) = *option;
     *ARRAY_PUSH(list.all) = (struct option_spec){.name = "help", .help = "Show the options, with examples"};
     return list;
