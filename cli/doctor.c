@@ -49,7 +49,7 @@ static void print_checks(const struct screen *screen, const json_t *checks)
     screen_print(screen, STYLE_PLAIN, "\n%s\n", verdict);
 }
 
-static void check_default_luajit(json_t *checks, const char *layout_file)
+static void check_default_luajit(json_t *checks, const struct arguments *arguments)
 {
     static char *const busy[] = {"luajit", "-e",
                                  "while os.clock() < 0.25 do ('x'):rep(9999):gsub('x', 'y') end", NULL};
@@ -58,7 +58,7 @@ static void check_default_luajit(json_t *checks, const char *layout_file)
     if (nowhere >= 0)
         close(nowhere);
     if (installed)
-        check_program(checks, busy, layout_file);
+        check_program(checks, busy, arguments);
     else
         set_next_step(add_check(checks, "vm", CHECK_WARNING, "not tried: there is no luajit on PATH"),
                       "name your program: ljprof doctor -- COMMAND");
@@ -69,9 +69,9 @@ static int run(const struct arguments *arguments)
     json_t *checks = json_array();
     check_machine(checks);
     if (arguments->operand_count)
-        check_program(checks, arguments->operands, option_text(arguments, "layout"));
+        check_program(checks, arguments->operands, arguments);
     else
-        check_default_luajit(checks, option_text(arguments, "layout"));
+        check_default_luajit(checks, arguments);
 
     bool works = count_with(checks, CHECK_PROBLEM) == 0;
     json_t *result = json_pack("{s:b, s:o}", "ok", works, "checks", checks);
@@ -101,11 +101,9 @@ const struct command doctor_command = {
     .usage = "[options] [-- COMMAND...]",
     .description =
         "Measures the timers, then makes a trial recording of COMMAND, or of the luajit on PATH. It reports "
-        "the "
-        "VM and its layout, how whole the stacks are, and which packages hold the missing symbols.\n\n"
+        "the VM and its layout, how whole the stacks are, and which packages hold the missing symbols.\n\n"
         "COMMAND really runs, to its end or until Ctrl-C, with its output on standard error. No capture is "
-        "kept. "
-        "The exit status is 1 if Lua code cannot be profiled.",
+        "kept. The exit status is 1 if Lua code cannot be profiled.",
     .groups = (const struct option_group[]){{.title = "Options", .options = options}, {0}},
     .examples =
         (const struct example[]){

@@ -1,5 +1,7 @@
 #include "cli/commands.h"
 #include "cli/message.h"
+#include "cli/own_recording.h"
+#include "cli/recorder/option_group.h"
 #include "cli/report/view.h"
 #include "cli/terminal/full_screen.h"
 #include "cli/top/display.h"
@@ -16,6 +18,17 @@ enum {
     TICKS_PER_SECOND = 2,
     MAX_WINDOW_SECONDS = 600,
     REMEMBERED_TICKS = MAX_WINDOW_SECONDS * TICKS_PER_SECOND + 1,
+};
+
+static const struct option_spec target_options[] = {
+    {.name = "attach",
+     .letter = 'p',
+     .type = OPTION_INTEGER,
+     .value_name = "PID",
+     .minimum = 1,
+     .maximum = INT32_MAX,
+     .help = "Watch a running process that has the agent, and its descendants"},
+    {0},
 };
 
 static const struct option_spec display_options[] = {
@@ -206,10 +219,12 @@ const struct command top_command = {
         "last seconds and the whole run, l hides native frames, and q quits.\n\n"
         "A command gets no input, and the end of its output is shown afterwards. Quitting ends a command "
         "that top started, and leaves a process given with -p running.",
-    .groups = (const struct option_group[]){{.title = "Recording", .options = top_recording_options},
+    .groups = (const struct option_group[]){{.title = "Target", .options = target_options},
+                                            {.title = "Recording", .options = recording_option_specs},
                                             {.title = "Display", .options = display_options},
                                             {.title = "Filters", .options = selection_options},
                                             {0}},
+    .left_out = OWN_RECORDING_LEAVES_OUT,
     .examples = (const struct example[]){{"ljprof top -- luajit app.lua", "Watch a program"},
                                          {"ljprof top -p \"$(cat nginx.pid)\"",
                                           "Watch the workers of a server that was started with the agent"},

@@ -1,7 +1,7 @@
 /* The findings of `ljprof doctor`. They are gathered as the JSON that --json prints:
  *
- *   {"name": "timer", "status": "ok" | "warning" | "problem", "summary": TEXT, "next_step": TEXT or null,
- * ...} */
+ *   {"name": "timer", "status": "ok" | "warning" | "problem", "summary": TEXT, "next_step": TEXT | null}
+ */
 #pragma once
 
 #include <jansson.h>
@@ -29,8 +29,9 @@ int run_to_end(char *const *words, int output, int errors);
 /* Timers, shared memory and the unwinder. */
 void check_machine(json_t *checks);
 
-/* Records `command`, and judges its VMs, its stacks and its symbols. `layout_file` may be NULL. */
-void check_program(json_t *checks, char *const *command, const char *layout_file);
+/* Records `command` with the options among `arguments`, and judges its VMs, its stacks and its symbols. */
+struct arguments;
+void check_program(json_t *checks, char *const *command, const struct arguments *arguments);
 
 struct profile;
 void check_symbols(json_t *checks, const struct profile *profile);

@@ -7,28 +7,20 @@
 
 #include "cli/doctor/checks.h"
 #include "cli/environment.h"
+#include "cli/own_recording.h"
 #include "cli/profile/profile.h"
 #include "contract/vm_description.h"
 
 static const double tolerable_incomplete_share = 0.005;
 
-static int record_into(const char *capture, char *const *command, const char *layout_file)
+static int record_into(const char *capture, char *const *command, const struct arguments *arguments)
 {
-    ARRAY(const char *) words = {0};
-    const char *const start[] = {"/proc/self/exe", "record", "--quiet", "--output", capture};
-    for (size_t i = 0; i < COUNT_OF(start); i++)
-        *ARRAY_PUSH(words) = start[i];
-    if (layout_file) {
-        *ARRAY_PUSH(words) = "--layout";
-        *ARRAY_PUSH(words) = layout_file;
-    }
-    *ARRAY_PUSH(words) = "--";
-    for (; *command; command++)
-        *ARRAY_PUSH(words) = *command;
-    *ARRAY_PUSH(words) = NULL;
+    own_recording_clear_variables();
+    /* The checks count samples of running code, whatever LJPROF_MODE says. */
+    char **words = own_recording_words(capture, arguments, (const char *[]){"--mode", "cpu", NULL}, command);
     /* Standard output is for the findings. */
-    int status = run_to_end((char *const *)words.items, STDERR_FILENO, STDERR_FILENO);
-    free((void *)words.items);
+    int status = run_to_end(words, STDERR_FILENO, STDERR_FILENO);
+    own_recording_free_words(words);
     return status;
 }
 
@@ -174,12 +166,12 @@ static void check_capture(json_t *checks, char *capture, const char *program, in
     profile_deinit(&profile);
 }
 
-void check_program(json_t *checks, char *const *command, const char *layout_file)
+void check_program(json_t *checks, char *const *command, const struct arguments *arguments)
 {
     char *folder = format_text("%s/ljprof-doctor.XXXXXX", temporary_folder());
     if (mkdtemp(folder)) {
         char *capture = format_text("%s/trial.data", folder);
-        check_capture(checks, capture, command[0], record_into(capture, command, layout_file));
+        check_capture(checks, capture, command[0], record_into(capture, command, arguments));
         unlink(capture);
         rmdir(folder);
         free(capture);

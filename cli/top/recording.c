@@ -2,6 +2,7 @@
 
 #include "cli/environment.h"
 #include "cli/message.h"
+#include "cli/own_recording.h"
 #include "cli/shell_status.h"
 #include "symbolize/memory.h"
 
@@ -15,33 +16,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-const struct option_spec top_recording_options[] = {
-    {.name = "attach",
-     .letter = 'p',
-     .type = OPTION_INTEGER,
-     .value_name = "PID",
-     .minimum = 1,
-     .maximum = 1 << 22,
-     .help = "Watch a running process that has the agent, and its descendants"},
-    {.name = "frequency",
-     .letter = 'F',
-     .type = OPTION_INTEGER,
-     .value_name = "HZ",
-     .minimum = 1,
-     .maximum = 10000,
-     .help = "Samples a second and thread, as for record"},
-    {.name = "mode", .type = OPTION_CHOICE, .choices = "cpu|wall|alloc", .help = "What a sample stands for"},
-    {.name = "stacks", .type = OPTION_CHOICE, .choices = "mixed|lua|leaf|none", .help = "How much to walk"},
-    {.name = "timer",
-     .type = OPTION_CHOICE,
-     .choices = "auto|perf|posix",
-     .help = "The clock behind SIGPROF"},
-    {.name = "precise", .help = "Have LuaJIT mark function boundaries in new traces"},
-    {.name = "jit-events", .help = "Record every trace abort exactly"},
-    {.name = "zone-times", .help = "Record the start and end of zones"},
-    {0},
-};
-
 enum {
     POLL_MILLISECONDS = 20,
     POLLS_BEFORE_KILLING = 250,
@@ -50,21 +24,9 @@ enum {
 __attribute__((noreturn)) static void become_recorder(const char *path, const struct arguments *arguments,
                                                       int output)
 {
-    ARRAY(const char *) words = {0};
-    const char *const first_words[] = {"ljprof", "record", "--quiet", "--output", path};
-    for (size_t i = 0; i < COUNT_OF(first_words); i++)
-        *ARRAY_PUSH(words) = first_words[i];
-    for (const struct option_spec *option = top_recording_options; option->name; option++) {
-        if (!option_given(arguments, option->name))
-            continue;
-        *ARRAY_PUSH(words) =
-            option->letter ? format_text("-%c", option->letter) : format_text("--%s", option->name);
-        if (option->type != OPTION_FLAG)
-            *ARRAY_PUSH(words) = option_text(arguments, option->name);
-    }
-    *ARRAY_PUSH(words) = "--";
-    for (size_t i = 0; i <= arguments->operand_count; i++)
-        *ARRAY_PUSH(words) = arguments->operands[i];
+    const char *process = option_text(arguments, "attach");
+    char **words = own_recording_words(
+        path, arguments, (const char *[]){process ? "--pid" : NULL, process, NULL}, arguments->operands);
 
     /* Away from the terminal, which is top's now, but not left behind if top is killed. */
     sigset_t none;
@@ -72,11 +34,11 @@ __attribute__((noreturn)) static void become_recorder(const char *path, const st
     sigprocmask(SIG_SETMASK, &none, NULL);
     setsid();
     prctl(PR_SET_PDEATHSIG, SIGTERM);
-    unsetenv("LJPROF_ROTATE");
+    own_recording_clear_variables();
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     dup2(output, STDOUT_FILENO);
     dup2(output, STDERR_FILENO);
-    execv("/proc/self/exe", (char **)words.items);
+    execv(words[0], words);
     print_error("cannot start the recorder: %s", strerror(errno));
     _exit(EXIT_RECORD_FAILED);
 }

@@ -5,9 +5,6 @@
 
 #include <sys/types.h>
 
-/* The options that are handed on to it. */
-extern const struct option_spec top_recording_options[];
-
 struct top_recording {
     pid_t recorder; /* 0 once it has ended */
     int status;     /* an exit status, from then on */

@@ -35,6 +35,16 @@ def test_system_luajit_is_examined_by_default_and_nothing_is_left_behind(unprivi
     assert set(public_path.iterdir()) == before
 
 
+@pytest.mark.parametrize("variables", [
+    {"LJPROF_PAUSED": 1}, {"LJPROF_MODE": "alloc", "LJPROF_ALLOC_INTERVAL": 10**6},
+    {"LJPROF_ROTATE": 0.1, "LJPROF_ON_ROTATE": "touch uploaded", "LJPROF_JITDUMP": 1},
+], ids=["paused", "alloc", "rotate"])
+def test_the_variables_of_a_service_do_not_spoil_the_trial(ljprof, tmp_path, variables):
+    checks = doctor(ljprof, "--", "luajit", "-e", BUSY, env=variables | {"TMPDIR": tmp_path})
+    assert 0 < only(checks, "stacks")["samples"] < 10**6
+    assert not list(tmp_path.iterdir())
+
+
 def test_timer_is_the_one_that_record_uses(ljprof):
     timer = only(doctor(ljprof, "--", "luajit", "-v"), "timer")
     assert timer["timer"] == ljprof.record_lua(BUSY).info()["timer"]

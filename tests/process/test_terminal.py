@@ -130,6 +130,18 @@ def test_top_attaches_to_a_process_and_leaves_it_running(terminal, ljprof):
         assert process.wait(60) == 3
 
 
+def test_top_hands_on_its_options_and_is_not_paused_or_rotated_by_variables(terminal, ljprof):
+    script = ljprof.script("for i = 1, 1e4 do garbage = ('x'):rep(10) .. i end")
+    terminal.start("top", "--mode", "alloc", "--alloc-interval", "100", "--", "luajit", script,
+                   env="LJPROF_PAUSED=1 LJPROF_ROTATE=1 LJPROF_ON_ROTATE=true")
+    assert re.search(r"kB allocated: [\d,]{3,} samples", terminal.wait_for("ended with 0"))
+
+
+def test_top_leaves_out_the_options_that_are_its_own_to_set(ljprof):
+    assert "no option --rotate" in ljprof.run("top", "--rotate", "1", "true", status=2).stderr
+    assert "--rotate" not in ljprof.run("top", "--help").stdout
+
+
 def test_top_reports_a_command_that_cannot_start(terminal):
     terminal.start("top", "--", "no-such-program")
     assert "no-such-program" in terminal.wait_for("ended with 127")
