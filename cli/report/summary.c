@@ -204,8 +204,7 @@ void print_summary(const struct report *report, const json_t *rows)
     size_t other_lines = print_mode_line(report);
     fputc('\n', screen->out);
     char *findings = findings_text(*report);
-    for (const char *at = findings; *at; at++)
-        other_lines += *at == '\n';
+    other_lines += count_lines(findings);
     print_hottest(report, rows, rows_that_fit(report, other_lines));
     fputs(findings, screen->out);
     free(findings);

@@ -45,14 +45,6 @@ void screen_open(struct screen *screen)
         screen->out = stdout;
 }
 
-static bool is_long(const struct screen *screen)
-{
-    size_t lines = 0;
-    for (const char *at = screen->held; lines < screen->height && (at = strchr(at, '\n')); at++)
-        lines++;
-    return lines >= screen->height;
-}
-
 /* Returns false if the text is still to be shown. */
 static bool page(const struct screen *screen)
 {
@@ -79,7 +71,7 @@ void screen_close(struct screen *screen)
     if (screen->out == stdout)
         return;
     fclose(screen->out);
-    if (!is_long(screen) || !page(screen))
+    if (count_lines(screen->held) < screen->height || !page(screen))
         fwrite(screen->held, 1, screen->held_size, stdout);
     free(screen->held);
 }

@@ -123,6 +123,14 @@ size_t text_width(const char *text)
     return span_width(text, text + strlen(text));
 }
 
+size_t count_lines(const char *text)
+{
+    size_t count = 0;
+    for (; (text = strchr(text, '\n')); text++)
+        count++;
+    return count;
+}
+
 static char *cut_in_the_middle(const char *text, size_t width)
 {
     static const char gap[] = "...";

@@ -15,6 +15,9 @@ char *format_printable_list(const char *format, va_list values) __attribute__((f
 /* The columns that printable text takes on a terminal. */
 size_t text_width(const char *text);
 
+/* Those that end in a newline. */
+size_t count_lines(const char *text);
+
 /* A copy of printable text that takes at most `width` columns, with "..." for what had to go. */
 char *text_shortened(const char *text, size_t width);
 

@@ -2,12 +2,13 @@
 
 #include "cli/report/view.h"
 #include "cli/terminal/full_screen.h"
+#include "cli/terminal/text.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
-    HEADER_LINES = 4,
-    OTHER_LINES = HEADER_LINES + 3, /* with the table's titles, its "more", and the keys */
+    OTHER_LINES = 5, /* the states and a gap, the table's titles, its "more", and the keys */
 };
 
 static void print_functions(const struct report *report, const json_t *rows)
@@ -61,14 +62,25 @@ enum key_effect top_display_press(struct top_display *display, char key)
     }
 }
 
+static size_t width_of_titled_tabs(void)
+{
+    size_t width = strlen("[]");
+    for (size_t i = 0; i < COUNT_OF(views); i++)
+        width += strlen(" 1 ") + strlen(views[i].title);
+    return width;
+}
+
+/* On a narrow screen only the chosen view has its title. */
 static void print_tabs(const struct top_display *display, const struct screen *screen)
 {
+    bool has_room = width_of_titled_tabs() <= screen->width;
     for (size_t i = 0; i < COUNT_OF(views); i++) {
+        fputs(i ? " " : "", screen->out);
         if (i == display->view)
             screen_print(screen, STYLE_BOLD, "[%zu %s]", i + 1, views[i].title);
         else
-            screen_print(screen, STYLE_DIM, " %zu %s", i + 1, views[i].title);
-        fputs(i + 1 == display->view ? " " : "", screen->out);
+            screen_print(screen, STYLE_DIM, "%zu%s%s", i + 1, has_room ? " " : "",
+                         has_room ? views[i].title : "");
     }
     fputc('\n', screen->out);
 }
@@ -76,32 +88,38 @@ static void print_tabs(const struct top_display *display, const struct screen *s
 static void print_status(const struct top_display *display, const struct screen *screen,
                          const struct profile *profile)
 {
-    if (display->is_paused)
-        screen_print(screen, STYLE_YELLOW, "Paused. ");
-    if (profile && profile->totals.weight)
-        fprintf(screen->out, "%s of %s", format_amount(profile, profile->totals.weight).text,
-                measure_name(profile));
-    else
-        fputs("No samples", screen->out);
-    if (display->shows_all)
-        fputs(" since the start", screen->out);
-    else
-        fprintf(screen->out, " in the last %u s", display->window_seconds);
-    fprintf(screen->out, ", by %s%s", display->sorts_by_total ? "total" : "self",
-            display->lua_only ? ", Lua only" : "");
-    if (profile && profile->counters.lost)
-        screen_print(screen, STYLE_RED, ", %s lost", format_count(profile->counters.lost).text);
-    fputc('\n', screen->out);
+    uint64_t lost = profile ? profile->counters.lost : 0;
+    char *amount = profile && profile->totals.weight
+                       ? format_text("%s of %s", format_amount(profile, profile->totals.weight).text,
+                                     measure_name(profile))
+                       : copy_text("No samples");
+    char *span = display->shows_all ? copy_text("since the start")
+                                    : format_text("in the last %u s", display->window_seconds);
+    char *loss = lost ? format_text(", %s lost", format_count(lost).text) : copy_text("");
+    enum style style = display->is_paused ? STYLE_YELLOW : lost ? STYLE_RED : STYLE_PLAIN;
+    screen_paragraph(screen, style, 0, "%s%s %s, by %s%s%s", display->is_paused ? "Paused. " : "", amount,
+                     span, display->sorts_by_total ? "total" : "self", display->lua_only ? ", Lua only" : "",
+                     loss);
+    free(loss);
+    free(span);
+    free(amount);
+}
+
+static const char *keys_line(size_t width)
+{
+    static const char all[] = "q quit  1-8/Tab view  s sort  p pause  a all/recent  l Lua only";
+    return strlen(all) <= width ? all : "q quit  s sort  p pause  a all  l Lua";
 }
 
 static void print_view(const struct top_display *display, const struct screen *screen,
-                       struct profile *profile)
+                       struct profile *profile, size_t header_lines)
 {
+    size_t taken = header_lines + OTHER_LINES;
     struct report report = {.profile = profile,
                             .screen = screen,
                             .least_percent = 1,
                             .sort_by_total = display->sorts_by_total,
-                            .limit = screen->height > OTHER_LINES ? screen->height - OTHER_LINES : 1};
+                            .limit = screen->height > taken ? screen->height - taken : 1};
     const struct report_view *view = views[display->view].view;
     print_state_shares(&report);
     fputc('\n', screen->out);
@@ -120,9 +138,9 @@ void top_display_draw(const struct top_display *display, struct profile *profile
     screen_measure(&screen);
     print_tabs(display, &screen);
     print_status(display, &screen, profile);
-    if (profile && profile->totals.weight)
-        print_view(display, &screen, profile);
+    if (profile && profile->totals.weight && fflush(screen.out) == 0)
+        print_view(display, &screen, profile, count_lines(text));
     fclose(screen.out);
-    full_screen_draw(text, "q quit  1-8/Tab view  s sort  p pause  a all/recent  l Lua only", screen.height);
+    full_screen_draw(text, keys_line(screen.width), screen.height);
     free(text);
 }

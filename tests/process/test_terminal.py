@@ -22,7 +22,7 @@ BUSY = """
 
 
 class Terminal:
-    """80 by 24, running one command. After it come the words `ended with STATUS`."""
+    """24 lines, running one command. After it come the words `ended with STATUS`."""
 
     def __init__(self, folder):
         self.folder = folder
@@ -31,10 +31,10 @@ class Terminal:
         return run(["tmux", "-S", "tmux.socket", "-f", "/dev/null", *words], cwd=self.folder,
                    env={"NO_COLOR": None, "TMUX": None, "SHELL": "/bin/sh"}, **options).stdout
 
-    def start(self, *words, env=""):
+    def start(self, *words, env="", width=80):
         command = shlex.join(map(str, [LJPROF, *words]))
         script = f"trap : INT; stty -g >before; {env} {command}; s=$?; stty -g >after; echo ended with $s; exec cat"
-        self.tmux("new-session", "-d", "-x", "80", "-y", "24", "-c", self.folder, script)
+        self.tmux("new-session", "-d", "-x", width, "-y", "24", "-c", self.folder, script)
 
     def wait_for(self, text, *capture_options):
         def screen():
@@ -102,6 +102,15 @@ def test_top_shows_a_running_command_and_obeys_its_keys(terminal, ljprof):
     screen = terminal.wait_for("ended with 3", "-S", "-")
     assert "the last words" in screen and "spin (app.lua:1)" in screen
     terminal.assert_restored()
+
+
+def test_top_s_header_and_keys_fit_a_narrow_terminal(terminal, ljprof):
+    terminal.start("top", "--", "luajit", ljprof.script(BUSY), width=40)
+    terminal.wait_for("of CPU time")
+    terminal.tmux("send-keys", "7", "l", "p")
+    lines = terminal.wait_for("Paused").splitlines()
+    assert lines[0] == "1 2 3 4 5 6 [7 threads] 8" and lines[-1].endswith("l Lua")
+    assert " ".join(lines[1:3]).endswith("in the last 5 s, by self, Lua only")
 
 
 @pytest.mark.parametrize("ending", ["q", "C-c", signal.SIGTERM, signal.SIGABRT])
