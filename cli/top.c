@@ -6,6 +6,7 @@
 #include "cli/terminal/full_screen.h"
 #include "cli/top/display.h"
 #include "cli/top/recording.h"
+#include "contract/clock.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -49,8 +50,19 @@ struct top {
     struct selection selection;           /* until the profile takes it over */
     uint64_t positions[REMEMBERED_TICKS]; /* how far the capture had come at each tick */
     size_t tick;
+    uint64_t found_at, read_at; /* when the capture appeared, and was last read */
+    uint64_t asked_from;        /* --from */
     bool has_profile, was_quit, has_failed;
 };
+
+/* Ticks stop while top is paused, suspended or slow, so the clock bounds the window too. It allows for
+ * the second by which a capture lags. */
+static uint64_t earliest_time(const struct top *top)
+{
+    uint64_t age = top->read_at - top->found_at;
+    uint64_t reach = (top->display.window_seconds + 1) * SECOND;
+    return !top->display.shows_all && age > top->asked_from + reach ? age - reach : top->asked_from;
+}
 
 /* Builds the profile from the samples that came within the window. */
 static void rebuild(struct top *top)
@@ -58,6 +70,7 @@ static void rebuild(struct top *top)
     size_t window = (size_t)top->display.window_seconds * TICKS_PER_SECOND;
     bool from_start = top->display.shows_all || top->tick < window;
     top->profile.selection.lua_only = top->display.lua_only;
+    top->profile.selection.from = earliest_time(top);
     if (top->has_profile)
         top->has_failed = profile_rebuild(
             &top->profile, from_start ? 0 : top->positions[(top->tick - window) % REMEMBERED_TICKS]);
@@ -66,8 +79,13 @@ static void rebuild(struct top *top)
 static void advance(struct top *top)
 {
     top_recording_check(&top->recording);
-    if (top->recording.capture < 0 || top->display.is_paused)
+    if (top->recording.capture < 0)
         return;
+    if (!top->found_at)
+        top->found_at = top->read_at = monotonic_now();
+    if (top->display.is_paused)
+        return;
+    top->read_at = monotonic_now();
     if (!top->has_profile)
         top->has_failed = profile_load_descriptor(&top->profile, &top->selection, top->recording.capture);
     else
@@ -201,6 +219,7 @@ static int run(const struct arguments *arguments)
     int status = selection_init(&top->selection, arguments, SELECT_FOLD_INTERNALS);
     top->display.window_seconds = (unsigned)option_number(arguments, "window");
     top->display.lua_only = top->selection.lua_only;
+    top->asked_from = top->selection.from;
     if (status == EXIT_DONE)
         status = run_top(top, arguments);
     profile_deinit(&top->profile);

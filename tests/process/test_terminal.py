@@ -113,6 +113,24 @@ def test_top_s_header_and_keys_fit_a_narrow_terminal(terminal, ljprof):
     assert " ".join(lines[1:3]).endswith("in the last 5 s, by self, Lua only")
 
 
+def test_what_ran_during_a_long_pause_is_not_among_top_s_last_seconds(terminal, ljprof):
+    script = ljprof.script("""
+        local function early() while not io.open("go") do end end
+        local function late() while not io.open("stop") do end end
+        early()
+        os.execute("sleep 4; touch slept")
+        late()
+    """)
+    terminal.start("top", "--window", "1", "--lua-only", "--", "luajit", "-joff", script)
+    terminal.wait_for("early (app.lua:1)")
+    terminal.tmux("send-keys", "p")
+    terminal.wait_for("Paused")
+    (terminal.folder / "go").touch()
+    wait_until((terminal.folder / "slept").exists, "the program to go on")
+    terminal.tmux("send-keys", "p")
+    assert "early" not in terminal.wait_for("late (app.lua:2)")
+
+
 @pytest.mark.parametrize("ending", ["q", "C-c", signal.SIGTERM, signal.SIGABRT])
 def test_top_restores_the_terminal_and_ends_its_command_however_it_ends(terminal, ljprof, ending):
     terminal.start("top", "--", "luajit", ljprof.script(BUSY), env="ulimit -c 0; TMPDIR=.")
