@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/diff/comparison.h"
+#include "cli/export/formats.h"
 #include "cli/export/output_file.h"
 #include "cli/message.h"
 #include "cli/report/view.h"
@@ -198,15 +199,26 @@ static int compare(struct profile *before, struct profile *after, const struct a
     return status;
 }
 
-static int run(const struct arguments *arguments)
+static int check_usage(const struct arguments *arguments)
 {
+    const char *path = option_text(arguments, "output");
     if (arguments->operand_count != 2)
         return usage_error(arguments,
                            "diff takes two captures, OLD and NEW. To compare the last two recordings, "
                            "give ljprof.data.old ljprof.data");
+    if (path && is_standard_output(path) && option_given(arguments, "json"))
+        return usage_error(arguments,
+                           "the flame graph and --json cannot share standard output: give -o a file");
+    return check_ending(arguments, path, "svg");
+}
+
+static int run(const struct arguments *arguments)
+{
     struct profile before = {0};
     struct profile after = {0};
-    int status = load_side(&before, arguments, 0);
+    int status = check_usage(arguments);
+    if (status == EXIT_DONE)
+        status = load_side(&before, arguments, 0);
     if (status == EXIT_DONE)
         status = load_side(&after, arguments, 1);
     if (status == EXIT_DONE)

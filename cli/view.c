@@ -48,7 +48,9 @@ static void open_page(const char *path)
 static int run_view(const struct arguments *arguments)
 {
     const char *output = option_text(arguments, "output");
-    int status = export_captures(arguments, export_format_named("html"), output);
+    int status = check_ending(arguments, output, "html");
+    if (status == EXIT_DONE)
+        status = export_captures(arguments, export_format_named("html"), output);
     struct stat written;
     if (status != EXIT_DONE || is_standard_output(output) || stat(output, &written) != 0 ||
         !S_ISREG(written.st_mode))

@@ -31,6 +31,16 @@ const struct export_format *export_format_of_path(const char *path)
     return NULL;
 }
 
+int check_ending(const struct arguments *arguments, const char *path, const char *written)
+{
+    const struct export_format *meant = path ? export_format_of_path(path) : NULL;
+    const struct export_format *format = export_format_named(written);
+    if (!meant || meant == format)
+        return EXIT_DONE;
+    return usage_error(arguments, "%s writes %s, and the name %s means %s: end it with %s",
+                       arguments->command->name, format->name, path, meant->name, format->endings[0]);
+}
+
 int export_captures(const struct arguments *arguments, const struct export_format *format, const char *path)
 {
     struct profile profile;

@@ -21,6 +21,10 @@ struct export_format {
 const struct export_format *export_format_named(const char *name);
 const struct export_format *export_format_of_path(const char *path);
 
+/* For a command that writes one format only: refuses a name that means another. `path` may be NULL.
+ * Returns an exit status, having printed the error. */
+int check_ending(const struct arguments *arguments, const char *path, const char *written);
+
 /* Reads the captures that `arguments` name and writes them to `path`, as output_file_open() takes it.
  * Returns an exit status, having printed the error. */
 int export_captures(const struct arguments *arguments, const struct export_format *format, const char *path);

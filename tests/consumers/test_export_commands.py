@@ -70,6 +70,11 @@ def test_view_adds_nothing_to_a_page_on_standard_output(ljprof, threads):
     assert (ljprof.folder / "page.html").read_text() == ljprof.run("export", "--format", "html", threads).stdout
 
 
+def test_view_refuses_a_name_that_means_another_format(ljprof, threads):
+    assert "end it with .html" in ljprof.run("view", "-o", "x.svg", threads, env=NO_DISPLAY, status=2).stderr
+    assert not list(ljprof.folder.iterdir())
+
+
 def test_view_without_a_display_prints_the_path(ljprof, threads):
     result = ljprof.run("view", threads, env=NO_DISPLAY)
     assert result.stdout == f"{ljprof.folder.resolve()}/ljprof.html\n" and "no display" in result.stderr

@@ -70,6 +70,13 @@ def test_a_flame_graph_has_standard_output_to_itself(pair, output):
     assert ElementTree.fromstring(new.text("diff", "-o", output, old.path)).tag.endswith("svg")
 
 
+@pytest.mark.parametrize("words, message", [(["-o", "x.html"], "end it with .svg"), (["-o", "-", "--json"], "share")])
+def test_an_output_that_would_not_hold_what_was_asked_for_is_refused(pair, tmp_path, words, message):
+    old, new = pair
+    assert message in new.run("diff", *words, old.path, status=2).stderr
+    assert set(tmp_path.iterdir()) == {old.path, new.path}
+
+
 def test_what_does_not_compare_is_refused(pair, tmp_path):
     old, _ = pair
     assert "two captures" in old.run("diff", status=2).stderr
