@@ -25,13 +25,7 @@ static const struct option_spec diff_options[] = {
      .value_name = "FILE.svg",
      .help = "Write a differential flame graph too"},
     {.name = "json", .help = "Print the table as JSON"},
-    {.name = "limit",
-     .letter = 'n',
-     .type = OPTION_INTEGER,
-     .value_name = "ROWS",
-     .minimum = 1,
-     .maximum = 1e9,
-     .help = "Print at most this many rows; the table has 20 unless told"},
+    LIMIT_OPTION("Print at most this many rows; the table has 20 unless told"),
     {0},
 };
 
@@ -174,10 +168,10 @@ static int show(const struct comparison *comparison, const struct arguments *arg
 
 static int load_side(struct profile *profile, const struct arguments *arguments, size_t operand)
 {
-    struct selection selection;
-    int status = selection_init(&selection, arguments, SELECT_FOLD_INTERNALS);
-    if (status == EXIT_DONE)
-        status = profile_load(profile, &selection, arguments->operands + operand, 1);
+    struct arguments side = *arguments;
+    side.operands += operand;
+    side.operand_count = 1;
+    int status = profile_load_arguments(profile, &side, SELECT_FOLD_INTERNALS);
     if (status != EXIT_DONE || profile->totals.weight)
         return status;
     print_error("%s has no samples to compare", arguments->operands[operand]);
@@ -237,9 +231,8 @@ const struct command diff_command = {
         "that sampling alone could cause are marked as noise.\n\n"
         "It compares amounts of time or bytes, which suits two runs of the same work. For two looks at "
         "a server, use --shares.",
-    .groups = (const struct option_group[]){{.title = "Options", .options = diff_options},
-                                            {.title = "Filters", .options = selection_options},
-                                            {0}},
+    .groups =
+        (const struct option_group[]){{.title = "Options", .options = diff_options}, FILTERS_GROUP, {0}},
     .examples =
         (const struct example[]){
             {"ljprof diff ljprof.data.old ljprof.data", "The last two recordings"},

@@ -42,9 +42,8 @@ const struct command export_command = {
         "The endings that tell a format are .html for the page that 'ljprof view' opens, .svg for a "
         "flame graph, .pprof or .pb.gz for pprof, .speedscope.json for speedscope, and .firefox.json "
         "for the Firefox Profiler.",
-    .groups = (const struct option_group[]){{.title = "Options", .options = export_options},
-                                            {.title = "Filters", .options = selection_options},
-                                            {0}},
+    .groups =
+        (const struct option_group[]){{.title = "Options", .options = export_options}, FILTERS_GROUP, {0}},
     .examples =
         (const struct example[]){
             {"ljprof export -o profile.html", "One file to attach to a ticket"},

@@ -33,9 +33,8 @@ const struct command info_command = {
     .description =
         "Shows what was recorded and how, the sampling noise, what was lost, and what profiling cost. "
         "It reads ljprof.data unless given files; several files merge.",
-    .groups = (const struct option_group[]){{.title = "Output", .options = output_options},
-                                            {.title = "Filters", .options = selection_options},
-                                            {0}},
+    .groups =
+        (const struct option_group[]){{.title = "Output", .options = output_options}, FILTERS_GROUP, {0}},
     .examples = (const struct example[]){{"ljprof info", "About ljprof.data"},
                                          {"ljprof info --json app.data | jq .lost",
                                           "Check in a script that nothing was lost"},

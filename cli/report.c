@@ -33,13 +33,7 @@ static const struct named_view {
 
 static const struct option_spec output_options[] = {
     {.name = "json", .help = "Print the table as JSON"},
-    {.name = "limit",
-     .letter = 'n',
-     .type = OPTION_INTEGER,
-     .value_name = "ROWS",
-     .minimum = 1,
-     .maximum = 1e9,
-     .help = "Print at most this many rows"},
+    LIMIT_OPTION("Print at most this many rows"),
     {.name = "sort",
      .type = OPTION_CHOICE,
      .choices = "self|total",
@@ -115,7 +109,7 @@ const struct command report_command = {
         "A filter may be repeated. A sample must then pass any one of its values.",
     .groups = (const struct option_group[]){{.title = "Views", .options = view_options},
                                             {.title = "Output", .options = output_options},
-                                            {.title = "Filters", .options = selection_options},
+                                            FILTERS_GROUP,
                                             {0}},
     .examples =
         (const struct example[]){

@@ -241,7 +241,7 @@ const struct command top_command = {
     .groups = (const struct option_group[]){{.title = "Target", .options = target_options},
                                             {.title = "Recording", .options = recording_option_specs},
                                             {.title = "Display", .options = display_options},
-                                            {.title = "Filters", .options = selection_options},
+                                            FILTERS_GROUP,
                                             {0}},
     .left_out = OWN_RECORDING_LEAVES_OUT,
     .examples = (const struct example[]){{"ljprof top -- luajit app.lua", "Watch a program"},

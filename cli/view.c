@@ -83,9 +83,8 @@ const struct command view_command = {
         "$BROWSER or xdg-open where there is a display.\n\n"
         "The page works offline and can be sent on. It holds the source of the sampled Lua files, "
         "as far as they are on this machine and unchanged.",
-    .groups = (const struct option_group[]){{.title = "Options", .options = view_options},
-                                            {.title = "Filters", .options = selection_options},
-                                            {0}},
+    .groups =
+        (const struct option_group[]){{.title = "Options", .options = view_options}, FILTERS_GROUP, {0}},
     .examples =
         (const struct example[]){
             {"ljprof view", "Look at ljprof.data"},

@@ -44,10 +44,7 @@ static uint32_t colour_of(struct change change)
     if (change.is_noise)
         return COLOUR_NOISE;
     double whiteness = 0.75 * fmin(change.before, change.after) / fmax(change.before, change.after);
-    uint32_t colour = change.after > change.before ? COLOUR_GREW : COLOUR_SHRANK;
-    for (unsigned shift = 0; shift < 24; shift += 8)
-        colour += (uint32_t)(whiteness * (0xff - (colour >> shift & 0xff))) << shift;
-    return colour;
+    return paler_colour(change.after > change.before ? COLOUR_GREW : COLOUR_SHRANK, whiteness);
 }
 
 static char *describe(const struct comparison *comparison, struct change change)

@@ -27,13 +27,17 @@ struct placed_box {
     uint32_t depth;
 };
 
-/* Leaves out U+FFFE and U+FFFF too, which XML forbids. */
+uint32_t paler_colour(uint32_t colour, double whiteness)
+{
+    for (unsigned shift = 0; shift < 24; shift += 8)
+        colour += (uint32_t)(whiteness * (0xff - (colour >> shift & 0xff))) << shift;
+    return colour;
+}
+
 static void write_text(FILE *out, const char *text, size_t size)
 {
     for (size_t i = 0; i < size; i++) {
-        if (strncmp(text + i, "\xef\xbf\xbe", 3) == 0 || strncmp(text + i, "\xef\xbf\xbf", 3) == 0)
-            i += 2;
-        else if (strchr("<>&\"", text[i]))
+        if (strchr("<>&\"", text[i]))
             fprintf(out, "&#%d;", text[i]);
         else
             fputc(text[i], out);

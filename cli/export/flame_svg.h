@@ -31,3 +31,6 @@ struct flame_graph {
 #define FLAME_LEAST_SHARE 1e-4
 
 void flame_svg_write(FILE *out, const struct flame_graph *graph);
+
+/* `whiteness` is from 0 to 1. */
+uint32_t paler_colour(uint32_t colour, double whiteness);

@@ -47,11 +47,7 @@ static tally_list tally_boxes(const struct profile *profile)
 /* The more of a box's weight is its callees', the paler it is. */
 static uint32_t box_colour(enum paint paint, const struct box_tally *tally)
 {
-    double whiteness = 0.55 * (double)tally->in_callees / (double)tally->weight;
-    uint32_t colour = paint_styles[paint].colour;
-    for (unsigned shift = 0; shift < 24; shift += 8)
-        colour += (uint32_t)(whiteness * (0xff - (colour >> shift & 0xff))) << shift;
-    return colour;
+    return paler_colour(paint_styles[paint].colour, 0.55 * (double)tally->in_callees / (double)tally->weight);
 }
 
 static char *weight_text(const struct profile *profile, uint64_t weight)

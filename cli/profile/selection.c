@@ -113,7 +113,6 @@ int selection_init(struct selection *selection, const struct arguments *argument
         .off_cpu = option_given(arguments, "off-cpu"),
         .keep_lines = flags & SELECT_KEEP_LINES,
         .fold_internals = (flags & SELECT_FOLD_INTERNALS) && !option_given(arguments, "internals"),
-        .quiet = flags & SELECT_QUIET,
         .own_notices = flags & SELECT_OWN_NOTICES,
     };
     if (option_given(arguments, "to") && selection->to <= selection->from)

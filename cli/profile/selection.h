@@ -7,8 +7,12 @@
 #include <regex.h>
 #include <stdint.h>
 
-/* A reader lists these as {"Filters", selection_options} among its groups. */
 extern const struct option_spec selection_options[];
+/* A reader lists this among its groups. */
+#define FILTERS_GROUP                                                                                        \
+    {                                                                                                        \
+        .title = "Filters", .options = selection_options                                                     \
+    }
 
 enum split {
     SPLIT_PROCESS = 1 << 0,
@@ -23,8 +27,7 @@ enum split {
 enum selection_flag {
     SELECT_KEEP_LINES = 1 << 0,     /* nodes differ by their current line */
     SELECT_FOLD_INTERNALS = 1 << 1, /* LuaJIT's own C code counts as its caller, unless --internals */
-    SELECT_QUIET = 1 << 2,          /* no warnings */
-    SELECT_OWN_NOTICES = 1 << 3,    /* the caller shows the recorder's warnings */
+    SELECT_OWN_NOTICES = 1 << 2,    /* the caller shows the recorder's warnings */
 };
 
 typedef ARRAY(const char *) text_list;
@@ -39,7 +42,8 @@ struct selection {
     uint64_t from, to, slower_than; /* nanoseconds; `to` is 0 for the end */
     bool only_slow;
     bool lua_only, live, on_cpu, off_cpu;
-    bool keep_lines, fold_internals, quiet, own_notices;
+    bool keep_lines, fold_internals, own_notices;
+    bool quiet; /* no warnings */
 };
 
 /* Returns an exit status, having printed the error. After an error there is nothing to deinit. */

@@ -35,6 +35,13 @@ extern const struct report_view traces_view;
 extern const struct report_view findings_view;
 extern const struct report_view aborts_view;
 
+/* The option behind `limit`. */
+#define LIMIT_OPTION(sentence)                                                                               \
+    {                                                                                                        \
+        .name = "limit", .letter = 'n', .type = OPTION_INTEGER, .value_name = "ROWS", .minimum = 1,          \
+        .maximum = 1e9, .help = (sentence)                                                                   \
+    }
+
 /* How many of `rows` to print. */
 size_t report_row_count(const struct report *report, const json_t *rows);
 /* Prints and frees the table, and says how many of `rows` the limit left out. */

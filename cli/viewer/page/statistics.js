@@ -61,7 +61,7 @@ export function neighbours(direction) {
  * The innermost frame of a stack that has a source file, or 0.
  * @param {number} stack
  */
-export function innermostLua(stack) {
+function innermostLua(stack) {
     let node = profile.stackNode[stack];
     while (node && profile.functions[profile.nodeFunction[node]].file < 0) node = profile.nodeParent[node];
     return node;

@@ -4,7 +4,7 @@ import { profile } from "./profile.js";
 import { lanes, matches, passesFilters } from "./selection.js";
 
 /** A column has a place for each paint, and a last one for what the filters or the search leave out. */
-export const BIN_SIZE = PAINTS.length + 1;
+const BIN_SIZE = PAINTS.length + 1;
 
 /**
  * @param {number} from
