@@ -191,6 +191,11 @@ bool capture_file_load(struct capture_file *file, struct catalog *catalog)
 
     uint64_t work_limit = FREE_WORK + (uint64_t)source->size * WORK_PER_BYTE;
     for (struct found_frame frame; frame_source_next(source, &file->loaded_size, work_limit, &frame);) {
+        /* Ids start again there, so its samples would get the stacks of the first. */
+        if (frame.after_header)
+            return refuse(file, format_text("%s holds several captures, one after another: give each as a "
+                                            "file of its own, and they merge",
+                                            file->path));
         file->damaged_parts += frame.after_damage;
         if (!load_frame(file, frame.content, work_limit))
             return false;

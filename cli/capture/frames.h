@@ -22,6 +22,7 @@ void frame_source_deinit(struct frame_source *source);
 struct found_frame {
     struct cursor content; /* until the next call */
     bool after_damage;
+    bool after_header; /* what was skipped ends as a capture starts */
 };
 
 /* Finds the first sound frame from `*position` on, and moves that past it. Returns false if there is none,

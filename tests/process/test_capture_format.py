@@ -82,6 +82,12 @@ def test_what_cannot_be_read_is_refused_with_the_cause(tmp_path, content, cause)
     assert cause in refusal(tmp_path / "bad.data", content)
 
 
+@pytest.mark.parametrize("cut", [0, 7])
+def test_captures_that_were_joined_by_cat_are_refused_and_not_mixed_up(tmp_path, cut):
+    first, second = (Crafted().sample(name).save(tmp_path / name).path.read_bytes() for name in ("first", "second"))
+    assert "several captures" in refusal(tmp_path / "joined", first[:len(first) - cut] + second)
+
+
 def test_a_folder_is_refused(tmp_path):
     assert "Is a directory" in refusal(tmp_path)
 
