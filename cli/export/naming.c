@@ -5,11 +5,7 @@
 
 char *profile_title(const struct profile *profile)
 {
-    const struct capture_file *first = &profile->files.items[0];
-    const char *command = first->session.command;
-    if (!*command)
-        command =
-            profile->catalog.processes.count > 1 ? profile->catalog.processes.items[1].command : "profile";
+    const char *command = *profile_command(profile) ? profile_command(profile) : "profile";
     if (profile->files.count == 1)
         return copy_text(command);
     return format_text("%s (%zu captures)", command, profile->files.count);

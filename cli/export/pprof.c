@@ -151,9 +151,9 @@ static void write_units(struct pprof_writer *writer)
         Pprof__ValueType period = value_type(writer, "space", "bytes");
         Pprof__ValueType bytes =
             value_type(writer, profile->selection.live ? "inuse_space" : "alloc_space", "bytes");
-        write_part(writer, PART(.n_sample_type = 1, .sample_type = (Pprof__ValueType *[]){&bytes},
-                                .period_type = &period,
-                                .period = (int64_t)profile->files.items[0].session.allocation_interval));
+        write_part(writer,
+                   PART(.n_sample_type = 1, .sample_type = (Pprof__ValueType *[]){&bytes},
+                        .period_type = &period, .period = (int64_t)profile->session->allocation_interval));
     } else {
         Pprof__ValueType count = value_type(writer, "samples", "count");
         Pprof__ValueType time = value_type(writer, capture_mode_name(profile->mode), "nanoseconds");
@@ -166,12 +166,13 @@ static void write_units(struct pprof_writer *writer)
 static void write_heading(struct pprof_writer *writer)
 {
     string_of(writer, "");
+    struct time_span span = profile_span(writer->profile);
     Pprof__Mapping mapping = PPROF__MAPPING__INIT;
     mapping.id = MAPPING_ID;
     mapping.has_functions = mapping.has_filenames = mapping.has_line_numbers = true;
     write_part(writer, PART(.n_mapping = 1, .mapping = (Pprof__Mapping *[]){&mapping},
-                            .time_nanos = (int64_t)writer->profile->start_time,
-                            .duration_nanos = (int64_t)writer->profile->duration));
+                            .time_nanos = (int64_t)(writer->profile->start_time + span.start),
+                            .duration_nanos = (int64_t)span.length));
     write_units(writer);
 }
 

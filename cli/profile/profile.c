@@ -17,6 +17,21 @@ const char *capture_mode_name(enum capture_mode mode)
     return names[mode];
 }
 
+const char *profile_command(const struct profile *profile)
+{
+    if (*profile->session->command || profile->catalog.processes.count < 2)
+        return profile->session->command;
+    return profile->catalog.processes.items[1].command;
+}
+
+struct time_span profile_span(const struct profile *profile)
+{
+    const struct selection *selection = &profile->selection;
+    uint64_t end = selection->to && selection->to < profile->duration ? selection->to : profile->duration;
+    uint64_t start = selection->from < end ? selection->from : end;
+    return (struct time_span){start, end - start};
+}
+
 uint32_t frequency_of(const struct capture_file *file)
 {
     const uint32_t most = 1000000;
@@ -24,7 +39,8 @@ uint32_t frequency_of(const struct capture_file *file)
     return frequency && frequency <= most ? frequency : DEFAULT_FREQUENCY;
 }
 
-/* A capture that was cut off before its session has no say. */
+/* A capture that was cut off before its session has no say. One that lost its first to damage has no start.
+ */
 static int merge_sessions(struct profile *profile)
 {
     const struct capture_file *first = NULL;
@@ -38,13 +54,14 @@ static int merge_sessions(struct profile *profile)
                         capture_mode_name(file->session.mode));
             return EXIT_FAILED;
         }
-        if (!first || file->start_time < profile->start_time)
+        if (file->start_time && (!profile->start_time || file->start_time < profile->start_time))
             profile->start_time = file->start_time;
         if (frequency_of(file) > profile->frequency_hz)
             profile->frequency_hz = frequency_of(file);
         profile->mode = file->session.mode;
-        first = file;
+        first = first ? first : file;
     }
+    profile->session = first ? &first->session : &profile->files.items[0].session;
     if (!first)
         profile->frequency_hz = DEFAULT_FREQUENCY;
     return EXIT_DONE;
@@ -54,6 +71,9 @@ static int check_selection(const struct profile *profile)
 {
     const struct selection *selection = &profile->selection;
     const char *mode = capture_mode_name(profile->mode);
+    /* Before its session, a capture has no mode yet. */
+    if (!profile->catalog.sessions.count)
+        return EXIT_DONE;
     if (selection->live && profile->mode != CAPTURE_MODE_ALLOC)
         print_error("--live needs allocations, and this capture is in %s mode: record with --mode alloc",
                     mode);

@@ -56,6 +56,7 @@ struct profile {
     struct selection selection;
     struct catalog catalog;
     ARRAY(struct capture_file) files;
+    const struct capture_session *session; /* of the first file that has one; else an empty one */
     enum capture_mode mode;
     uint32_t frequency_hz; /* the highest among the files; the others are reweighted */
     uint64_t start_time;   /* Unix time, in nanoseconds */
@@ -103,6 +104,15 @@ static inline double profile_seconds(const struct profile *profile, uint64_t wei
 {
     return (double)weight / profile->frequency_hz;
 }
+
+/* The command that was recorded, or "". */
+const char *profile_command(const struct profile *profile);
+
+/* The part of the recording that --from and --to leave, in nanoseconds from its start. */
+struct time_span {
+    uint64_t start, length;
+};
+struct time_span profile_span(const struct profile *profile);
 
 /* "cpu", "wall" or "alloc". */
 const char *capture_mode_name(enum capture_mode mode);

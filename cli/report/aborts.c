@@ -96,8 +96,7 @@ static void add_row(struct table *table, const struct report *report, const json
 
 static void print_nothing(const struct report *report)
 {
-    const struct catalog *catalog = &report->profile->catalog;
-    bool has_stacks = !catalog->sessions.count || catalog->sessions.items[0].stacks != STACKS_NONE;
+    bool has_stacks = report->profile->session->stacks != STACKS_NONE;
     screen_paragraph(report->screen, STYLE_PLAIN, 0, "%s",
                      has_stacks
                          ? "No loop or function that LuaJIT failed to compile was sampled."
@@ -122,8 +121,7 @@ static void print(const struct report *report, const json_t *rows)
                      (row_flag(row, "inferred") && !row_flag(row, "stitched"));
     }
     report_finish_table(report, &table, rows);
-    const struct catalog *catalog = &report->profile->catalog;
-    if (is_unsure && !(catalog->sessions.count && catalog->sessions.items[0].jit_events)) {
+    if (is_unsure && !report->profile->session->jit_events) {
         fputc('\n', report->screen->out);
         screen_paragraph(report->screen, STYLE_DIM, 0,
                          "For exact reasons and places, record with --jit-events.");

@@ -134,13 +134,13 @@ static json_t *start_text(const struct profile *profile)
 static void describe_recording(json_t *info, const struct profile *profile)
 {
     static const char *const stack_modes[] = {"mixed", "lua", "leaf", "none"};
-    const struct capture_session *session = &profile->files.items[0].session;
+    const struct capture_session *session = profile->session;
     const char *timer = session->timer;
     bool complete = true;
     for (size_t i = 0; i < profile->files.count; i++) {
         const struct capture_file *file = &profile->files.items[i];
         complete = complete && file->is_complete && !file->damaged_parts;
-        timer = strcmp(file->session.timer, timer) == 0 ? timer : "mixed";
+        timer = !file->has_session || strcmp(file->session.timer, timer) == 0 ? timer : "mixed";
     }
     uint32_t true_frequency = session->true_frequency_hz ? session->true_frequency_hz : profile->frequency_hz;
     json_object_update_new(info, json_pack("{s:o, s:b, s:s, s:s, s:o, s:o, s:s, s:s, s:b, s:b, s:s, s:o}",
@@ -179,7 +179,7 @@ static void describe_samples(json_t *info, const struct profile *profile)
 json_t *info_json(struct profile *profile)
 {
     const struct catalog *catalog = &profile->catalog;
-    const struct capture_session *session = &profile->files.items[0].session;
+    const struct capture_session *session = profile->session;
     const struct capture_counters *counters = &profile->counters;
     json_t *info = json_object();
     describe_recording(info, profile);

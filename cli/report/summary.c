@@ -22,9 +22,7 @@ static json_t *compute(const struct report *report)
 static void print_subject(const struct report *report)
 {
     const struct profile *profile = report->profile;
-    const char *command = profile->files.items[0].session.command;
-    if (!*command && profile->catalog.processes.count > 1)
-        command = profile->catalog.processes.items[1].command;
+    const char *command = profile_command(profile);
     char *subject = profile->files.count > 1 ? format_text("%zu captures", profile->files.count)
                                              : copy_text(*command ? command : "An unknown program");
     char *shortened = text_shortened(subject, report->screen->width ? report->screen->width : DEFAULT_WIDTH);
@@ -52,7 +50,7 @@ static void print_totals(const struct report *report)
     screen_paragraph(report->screen, STYLE_PLAIN, 0, "%s %s%s: %s sample%s%s over %s",
                      format_amount(profile, totals->weight).text, what, part, format_count(count).text,
                      plural(count), count == totals->weight ? "" : " taken",
-                     format_seconds((double)profile->duration / 1e9).text);
+                     format_seconds((double)profile_span(profile).length / 1e9).text);
     free(part);
     free(what);
 }

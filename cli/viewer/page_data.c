@@ -41,13 +41,12 @@ static json_t *warnings_json(const struct profile *profile)
     return warnings;
 }
 
-/* The stretch of time that --from and --to leave, in microseconds. */
+/* In microseconds. */
 static json_t *span_json(const struct profile *profile)
 {
-    const struct selection *selection = &profile->selection;
-    uint64_t end = selection->to && selection->to < profile->duration ? selection->to : profile->duration;
-    uint64_t start = selection->from < end ? selection->from : end;
-    return json_pack("[II]", (json_int_t)(start / 1000), (json_int_t)(end / 1000) + 1);
+    struct time_span span = profile_span(profile);
+    return json_pack("[II]", (json_int_t)(span.start / 1000),
+                     (json_int_t)((span.start + span.length) / 1000) + 1);
 }
 
 json_t *page_data(struct profile *profile)

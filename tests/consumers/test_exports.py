@@ -60,6 +60,10 @@ def test_pprof_can_filter_by_label(threads, label, filters):
     assert flat and flat == function_weights(threads, "self", *filters)
 
 
+def test_pprof_of_a_range_lasts_as_long_as_that_range(threads):
+    assert "Duration: 250ms" in pprof(exported(threads, "out.pb.gz", "--from", "0.25", "--to", "0.5"), "-top")
+
+
 def test_pprof_has_lines(shop):
     filters = "--focus", "^label ", "--state", "interpreter"
     flat, _ = pprof_top(exported(shop, "lua.pb.gz", "--lua-only", *filters), "-sample_index=samples", "-lines")

@@ -44,6 +44,23 @@ def test_an_empty_file_says_so_and_info_makes_up_no_settings(tmp_path):
     assert "cut off, 0 B" in result.stdout and "Hz" not in result.stdout
 
 
+def test_an_empty_file_has_no_say_in_a_merge_and_no_mode_to_refuse_a_filter_by(tmp_path):
+    (tmp_path / "empty").touch()
+    whole = Crafted(mode="wall").sample("main").save(tmp_path / "whole")
+    info = whole.json("info", "empty")
+    assert (info["timer"], info["command"]) == ("perf", "app")
+    assert "is empty" in Capture(tmp_path / "empty").run("report", "--off-cpu").stderr
+
+
+def test_a_capture_that_lost_its_start_does_not_stretch_a_merge_back_to_1970(tmp_path):
+    crafted = Crafted().sample("main;damaged")
+    crafted.flush()
+    crafted.frames = [crafted.frames[0][:-1], crafted.frames[1], crafted.frames[0]]
+    damaged = crafted.save(tmp_path / "damaged")
+    info = Crafted().sample("main;whole").save(tmp_path / "whole").json("info", damaged.path)
+    assert (info["samples"], info["seconds"], info["started"]) == (2, 1, "2023-11-14T22:13:20Z")
+
+
 def test_a_damaged_frame_loses_only_what_depends_on_it(tmp_path):
     crafted = three_parts()
     crafted.frames[2] = crafted.frames[2][:20] + bytes([crafted.frames[2][20] ^ 1]) + crafted.frames[2][21:]

@@ -48,6 +48,10 @@ def test_the_summary_says_where_the_time_went(app):
     assert lines[7].endswith("string.gsub, under M.draw")
 
 
+def test_the_summary_of_a_range_gives_the_length_of_that_range(app):
+    assert "35 samples over 200 ms\n" in app.text("report", "--from", "0.4", "--to", "0.6")
+
+
 def test_every_function_has_its_states(app):
     walk = next(row for row in app.json("report", "--functions") if row["name"] == WALK)
     assert (walk["self_states"], walk["total_states"]) == ({"interpreter": 25}, {"interpreter": 25, "gc": 10})
