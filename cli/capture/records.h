@@ -247,6 +247,10 @@ enum capture_abort_flag {
     CAPTURE_ABORT_COMPILED = 1 << 5, /* it has a root trace now; the reason is about its other paths */
 };
 
+/* The reason that goes with CAPTURE_ABORT_JIT_OFF after jit.off(function). With any other, the whole VM has
+ * no compiler. */
+#define CAPTURE_REASON_FUNCTION_JIT_OFF "JIT compilation disabled for function"
+
 /* One abort if it is exact. Else the state of a loop or function that was seen in the interpreter. */
 struct capture_abort {
     uint64_t time;

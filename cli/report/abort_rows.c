@@ -78,6 +78,8 @@ static void count_events(struct counter *counter, const struct catalog *catalog)
 static void take_reason(struct abort_row *row, const struct capture_abort *record)
 {
     row->reason = copy_text(record->reason);
+    row->vm_jit_is_off =
+        record->flags & CAPTURE_ABORT_JIT_OFF && strcmp(record->reason, CAPTURE_REASON_FUNCTION_JIT_OFF) != 0;
     row->stop = record->stop;
     row->flags |= record->flags & (CAPTURE_ABORT_INFERRED | CAPTURE_ABORT_EXACT);
     row->parent_number = record->parent_number;

@@ -104,9 +104,7 @@ static void find_interpreted_code(struct evidence *evidence)
     struct overhead_tally tally;
     abort_rows_init(&tally.aborts, evidence->profile);
     const struct abort_row *heaviest = tally.aborts.rows.count ? tally.aborts.rows.items : NULL;
-    bool is_off =
-        heaviest && (heaviest->flags & CAPTURE_ABORT_JIT_OFF) && !strstr(heaviest->reason, "function");
-    if (is_off && clearly_above(evidence, interpreted, 0.1))
+    if (heaviest && heaviest->vm_jit_is_off && clearly_above(evidence, interpreted, 0.1))
         add_finding(evidence, "jit_off", interpreted,
                     format_text("Lua code is interpreted: %s.", heaviest->reason), "ljprof report --aborts");
     else if (heaviest && clearly_above(evidence, heaviest->weight, 0.05))

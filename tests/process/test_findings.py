@@ -89,3 +89,13 @@ def test_only_the_three_costliest_loops_are_found(findings):
 def test_incomplete_stacks_are_found_in_time_and_in_bytes(findings, mode, count, is_found):
     found = ("incomplete", count, "Many stacks are incomplete, so the totals of callers are too low.")
     assert findings(Crafted(mode).sample(f"[unknown: trace];{WALK}", count)) == [found] * is_found
+
+
+@pytest.mark.parametrize("argument, kind", [("", "jit_off"), ("spin", "not_compiled")])
+def test_a_real_jit_off_is_told_apart_for_the_vm_and_for_one_function(ljprof, argument, kind):
+    capture = ljprof.record_lua(f"""
+        local function spin() local x = 1 for i = 1, 1e6 do x = (x * 31 + i) % 65521 end end
+        jit.off({argument})
+        while os.clock() < 0.4 do spin() end
+    """)
+    assert [row["kind"] for row in capture.json("report", "--findings")] == [kind]
