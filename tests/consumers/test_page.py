@@ -9,6 +9,7 @@ from selenium.webdriver import Keys
 
 from browser import Page, exact
 from harness import wait_until
+from harness.crafted import Crafted
 from synthetic import synthetic_capture
 from truth import HOSTILE, exported, function_weights, share, split_label
 
@@ -160,6 +161,19 @@ def test_keys_lead_from_a_search_to_callers_and_callees(show, shop):
     assert page.text("#details h2") == "phase"
     page.press("s")
     assert page.rows("#line-rows .chosen")[0][-2:] == ["35", "local function phase(seconds, work, argument)"]
+
+
+def test_stepping_back_through_matches_starts_at_the_last(show, tmp_path):
+    crafted = Crafted().sample("step_one", 3).sample("step_two", 2).sample("step_three", 1)
+    page = show(crafted.save(tmp_path / "steps"), "#search=step")
+    page.press("N")
+    assert page.text("#details h2") == "step_three"
+
+
+def test_a_loop_that_reaches_blacklisted_code_is_not_called_blacklisted(show, tmp_path):
+    crafted = Crafted().abort("f (a.lua:1)@2", "blacklisted").sample("f (a.lua:1)")
+    [row] = show(crafted.save(tmp_path / "reaches"), "#tab=aborts").rows("#abort-rows .row")
+    assert row[4:6] == ["retrying", "reaches blacklisted code"]
 
 
 def assert_lines_agree(page, capture, *filters):

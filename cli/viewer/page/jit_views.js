@@ -116,7 +116,8 @@ export const renderAborts = cached(
         abortList.show(rankedAborts().length, (index) => {
             const { abort, weight } = rankedAborts()[index];
             const name = nameIn(abort);
-            const reason = `${abort.reason}${abort.inferred ? " (inferred)" : ""}`;
+            const words = abort.reason === "blacklisted" ? "reaches blacklisted code" : abort.reason;
+            const reason = `${words}${abort.inferred ? " (inferred)" : ""}`;
             return tableRow(
                 "",
                 ...weightCells(weight),

@@ -20,7 +20,8 @@ function stepOut() {
 function stepThroughMatches(direction) {
     const { sampled, total } = functionWeights();
     const found = sampled.filter((id) => matches()?.functions[id]).sort((a, b) => total[b] - total[a]);
-    const next = found.at((found.indexOf(view.selected) + direction) % found.length);
+    const current = found.indexOf(view.selected);
+    const next = found.at(current < 0 && direction < 0 ? -1 : (current + direction) % found.length);
     if (next === undefined) return;
     if (view.tab === "flame") showInFlameGraph(next);
     else adjust({ selected: next });
