@@ -267,3 +267,9 @@ def test_empty_and_cut_off_profiles_say_so(show, tmp_path):
     capture.path.write_bytes(capture.path.read_bytes()[:-20])
     page = show(capture)
     assert "cut off" in page.text("#warnings") and page.selected() == capture.info()["samples"]
+
+
+def test_many_warnings_leave_room_for_the_flame_graph(show, tmp_path):
+    (tmp_path / "empty").touch()
+    page = show(Crafted().sample("main", 7).save(tmp_path / "whole"), options=["empty"] * 40)
+    assert len(page.texts("#warnings p")) == 40 and page.hover_box(0.5, 1) == ("main", 7)
