@@ -83,6 +83,8 @@ static int run(const struct arguments *arguments)
     if (!view && option_given(arguments, "limit"))
         return usage_error(arguments,
                            "--collapsed prints every stack, and takes no --limit: narrow it with a filter");
+    if (view == &callers_view && !*option_text(arguments, "callers"))
+        return usage_error(arguments, "--callers needs a function's name");
     struct profile profile;
     int status = profile_load_arguments(&profile, arguments, view ? SELECT_FOLD_INTERNALS : 0);
     if (status == EXIT_DONE) {

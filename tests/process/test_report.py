@@ -134,6 +134,7 @@ def test_a_frame_pasted_as_a_pattern_gets_a_warning_and_an_escaped_one_matches(a
     (["--callers", "nobody"], 1, "no sampled function"), (["--live"], 1, "--mode alloc"),
     (["--l"], 2, "several options"), (["--collapsed", "-n", "1"], 2, "no --limit"),
     (["--slower-than", "5"], 1, "--zone-times"), (["--zone", "none"], 0, "filters leave no samples"),
+    (["--callers", ""], 2, "needs a function's name"),
 ])
 def test_a_wrong_request_says_what_to_do(app, words, status, message):
     result = app.run("report", *words, status=status)
