@@ -117,6 +117,11 @@ static void add_process(struct table *table, const struct report *report, const 
         table_cell(table, STYLE_DIM, "  thread %" PRIu64 " %s", row_count(thread, "tid"),
                    row_text(thread, "name"));
     }
+    if (json_array_size(threads) <= MOST_THREADS)
+        return;
+    for (int column = 0; column < 3; column++)
+        table_text(table, "");
+    table_cell(table, STYLE_DIM, "  ... and %zu more", json_array_size(threads) - MOST_THREADS);
 }
 
 static void print_processes(struct report report, const json_t *processes)

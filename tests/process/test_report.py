@@ -90,6 +90,13 @@ def test_threads_add_up_in_report_and_info(app):
     assert table(app.info()["processes"], "pid", "samples") == [(10, 95), (20, 5)]
 
 
+def test_info_says_how_many_threads_it_leaves_out(tmp_path):
+    crafted = Crafted()
+    for tid in range(11):
+        crafted.sample("main", thread=crafted.thread(tid=100 + tid))
+    assert crafted.save(tmp_path / "threads").text("info").endswith("... and 3 more\n")
+
+
 @pytest.mark.parametrize("filters, samples", [
     ("--pid 20", 5), ("--pid 10 --pid 20", 100), ("--thread worker", 5), ("--thread 10", 95),
     ("--state gc,builtin", 30), ("--zone frame", 60), ("--zone draw", 40), ("--focus ^walk", 35),
