@@ -7,6 +7,7 @@ enum {
     MAX_NESTING = 6,
     /* Keeps the work on a huge chunk linear. A temporary is rarely set so far from its use. */
     MAX_DISTANCE = 2000,
+    MAX_OPERAND_SIZE = 64, /* of the right side of an `and` or an `or` */
     NOWHERE = 0
 };
 
@@ -26,11 +27,27 @@ static bool overwrites(struct instruction instruction, uint32_t slot)
     return opcode_sets_a(opcode) && instruction.a == slot;
 }
 
+/* Whether `position` can be reached without the instruction at `write`, as in `a or b`. */
+static bool may_be_skipped(const struct prototype *prototype, uint32_t write, uint32_t position)
+{
+    for (uint32_t at = write - 1; at && write - at < MAX_OPERAND_SIZE; at--) {
+        uint32_t target = jump_target(prototype->code[at], at);
+        if (prototype->code[at].opcode == OP_JMP && target > write && target <= position)
+            return true;
+    }
+    return false;
+}
+
+/* The instruction that the slot's value is sure to come from. */
 static uint32_t last_write(const struct prototype *prototype, uint32_t slot, uint32_t position)
 {
     for (uint32_t at = position - 1; at && at < position && position - at < MAX_DISTANCE; at--) {
-        if (overwrites(prototype->code[at], slot))
-            return at;
+        struct instruction instruction = prototype->code[at];
+        /* At a jump, the slots from A on are free: this one is a variable of the loop that starts there. */
+        if ((instruction.opcode == OP_JMP || instruction.opcode == OP_ISNEXT) && instruction.a <= slot)
+            break;
+        if (overwrites(instruction, slot))
+            return may_be_skipped(prototype, at, position) ? NOWHERE : at;
     }
     return NOWHERE;
 }
@@ -106,7 +123,8 @@ static struct name destination(const struct prototype *prototype, uint32_t posit
             return name_of(variable);
         if (opcode == OP_GSET && next.a == slot)
             return name_of(prototype_string(prototype, next.d));
-        if (opcode >= OP_TSETV && opcode <= OP_TSETB && next.a == slot)
+        /* `Class.__index = Class` gives the table no name. */
+        if (opcode >= OP_TSETV && opcode <= OP_TSETB && next.a == slot && instruction_b(next) != slot)
             return indexed(prototype, at, nesting);
         if (opcode == OP_USETV && next.d == slot)
             return name_of(prototype_upvalue_name(prototype, next.a));
@@ -116,12 +134,6 @@ static struct name destination(const struct prototype *prototype, uint32_t posit
             break;
     }
     return no_name;
-}
-
-struct name name_of_slot(const struct prototype *prototype, uint32_t slot, uint32_t position)
-{
-    bool is_valid = prototype->code && position < prototype->shape.bytecode_count;
-    return is_valid ? slot_name(prototype, slot, position, 0) : no_name;
 }
 
 struct name name_of_destination(const struct prototype *prototype, uint32_t position)

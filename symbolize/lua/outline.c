@@ -73,11 +73,17 @@ static struct name current_target(const struct scope *scope)
     return scope->target < scope->target_count ? scope->targets[scope->target] : name_of(NULL);
 }
 
+static void end_statement(struct scope *scope)
+{
+    scope->target_count = scope->listed_count = 0;
+}
+
 static bool open_scope(struct parser *parser, enum scope_kind kind)
 {
     if (parser->scope == parser->scopes + MAX_DEPTH - 1)
         return false;
-    struct name table = kind == SCOPE_TABLE ? current_target(parser->scope) : name_of(NULL);
+    bool is_stored = kind == SCOPE_TABLE && starts_value(parser->previous);
+    struct name table = is_stored ? current_target(parser->scope) : name_of(NULL);
     struct scope *scope = ++parser->scope;
     *scope = (struct scope){.kind = kind, .function = NO_FUNCTION, .table = table, .item = 1};
     return true;
@@ -105,7 +111,7 @@ static bool read_function(struct parser *parser)
     bool is_statement = parser->token.kind == TOKEN_WORD;
     if (is_statement) {
         function.name = name_of(NULL);
-        parser->scope->target_count = 0;
+        end_statement(parser->scope);
     }
     for (; parser->token.kind == TOKEN_WORD || token_is(parser->token, ".") || token_is(parser->token, ":");
          advance(parser)) {
@@ -178,7 +184,7 @@ static void read_separator(struct scope *scope, bool is_comma)
         scope->target++;
         scope->listed_count++;
     } else {
-        scope->target_count = 0;
+        end_statement(scope);
     }
 }
 
@@ -198,7 +204,7 @@ static bool read_word(struct parser *parser)
     bool opens = is_one_of(token, (const char *[]){"do", "if", "repeat", NULL});
     if (opens ||
         is_one_of(token, (const char *[]){"return", "local", "for", "in", "while", "else", "elseif", NULL}))
-        parser->scope->target_count = 0;
+        end_statement(parser->scope);
     else if (token_is(token, "end") || token_is(token, "until"))
         close_scope(parser);
     else
@@ -210,8 +216,6 @@ static bool read_symbol(struct parser *parser)
 {
     switch (parser->token.size == 1 ? *parser->token.text : 0) {
     case '{':
-        if (!starts_value(parser->previous))
-            parser->scope->target_count = 0;
         return open_scope(parser, SCOPE_TABLE);
     case '[':
         return read_simple_index(parser) || open_scope(parser, SCOPE_BRACKETS);
@@ -243,8 +247,9 @@ void outline_init(struct outline *outline, const char *text, size_t size)
     *parser.scope = (struct scope){.kind = SCOPE_BLOCK, .function = NO_FUNCTION};
     lexer_init(&parser.lexer, text, size);
     for (advance(&parser); parser.token.kind != TOKEN_END; advance(&parser)) {
-        if (parser.token.kind != TOKEN_STRING &&
-            !(parser.token.kind == TOKEN_WORD ? read_word : read_symbol)(&parser))
+        if (parser.token.kind == TOKEN_STRING) /* it may end a call, as in `require "a".b` */
+            *last_listed(parser.scope) = name_of(NULL);
+        else if (!(parser.token.kind == TOKEN_WORD ? read_word : read_symbol)(&parser))
             break;
     }
     outline->line_count = parser.token.line;

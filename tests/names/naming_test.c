@@ -30,6 +30,13 @@ static const struct {
     {"setmetatable(x, {__index = function() end})", "__index"},
     {"local x = make{run = function() end}", "run"},
     {"getmetatable(x).__call = function() end", "__call"},
+    {"local list = {make{run = function() end}}", "run"},
+    {"local a, b = make{}, function() end", "b"},
+    {"require 'json'.encode = function() end", "encode"},
+    {"local a, b; (a or b).run = function() end", "run"},
+    {"(custom or usual).run = function() end", "run"},
+    {"routes[path or 'index'] = function() end", ""},
+    {"routes.index = custom or function() end", "routes.index"},
     {"routes['GET /cart'] = function() end", "routes[\"GET /cart\"]"},
     {"routes['cart'] = function() end", "routes.cart"},
     {"local ops = {['+'] = function() end}", "ops[\"+\"]"},
@@ -96,6 +103,26 @@ static void a_field_is_named_after_more_constants_than_an_operand_holds(void **s
     struct name name = name_of_destination(parent, position);
     assert_string_equal(name.text, "M.f300");
     prototype_release(parent);
+}
+
+static void a_stripped_parent_makes_no_name_up(void **state)
+{
+    static const char *const stripped[][2] = {
+        {"local Shape = {} Shape.__index = Shape function Shape.area() end", "area"},
+        {"local Shape = {} Shape.__index = Shape shape = Shape function Shape.area() end", "shape.area"},
+        {"local stale = a .. b .. c .. d .. 'stale' for key in next, t do M[key] = function() end end", ""}};
+    struct live_vm *vm = *state;
+    for (size_t i = 0; i < COUNT_OF(stripped); i++) {
+        lua_pushstring(vm->lua, stripped[i][0]);
+        lua_setglobal(vm->lua, "source");
+        live_vm_run(vm, "return loadstring(string.dump(loadstring(source), true))");
+        struct prototype *parent = live_vm_prototype(vm, live_vm_top_prototype(vm));
+        uint32_t position;
+        prototype_release(last_child(vm, parent, &position));
+        struct name name = name_of_destination(parent, position);
+        assert_string_equal(name.text, stripped[i][1]);
+        prototype_release(parent);
+    }
 }
 
 static void a_changed_source_names_nothing(void **state)
@@ -230,6 +257,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         LIVE_VM_TEST(source_and_parent_agree_on_every_form_of_definition),
         LIVE_VM_TEST(a_field_is_named_after_more_constants_than_an_operand_holds),
+        LIVE_VM_TEST(a_stripped_parent_makes_no_name_up),
         LIVE_VM_TEST(a_changed_source_names_nothing),
         LIVE_VM_TEST(a_stripped_function_is_found_in_its_source_only_if_no_other_fits),
         LIVE_VM_TEST(chunk_names_come_out_short_and_on_one_line),
