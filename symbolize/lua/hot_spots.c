@@ -15,16 +15,33 @@ static enum hot_spot_status status_of(enum opcode opcode, enum opcode counting)
     return opcode == counting + 1 ? HOT_SPOT_GIVEN_UP : HOT_SPOT_COMPILED;
 }
 
-/* A LOOP stands at or soon after its loop's start, where the jumps back go. */
+static bool is_plain_loop(enum opcode opcode)
+{
+    return opcode >= OP_LOOP && opcode <= OP_JLOOP;
+}
+
+static uint32_t after_previous_loop(const struct prototype *prototype, uint32_t position)
+{
+    while (position > 1 && !is_plain_loop(prototype->code[position - 1].opcode))
+        position--;
+    return position;
+}
+
+/* A LOOP stands at or soon after its loop's start, where the jumps back go; that of a `goto` stands just
+ * before its jump. `repeat ... until true` has no such jump, and must not take that of a loop around it. */
 static bool find_extent(const struct prototype *prototype, struct hot_spot *spot)
 {
+    uint32_t earliest = after_previous_loop(prototype, spot->position);
     for (uint32_t at = spot->position + 1;
          at < prototype->shape.bytecode_count && at - spot->position < MAX_LOOP_SIZE; at++) {
         struct instruction instruction = prototype->code[at];
         uint32_t target = jump_target(instruction, at);
+        bool is_goto = is_plain_loop(prototype->code[at - 1].opcode);
+        bool is_own = is_goto ? at == spot->position + 1 : target >= earliest;
         if ((instruction.opcode != OP_JMP && instruction.opcode != OP_UCLO) || target > spot->position ||
-            target < spot->first)
+            !is_own)
             continue;
+        earliest = target;
         spot->first = target;
         spot->last = at;
     }
@@ -41,7 +58,7 @@ static bool read_loop(const struct prototype *prototype, uint32_t at, struct hot
     struct instruction instruction = prototype->code[at];
     enum opcode opcode = instruction.opcode;
     *spot = (struct hot_spot){.position = at};
-    if (opcode >= OP_LOOP && opcode <= OP_JLOOP) {
+    if (is_plain_loop(opcode)) {
         spot->status = status_of(opcode, OP_LOOP);
         bool is_iterator =
             at + 1 < prototype->shape.bytecode_count && is_iterator_loop(prototype->code[at + 1].opcode);

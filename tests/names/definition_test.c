@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "symbolize/lua/hot_spots.h"
+#include "symbolize/memory.h"
 #include "tests/names/live_vm.h"
 
 static struct prototype *top_prototype(struct live_vm *vm)
@@ -123,6 +124,32 @@ static void compiling_changes_neither_identity_nor_loops(void **state)
     prototype_release(after);
 }
 
+static void a_block_that_never_repeats_is_no_loop(void **state)
+{
+    static const uint32_t lines[][2] = {{2, 6}, {8, 8}, {8, 9}};
+    struct live_vm *vm = *state;
+    live_vm_run(vm, "return function(x)\n"
+                    "  while x > 0 do\n"
+                    "    repeat\n"
+                    "      x = x - 1 if x == 5 then break end\n"
+                    "    until true\n"
+                    "  x = x - 1 end\n"
+                    "  ::again::\n"
+                    "  repeat x = x + 1 until x % 8 == 0\n"
+                    "  if x > 200 then return end goto again\n"
+                    "end");
+    struct prototype *prototype = top_prototype(vm);
+    size_t count;
+    struct hot_spot *spots = find_hot_spots(prototype, &count);
+    assert_int_equal(count, 1 + COUNT_OF(lines));
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+        assert_int_equal(prototype_line(prototype, spots[1 + i].first), lines[i][0]);
+        assert_int_equal(prototype_line(prototype, spots[1 + i].last), lines[i][1]);
+    }
+    free(spots);
+    prototype_release(prototype);
+}
+
 static void equal_stripped_functions_are_told_apart_alike_in_every_load(void **state)
 {
     struct live_vm *vm = *state;
@@ -146,6 +173,7 @@ int main(void)
         LIVE_VM_TEST(a_prototype_too_large_for_the_ring_keeps_its_name_and_lines),
         LIVE_VM_TEST(what_is_no_prototype_fails),
         LIVE_VM_TEST(compiling_changes_neither_identity_nor_loops),
+        LIVE_VM_TEST(a_block_that_never_repeats_is_no_loop),
         LIVE_VM_TEST(equal_stripped_functions_are_told_apart_alike_in_every_load),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
