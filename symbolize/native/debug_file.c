@@ -35,6 +35,16 @@ static uint32_t checksum(const struct elf_file *file)
     return (uint32_t)sum;
 }
 
+static bool is_linked_file(const struct elf_file *debug, const struct elf_file *binary,
+                           const struct module_identity *identity, uint32_t expected_checksum)
+{
+    /* A debug file in another folder may have the binary's own name. */
+    if (debug->status.st_dev == binary->status.st_dev && debug->status.st_ino == binary->status.st_ino)
+        return false;
+    /* A matching build id saves reading all of a large file. */
+    return elf_file_has_build_id(debug, identity) || checksum(debug) == expected_checksum;
+}
+
 static bool open_by_link(struct elf_file *debug, const char *root, const char *path,
                          const struct elf_file *binary, const struct module_identity *identity)
 {
@@ -48,9 +58,7 @@ static bool open_by_link(struct elf_file *debug, const char *root, const char *p
     for (size_t i = 0; link && slash && !debug->elf && i < COUNT_OF(places); i++) {
         char *candidate = format_text("%s%s%.*s%s/%s", root, places[i].before, (int)(slash - path), path,
                                       places[i].after, link);
-        /* A matching build id saves reading all of a large file. */
-        if (elf_file_open(debug, candidate) && !elf_file_has_build_id(debug, identity) &&
-            checksum(debug) != expected)
+        if (elf_file_open(debug, candidate) && !is_linked_file(debug, binary, identity, expected))
             elf_file_close(debug);
         free(candidate);
     }

@@ -20,7 +20,7 @@ struct native_module {
     struct module_location location;
     /* Closed once the symbols are read, so that any number of modules take no descriptors. */
     struct elf_file file;
-    bool stays_open, read_symbols, has_full_symbols;
+    bool stays_open, read_symbols;
     struct unwind_entries entries;
     struct symbol_table functions, stubs;
     struct function_name *names;
@@ -51,7 +51,6 @@ static void forget_symbols(struct native_module *module)
     unwind_entries_deinit(&module->entries);
     symbol_table_deinit(&module->functions);
     symbol_table_deinit(&module->stubs);
-    module->has_full_symbols = false;
 }
 
 void native_module_close(struct native_module *module)
@@ -104,9 +103,8 @@ static void read_symbols(struct native_module *module)
     if (module->read_symbols)
         return;
     module->read_symbols = true;
-    module->has_full_symbols =
-        symbol_table_read(&module->functions, &module->file, ".symtab") ||
-        (open_debug_file(module, &debug) && symbol_table_read(&module->functions, &debug, ".symtab"));
+    if (!symbol_table_read(&module->functions, &module->file, ".symtab") && open_debug_file(module, &debug))
+        symbol_table_read(&module->functions, &debug, ".symtab");
     symbol_table_read(&module->functions, &module->file, ".dynsym");
     unwind_entries_read(&module->entries, &module->file);
     symbol_table_sort(&module->functions, &module->entries);
@@ -118,12 +116,6 @@ static void read_symbols(struct native_module *module)
     elf_file_close(&debug);
     if (!module->stays_open)
         elf_file_close(&module->file);
-}
-
-bool native_module_has_full_symbols(struct native_module *module)
-{
-    read_symbols(module);
-    return module->has_full_symbols;
 }
 
 /* The text is NULL the first time, for the caller to fill in. */

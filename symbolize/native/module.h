@@ -35,8 +35,6 @@ const char *native_module_name(const struct native_module *module); /* "libc.so.
 const struct module_identity *native_module_identity(const struct native_module *module);
 /* Whether a file with the module's identity was found. */
 bool native_module_found(const struct native_module *module);
-/* Whether the file, or its separate debug file, names its local functions too. */
-bool native_module_has_full_symbols(struct native_module *module);
 
 /* The function that holds `address`: by symbol (demangled, "puts@plt" for a PLT entry), else by unwind
  * entry. The first call reads the symbols. Later ones are binary searches. */

@@ -76,8 +76,10 @@ static void read_stubs(struct symbol_table *stubs, const struct elf_file *file, 
     Elf_Data *code = elf_getdata(elf_file_section(file, section, &header), NULL);
     if (!code || !code->d_buf)
         return;
-    size_t size = header.sh_entsize == SHORT_STUB ? SHORT_STUB : LONG_STUB;
-    for (size_t at = 0; at + size <= code->d_size; at += size) {
+    /* Some linkers do not state the size. Then a short stub ends where the next one is found. */
+    for (size_t at = 0; at + SHORT_STUB <= code->d_size; at += SHORT_STUB) {
+        size_t size =
+            header.sh_entsize == SHORT_STUB || at + LONG_STUB > code->d_size ? SHORT_STUB : LONG_STUB;
         struct slot key = {.address =
                                slot_of_stub((const uint8_t *)code->d_buf + at, size, header.sh_addr + at)};
         const struct slot *slot =

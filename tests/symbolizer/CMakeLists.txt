@@ -14,7 +14,8 @@ add_test(NAME symbolizer_test COMMAND symbolizer_test)
 symbolizer_fixture(full)
 target_link_options(symbolizer_full PRIVATE -Wl,--build-id=0x0123456789abcdef -Wl,-z,ibtplt)
 add_custom_command(TARGET symbolizer_full POST_BUILD COMMAND ${CMAKE_OBJCOPY} --only-keep-debug full.so full.debug
-                   COMMAND ${CMAKE_OBJCOPY} --strip-all full.so stripped.so)
+                   COMMAND ${CMAKE_OBJCOPY} --strip-all full.so stripped.so
+                   COMMAND ${CMAKE_OBJCOPY} --add-gnu-debuglink=full.debug stripped.so linked_with_id.so)
 
 symbolizer_fixture(no_id)
 target_link_options(symbolizer_no_id PRIVATE -Wl,--build-id=none)

@@ -6,6 +6,7 @@ typedef int function(int);
 function exported, __exported_alias __attribute__((alias("exported")));
 function method __asm__("_ZN5shape4areaEi");
 function *find_hidden(void);
+pid_t (*call_and_take_address(void))(void);
 
 int exported(int number)
 {
@@ -29,6 +30,12 @@ function *find_hidden(void)
 int method(int number)
 {
     return number / 3;
+}
+
+/* That puts its stub in .plt.got, beside that of __cxa_finalize. */
+pid_t (*call_and_take_address(void))(void)
+{
+    return getpgrp() ? getpgrp : NULL;
 }
 
 /* Assembly with neither type nor size, and then code that nothing describes. */

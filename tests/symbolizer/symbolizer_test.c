@@ -137,7 +137,6 @@ static void a_stripped_function_is_named_by_its_unwind_entry(void **state)
     char *expected = format_text("stripped.so+0x%" PRIx64, hidden);
     assert_string_equal(function.name, expected);
     assert_true(function.nameless && function.start == hidden && function.size > 2);
-    assert_false(native_module_has_full_symbols(module));
     assert_memory_equal(native_module_bytes(module, hidden, 3), (void *)(loaded->record.bias + hidden), 3);
     assert_null(native_module_bytes(module, hidden, LARGEST_FIXTURE));
 
@@ -162,6 +161,28 @@ static void plt_stubs_are_named_after_their_targets(void **state)
     }
 }
 
+static void short_plt_stubs_are_told_apart_without_a_stated_size(void **state)
+{
+    struct loaded *loaded = *state;
+    struct elf_file file;
+    Elf64_Ehdr header;
+    Elf64_Shdr stubs;
+    copy(FIXTURES "no_id.so", "module.so");
+    assert_true(elf_file_open(&file, "module.so"));
+    assert_non_null(gelf_getehdr(file.elf, &header));
+    size_t index = elf_ndxscn(elf_file_section(&file, ".plt.got", &stubs));
+    elf_file_close(&file);
+    assert_true(index && stubs.sh_entsize == 8 && stubs.sh_size == 16);
+    stubs.sh_entsize = 0;
+    int descriptor = open("module.so", O_WRONLY | O_CLOEXEC);
+    assert_true(pwrite(descriptor, &stubs, sizeof stubs, (off_t)(header.e_shoff + index * sizeof stubs)) > 0);
+    close(descriptor);
+
+    load(loaded, "./module.so");
+    assert_name(loaded, getpid(), stubs.sh_addr, "getpgrp@plt");
+    assert_name(loaded, getpid(), stubs.sh_addr + 8, "__cxa_finalize@plt");
+}
+
 static void the_executable_and_the_vdso_are_found(void **state)
 {
     struct loaded *loaded = *state;
@@ -181,6 +202,16 @@ static void a_debug_link_is_followed_only_to_the_right_file(void **state)
     assert_name(loaded, getpid(), address_of_hidden(loaded), NULL);
     assert_int_equal(mkdir(".debug", 0700), 0);
     copy(FIXTURES "no_id.debug", ".debug/no_id.debug");
+    assert_name(loaded, getpid(), address_of_hidden(loaded), "hidden");
+}
+
+static void a_debug_file_may_have_the_name_of_its_binary(void **state)
+{
+    struct loaded *loaded = *state;
+    copy(FIXTURES "linked_with_id.so", "full.debug");
+    load(loaded, "./full.debug");
+    assert_int_equal(mkdir(".debug", 0700), 0);
+    copy(FIXTURES "full.debug", ".debug/full.debug");
     assert_name(loaded, getpid(), address_of_hidden(loaded), "hidden");
 }
 
@@ -271,6 +302,17 @@ static void a_set_opens_a_module_once_and_retries_for_another_process(void **sta
     module_set_deinit(&set);
 }
 
+static void a_set_does_not_grow_with_the_processes_that_lack_a_file(void **state)
+{
+    struct loaded *loaded = *state;
+    struct module_set set = {0};
+    load(loaded, "");
+    struct native_module *module = module_set_open(&set, ENDED_PROCESS, &loaded->record, loaded->size);
+    assert_false(native_module_found(module));
+    assert_ptr_equal(module_set_open(&set, ENDED_PROCESS - 1, &loaded->record, loaded->size), module);
+    module_set_deinit(&set);
+}
+
 static int enter_new_folder(void **state)
 {
     char folder[] = FIXTURES "scratch-XXXXXX";
@@ -304,13 +346,16 @@ int main(void)
         TEST(a_symbol_table_names_every_kind_of_function),
         TEST(a_stripped_function_is_named_by_its_unwind_entry),
         TEST(plt_stubs_are_named_after_their_targets),
+        TEST(short_plt_stubs_are_told_apart_without_a_stated_size),
         TEST(the_executable_and_the_vdso_are_found),
         TEST(a_debug_link_is_followed_only_to_the_right_file),
+        TEST(a_debug_file_may_have_the_name_of_its_binary),
         TEST(a_debug_file_is_found_by_its_build_id),
         TEST(a_replaced_file_gives_no_names),
         TEST(a_damaged_file_gives_the_right_name_or_none),
         TEST(a_fifo_in_a_modules_place_is_not_opened),
         TEST(a_set_opens_a_module_once_and_retries_for_another_process),
+        TEST(a_set_does_not_grow_with_the_processes_that_lack_a_file),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
