@@ -49,6 +49,11 @@ static inline uint32_t jump_target(struct instruction instruction, uint32_t posi
     return position + 1 + instruction.d - 0x8000;
 }
 
+static inline bool opcode_is_tail_call(enum opcode opcode)
+{
+    return opcode == OP_CALLT || opcode == OP_CALLMT;
+}
+
 /* One build's numbers. */
 struct opcode_map {
     uint8_t opcodes[256];

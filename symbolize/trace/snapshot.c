@@ -91,6 +91,7 @@ static uint32_t read_frames(struct snapshot_reader *reader, struct snapshot_fram
     return count;
 }
 
+/* A builtin, or a function whose bytecode holds the frame's PC. */
 static uint16_t frame_function(const struct snapshot_reader *reader, const struct snapshot_frame *frame)
 {
     const struct trace *trace = reader->trace;
@@ -102,7 +103,9 @@ static uint16_t frame_function(const struct snapshot_reader *reader, const struc
     const struct function *function = &trace->functions[by_constant];
     if (by_pc == NO_FUNCTION)
         return function->builtin_id ? by_constant : NO_FUNCTION;
-    return function->bytecode == trace->functions[by_pc].bytecode ? by_constant : by_pc;
+    bool is_same_code = function->bytecode == trace->functions[by_pc].bytecode &&
+                        function->bytecode_count == trace->functions[by_pc].bytecode_count;
+    return is_same_code ? by_constant : by_pc;
 }
 
 static uint16_t vararg_count(const struct function *function, const struct snapshot_frame *frame)

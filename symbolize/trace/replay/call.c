@@ -29,8 +29,7 @@ static uint16_t function_of_value(const struct replay *replay, uint32_t value, u
 
 static bool is_tail_call(const struct replay *replay)
 {
-    return replay->prototype &&
-           (replay->instruction.opcode == OP_CALLT || replay->instruction.opcode == OP_CALLMT);
+    return replay->prototype && opcode_is_tail_call(replay->instruction.opcode);
 }
 
 /* A vararg function has moved up, above its arguments. */

@@ -67,7 +67,8 @@ static bool move_to(struct replay *replay, uint32_t activation, uint32_t positio
     return true;
 }
 
-/* RETF names the call below the trace's frames that it returns to. */
+/* RETF names the call below the trace's frames that it returns to. That is never a tail call, which
+ * would return again within the same step. */
 static bool move_below_trace(struct replay *replay)
 {
     const struct ir_entry *entry = ir_at(replay->ir, replay->state.cursor);
@@ -79,8 +80,9 @@ static bool move_below_trace(struct replay *replay)
     memset(replay->state.slots, 0, sizeof replay->state.slots);
     struct activation base = {
         .function = function, .base = frame_overhead(replay->trace), .vararg_count = UNKNOWN_COUNT};
-    return move_to(replay, activation_intern(replay->trace, base),
-                   (uint32_t)((pc - replay->trace->functions[function].bytecode) / sizeof(uint32_t)));
+    uint32_t position = (uint32_t)((pc - replay->trace->functions[function].bytecode) / sizeof(uint32_t));
+    return move_to(replay, activation_intern(replay->trace, base), position) &&
+           !opcode_is_tail_call(replay->instruction.opcode);
 }
 
 void step_return(const struct replay *replay, const struct operands *results, uint16_t count)
@@ -109,7 +111,7 @@ void replay_take_results(const struct replay *replay, const struct operands *res
     struct replay next = *replay;
     if (!replay->prototype) {
         return_through_builtin(replay, results, count);
-    } else if (opcode == OP_CALLT || opcode == OP_CALLMT) {
+    } else if (opcode_is_tail_call(opcode)) {
         step_return(replay, results, count);
     } else if (opcode >= OP_CALLM && opcode <= OP_ITERN) {
         store_results(&next, results, count);

@@ -115,10 +115,8 @@ void replay_offer(const struct replay *replay, unsigned extra_cost)
         node->edges.count = 0;
         enqueue(search, node);
     }
-    if (cost == node->cost && search->current.from) {
-        node->edges.items = reallocate(node->edges.items, ++node->edges.count, sizeof *node->edges.items);
-        node->edges.items[node->edges.count - 1] = search->current;
-    }
+    if (cost == node->cost && search->current.from)
+        *ARRAY_PUSH(node->edges) = search->current;
 }
 
 static void offer_start(struct search *search, struct node *from, uint32_t snapshot, unsigned cost)
