@@ -1,9 +1,11 @@
 /* Reads the builtins' names from the scripts by which LuaJIT registers its libraries:
  *
  *   script = first-id first-assembly-slot table-size item* END
- *   item   = tag<0xc0 name       a builtin, which takes the next id; the tag's low six bits are the name's
- * length | 0xc0+length text    | LUA length name prototype | NUMBER 8-bytes | COPY slot | SET | LAST_CLOSURE
+ *   item   = kind+length name    below 0xc0: a builtin, which takes the next id
  *          | SKIP_ID             a builtin that is in no table
+ *          | 0xc0+length text
+ *          | LUA length name prototype
+ *          | NUMBER 8-bytes | COPY slot | SET | LAST_CLOSURE
  */
 #include <stdio.h>
 

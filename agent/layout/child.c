@@ -43,9 +43,11 @@ static bool arm_deadline(unsigned milliseconds)
     const uint64_t default_action[4] = {0};
     struct itimerval deadline = {
         .it_value = {milliseconds / 1000, (suseconds_t)(milliseconds % 1000) * 1000}};
+    /* In this order: one that was sent to the process group must not reach the host's handler. */
+    if (syscall(SYS_rt_sigaction, SIGALRM, default_action, NULL, sizeof(uint64_t)) != 0)
+        return false;
     set_blocked_signals(~(UINT64_C(1) << (SIGALRM - 1)));
-    return syscall(SYS_rt_sigaction, SIGALRM, default_action, NULL, sizeof(uint64_t)) == 0 &&
-           syscall(SYS_setitimer, ITIMER_REAL, &deadline, NULL) == 0;
+    return syscall(SYS_setitimer, ITIMER_REAL, &deadline, NULL) == 0;
 }
 
 static void close_descriptors(void)
