@@ -105,7 +105,7 @@ static const char *jit_off_reason(const struct decoded_vm *vm, const struct prot
 {
     if (!vm->build->description.layout.has_jit)
         return "JIT compilation disabled in this build of LuaJIT";
-    return prototype->shape.flags & PROTOTYPE_JIT_OFF ? "JIT compilation disabled for function"
+    return prototype->shape.flags & PROTOTYPE_JIT_OFF ? CAPTURE_REASON_FUNCTION_JIT_OFF
                                                       : "JIT compilation disabled for the whole VM";
 }
 
