@@ -234,8 +234,7 @@ static void mark_targets(struct analysis *analysis)
 {
     const struct interpreter_code *code = &analysis->code;
     for (const struct instruction *branch = code->instructions; branch->offset < code->size; branch++) {
-        bool branches = branch->operation >= OPERATION_CALL && branch->operation <= OPERATION_JUMP_IF_OTHER;
-        const struct instruction *target = branches ? branch_target(code, branch) : NULL;
+        const struct instruction *target = is_branch(branch) ? branch_target(code, branch) : NULL;
         bool *marks = branch->operation == OPERATION_CALL ? analysis->is_called : analysis->is_jumped_to;
         if (target)
             marks[index_of(analysis, target)] = true;

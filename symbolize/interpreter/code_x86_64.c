@@ -97,29 +97,79 @@ static struct instruction reduce(csh capstone, const cs_insn *decoded, const uin
     return out;
 }
 
+enum {
+    LONGEST_INSTRUCTION = 15,
+    KNOWN_ENCODINGS = 8191
+};
+
+static uint32_t extend_hash(uint32_t hash, uint8_t byte)
+{
+    return (hash * 257 + byte + 1) % KNOWN_ENCODINGS;
+}
+
+/* Capstone takes much of a start's time, and most of the interpreter's instructions are repeats. `known` has
+ * the offset of each by the hash of its bytes. No instruction begins with another, so any match is the right
+ * one. */
+static bool repeat_known(const struct interpreter_code *code, const uint8_t *bytes, const uint32_t *known,
+                         uint32_t offset, struct instruction *out)
+{
+    uint32_t hash = 0;
+    for (uint32_t size = 1; size <= LONGEST_INSTRUCTION && size <= code->size - offset; size++) {
+        hash = extend_hash(hash, bytes[offset + size - 1]);
+        const struct instruction *same = instruction_at(code, known[hash]);
+        if (!same || same->size != size || memcmp(bytes + same->offset, bytes + offset, size) != 0)
+            continue;
+        *out = *same;
+        out->offset = offset;
+        if (is_branch(out) && out->to.kind == OPERAND_CONSTANT)
+            out->to.value += offset - same->offset;
+        return true;
+    }
+    return false;
+}
+
+static void make_known(const uint8_t *bytes, uint32_t *known, const struct instruction *instruction)
+{
+    uint32_t hash = 0;
+    for (uint32_t i = 0; i < instruction->size; i++)
+        hash = extend_hash(hash, bytes[instruction->offset + i]);
+    known[hash] = instruction->offset;
+}
+
 static bool decode_all(struct interpreter_code *code, csh capstone, const uint8_t *bytes)
 {
     uint8_t numbers[X86_REG_ENDING];
     number_registers(numbers);
     cs_insn *decoded = cs_malloc(capstone);
-    ARRAY(struct instruction) list = {0};
-    size_t left = code->size;
-    uint64_t offset = 0;
-    while (decoded && cs_disasm_iter(capstone, &bytes, &left, &offset, decoded)) {
-        code->index_at[decoded->address] = (int32_t)list.count;
-        *ARRAY_PUSH(list) = reduce(capstone, decoded, numbers);
+    uint32_t *known = allocate(KNOWN_ENCODINGS, sizeof *known);
+    uint32_t offset = 0;
+    while (decoded && offset < code->size) {
+        struct instruction *instruction = &code->instructions[code->count];
+        if (!repeat_known(code, bytes, known, offset, instruction)) {
+            const uint8_t *next = bytes + offset;
+            if (!cs_disasm_iter(capstone, &next, &(size_t){code->size - offset}, &(uint64_t){offset},
+                                decoded))
+                break;
+            *instruction = reduce(capstone, decoded, numbers);
+            make_known(bytes, known, instruction);
+        }
+        code->index_at[offset] = (int32_t)code->count++;
+        offset += instruction->size;
     }
+    free(known);
     cs_free(decoded, 1);
-    code->count = list.count;
-    for (int i = 0; i < CODE_LOOKAHEAD; i++)
-        *ARRAY_PUSH(list) = (struct instruction){.offset = code->size, .operation = OPERATION_TRAP};
-    code->instructions = list.items;
-    return left == 0;
+    for (size_t i = 0; i < CODE_LOOKAHEAD; i++)
+        code->instructions[code->count + i] =
+            (struct instruction){.offset = code->size, .operation = OPERATION_TRAP};
+    return offset == code->size;
 }
 
 bool interpreter_code_init(struct interpreter_code *code, const uint8_t *bytes, uint32_t size)
 {
-    *code = (struct interpreter_code){.size = size, .index_at = allocate(size, sizeof *code->index_at)};
+    *code = (struct interpreter_code){.size = size,
+                                      .instructions =
+                                          allocate(size + (size_t)CODE_LOOKAHEAD, sizeof *code->instructions),
+                                      .index_at = allocate(size, sizeof *code->index_at)};
     memset(code->index_at, -1, size * sizeof *code->index_at);
     csh capstone;
     if (cs_open(CS_ARCH_X86, CS_MODE_64, &capstone) != CS_ERR_OK)

@@ -102,6 +102,11 @@ static inline bool is_memory(struct operand operand, unsigned base, int64_t disp
            operand.value == displacement;
 }
 
+static inline bool is_branch(const struct instruction *instruction)
+{
+    return instruction->operation >= OPERATION_CALL && instruction->operation <= OPERATION_JUMP_IF_OTHER;
+}
+
 static inline bool does_to(const struct instruction *instruction, enum operation operation, unsigned number)
 {
     return instruction->operation == operation && is_register(instruction->to, number);
