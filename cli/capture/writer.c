@@ -11,7 +11,9 @@
 #include <zstd.h>
 
 enum {
-    FRAME_TARGET_SIZE = 256 << 10,
+    /* zstd's memory follows the largest frame, so with a high limit the recorder would grow when the load
+     * does. */
+    FRAME_TARGET_SIZE = 60 << 10,
     MAX_STREAM_ROWS = 16384,
     COMPRESSION_LEVEL = 3,
     /* For at most 3 MB and 12 MB. */
