@@ -177,10 +177,16 @@ void calibrate_snapshots(struct scratch *scratch)
     if (!scratch_number(scratch, "compiled"))
         return;
     bool agree = snapshots_agree(scratch);
+    /* On a copy: the child may be ended at any point, and what is in the layout then stands. */
+    struct vm_layout trial = *layout;
+    scratch->layout = &trial;
     for (enum snapshot_format format = 0; !agree && format < SNAPSHOT_FORMAT_COUNT; format++) {
-        apply_snapshot_format(layout, format);
+        apply_snapshot_format(&trial, format);
         agree = snapshots_agree(scratch);
     }
+    scratch->layout = layout;
+    if (agree)
+        *layout = trial;
     confirm(scratch, &layout->trace.snapshots, agree);
     settle(scratch, &layout->trace.link_type, 1, SEEN(find_trace(scratch, 1), LINKS_TO_ITSELF),
            SEEN(find_trace(scratch, 3), LINKS_TO_ROOT));
