@@ -19,7 +19,7 @@ end
 local function collect_over_dead_frames(x)
   collectgarbage()
   if x == 0 then
-    local _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _
+    print(x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x)
   end
   return x + 1
 end
