@@ -79,17 +79,50 @@ struct native_module *module_set_open(struct module_set *set, pid_t pid, const s
     return module;
 }
 
+static void entry_free(struct module_set_entry *entry)
+{
+    native_module_close(entry->found);
+    for (size_t i = 0; i < entry->missing.count; i++)
+        native_module_close(entry->missing.items[i].module);
+    free(entry->missing.items);
+    free(entry->key);
+    free(entry);
+}
+
 void module_set_deinit(struct module_set *set)
 {
     struct module_set_entry *entry = set->entries, *next = NULL;
     HASH_CLEAR(hh, set->entries);
     for (; entry; entry = next) {
         next = entry->hh.next;
-        native_module_close(entry->found);
-        for (size_t i = 0; i < entry->missing.count; i++)
-            native_module_close(entry->missing.items[i].module);
-        free(entry->missing.items);
-        free(entry->key);
-        free(entry);
+        entry_free(entry);
     }
+}
+
+bool module_set_is_crowded(const struct module_set *set)
+{
+    enum {
+        SPARE_MODULES = 128
+    };
+    return HASH_COUNT(set->entries) > set->kept + SPARE_MODULES;
+}
+
+void module_set_sweep(struct module_set *set,
+                      bool (*is_in_use)(const struct native_module *module, const void *context),
+                      const void *context)
+{
+    struct module_set_entry *entry = set->entries, *next = NULL;
+    HASH_CLEAR(hh, set->entries);
+    for (; entry; entry = next) {
+        next = entry->hh.next;
+        bool stays = entry->found && is_in_use(entry->found, context);
+        for (size_t i = 0; i < entry->missing.count; i++)
+            stays |= is_in_use(entry->missing.items[i].module, context);
+        unsigned key_size = entry->hh.keylen;
+        if (stays)
+            HASH_ADD_KEYPTR(hh, set->entries, entry->key, key_size, entry);
+        else
+            entry_free(entry);
+    }
+    set->kept = HASH_COUNT(set->entries);
 }

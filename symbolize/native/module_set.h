@@ -8,9 +8,18 @@ struct module_set_entry;
 /* Empty when zeroed. */
 struct module_set {
     struct module_set_entry *entries;
+    size_t kept; /* by the last sweep */
 };
 
 /* As native_module_open(), but the set owns the module. The same file gives the same pointer. */
 struct native_module *module_set_open(struct module_set *set, pid_t pid, const struct record_module *record,
                                       size_t record_size);
 void module_set_deinit(struct module_set *set);
+
+/* Whether so many have been opened since the last sweep that another is worth its time. */
+bool module_set_is_crowded(const struct module_set *set);
+
+/* Closes the modules that are not in use. */
+void module_set_sweep(struct module_set *set,
+                      bool (*is_in_use)(const struct native_module *module, const void *context),
+                      const void *context);

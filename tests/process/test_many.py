@@ -2,9 +2,10 @@
 
 import os
 import resource
+import shutil
 
 import pytest
-from harness import assert_share
+from harness import assert_share, compile_c
 from harness.programs import HOST, LATE_HOST, WORK
 
 
@@ -129,3 +130,33 @@ def test_a_program_started_after_a_change_of_user_is_reported_as_missing(unprivi
     ljprof.program = unprivileged_ljprof.program
     capture = ljprof.record([*drop, "env", "luajit", "-e", code])
     assert ("changed its user" in capture.process.stderr, capture.stacks().under("work") > 0) == (is_root, not is_root)
+
+
+def test_libraries_that_are_loaded_without_end_keep_their_names_and_are_closed_again(ljprof):
+    filler = "".join(f"void filler_{number}(void) {{}}" for number in range(1000))
+    for name in "even", "odd":
+        compile_c(f"{filler} void {name}(void) {{ for (volatile int i = 0; i < 1000000; i++); }}",
+                  ljprof.folder / f"{name}.so", "-O0")
+    for number in range(600):
+        shutil.copy(ljprof.folder / ("odd.so" if number % 2 else "even.so"), ljprof.folder / f"{number}.so")
+    capture = ljprof.record_lua("""
+        local ffi = require("ffi")
+        ffi.cdef("void even(void); void odd(void);")
+        local function calls_even(library) library.even() return true end
+        local function calls_odd(library) library.odd() return true end
+        local recorder = io.open("/proc/self/status"):read("*a"):match("PPid:%s*(%d+)")
+        jit.off()
+        for number = 0, 599 do
+          if number == 0 or number == 200 or number == 599 then
+            os.execute("sleep 0.3; grep RssAnon /proc/" .. recorder .. "/status")
+          end
+          local call = number % 2 == 0 and calls_even or calls_odd
+          call(ffi.load("./" .. number .. ".so"))
+          collectgarbage()
+        end
+    """, "-F", 5000)
+    first, middle, last = map(int, capture.process.stdout.split()[1::3])
+    assert last - middle < (middle - first) / 2
+    stacks = capture.stacks()
+    assert stacks.under("calls_even", "even") > 100 and stacks.under("calls_odd", "odd") > 100
+    assert stacks.under("calls_even", "odd") == stacks.under("calls_odd", "even") == 0

@@ -23,8 +23,7 @@ void naming_deinit(struct naming *naming)
     HASH_CLEAR(hh, naming->c_functions);
     while (function) {
         struct c_function *next = function->hh.next;
-        free((void *)function->function.name);
-        free(function);
+        c_function_free(function);
         function = next;
     }
     for (size_t i = 0; i < naming->wanted.count; i++)

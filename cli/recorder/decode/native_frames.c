@@ -1,6 +1,7 @@
 #include "cli/recorder/decode/native_frames.h"
 
 #include "cli/recorder/decode/locations.h"
+#include "cli/recorder/decode/module_sweep.h"
 
 enum decode_result module_define(struct decoder_stream *stream, const void *payload, size_t size)
 {
@@ -13,6 +14,7 @@ enum decode_result module_define(struct decoder_stream *stream, const void *payl
         .start = record->start,
         .end = record->end,
         .holds_vm = record->holds_vm};
+    modules_sweep_if_crowded(stream->decoder);
     stream->module_definitions++;
     change_epoch(stream);
     return DECODE_DONE;
@@ -145,4 +147,10 @@ void c_function_rename(struct decoder *decoder, struct c_function *function, con
     function->lua_name = *name;
     if (decoder->writer)
         write_function(decoder, &function->module, function->function);
+}
+
+void c_function_free(struct c_function *function)
+{
+    free((void *)function->function.name);
+    free(function);
 }

@@ -30,3 +30,4 @@ capture_id c_function_location(struct decoder_stream *stream, struct decoded_vm 
                                struct sample_frame frame, const struct sample_frame *callee, bool *merged);
 
 void c_function_rename(struct decoder *decoder, struct c_function *function, const struct name *name);
+void c_function_free(struct c_function *function);
