@@ -15,7 +15,6 @@ static uint32_t read_changes(struct reader *reader, const struct vm_layout *layo
     uint32_t reference_size = layout->gc64 ? 8 : 4;
     uint32_t count = 0;
     for (uint32_t i = 0; i < PENALTY_SLOTS; i++, cache += 2 * reference_size) {
-        reader_expect_live(reader, cache);
         vm_address pc = read_ref(reader, layout, cache);
         if (!pc)
             break;
@@ -30,10 +29,8 @@ static uint32_t read_changes(struct reader *reader, const struct vm_layout *layo
 static bool jit_is_off(struct reader *reader, const struct vm_layout *layout, vm_address jit)
 {
     uint32_t flags = layout->has_jit ? JIT_FLAG_ON : 0;
-    if (layout->features & VM_FEATURE_PENALTIES) {
-        reader_expect_live(reader, member(jit, layout->jit.flags));
+    if (layout->features & VM_FEATURE_PENALTIES)
         reader_copy(reader, member(jit, layout->jit.flags), &flags, sizeof flags);
-    }
     return !(flags & JIT_FLAG_ON);
 }
 

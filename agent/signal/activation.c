@@ -22,15 +22,6 @@ static vm_address *recent_thread(struct walker *walker, vm_address thread)
     return &walker->recent_threads[(thread * UINT64_C(0x9e3779b97f4a7c15) >> 40) % WALKER_RECENT_THREADS];
 }
 
-void activation_expect_live(struct walk *walk, const struct vm_layout *layout, vm_address c_frame)
-{
-    vm_address thread = read_ref(walk->reader, layout, member(c_frame, layout->c_frame.thread));
-    reader_expect_live(walk->reader, thread);
-    if (read_u8(walk->reader, member(thread, layout->object.type)) == OBJECT_THREAD)
-        reader_expect_live(walk->reader,
-                           read_ref(walk->reader, layout, member(thread, layout->thread.global)));
-}
-
 bool activation_open(struct walk *walk, const struct vm_build *build, vm_address c_frame,
                      struct activation *out)
 {

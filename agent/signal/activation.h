@@ -11,9 +11,6 @@ enum {
 /* Returns the build whose interpreter holds `pc`, or NULL. */
 const struct vm_build *build_of_interpreter(const struct process_view *process, vm_address pc);
 
-/* For a C frame that is certain to be in use: its thread and VM are then live. */
-void activation_expect_live(struct walk *walk, const struct vm_layout *layout, vm_address c_frame);
-
 /* Fills in the activation that has this C frame. Returns false if that names no Lua thread. */
 bool activation_open(struct walk *walk, const struct vm_build *build, vm_address c_frame,
                      struct activation *out);

@@ -32,24 +32,17 @@ static uint32_t trace_capacity(struct reader *reader, const struct activation *a
 {
     if (!(activation->layout->features & VM_FEATURE_TRACES))
         return 0;
-    vm_address address = jit_member(activation, activation->layout->jit.trace_capacity);
-    reader_expect_live(reader, address);
-    uint32_t capacity = read_u32(reader, address);
+    uint32_t capacity = read_u32(reader, jit_member(activation, activation->layout->jit.trace_capacity));
     return capacity <= MAX_TRACES ? capacity : 0;
 }
 
-static vm_address trace_entry(struct reader *reader, const struct activation *activation, uint32_t number)
+vm_address trace_numbered(struct reader *reader, const struct activation *activation, uint32_t number)
 {
     const struct vm_layout *layout = activation->layout;
     if (!number || number >= trace_capacity(reader, activation))
         return 0;
     vm_address traces = read_u64(reader, jit_member(activation, layout->jit.traces));
-    return traces + (vm_address)number * (layout->gc64 ? 8 : 4);
-}
-
-vm_address trace_numbered(struct reader *reader, const struct activation *activation, uint32_t number)
-{
-    return read_ref(reader, activation->layout, trace_entry(reader, activation, number));
+    return read_ref(reader, layout, traces + (vm_address)number * (layout->gc64 ? 8 : 4));
 }
 
 static vm_address code_of(struct reader *reader, const struct vm_layout *layout, vm_address trace)
@@ -57,15 +50,11 @@ static vm_address code_of(struct reader *reader, const struct vm_layout *layout,
     return trace ? read_u64(reader, member(trace, layout->trace.code)) : 0;
 }
 
-/* Only while a trace runs: the compiler moves the list of traces. */
 static vm_address trace_if_holding(struct reader *reader, const struct activation *activation,
                                    uint32_t number, vm_address pc)
 {
     const struct vm_layout *layout = activation->layout;
-    vm_address entry = trace_entry(reader, activation, number);
-    reader_expect_live(reader, entry);
-    vm_address trace = read_ref(reader, layout, entry);
-    reader_expect_live(reader, trace);
+    vm_address trace = trace_numbered(reader, activation, number);
     bool holds = trace && pc - code_of(reader, layout, trace) <
                               read_u32(reader, member(trace, layout->trace.code_size));
     return holds ? trace : 0;

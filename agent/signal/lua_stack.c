@@ -1,6 +1,5 @@
 #include "agent/signal/lua_stack.h"
 
-#include "agent/signal/moved_stack.h"
 #include "agent/signal/plain_callers.h"
 
 struct lua_position lua_frame_at(struct reader *reader, const struct vm_layout *layout, vm_address base)
@@ -109,10 +108,8 @@ vm_address lua_stack_walk_callers(struct walk *walk, const struct activation *ac
                                   struct lua_position top)
 {
     struct lua_position position = top;
-    vm_address lowest = walk->finished ? 0 : lowest_intact_slot(walk->reader, activation, top.base);
     while (top.base - position.base < MAX_LUA_STACK_SIZE) {
-        if (lowest)
-            add_plain_callers(walk, activation, lowest, &position);
+        add_plain_callers(walk, activation, &position);
         if (walk->finished)
             return position.base;
         enum lua_step step = lua_frame_step(walk->reader, activation->layout, &position);

@@ -61,27 +61,6 @@ static bool bounds_agree(struct reader *reader, const struct activation *activat
     return slots * 8 - size <= STACK_RESERVE;
 }
 
-static bool is_in_bounds(struct reader *reader, const struct activation *activation, vm_address start,
-                         vm_address end, vm_address base)
-{
-    return base >= start && base <= end + STACK_RESERVE && bounds_agree(reader, activation, end - start);
-}
-
-/* An allocator writes its links over the start of what it frees: at last over the thread, which is in the
- * first slot. */
-vm_address lowest_intact_slot(struct reader *reader, const struct activation *activation, vm_address base)
-{
-    enum {
-        LINKS_SIZE = 48
-    };
-    const struct vm_layout *layout = activation->layout;
-    vm_address start = read_ref(reader, layout, member(activation->thread, layout->thread.stack));
-    vm_address end = read_ref(reader, layout, member(activation->thread, layout->thread.max_stack));
-    bool is_intact = is_in_bounds(reader, activation, start, end, base) &&
-                     untag(read_ref(reader, layout, start)) == activation->thread;
-    return is_intact ? start + LINKS_SIZE : 0;
-}
-
 /* L->stack is new already. The code that moves it has the old address, or the distance, in some register.
  * Other values may lead to a frame as well. The right one fits the old L->maxstack while that is still there;
  * after that it is the highest, as the others point into the old stack. */
@@ -113,10 +92,12 @@ vm_address base_in_moved_stack(const struct walk *walk, const struct activation 
     vm_address start = read_ref(walk->reader, layout, member(activation->thread, layout->thread.stack));
     vm_address end = read_ref(walk->reader, layout, member(activation->thread, layout->thread.max_stack));
     vm_address bottom = member(start, function_slot_distance(layout));
+    bool is_in_bounds =
+        base >= start && base <= end + STACK_RESERVE && bounds_agree(walk->reader, activation, end - start);
 
     /* The allocator's links in a freed stack can pass for frames, but they do not end where frames do. */
     bool has_outer = read_u64(walk->reader, member(activation->c_frame, layout->c_frame.previous));
-    if (is_in_bounds(walk->reader, activation, start, end, base))
+    if (is_in_bounds)
         return below == bottom || (has_outer && below > bottom)
                    ? 0
                    : base_in_new_stack(walk, activation, start, base);

@@ -7,7 +7,3 @@
  * returns where that first frame is now; else 0. */
 vm_address base_in_moved_stack(const struct walk *walk, const struct activation *activation, vm_address base,
                                vm_address below);
-
-/* From where on the thread's slots are as the VM left them, even if the stack is just being freed. 0 if that
- * cannot be said, or if the stack does not hold `base`. */
-vm_address lowest_intact_slot(struct reader *reader, const struct activation *activation, vm_address base);

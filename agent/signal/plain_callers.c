@@ -1,17 +1,8 @@
 #include "agent/signal/plain_callers.h"
 
-static inline bool has_live(struct reader *reader, vm_address address, size_t size)
-{
-    if (__builtin_expect(reader_has(reader, address, size), 1))
-        return true;
-    reader_map_live(reader, address);
-    return reader_has(reader, address, size);
-}
-
 /* Compiled once for each size of a reference. */
 __attribute__((always_inline)) static inline void add_callers(struct walk *walk,
                                                               const struct activation *activation,
-                                                              vm_address lowest,
                                                               struct lua_position *position, size_t ref_size)
 {
     struct reader *reader = walk->reader;
@@ -24,21 +15,21 @@ __attribute__((always_inline)) static inline void add_callers(struct walk *walk,
     vm_address base = position->base;
     uint64_t link = position->link;
     struct lua_run run = {0};
-    while (link_is_pc(link) && has_live(reader, link - 4, 4)) {
+    while (link_is_pc(link) && reader_reach(reader, link - 4, 4)) {
         uint32_t call = (uint32_t)load_unsigned(reader_bytes(reader, link - 4), 4);
         vm_address caller_base = base - call_slot_offset(call) - 2 * ref_size;
         vm_address slots = caller_base - 2 * ref_size;
         uint64_t slot = read_unsigned(reader, slots, ref_size);
         vm_address function = untag(slot);
-        if (!call || slots < lowest || (ref_size == 8 && (int64_t)slot >> TAG_SHIFT != ~OBJECT_FUNCTION) ||
-            !has_live(reader, function, bytecode_at + ref_size))
+        if (!call || (ref_size == 8 && (int64_t)slot >> TAG_SHIFT != ~OBJECT_FUNCTION) ||
+            !reader_reach(reader, function, bytecode_at + ref_size))
             break;
         const uint8_t *closure = reader_bytes(reader, function);
         vm_address bytecode = load_unsigned(closure + bytecode_at, ref_size);
         vm_address count = member(bytecode, count_at);
         uint64_t index = (link - bytecode) / 4 - 1;
         if (closure[type_at] != OBJECT_FUNCTION || closure[id_at] != FUNCTION_LUA ||
-            !has_live(reader, count, 4) || index >= load_unsigned(reader_bytes(reader, count), 4))
+            !reader_reach(reader, count, 4) || index >= load_unsigned(reader_bytes(reader, count), 4))
             break;
         base = caller_base;
         link = read_unsigned(reader, slots + ref_size, ref_size);
@@ -49,13 +40,12 @@ __attribute__((always_inline)) static inline void add_callers(struct walk *walk,
     position->link = link;
 }
 
-void add_plain_callers(struct walk *walk, const struct activation *activation, vm_address lowest,
-                       struct lua_position *position)
+void add_plain_callers(struct walk *walk, const struct activation *activation, struct lua_position *position)
 {
-    if (walk->finished || position->base <= lowest)
+    if (walk->finished)
         return;
     if (activation->layout->gc64)
-        add_callers(walk, activation, lowest, position, 8);
+        add_callers(walk, activation, position, 8);
     else
-        add_callers(walk, activation, lowest, position, 4);
+        add_callers(walk, activation, position, 4);
 }

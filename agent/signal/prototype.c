@@ -10,17 +10,12 @@ enum {
     PIECE_SIZE = 256
 };
 
-/* Where bytes of a prototype or its name can be read: in place if they lie in one page, else in `spare`. NULL
- * if they cannot. */
+/* Where the bytes can be read: in place if they lie in one page, else in `spare`. NULL if they cannot. */
 static inline const uint8_t *view(struct reader *reader, vm_address address, size_t size, uint8_t *spare)
 {
-    if (!reader_has(reader, address, size)) {
-        reader_expect_live(reader, address);
-        reader_expect_live(reader, address + size - 1);
-        if (!reader_has(reader, address, size))
-            return reader_copy_pages(reader, address, spare, size) ? spare : NULL;
-    }
-    return reader_bytes(reader, address);
+    if (reader_reach(reader, address, size))
+        return reader_bytes(reader, address);
+    return reader_copy_pages(reader, address, spare, size) ? spare : NULL;
 }
 
 static inline uint64_t mix(uint64_t hash, uint64_t word)
@@ -58,7 +53,6 @@ static uint64_t mix_memory(struct reader *reader, uint64_t hash, vm_address addr
 /* A collected name's address is soon another's, and LuaJIT's own hash of it looks at a few bytes only. */
 static uint64_t hash_chunk_name(struct reader *reader, const struct vm_layout *layout, vm_address name)
 {
-    reader_expect_live(reader, name);
     uint32_t length = read_u32(reader, member(name, layout->string.length));
     vm_address text = member(name, layout->string.size);
     uint64_t hash = mix(name, (uint64_t)length << 32 | read_u32(reader, member(name, layout->string.hash)));

@@ -5,36 +5,27 @@ void reader_forget(struct reader *reader)
     /* The round lives in the low bits of a key, so forgetting rarely has to touch the pages. */
     if (++reader->round >= READER_PAGE_SIZE) {
         memset(reader->pages, 0, sizeof reader->pages);
-        memset(reader->live_addresses, 0, sizeof reader->live_addresses);
         reader->round = 1;
     }
     reader->direct_start = reader->direct_end = 0;
 }
 
-static bool enter_page(struct reader *reader, vm_address page, const uint8_t *bytes)
+void reader_enter_page(struct reader *reader, vm_address page, const uint8_t *bytes)
 {
-    if (bytes)
-        reader->pages[page / READER_PAGE_SIZE % READER_PAGES] =
-            (struct reader_page){page + reader->round, (uintptr_t)bytes - page};
-    return bytes;
+    reader->pages[page / READER_PAGE_SIZE % READER_PAGES] =
+        (struct reader_page){page + reader->round, (uintptr_t)bytes - page};
 }
 
-static bool is_readable(struct reader *reader, vm_address address)
+bool reader_try_page(struct reader *reader, vm_address address)
 {
     vm_address page = address & -(vm_address)READER_PAGE_SIZE;
+    if (!page || reader_has(reader, address, 1))
+        return page;
     bool is_direct = page + READER_PAGE_SIZE > reader->direct_start && page < reader->direct_end;
-    return reader_has(reader, address, 1) ||
-           (page &&
-            enter_page(reader, page, is_direct ? (const uint8_t *)page : reader->map_page(reader, page)));
-}
-
-void reader_map_live(struct reader *reader, vm_address address)
-{
-    vm_address page = address & -(vm_address)READER_PAGE_SIZE;
-    if (page && reader->map_live_page)
-        enter_page(reader, page, reader->map_live_page(reader, address));
-    else
-        is_readable(reader, address);
+    const uint8_t *bytes = is_direct ? (const uint8_t *)page : reader->map_page(reader, page);
+    if (bytes)
+        reader_enter_page(reader, page, bytes);
+    return bytes;
 }
 
 bool reader_copy_pages(struct reader *reader, vm_address address, void *out, size_t size)
@@ -42,7 +33,7 @@ bool reader_copy_pages(struct reader *reader, vm_address address, void *out, siz
     for (uint8_t *next = out; size;) {
         size_t offset = address % READER_PAGE_SIZE;
         size_t part = size < READER_PAGE_SIZE - offset ? size : READER_PAGE_SIZE - offset;
-        if (!is_readable(reader, address))
+        if (!reader_try_page(reader, address))
             return false;
         memcpy(next, reader_bytes(reader, address), part);
         next += part;

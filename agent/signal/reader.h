@@ -11,8 +11,7 @@
 
 enum {
     READER_PAGE_SIZE = 4096,
-    READER_PAGES = 64,
-    READER_LIVE_ADDRESSES = 256
+    READER_PAGES = 64
 };
 
 struct reader_page {
@@ -23,8 +22,6 @@ struct reader_page {
 struct reader {
     /* Returns where the page at `page` can be read until the next reader_forget, or NULL. */
     const uint8_t *(*map_page)(struct reader *reader, vm_address page);
-    /* The same for the page of an address that is said to be live. NULL where map_page has to do. */
-    const uint8_t *(*map_live_page)(struct reader *reader, vm_address address);
     /* Copies from an address that is only a guess, and that another thread may unmap at any time.
      * NULL where map_page has to do. */
     bool (*copy_guess)(struct reader *reader, vm_address address, void *out, size_t size);
@@ -33,8 +30,6 @@ struct reader {
     vm_address direct_start, direct_end;
     uint32_t round;
     struct reader_page pages[READER_PAGES];
-    uint64_t
-        live_addresses[READER_LIVE_ADDRESSES]; /* for map_live_page: each above the round that last met it */
 };
 
 /* Sets up a reader of this process. With `may_copy` it may call process_vm_readv. */
@@ -46,7 +41,11 @@ void reader_forget(struct reader *reader);
 bool reader_copy_pages(struct reader *reader, vm_address address, void *out, size_t size);
 bool reader_copy_guess(struct reader *reader, vm_address address, void *out, size_t size);
 uint64_t reader_load_pages(struct reader *reader, vm_address address, size_t size);
-void reader_map_live(struct reader *reader, vm_address address);
+/* Finds out whether the page of `address` is readable. */
+bool reader_try_page(struct reader *reader, vm_address address);
+
+/* For a map_page that learns of another page too. */
+void reader_enter_page(struct reader *reader, vm_address page, const uint8_t *bytes);
 
 static inline const struct reader_page *reader_page_of(const struct reader *reader, vm_address address)
 {
@@ -67,12 +66,11 @@ static inline const uint8_t *reader_bytes(const struct reader *reader, vm_addres
     return (const uint8_t *)(address + reader_page_of(reader, address)->shift);
 }
 
-/* Says that the address lies in something that the VM cannot have freed, which may spare asking the kernel.
- * Never for a guess. The oracle holds each such claim against a heap that unmaps all that is freed. */
-static inline void reader_expect_live(struct reader *reader, vm_address address)
+/* Whether reader_bytes may be used. It never may across two pages. */
+static inline bool reader_reach(struct reader *reader, vm_address address, size_t size)
 {
-    if (!reader_has(reader, address, 1))
-        reader_map_live(reader, address);
+    return __builtin_expect(reader_has(reader, address, size), 1) ||
+           (reader_try_page(reader, address) && reader_has(reader, address, size));
 }
 
 static inline bool reader_copy(struct reader *reader, vm_address address, void *out, size_t size)

@@ -10,33 +10,31 @@
  * and its error tells whether the address is readable. That is several times cheaper than
  * process_vm_readv, and no seccomp filter forbids it. The page then stays readable during the walk: only
  * the interrupted thread frees the memory of its own VM and stack. */
-static const uint8_t *probe_page(struct reader *reader, vm_address page)
+static bool can_read_word(vm_address address)
 {
     enum {
         INVALID_HOW = -1,
         KERNEL_MASK_SIZE = 8
     };
-    (void)reader;
-    long result = syscall(SYS_rt_sigprocmask, INVALID_HOW, page, NULL, KERNEL_MASK_SIZE);
-    return result < 0 && errno == EINVAL ? (const uint8_t *)page : NULL;
+    return syscall(SYS_rt_sigprocmask, INVALID_HOW, address, NULL, KERNEL_MASK_SIZE) < 0 && errno == EINVAL;
 }
 
-/* A system call for each page would be half of what a sample costs. It is left out only on two grounds
- * together: the walker holds the address to be live, and that very address was live and readable a few walks
- * ago. So a wrong walk alone, as under a wrong layout, still cannot fault. */
-static const uint8_t *probe_page_if_new(struct reader *reader, vm_address address)
+static bool was_in_last_walk(const struct reader *reader, vm_address page)
 {
-    enum {
-        RECENT_ROUNDS = 64
-    };
-    vm_address page = address & -(vm_address)READER_PAGE_SIZE;
-    uint64_t *entry =
-        &reader->live_addresses[(address * UINT64_C(0x9e3779b97f4a7c15) >> 40) % READER_LIVE_ADDRESSES];
-    bool is_recent =
-        *entry / READER_PAGE_SIZE == address && reader->round - *entry % READER_PAGE_SIZE <= RECENT_ROUNDS;
-    const uint8_t *bytes = is_recent ? (const uint8_t *)page : reader->map_page(reader, page);
-    *entry = bytes ? address * READER_PAGE_SIZE + reader->round : 0;
-    return bytes;
+    return page && reader_page_of(reader, page)->key == page + reader->round - 1;
+}
+
+/* These calls are the dearest part of a sample. A word that lies across two pages asks for both, so a
+ * neighbour that is likely to be wanted comes free. */
+static const uint8_t *probe_page(struct reader *reader, vm_address page)
+{
+    vm_address above = page + READER_PAGE_SIZE;
+    vm_address neighbour = was_in_last_walk(reader, above) ? above : page - READER_PAGE_SIZE;
+    if (was_in_last_walk(reader, neighbour) && can_read_word((neighbour == above ? above : page) - 4))
+        reader_enter_page(reader, neighbour, (const uint8_t *)neighbour);
+    else if (!can_read_word(page))
+        return NULL;
+    return (const uint8_t *)page;
 }
 
 static bool copy_through_kernel(struct reader *reader, vm_address address, void *out, size_t size)
@@ -63,10 +61,8 @@ static const uint8_t *probe_page_by_copy(struct reader *reader, vm_address page)
 
 void reader_init_self(struct reader *reader, bool may_copy)
 {
-    *reader = (struct reader){.map_page = probe_page,
-                              .map_live_page = probe_page_if_new,
-                              .copy_guess = may_copy ? copy_through_kernel : NULL,
-                              .round = 1};
+    *reader = (struct reader){
+        .map_page = probe_page, .copy_guess = may_copy ? copy_through_kernel : NULL, .round = 1};
     int saved_errno = errno;
     if (probe_page(reader, -(vm_address)READER_PAGE_SIZE))
         reader->map_page = probe_page_by_copy;

@@ -68,7 +68,7 @@ enum {
 enum definition_result check_prototype(struct sample_writer *writer, const struct vm_build *build,
                                        vm_address prototype, vm_address closure, struct sample_frame *frame);
 
-/* The prototype must be live. `closure` is one that runs it, or 0. May turn frame->position into a line.
+/* `closure` is one that runs the prototype, or 0. May turn frame->position into a line.
  * One that this round has checked already takes no call, which is what a deep stack mostly holds. */
 static inline enum definition_result define_prototype(struct sample_writer *writer,
                                                       const struct vm_build *build, vm_address prototype,

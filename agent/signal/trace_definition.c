@@ -170,14 +170,13 @@ struct slotted_trace {
 };
 
 static bool find_slot(struct sample_writer *writer, const struct vm_build *build, vm_address address,
-                      bool is_running, struct slotted_trace *trace)
+                      struct slotted_trace *trace)
 {
     trace->index = slot_table_find(writer->traces, TRACE_SLOTS, address, writer->round);
     if (trace->index == NO_SLOT ||
         !trace_source_open(&trace->source, &writer->walker->reader, build->layout, address))
         return false;
     const struct slot *slot = &writer->traces[trace->index];
-    trace->source.is_running = is_running;
     trace->content = trace_source_content(&trace->source);
     trace->is_defined = slot->address == address && slot->content == trace->content;
     return true;
@@ -225,16 +224,15 @@ enum definition_result define_trace(struct sample_writer *writer, const struct v
 {
     struct slotted_trace trace, root;
     struct family family = {0};
-    bool is_running = frame->kind == FRAME_TRACE;
-    if (!find_slot(writer, build, address, is_running, &trace))
+    if (!find_slot(writer, build, address, &trace))
         return DEFINITION_FAILED;
     vm_address root_address = trace.is_defined ? 0 : find_family_root(trace.source, global);
-    if (root_address && find_slot(writer, build, root_address, false, &root) &&
+    if (root_address && find_slot(writer, build, root_address, &root) &&
         fill_slot(writer, build, global, &root, family) == DEFINITION_READY) {
         family.number = read_number(&root.source, build->layout->trace.number);
         family.slot = root.index;
         /* The root may have taken the free slot. */
-        if (!find_slot(writer, build, address, is_running, &trace))
+        if (!find_slot(writer, build, address, &trace))
             return DEFINITION_FAILED;
     }
     frame->slot = trace.index;

@@ -10,16 +10,9 @@ enum {
     FRAME_TYPE_MASK = 3
 };
 
-static vm_address reached(const struct trace_source *source, vm_address address)
-{
-    if (source->is_running)
-        reader_expect_live(source->reader, address);
-    return address;
-}
-
 static vm_address field_ref(const struct trace_source *source, vm_address object, int32_t offset)
 {
-    return read_ref(source->reader, source->layout, reached(source, member(object, offset)));
+    return read_ref(source->reader, source->layout, member(object, offset));
 }
 
 static bool is_prototype(const struct trace_source *source, vm_address address)
@@ -80,8 +73,7 @@ static bool next_object_constant(const struct trace_source *source, struct objec
 {
     int gc64 = source->layout->gc64;
     struct ir_instruction nil, instruction;
-    if (!source->ir ||
-        !reader_copy(source->reader, reached(source, ir_address(source, IR_NIL_REF)), &nil, sizeof nil))
+    if (!source->ir || !reader_copy(source->reader, ir_address(source, IR_NIL_REF), &nil, sizeof nil))
         return false;
     while (constant->next_ref < IR_NIL_REF) {
         constant->ref = constant->next_ref;
@@ -152,7 +144,7 @@ static uint64_t mix_prototype(const struct trace_source *source, uint64_t hash, 
     hash = mix(hash, prototype);
     hash = mix(hash, read_u32(reader, member(prototype, layout->prototype.first_line)));
     hash = mix(hash, read_u32(reader, member(prototype, layout->prototype.total_size)));
-    return mix(mix(hash, name), read_u32(reader, reached(source, member(name, layout->string.hash))));
+    return mix(mix(hash, name), read_u32(reader, member(name, layout->string.hash)));
 }
 
 /* Code that is generated from one template gives traces that differ in nothing but whose functions they

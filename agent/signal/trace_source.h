@@ -13,7 +13,6 @@ struct trace_source {
     vm_address start_prototype;
     uint32_t first_ref, end_ref;
     uint32_t snapshot_count, map_count; /* 0 where the layout does not tell */
-    bool is_running;                    /* and so all that it refers to is live; the caller may set this */
 };
 
 /* Returns false if what lies at `address` is no trace. */

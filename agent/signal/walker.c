@@ -187,8 +187,6 @@ static bool step_interpreter(struct walk *walk, const struct vm_build *build, st
     bool may_be_unset = (rule->kind == RULE_EMPTY && !walk->at_call) || rule->flags & RULE_CALLBACK;
     walk->in_protected_call |= rule->kind == RULE_EMPTY && walk->at_call;
     if (rule->kind == RULE_FRAMES || rule->base < REGISTER_COUNT || walk->at_call) {
-        if (rule->kind == RULE_FRAMES && !may_be_unset && !lands && !walk->callee_throws)
-            activation_expect_live(walk, build->layout, c_frame);
         bool opened = activation_open(walk, build, c_frame, &activation);
         if (!may_be_unset && (!opened || (walk->at_call && walk->callee_throws && !lands)))
             return skip_to_catcher(walk, build);
@@ -201,8 +199,6 @@ static bool step_interpreter(struct walk *walk, const struct vm_build *build, st
 
 static bool step_generated_code(struct walk *walk)
 {
-    if (!walk->at_call)
-        reader_expect_live(walk->reader, walk_pc(walk) & -(vm_address)READER_PAGE_SIZE);
     /* The only return address that leads to a stub is where an error in a trace is to land. */
     struct stub stub = stub_follow(walk->reader, walk->registers.value[REGISTER_PC]);
     const struct vm_build *build = build_of_interpreter(walk->walker->process, stub.target);

@@ -1,7 +1,7 @@
 # Programs that do to a profiler what real hosts do. tests/process/test_no_harm.py runs them.
 pkg_check_modules(HARM_LUAJIT REQUIRED IMPORTED_TARGET luajit)
 
-add_executable(harm_host host.c descriptors.c filter.c forks.c memory.c processes.c signals.c threads.c)
+add_executable(harm_host host.c closing.c descriptors.c filter.c forks.c memory.c processes.c signals.c threads.c)
 target_link_libraries(harm_host PRIVATE PkgConfig::HARM_LUAJIT m)
 
 add_executable(harm_sandbox sandbox.c filter.c)

@@ -17,7 +17,8 @@
     ROW(short_processes) ROW(no_children) ROW(subreaper) \
     ROW(fork_handler) ROW(two_forks) ROW(fork_among_new_threads) ROW(fork_beside_loader) \
     ROW(closed_descriptors) ROW(no_descriptors) ROW(own_filter) \
-    ROW(loader_storm) ROW(malloc_storm) ROW(frame_loop)
+    ROW(loader_storm) ROW(malloc_storm) ROW(frame_loop) \
+    ROW(closed_at_exit) ROW(closed_by_handler)
 /* clang-format on */
 
 #define SCENARIO_DECLARATION(name) void scenario_##name(void);

@@ -61,14 +61,6 @@ static void init_process(void)
     build->interpreter_start = subject.module.interpreter_start;
 }
 
-/* The product also asks that it has met the address lately. Here the walker's claim stands alone, and a false
- * one faults. */
-static const uint8_t *believe_claim(struct reader *reader, vm_address address)
-{
-    (void)reader;
-    return (const uint8_t *)(address & -(vm_address)READER_PAGE_SIZE);
-}
-
 static const uint8_t *(*probe_page)(struct reader *, vm_address);
 
 static const uint8_t *trust_heap(struct reader *reader, vm_address page)
@@ -79,12 +71,9 @@ static const uint8_t *trust_heap(struct reader *reader, vm_address page)
 static void init_reader(struct reader *reader)
 {
     reader_init_self(reader, true);
-    reader->map_live_page = believe_claim;
     probe_page = reader->map_page;
     if (options.mutation == MUTATION_TRUST_HEAP)
         reader->map_page = trust_heap;
-    else if (options.mutation != MUTATION_NONE)
-        reader->map_live_page = NULL;
 }
 
 const struct subject *subject_init(struct subject_options chosen)

@@ -28,7 +28,7 @@ def test_the_stack_is_right_at_every_instruction(host):
 
 
 @pytest.mark.parametrize("host", [None, "luajit-nogc64"])
-def test_what_the_walker_holds_to_be_live_has_never_been_freed(host):
+def test_no_walk_faults_on_a_heap_that_unmaps_all_that_is_freed(host):
     assert_within_bounds(*(run_scenario(luajit(host), scenario, jit, ONE_ROUND, "fence")
                            for scenario in ("collector", "reallocation", "turnover") for jit in (False, True)))
 

@@ -60,10 +60,27 @@ def assert_harmless(ljprof, command, ways=WAYS, prefix=(), status=0, frame="work
     "blocked_signal", "reset_handlers", "own_handler", "pending_signal", "small_signal_stack", "waits",
     "small_thread_stacks", "fibers", "thread_exits", "busy_fork", "large_fork", "spawns", "exec_chain",
     "exec_from_handler", "no_children", "subreaper", "closed_descriptors", "no_descriptors", "own_filter",
-    "malloc_storm", "fork_handler", "fork_among_new_threads",
+    "malloc_storm", "fork_handler", "fork_among_new_threads", "closed_at_exit", "closed_by_handler",
 ])  # fmt: skip
 def test_a_host_is_unharmed(ljprof, scenario):
     assert_harmless(ljprof, [HOST, scenario])
+
+
+@pytest.mark.parametrize("finalizer", ["", "collectgarbage() collectgarbage()"], ids=["plain", "collecting"])
+def test_a_coroutine_may_close_its_vm_under_its_own_frames(ljprof, finalizer):
+    """The large function has pages of its own, which go in the middle of the freeing."""
+    script = ljprof.script(WORK + f"""
+        work(0.1)
+        kept = newproxy(true)
+        getmetatable(kept).__gc = function() {finalizer} end
+        collectgarbage("stop")
+        function litter() for i = 1, 3e5 do last = {{ i }} end end
+        coroutine.wrap(function()
+          litter()
+          assert(load(("x = 1\\n"):rep(60000) .. "litter() os.exit(0, true) return x", "=large"))()
+        end)()
+    """)
+    assert_harmless(ljprof, ["luajit", script])
 
 
 def test_a_sigprof_from_elsewhere_still_ends_the_host(ljprof):

@@ -222,30 +222,24 @@ static void no_handler_that_might_fork_runs_while_forks_are_held_off(void **stat
     assert_int_equal(signals_handled, 1);
 }
 
-static uint8_t read_as_live(const uint8_t *byte)
-{
-    reader_forget(&walker.reader);
-    reader_expect_live(&walker.reader, (vm_address)byte);
-    return read_u8(&walker.reader, (vm_address)byte);
-}
-
-static void false_claim_to_be_live_does_not_fault_unless_that_address_has_just_been(void **state)
+static void each_of_two_neighbouring_pages_is_judged_by_itself(void **state)
 {
     (void)state;
-    uint8_t *page = mmap(NULL, READER_PAGE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    memset(page, 7, READER_PAGE_SIZE);
-    for (int pause = 100; pause < 3 * READER_PAGE_SIZE; pause += 37) {
-        mprotect(page, READER_PAGE_SIZE, PROT_READ);
-        assert_int_equal(read_as_live(page + 8), 7);
-        assert_int_equal(read_as_live(page + 8), 7);
-        mprotect(page, READER_PAGE_SIZE, PROT_NONE);
-        assert_int_equal(read_as_live(page + 16), 0);
-        assert_int_equal(read_as_live(page + 16), 0);
-        for (int walk = 0; walk < pause; walk++)
-            reader_forget(&walker.reader);
-        assert_int_equal(read_as_live(page + 8), 0);
+    uint8_t *pages =
+        mmap(NULL, 2 * READER_PAGE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memset(pages, 7, 2 * READER_PAGE_SIZE);
+    for (unsigned walk = 0; walk < 16; walk++) {
+        unsigned readable = walk % 2 ? walk / 2 % 4 : 3;
+        for (size_t i = 0; i < 2; i++)
+            mprotect(pages + i * READER_PAGE_SIZE, READER_PAGE_SIZE,
+                     readable >> i & 1 ? PROT_READ : PROT_NONE);
+        reader_forget(&walker.reader);
+        for (size_t turn = 0, i = walk / 8; turn < 2; turn++, i ^= 1)
+            assert_int_equal(read_u8(&walker.reader, (vm_address)(pages + i * READER_PAGE_SIZE)),
+                             readable >> i & 1 ? 7 : 0);
     }
-    munmap(page, READER_PAGE_SIZE);
+    munmap(pages, 2 * READER_PAGE_SIZE);
+    reader_forget(&walker.reader);
 }
 
 static void page_is_not_remembered_between_walks(void **state)
@@ -286,7 +280,7 @@ int main(void)
         cmocka_unit_test(wild_registers_give_a_named_unknown_frame),
         cmocka_unit_test(new_address_is_not_unwound_during_a_fork),
         cmocka_unit_test(no_handler_that_might_fork_runs_while_forks_are_held_off),
-        cmocka_unit_test(false_claim_to_be_live_does_not_fault_unless_that_address_has_just_been),
+        cmocka_unit_test(each_of_two_neighbouring_pages_is_judged_by_itself),
         cmocka_unit_test(page_is_not_remembered_between_walks),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);
