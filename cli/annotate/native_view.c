@@ -46,7 +46,7 @@ static json_t *frames_at(struct native_view *view, uint64_t address)
     return list;
 }
 
-static char *target_name(const struct native_view *view, const struct machine_instruction *instruction)
+static char *target_name(const struct native_view *view, const struct disassembled_instruction *instruction)
 {
     if (!instruction->target || instruction->target - view->start < view->size)
         return NULL;
@@ -65,7 +65,7 @@ static json_t *instruction_rows(struct native_view *view, const uint8_t *code, c
     json_t *rows = json_array();
     disassembly_init(&disassembly, code, code ? view->size : 0, view->start);
     for (size_t i = 0; i < disassembly.instructions.count; i++) {
-        const struct machine_instruction *instruction = &disassembly.instructions.items[i];
+        const struct disassembled_instruction *instruction = &disassembly.instructions.items[i];
         struct cost cost =
             cost_of_range(costs, COST_POSITION, function, instruction->address, instruction->size);
         char *target = target_name(view, instruction);

@@ -42,8 +42,8 @@ json_t *frame_json(const char *function, const char *file, uint32_t line, const 
                      source ? source_file_line(source, line) : NULL);
 }
 
-json_t *instruction_json(const struct machine_instruction *instruction, uint64_t offset, const uint8_t *code,
-                         const char *target, json_t *frames, const struct cost *cost)
+json_t *instruction_json(const struct disassembled_instruction *instruction, uint64_t offset,
+                         const uint8_t *code, const char *target, json_t *frames, const struct cost *cost)
 {
     char *bytes = allocate(instruction->size + 1, 2);
     for (size_t i = 0; i < instruction->size; i++)

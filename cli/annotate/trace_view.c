@@ -56,7 +56,8 @@ static json_t *frames_of(struct trace_view *view, capture_id stack)
     return frames;
 }
 
-static const char *target_name(const struct trace_view *view, const struct machine_instruction *instruction)
+static const char *target_name(const struct trace_view *view,
+                               const struct disassembled_instruction *instruction)
 {
     const struct capture_trace *trace = view->trace;
     capture_id target =
@@ -75,7 +76,7 @@ static json_t *instruction_rows(struct trace_view *view)
     capture_id stack = 0;
     disassembly_init(&disassembly, trace->code.data, trace->code.size, trace->code_address);
     for (size_t i = 0; i < disassembly.instructions.count; i++) {
-        const struct machine_instruction *instruction = &disassembly.instructions.items[i];
+        const struct disassembled_instruction *instruction = &disassembly.instructions.items[i];
         uint64_t offset = instruction->address - trace->code_address;
         capture_id range = key_table_get(&view->ranges, KEY_OF_NUMBERS(offset));
         if (range)

@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-struct machine_instruction {
+struct disassembled_instruction {
     uint64_t address;
     uint32_t size;
     uint64_t target; /* of a direct jump or call; else 0 */
@@ -13,7 +13,7 @@ struct machine_instruction {
 };
 
 struct disassembly {
-    ARRAY(struct machine_instruction) instructions;
+    ARRAY(struct disassembled_instruction) instructions;
 };
 
 /* The instructions cover every byte: what cannot be decoded is "(not decoded)". */

@@ -42,7 +42,7 @@ static size_t vector_instruction_size(const uint8_t *code, size_t left)
     return size <= left ? size : 0;
 }
 
-static void describe(struct machine_instruction *out, csh decoder, const cs_insn *instruction)
+static void describe(struct disassembled_instruction *out, csh decoder, const cs_insn *instruction)
 {
     const cs_x86 *detail = &instruction->detail->x86;
     bool is_branch =
@@ -55,11 +55,11 @@ static void describe(struct machine_instruction *out, csh decoder, const cs_insn
 }
 
 /* `scratch` is NULL if Capstone could not start. */
-static struct machine_instruction decode(csh decoder, cs_insn *scratch, const uint8_t *code, size_t left,
-                                         uint64_t address)
+static struct disassembled_instruction decode(csh decoder, cs_insn *scratch, const uint8_t *code, size_t left,
+                                              uint64_t address)
 {
     size_t vector_size = vector_instruction_size(code, left);
-    struct machine_instruction instruction = {
+    struct disassembled_instruction instruction = {
         .address = address, .size = vector_size ? (uint32_t)vector_size : 1, .text = "(not decoded)"};
     if (scratch && cs_disasm_iter(decoder, &code, &left, &address, scratch) &&
         (!vector_size || scratch->size == vector_size))
@@ -76,7 +76,7 @@ void disassembly_init(struct disassembly *disassembly, const uint8_t *code, size
         cs_option(decoder, CS_OPT_DETAIL, CS_OPT_ON) == CS_ERR_OK)
         scratch = cs_malloc(decoder);
     for (size_t offset = 0; offset < size;) {
-        struct machine_instruction instruction =
+        struct disassembled_instruction instruction =
             decode(decoder, scratch, code + offset, size - offset, address + offset);
         *ARRAY_PUSH(disassembly->instructions) = instruction;
         offset += instruction.size;
