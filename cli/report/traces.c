@@ -176,8 +176,8 @@ static void print(const struct report *report, const json_t *rows)
     const bool owners[] = {varies(rows, "pid", NULL), varies(rows, "vm", "pid"),
                            varies(rows, "generation", "vm")};
     struct table table = {0};
-    table_columns(&table,
-                  ">Family|>Share|Trace|Starts at|Kind|Link|>Code|>In loop|>Exiting|>PID|>VM|>Generation");
+    table_columns(
+        &table, ">Family|>Share|Trace|Starts at|?Kind|?Link|?>Code|?>In loop|?>Exiting|>PID|>VM|>Generation");
     for (size_t i = 0; i < report_row_count(report, rows); i++) {
         const json_t *row = json_array_get(rows, i);
         bool starts_family =

@@ -10,6 +10,7 @@ enum {
     GAP = 2,
     NOTE_INDENT = 2,
     LEAST_TEXT_WIDTH = 8,
+    READABLE_TEXT_WIDTH = 20,
     /* Without a terminal nothing is shortened, and a longer cell pushes the rest of its row along. */
     MOST_PADDED_WIDTH = 72,
 };
@@ -17,6 +18,8 @@ enum {
 void table_columns(struct table *table, const char *titles)
 {
     for (;; titles++) {
+        *ARRAY_PUSH(table->is_optional) = *titles == '?';
+        titles += *titles == '?';
         bool is_number = *titles == '>';
         table->ends_in_prose = *titles == '~';
         titles += is_number || table->ends_in_prose;
@@ -84,10 +87,24 @@ static void move_prose_under(struct table *table, size_t *widths)
     widths[columns - 1] = 0;
 }
 
+static size_t readable_width(const struct table *table, const size_t *widths)
+{
+    size_t total = total_width(table, widths);
+    for (size_t column = 0; column < table->is_number.count; column++) {
+        if (!table->is_number.items[column] && widths[column] > READABLE_TEXT_WIDTH)
+            total -= widths[column] - READABLE_TEXT_WIDTH;
+    }
+    return total;
+}
+
 static void fit(struct table *table, size_t *widths, size_t limit)
 {
     if (table->ends_in_prose && total_width(table, widths) > limit)
         move_prose_under(table, widths);
+    for (size_t column = 0; column < table->is_number.count; column++) {
+        if (table->is_optional.items[column] && readable_width(table, widths) > limit)
+            widths[column] = 0;
+    }
     for (size_t total = total_width(table, widths); total > limit; total--) {
         size_t *widest = NULL;
         for (size_t column = 0; column < table->is_number.count; column++) {
@@ -159,6 +176,7 @@ void table_finish(struct table *table, const struct screen *screen)
     }
     free(table->cells.items);
     free(table->is_number.items);
+    free(table->is_optional.items);
     free(widths);
     *table = (struct table){0};
 }

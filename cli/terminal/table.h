@@ -12,12 +12,13 @@ struct table_cell {
 
 struct table {
     ARRAY(struct table_cell) cells;
-    ARRAY(bool) is_number; /* by column */
+    ARRAY(bool) is_number, is_optional; /* by column */
     bool ends_in_prose;
 };
 
 /* Start with a zeroed table. `titles` has "|" between columns; ">" before a title marks a number column:
  * ">Self|>Total|Function". "~" marks a last column of prose, which goes under its row if there is no room.
+ * A "?" before all that marks a column that gives way, from the left, before texts get too short to read.
  * Call it again for more columns, before the first cell. */
 void table_columns(struct table *table, const char *titles);
 

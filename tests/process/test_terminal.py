@@ -79,6 +79,19 @@ def test_the_summary_fits_one_screen_in_colour(terminal, wide):
     assert re.search(r"函数_0 \(\.\.\.(/long)+/file.lua:0\)\n", screen)
 
 
+def test_a_narrow_table_of_traces_keeps_their_numbers_and_places(terminal, tmp_path):
+    crafted, update = Crafted(), "update (lib/game/world/init.lua:5)"
+    for generation in range(2):
+        root = crafted.trace(136, f"{update}@7", generation=generation, loop_offset=10)
+        stitch = crafted.trace(141, f"{update}@9", kind=3, parent=140, exit=2**32 - 1, root=136,
+                               root_start=f"{update}@7", generation=generation)
+        crafted.sample(f"{update}*", 20, state="trace", trace=root).sample(f"{update}*", state="trace", trace=stitch)
+    crafted.save(tmp_path / "ljprof.data")
+    terminal.start("report", "--traces")
+    screen = terminal.wait_for("ended with 0")
+    assert re.search(r"#141 \(140/stitch\) +lib/game/world/init.lua:9 +1\n", screen)
+
+
 def test_no_color_is_honoured(terminal, wide):
     terminal.start("report", env="NO_COLOR=1")
     assert "\x1b" not in terminal.wait_for("ended with 0", "-e")
