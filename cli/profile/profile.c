@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -124,17 +125,30 @@ static bool add_file(struct profile *profile, const char *path, int descriptor)
     return false;
 }
 
+/* Overlapping patterns, such as `web*.data *.data`, name a file twice. */
+static bool is_repeated(struct key_table *seen, const char *path, bool is_input)
+{
+    struct stat status;
+    if (is_input ? fstat(STDIN_FILENO, &status) : stat(path, &status))
+        return false;
+    return (*key_table_at(seen, KEY_OF_NUMBERS(status.st_dev, status.st_ino)))++;
+}
+
 int profile_load(struct profile *profile, struct selection *selection, char *const *paths, size_t path_count)
 {
     profile_init(profile, selection);
-    if (!path_count && !add_file(profile, "ljprof.data", -1))
-        return EXIT_FAILED;
-    for (size_t i = 0; i < path_count; i++) {
+    struct key_table seen = {0};
+    bool is_read = path_count || add_file(profile, "ljprof.data", -1);
+    for (size_t i = 0; is_read && i < path_count; i++) {
         bool is_input = strcmp(paths[i], "-") == 0;
-        if (!add_file(profile, is_input ? "standard input" : paths[i], is_input ? STDIN_FILENO : -1))
-            return EXIT_FAILED;
+        const char *name = is_input ? "standard input" : paths[i];
+        if (is_repeated(&seen, paths[i], is_input))
+            print_warning("%s was given already, and counts once", name);
+        else
+            is_read = add_file(profile, name, is_input ? STDIN_FILENO : -1);
     }
-    return build(profile);
+    key_table_deinit(&seen);
+    return is_read ? build(profile) : EXIT_FAILED;
 }
 
 int profile_load_descriptor(struct profile *profile, struct selection *selection, int descriptor)

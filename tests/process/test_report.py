@@ -159,6 +159,13 @@ def test_merging_reweights_frequencies_and_refuses_other_modes(tmp_path):
     assert "do not add up" in fast.run("report", wall.path, status=1).stderr
 
 
+def test_a_file_that_is_given_twice_counts_once(app, tmp_path):
+    (tmp_path / "link").symlink_to(app.path)
+    for again in app.path, tmp_path / "link":
+        assert app.stacks(again).total() == 100
+        assert "was given already" in app.run("report", again).stderr
+
+
 def test_info_tells_weights_from_stacks_really_taken(tmp_path):
     crafted = Crafted().sample("main", 10, weight=4).sample("[kernel]", weight=7, flags=DERIVED)
     crafted.sample("[unknown: trace];main", 3)
