@@ -137,12 +137,16 @@ static void describe_recording(json_t *info, const struct profile *profile)
     const struct capture_session *session = profile->session;
     const char *timer = session->timer;
     bool complete = true;
+    uint32_t true_frequency = profile->frequency_hz;
     for (size_t i = 0; i < profile->files.count; i++) {
         const struct capture_file *file = &profile->files.items[i];
         complete = complete && file->is_complete && !file->damaged_parts;
         timer = !file->has_session || strcmp(file->session.timer, timer) == 0 ? timer : "mixed";
+        uint32_t reached =
+            file->session.true_frequency_hz ? file->session.true_frequency_hz : file->session.frequency_hz;
+        if (reached && reached < true_frequency)
+            true_frequency = reached;
     }
-    uint32_t true_frequency = session->true_frequency_hz ? session->true_frequency_hz : profile->frequency_hz;
     json_object_update_new(info, json_pack("{s:o, s:b, s:s, s:s, s:o, s:o, s:s, s:s, s:b, s:b, s:s, s:o}",
                                            "format_version", json_count(profile->files.items[0].version),
                                            "complete", complete, "mode", capture_mode_name(profile->mode),
@@ -176,21 +180,29 @@ static void describe_samples(json_t *info, const struct profile *profile)
     json_object_set_new(info, "states", states);
 }
 
+/* Percentiles do not add up. Those of a merge are at most the highest of its captures'. */
+static json_t *cost_json(const struct profile *profile)
+{
+    const struct capture_counters *counters = &profile->counters;
+    uint64_t median = 0, p99 = 0;
+    for (size_t i = 0; i < profile->files.count; i++) {
+        const struct capture_session *session = &profile->files.items[i].session;
+        median = session->handler_median_nanoseconds > median ? session->handler_median_nanoseconds : median;
+        p99 = session->handler_p99_nanoseconds > p99 ? session->handler_p99_nanoseconds : p99;
+    }
+    return json_pack("{s:o, s:o, s:o, s:f, s:f}", "handler_median_ns", json_count(median), "handler_p99_ns",
+                     json_count(p99), "handler_calls", json_count(counters->handler_calls), "handler_seconds",
+                     (double)counters->handler_nanoseconds / 1e9, "recorder_cpu_seconds",
+                     (double)counters->recorder_cpu_nanoseconds / 1e9);
+}
+
 json_t *info_json(struct profile *profile)
 {
     const struct catalog *catalog = &profile->catalog;
-    const struct capture_session *session = profile->session;
-    const struct capture_counters *counters = &profile->counters;
     json_t *info = json_object();
     describe_recording(info, profile);
     describe_samples(info, profile);
-    json_object_set_new(info, "cost",
-                        json_pack("{s:o, s:o, s:o, s:f, s:f}", "handler_median_ns",
-                                  json_count(session->handler_median_nanoseconds), "handler_p99_ns",
-                                  json_count(session->handler_p99_nanoseconds), "handler_calls",
-                                  json_count(counters->handler_calls), "handler_seconds",
-                                  (double)counters->handler_nanoseconds / 1e9, "recorder_cpu_seconds",
-                                  (double)counters->recorder_cpu_nanoseconds / 1e9));
+    json_object_set_new(info, "cost", cost_json(profile));
     row_set_count(info, "traces", catalog->traces.count - 1);
     row_set_count(info, "flushes", catalog->flushes.count);
     json_object_set_new(info, "processes", process_rows(profile));

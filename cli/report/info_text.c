@@ -25,6 +25,18 @@ __attribute__((format(printf, 3, 4))) static void print_fact(const struct screen
     free(text);
 }
 
+/* A text that all the captures have in common, or "". */
+static const char *shared_text(const json_t *info, const char *key)
+{
+    const json_t *files = json_object_get(info, "files");
+    const char *first = row_text(json_array_get(files, 0), key);
+    for (size_t i = 1; i < json_array_size(files); i++) {
+        if (strcmp(row_text(json_array_get(files, i), key), first) != 0)
+            return "";
+    }
+    return first;
+}
+
 static void print_origin(const struct screen *screen, const json_t *info)
 {
     size_t i;
@@ -35,9 +47,10 @@ static void print_origin(const struct screen *screen, const json_t *info)
                    row_count(row, "damaged_parts") ? "damaged" : condition,
                    format_bytes(row_count(row, "bytes")).text, row_count(info, "format_version"));
     }
-    if (*row_text(info, "command"))
-        print_fact(screen, "Command", "%s", row_text(info, "command"));
-    const char *host = row_text(json_array_get(json_object_get(info, "files"), 0), "host");
+    const char *command = shared_text(info, "command");
+    if (*command)
+        print_fact(screen, "Command", "%s", command);
+    const char *host = shared_text(info, "host");
     if (*row_text(info, "started"))
         print_fact(screen, "Recorded", "%s%s%s, for %s", row_text(info, "started"), *host ? " on " : "", host,
                    format_seconds(row_real(info, "seconds")).text);
@@ -59,8 +72,8 @@ static void print_sampling(const struct report *report, const json_t *info)
     free(rate);
     if (row_count(info, "true_frequency_hz") < profile->frequency_hz)
         print_fact(report->screen, "",
-                   "the timer truly fires at %" PRIu64 " Hz, and weights make up for the rest",
-                   row_count(info, "true_frequency_hz"));
+                   "the %stimer truly fires at %" PRIu64 " Hz, and weights make up for the rest",
+                   profile->files.count > 1 ? "slowest " : "", row_count(info, "true_frequency_hz"));
 }
 
 static void print_trust(const struct report *report, const json_t *info)
@@ -93,7 +106,8 @@ static void print_cost(const struct report *report, const json_t *cost)
         print_fact(report->screen, "Cost", "%s in the signal handler, without the signal itself",
                    format_seconds(handler).text);
     if (row_count(cost, "handler_median_ns"))
-        print_fact(report->screen, "", "%s for the median sample, %s at the 99th percentile",
+        print_fact(report->screen, "", "%s%s for the median sample, %s at the 99th percentile",
+                   report->profile->files.count > 1 ? "at most " : "",
                    format_seconds(row_real(cost, "handler_median_ns") / 1e9).text,
                    format_seconds(row_real(cost, "handler_p99_ns") / 1e9).text);
     if (recorder > 0)

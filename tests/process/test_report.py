@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from harness import LJPROF, run, started
-from harness.crafted import COUNTERS, DERIVED, LIVE, NOTICE, OFF_CPU, TRACE_EXIT, Crafted
+from harness.crafted import COUNTERS, DERIVED, LIVE, NOTICE, OFF_CPU, SESSION, TRACE_EXIT, Crafted
 
 MAIN, DRAW, WALK = "<main> (app.lua:0)", "M.draw (lib/ui/draw.lua:4)", "walk (lib/data/tree.lua:9)"
 
@@ -164,6 +164,21 @@ def test_a_file_that_is_given_twice_counts_once(app, tmp_path):
     for again in app.path, tmp_path / "link":
         assert app.stacks(again).total() == 100
         assert "was given already" in app.run("report", again).stderr
+
+
+def test_info_on_a_merge_does_not_speak_for_the_first_capture_alone(tmp_path):
+    def saved(host, true_frequency, median, p99):
+        crafted = Crafted().sample("main")
+        crafted.add(SESSION, 0, 1000, true_frequency, 0, "perf", 1_700_000_000 * 10**9, "app", host, "", 0, 0, 0,
+                    median, p99)
+        return crafted.save(tmp_path / f"{median}.data")
+
+    captures = saved("web1", 0, 2000, 9000), saved("web2", 250, 3000, 7000)
+    for first, second in captures, reversed(captures):
+        info = first.json("info", second.path)
+        assert info["true_frequency_hz"] == 250
+        assert table([info["cost"]], "handler_median_ns", "handler_p99_ns") == [(3000, 9000)]
+        assert " on web1" in captures[0].text("info") and " on web" not in first.text("info", second.path)
 
 
 def test_info_tells_weights_from_stacks_really_taken(tmp_path):
