@@ -25,8 +25,21 @@ static void add_own(struct cost *cost, uint32_t state, uint64_t weight)
     cost->own_states[state] += weight;
 }
 
+struct trace_pass {
+    struct costs *costs;
+    const struct catalog *catalog;
+};
+
+/* A helper that a trace calls, such as libm's sin, runs in the trace's state. */
+static bool ends_in_native_code(const struct catalog *catalog, capture_id stack)
+{
+    const struct capture_location *leaf = &catalog->locations.items[catalog->stacks.items[stack].location];
+    return catalog->functions.items[leaf->function].kind == CAPTURE_FUNCTION_NATIVE;
+}
+
 static void count_in_trace(void *context, const struct profile_sample *sample)
 {
+    const struct trace_pass *pass = context;
     const struct capture_sample *record = sample->record;
     bool leaving = record->flags & CAPTURE_SAMPLE_TRACE_EXIT;
     const struct {
@@ -34,9 +47,9 @@ static void count_in_trace(void *context, const struct profile_sample *sample)
         uint64_t place;
     } parts[] = {{COST_TRACE, 0}, {leaving ? COST_TRACE_EXIT : COST_TRACE_OFFSET, record->trace_position}};
     for (size_t i = 0; record->trace && i < COUNT_OF(parts); i++) {
-        struct cost *cost = cost_at(context, parts[i].kind, record->trace, parts[i].place);
+        struct cost *cost = cost_at(pass->costs, parts[i].kind, record->trace, parts[i].place);
         cost->total += sample->weight;
-        if (record->state == VM_STATE_TRACE && !leaving)
+        if (record->state == VM_STATE_TRACE && !leaving && !ends_in_native_code(pass->catalog, record->stack))
             add_own(cost, record->state, sample->weight);
     }
 }
@@ -86,7 +99,7 @@ void costs_init(struct costs *costs, struct profile *profile, const bool *functi
     if (functions)
         profile_each_sample(profile, group_sample, &groups);
     else
-        profile_each_sample(profile, count_in_trace, costs);
+        profile_each_sample(profile, count_in_trace, &(struct trace_pass){costs, &profile->catalog});
     for (size_t i = 0; i < groups.list.count; i++)
         count_group(costs, &profile->catalog, functions, &groups.list.items[i], i + 1);
     key_table_deinit(&groups.index);

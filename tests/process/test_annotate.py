@@ -189,6 +189,16 @@ def test_a_traces_code_agrees_with_luajits_own_account(ljprof, host):
     assert all(re.search(r"strlen|libc\.so", row["target"]) for row in calls)
 
 
+def test_a_helpers_time_is_in_the_total_of_its_call_and_not_in_the_self(ljprof):
+    capture = ljprof.record_lua("""
+        local x = 0
+        repeat for i = 1, 1e6 do x = x + math.sin(i) end until os.clock() > 0.3
+    """)
+    [trace] = capture.json("annotate", "--trace", 1)
+    calls = [row for row in trace["instructions"] if row["text"].startswith("call")]
+    assert sum(row["total"] - row["samples"] for row in calls) > 0.5 * trace["total"]
+
+
 LIBRARY = """\
 #include <unistd.h>
 static inline __attribute__((always_inline)) double decay(double x, int i)
