@@ -42,10 +42,11 @@ static struct content read_content(const char *path)
 static void add_line(struct source_file *file, const char *bytes, size_t size)
 {
     char *spaced = allocate(size + 1, TAB_WIDTH);
-    size_t length = 0;
+    size_t length = 0, characters = 0;
     for (size_t i = 0; i < size; i++) {
         spaced[length++] = bytes[i] == '\t' ? ' ' : bytes[i];
-        while (bytes[i] == '\t' && length % TAB_WIDTH)
+        characters += (bytes[i] & 0xc0) != 0x80;
+        for (; bytes[i] == '\t' && characters % TAB_WIDTH; characters++)
             spaced[length++] = ' ';
     }
     *ARRAY_PUSH(file->lines) = printable_text(spaced, length);
@@ -60,7 +61,9 @@ static bool is_line_end(char character)
 /* Counts lines as Lua does: each of LF, CR, CR LF and LF CR ends one. */
 static void split_lines(struct source_file *file, const char *bytes, size_t size)
 {
-    for (size_t start = 0, end = 0; start < size; start = ++end) {
+    static const char byte_order_mark[] = {'\xef', '\xbb', '\xbf'};
+    bool has_mark = size >= sizeof byte_order_mark && !memcmp(bytes, byte_order_mark, sizeof byte_order_mark);
+    for (size_t start = has_mark ? sizeof byte_order_mark : 0, end = start; start < size; start = ++end) {
         while (end < size && !is_line_end(bytes[end]))
             end++;
         add_line(file, bytes + start, end - start);
@@ -87,11 +90,18 @@ static bool take_if_same(struct source_file *file, struct content content, uint6
     return same;
 }
 
-void source_file_init(struct source_file *file, const struct capture_source *source, const char *loaded_as)
+void source_file_init(struct source_file *file, const struct catalog *catalog,
+                      const struct capture_function *function)
 {
+    const struct capture_source *source = &catalog->sources.items[function->source];
+    const char *loaded_as = function->file;
     *file = (struct source_file){0};
     if (source->text.size) {
         split_lines(file, (const char *)source->text.data, source->text.size);
+    } else if (!source->hash && !function->line && !function->last_line) {
+        set_problem(
+            file, loaded_as, NULL,
+            "ran as stripped bytecode, which has no lines: load its source, or compile it with luajit -bg");
     } else if (!source->path.size || !source->hash) {
         set_problem(file, loaded_as, NULL,
                     "had no source that matched the running code when it was profiled");

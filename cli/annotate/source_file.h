@@ -1,7 +1,7 @@
 /* The text of a source file, but only if it is the text that ran. */
 #pragma once
 
-#include "cli/capture/records.h"
+#include "cli/capture/catalog.h"
 #include "symbolize/memory.h"
 
 #include <time.h>
@@ -12,9 +12,10 @@ struct source_file {
     ARRAY(char *) lines;
 };
 
-/* A Lua chunk's source. `loaded_as` is its function's `file`. That path is tried too, from the working
+/* A Lua function's source. The path that it was loaded by is tried too, from the working
  * folder, so that a capture from elsewhere finds a checkout of the same code. */
-void source_file_init(struct source_file *file, const struct capture_source *source, const char *loaded_as);
+void source_file_init(struct source_file *file, const struct catalog *catalog,
+                      const struct capture_function *function);
 
 /* A compiler's input. With no hash to go by, one that was written after `built` counts as changed. */
 void source_file_init_native(struct source_file *file, const char *path, struct timespec built);

@@ -36,7 +36,7 @@ static const struct source_file *source_of(struct trace_view *view, const struct
     struct source_file *source =
         source_set_at(&view->sources, key_of_text(function->file, function->source), &is_new);
     if (is_new) {
-        source_file_init(source, &view->catalog->sources.items[function->source], function->file);
+        source_file_init(source, view->catalog, function);
         add_note(view->annotation, source->problem);
     }
     return source;

@@ -26,14 +26,14 @@ static bool *sampled_frames(const struct profile *profile)
     return frames;
 }
 
-static json_t *file_json(const struct capture_source *source, const char *path)
+static json_t *file_json(const struct catalog *catalog, const struct capture_function *function)
 {
     struct source_file file;
-    source_file_init(&file, source, path);
+    source_file_init(&file, catalog, function);
     json_t *lines = json_array();
     for (size_t i = 0; i < file.lines.count; i++)
         json_array_append_new(lines, json_string(file.lines.items[i]));
-    json_t *json = json_pack("{ss so ss*}", "path", path, "lines", lines, "problem", file.problem);
+    json_t *json = json_pack("{ss so ss*}", "path", function->file, "lines", lines, "problem", file.problem);
     source_file_deinit(&file);
     return json;
 }
@@ -44,8 +44,7 @@ static json_int_t file_index(struct file_list *list, const struct catalog *catal
 {
     uint32_t *place = key_table_at(&list->index, key_of_text(function->file, function->source));
     if (!*place) {
-        json_array_append_new(list->files,
-                              file_json(&catalog->sources.items[function->source], function->file));
+        json_array_append_new(list->files, file_json(catalog, function));
         *place = (uint32_t)json_array_size(list->files);
     }
     return *place - 1;

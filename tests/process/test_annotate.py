@@ -125,6 +125,18 @@ def test_source_is_shown_only_while_it_is_what_ran(ljprof):
     assert "repeat until" in capture.run("annotate", "busy", cwd=checkout).stdout
 
 
+def test_source_reads_as_in_an_editor(ljprof):
+    (ljprof.folder / "app.lua").write_text("\ufeffrepeat -- é\ttab\nuntil os.clock() > 0.2")
+    [annotation] = ljprof.record(["luajit", "app.lua"]).json("annotate", "<main>")
+    assert [lines_of(annotation)[line]["text"] for line in (1, 2)] == ["repeat -- é tab", "until os.clock() > 0.2"]
+
+
+def test_stripped_bytecode_is_named_as_the_reason_for_no_lines(ljprof):
+    run(["luajit", "-b", ljprof.script("repeat until os.clock() > 0.2"), "app.out"], cwd=ljprof.folder)
+    [annotation] = ljprof.record(["luajit", "app.out"]).json("annotate", "<main>")
+    assert "ran as stripped bytecode" in annotation["notes"][0]
+
+
 def test_source_that_changes_after_it_is_loaded_is_not_shown(ljprof):
     capture = ljprof.record_lua("""
         local function save(text) local file = io.open("module.lua", "w"); file:write(text); file:close() end
