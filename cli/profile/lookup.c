@@ -27,14 +27,15 @@ static bool ends_with(const char *text, const char *ending, const char *separato
 /* What the user typed, in each of the ways that it can be read. */
 struct query {
     const char *name;
-    char *as_place;
+    char *as_place, *as_marker;
     char *file; /* and `line`: NULL unless it has the form FILE:LINE */
     unsigned long line;
 };
 
 static struct query query_of(const char *name)
 {
-    struct query query = {.name = name, .as_place = format_text("%s)", name)};
+    struct query query = {
+        .name = name, .as_place = format_text("%s)", name), .as_marker = format_text("[%s]", name)};
     const char *colon = strrchr(name, ':');
     if (colon && colon[1] && !colon[1 + strspn(colon + 1, "0123456789")]) {
         query.file = format_text("%.*s", (int)(colon - name), name);
@@ -73,7 +74,7 @@ static enum fit fit_of(const struct profile *profile, size_t index, const struct
         return FIT_NAME;
     if (strcmp(frame->label, name) == 0)
         return FIT_LABEL;
-    if (ends_with(frame->name, name, ".:"))
+    if (ends_with(frame->name, name, ".:") || strcmp(frame->name, query->as_marker) == 0)
         return FIT_LAST_PART;
     if (ends_with(frame->label, query->as_place, "(/"))
         return FIT_PLACE;
@@ -96,6 +97,7 @@ bool *find_frames(const struct profile *profile, const struct function_weights *
     if (!found)
         print_error("no sampled function is called '%s': 'ljprof report --functions' lists them", name);
     free(query.as_place);
+    free(query.as_marker);
     free(query.file);
     return found;
 }

@@ -181,6 +181,11 @@ def test_info_on_a_merge_does_not_speak_for_the_first_capture_alone(tmp_path):
         assert " on web1" in captures[0].text("info") and " on web" not in first.text("info", second.path)
 
 
+def test_a_marker_is_found_without_its_brackets(tmp_path):
+    capture = Crafted().sample(f"{WALK};[gc]").sample("main;libgcc_unwind").save(tmp_path / "gc")
+    assert [row["name"] for row in capture.json("report", "--callers", "gc")] == ["[gc]"]
+
+
 def test_info_tells_weights_from_stacks_really_taken(tmp_path):
     crafted = Crafted().sample("main", 10, weight=4).sample("[kernel]", weight=7, flags=DERIVED)
     crafted.sample("[unknown: trace];main", 3)
