@@ -178,7 +178,7 @@ static void print_whole_run(struct top *top)
     profile_print_warnings(&top->profile);
     struct screen screen = {.out = stdout};
     screen_measure(&screen);
-    struct report report = {.profile = &top->profile, .screen = &screen};
+    struct report report = {.profile = &top->profile, .is_unsaved = true, .screen = &screen};
     json_t *rows = functions_view.compute(&report);
     if (top->profile.totals.weight)
         print_summary(&report, rows);

@@ -204,3 +204,8 @@ const struct abort_row *abort_row_of_sample(struct abort_rows *aborts, const str
     uint32_t row = aborts->places->places.items[abort_blame(aborts->places, sample).place].row;
     return row && compiling_could_save(aborts->places, sample) ? &aborts->rows.items[row - 1] : NULL;
 }
+
+const char *reason_in_words(const char *reason)
+{
+    return strcmp(reason, "blacklisted") == 0 ? "reaches blacklisted code" : reason;
+}

@@ -29,3 +29,6 @@ void abort_rows_deinit(struct abort_rows *aborts);
 
 /* The row that a sample counts for, or NULL. */
 const struct abort_row *abort_row_of_sample(struct abort_rows *aborts, const struct capture_sample *sample);
+
+/* LuaJIT's bare "blacklisted" is about code that the trace reached, but reads as if about the row's own. */
+const char *reason_in_words(const char *reason);

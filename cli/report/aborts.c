@@ -68,9 +68,7 @@ static const char *status_of(const json_t *row)
 static void reason_cell(struct table *table, const json_t *row)
 {
     const json_t *stop = json_object_get(row, "stop");
-    const char *reason = row_text(row, "reason");
-    if (!strcmp(reason, "blacklisted"))
-        reason = "reaches blacklisted code";
+    const char *reason = reason_in_words(row_text(row, "reason"));
     char *where = NULL;
     if (row_count(stop, "line") && strcmp(row_text(stop, "file"), row_text(row, "file")) != 0)
         where = format_text(" at %s:%" PRIu64, row_text(stop, "file"), row_count(stop, "line"));

@@ -62,7 +62,7 @@ static char *describe_abort(const struct profile *profile, const struct abort_ro
                        : row->flags & CAPTURE_ABORT_COMPILED  ? "is compiled only in part"
                                                               : "stays interpreted";
     char *text = format_text("%s %s%s%s.", subject, fate, row->reason_is_missed ? "" : ": ",
-                             row->reason_is_missed ? "" : row->reason);
+                             row->reason_is_missed ? "" : reason_in_words(row->reason));
     free(subject);
     return text;
 }
@@ -121,7 +121,8 @@ static void find_collector(struct evidence *evidence)
     char *text = cause ? format_text("The garbage collector is busy; %s sets off %.0f%% of its work.",
                                      row_text(cause, "name"), percent_of(row_count(cause, "samples"), weight))
                        : copy_text("The garbage collector is busy.");
-    add_finding(evidence, "gc", weight, text, "ljprof report --lines --state gc");
+    add_finding(evidence, "gc", weight, text,
+                cause ? "ljprof report --lines --state gc" : "ljprof report --states");
 }
 
 static void find_compiler(struct evidence *evidence)
@@ -230,8 +231,9 @@ static void print(const struct report *report, const json_t *rows)
         const json_t *row = json_array_get(rows, i);
         screen_print(screen, STYLE_YELLOW, "%*s  ", indent - 2,
                      format_percent(row_count(row, "samples"), report->profile->totals.weight).text);
-        char *text = format_text("%s See '%s%s%s'.", row_text(row, "text"), row_text(row, "command"),
-                                 *file ? " " : "", file);
+        char *text = report->is_unsaved ? copy_text(row_text(row, "text"))
+                                        : format_text("%s See '%s%s%s'.", row_text(row, "text"),
+                                                      row_text(row, "command"), *file ? " " : "", file);
         screen_continue(screen, STYLE_PLAIN, indent, text);
         free(text);
     }

@@ -13,6 +13,7 @@ struct report {
     double least_percent; /* trees leave out what is smaller */
     size_t limit;         /* the most rows to print, or 0 */
     bool sort_by_total;
+    bool is_unsaved;             /* no capture is left for another command to read */
     const struct screen *screen; /* for printing only */
 };
 

@@ -24,6 +24,16 @@ def test_a_finding_needs_strong_evidence(tmp_path, collecting, other, kinds):
     assert (f"{WALK} sets off 100%" in capture.text("report")) == bool(kinds)
 
 
+def test_code_that_only_reaches_a_blacklisted_function_is_not_called_blacklisted(findings):
+    [(_, _, text)] = findings(Crafted().sample(WALK, 300).abort(WALK, "blacklisted", AT_ENTRY))
+    assert text == f"{WALK} stays interpreted: reaches blacklisted code."
+
+
+def test_without_lua_frames_a_busy_collector_leads_to_the_states(tmp_path):
+    capture = Crafted().sample("[state gc]", 100, state="gc").save(tmp_path / "none")
+    assert [row["command"] for row in capture.json("report", "--findings")] == ["ljprof report --states"]
+
+
 def test_storms_of_side_traces_and_flushes_are_found(tmp_path):
     crafted = Crafted().sample(f"{WALK};[jit compiler]", 100, state="record")
     for number in range(2, 22):

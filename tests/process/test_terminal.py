@@ -117,6 +117,12 @@ def test_top_shows_a_running_command_and_obeys_its_keys(terminal, ljprof):
     terminal.assert_restored()
 
 
+def test_top_s_findings_name_no_command_as_it_keeps_no_capture(terminal, ljprof):
+    terminal.start("top", "--", "luajit", "-joff", ljprof.script("repeat for _ = 1, 1e5 do end until os.clock() > 0.5"))
+    screen = terminal.wait_for("ended with 0")
+    assert "Findings" in screen and "ljprof report" not in screen
+
+
 def test_top_s_header_and_keys_fit_a_narrow_terminal(terminal, ljprof):
     terminal.start("top", "--", "luajit", ljprof.script(BUSY), width=40)
     terminal.wait_for("of CPU time")
