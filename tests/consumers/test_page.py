@@ -199,6 +199,24 @@ def test_changed_source_is_not_shown(show, record_shop):
     assert_lines_agree(page, capture)
 
 
+def test_a_trace_leads_to_the_text_that_it_ran_when_a_file_was_reloaded(show, ljprof):
+    capture = ljprof.record_lua("""
+        local function run(name, deadline)
+          local file = io.open("module.lua", "w")
+          file:write(("local function %s() repeat for _ = 1, 1e6 do end until os.clock() > %s end %s()")
+            :format(name, deadline, name))
+          file:close()
+          dofile("module.lua")
+        end
+        run("before", 0.5)
+        run("after", 1.5)
+    """)
+    page = show(capture, "#tab=traces")
+    assert "after" in page.rows("#trace-rows .row")[0][-1]
+    page.click("#trace-rows [title='module.lua:1']")
+    assert "function after" in page.text("#line-rows")
+
+
 @pytest.mark.parametrize("fragment, filters", [("", []), ("&range=0,600000", ["--to", "0.6"])])
 def test_traces_and_aborts_agree_with_report(show, shop, fragment, filters):
     page = show(shop, f"#tab=traces{fragment}")

@@ -83,7 +83,7 @@ export const renderTraces = cached(
                 trace.kind,
                 trace.link_type === "root" ? `#${trace.link}` : trace.link_type,
                 formatBytes(trace.code_size),
-                sourceLink(trace.file, trace.line),
+                sourceLink(trace),
                 titled(element("span", "", covered), covered),
             );
         });
@@ -121,11 +121,11 @@ export const renderAborts = cached(
             return tableRow(
                 "",
                 ...weightCells(weight),
-                sourceLink(abort.file, abort.line),
+                sourceLink(abort),
                 abort.kind === "loop" ? `loop in ${name}` : name,
                 element("span", abort.blacklisted ? "alarm" : "", abortStatus(abort)),
                 titled(element("span", "", reason), reason),
-                abort.stop?.line ? sourceLink(abort.stop.file, abort.stop.line) : "",
+                abort.stop?.line ? sourceLink(abort.stop) : "",
             );
         }),
 );

@@ -15,6 +15,11 @@ import { byId } from "./dom.js";
  * @property {string[]} lines
  * @property {string} [problem] Why there are no lines.
  *
+ * @typedef {object} Place
+ * @property {string} file
+ * @property {number} line
+ * @property {string} function As `labelOf` gives it.
+ *
  * @typedef {object} Trace A row of `report --traces --json`.
  * @property {number} id What `groupTrace` holds for it.
  * @property {number} family The same for a root and its side traces.
@@ -24,6 +29,7 @@ import { byId } from "./dom.js";
  * @property {number | null} exit
  * @property {string} file
  * @property {number} line
+ * @property {string} function
  * @property {number} pid
  * @property {string} kind
  * @property {string} link_type
@@ -42,7 +48,7 @@ import { byId } from "./dom.js";
  * @property {boolean} stitched
  * @property {boolean} partly_compiled
  * @property {boolean} inferred
- * @property {{ file: string, line: number } | null} stop
+ * @property {Place | null} stop
  *
  * @typedef {object} Finding
  * @property {string} text

@@ -4,7 +4,7 @@ import { formatShare } from "./format.js";
 import { weightCells } from "./function_table.js";
 import { highlightLua } from "./lua_syntax.js";
 import { mixBar, mixTotal } from "./paint.js";
-import { profile } from "./profile.js";
+import { labelOf, profile } from "./profile.js";
 import { RowList, tableRow } from "./row_list.js";
 import { selection } from "./selection.js";
 import { fileWeights, lineWeights } from "./statistics.js";
@@ -19,13 +19,18 @@ export function showFunctionSource(id) {
     if (subject && subject.file >= 0) navigate({ tab: "source", file: subject.file, line: subject.line, selected: id });
 }
 
+/** A path has several texts if the file changed, and the function tells which of them ran. */
+const fileOfFunction = cached(
+    () => [],
+    () => new Map(profile.functions.map((subject) => [labelOf(subject), subject.file])),
+);
+
 /**
  * A place, which leads to its source if that file was sampled.
- * @param {string} path
- * @param {number} line
+ * @param {import("./profile.js").Place} place
  */
-export function sourceLink(path, line) {
-    const file = profile.files.findIndex((candidate) => candidate.path === path);
+export function sourceLink({ file: path, line, function: label }) {
+    const file = fileOfFunction().get(label) ?? profile.files.findIndex((candidate) => candidate.path === path);
     const text = `${path.slice(path.lastIndexOf("/") + 1)}:${line}`;
     const show = () => navigate({ tab: "source", file, line });
     return titled(file < 0 ? element("span", "", text) : button("link", show, text), `${path}:${line}`);
