@@ -66,7 +66,10 @@ static json_t *compute(const struct report *report)
 static void print(const struct report *report, const json_t *rows)
 {
     if (!json_array_size(rows))
-        screen_paragraph(report->screen, STYLE_PLAIN, 0, "No sample has a Lua frame.");
+        screen_paragraph(report->screen, STYLE_PLAIN, 0, "No sample has a Lua frame%s.",
+                         report->profile->session->stacks == STACKS_NONE
+                             ? ": --stacks none counts only states, and --stacks leaf adds lines"
+                             : "");
     struct table table = {0};
     table_columns(&table, ">Share");
     table_columns(&table, amount_title(report));

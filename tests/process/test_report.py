@@ -186,6 +186,11 @@ def test_a_marker_is_found_without_its_brackets(tmp_path):
     assert [row["name"] for row in capture.json("report", "--callers", "gc")] == ["[gc]"]
 
 
+def test_lines_says_when_the_recording_left_stacks_out(ljprof):
+    capture = ljprof.record_lua("repeat until os.clock() > 0.1", "--stacks", "none")
+    assert "--stacks none counts only states" in capture.text("report", "--lines")
+
+
 def test_info_tells_weights_from_stacks_really_taken(tmp_path):
     crafted = Crafted().sample("main", 10, weight=4).sample("[kernel]", weight=7, flags=DERIVED)
     crafted.sample("[unknown: trace];main", 3)
