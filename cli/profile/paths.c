@@ -17,6 +17,13 @@ static bool runs_a_trace(const struct capture_location *location)
            CAPTURE_LOCATION_COMPILED;
 }
 
+/* The API reaches these three through the interpreter's protected call, which no stack shows. */
+static bool is_luajits_own(const char *name)
+{
+    return strncmp(name, "lj_", strlen("lj_")) == 0 || strcmp(name, "cpparser") == 0 ||
+           strcmp(name, "cpluaopen") == 0 || strcmp(name, "cpfinalize") == 0;
+}
+
 /* Finds LuaJIT's own C code, whether or not it has symbols. A host that links LuaJIT statically shares its
  * module, so that alone does not tell: the code must be nameless, be named as LuaJIT's is, or be reached from
  * VM work by way of such code. `facts` come in as the caller's. */
@@ -34,7 +41,7 @@ static void mark_internals(const struct catalog *catalog, const struct capture_f
     }
     bool is_reached = catalog->modules.items[function->module].holds_vm &&
                       !(function->flags & CAPTURE_FUNCTION_CALLED_FROM_LUA) &&
-                      (facts->calls_internals || strncmp(name, "lj_", strlen("lj_")) == 0);
+                      (facts->calls_internals || is_luajits_own(name));
     facts->is_internal = is_reached || (function->flags & CAPTURE_FUNCTION_VM_INTERNAL);
     facts->calls_internals =
         is_reached && !strstr(name, "call"); /* as lj_vm_ffi_call, it may call the host */

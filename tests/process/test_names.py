@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 from harness import assert_share, compile_c, find_host, luajit_flags, run
+from harness.inside import luajit_host
 
 RATE = ("-F", "2000")
 INTERPRETED = ("luajit", "-joff")
@@ -195,6 +196,36 @@ def test_a_c_function_in_a_stripped_module_has_the_name_that_lua_knows(ljprof):
     for stacks in capture.stacks(), capture.stacks("--lua-only"):
         callers = Counter({stack[-2]: count for stack, count in stacks.items() if stack[-1] == "native.digest"})
         assert set(callers) == {"spin (app.lua:1)"} and stacks.at("native.digest") > stacks.total() / 2
+
+
+@pytest.mark.parametrize("host", ["luajit-debian", "luajit-openresty"])
+def test_gc_that_a_c_function_sets_off_is_under_its_call_to_the_vm(ljprof, host):
+    compile_c("""
+        #include <lua.h>
+        __attribute__((noinline)) void add_row(lua_State *lua, int i) {
+            lua_createtable(lua, 4, 0);
+            lua_rawseti(lua, -2, i);
+        }
+        int luaopen_rows(lua_State *lua) {
+            lua_newtable(lua);
+            for (int i = 1; i < 200; i++) add_row(lua, i);
+            return 1;
+        }
+    """, ljprof.folder / "rows.so", *luajit_flags(link=False))
+    capture = ljprof.record_lua(SPIN + "spin(package.loadlib('./rows.so', 'luaopen_rows'))", *RATE,
+                                luajit=luajit_host(host))
+    stacks = capture.stacks("--state", "gc")
+    assert all(stack.count("luaopen_rows") <= 1 for stack in stacks)
+    assert stacks.under("luaopen_rows", "add_row", "lua_createtable", "[gc]") > 0.9 * stacks.total() > 100
+    rows = {row["name"]: row["self"] for row in capture.json("report")}
+    assert rows["[gc]"] == stacks.total()
+
+
+def test_the_parser_counts_for_its_caller_in_a_build_with_symbols_too(ljprof):
+    capture = ljprof.record_lua(SPIN + "spin(loadstring, ('x = 1 '):rep(1000))", *RATE,
+                                luajit=luajit_host("luajit-openresty"))
+    assert capture.stacks().under("cpparser") > 100
+    assert "cpparser" not in capture.text("report")
 
 
 def test_a_function_too_large_for_the_ring_keeps_its_name_and_lines(ljprof):

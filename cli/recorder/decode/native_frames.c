@@ -85,6 +85,8 @@ static uint32_t traits_of(const struct decoded_module *module, struct native_fun
         traits |= NATIVE_VM_INTERNAL;
     if (function.nameless || starts_with(function.name, "lj_cf_") || starts_with(function.name, "lj_ffh_"))
         traits |= NATIVE_MAY_BE_BUILTIN;
+    if (!function.nameless && (starts_with(function.name, "lua_") || starts_with(function.name, "luaL_")))
+        traits |= NATIVE_LUA_API;
     return traits;
 }
 

@@ -8,6 +8,7 @@ enum native_trait {
     NATIVE_IN_VM_MODULE = 1 << 0,
     NATIVE_VM_INTERNAL = 1 << 1,    /* nameless, or named as LuaJIT's own */
     NATIVE_MAY_BE_BUILTIN = 1 << 2, /* nameless, or named as a builtin's C function */
+    NATIVE_LUA_API = 1 << 3,
 };
 
 /* A native function that Lua has called. */

@@ -81,6 +81,41 @@ static void push_marker(struct builder *builder, uint32_t marker)
                       : unknown_location(decoder, UNKNOWN_DEFINITION));
 }
 
+static bool has_trait(struct decoder_stream *stream, struct sample_frame frame, enum native_trait trait)
+{
+    return frame.kind == FRAME_NATIVE && native_location(stream, frame).traits & trait;
+}
+
+/* Of the frames that a C function has called, its own the last, how many are the VM at work. The compiler may
+ * have left out the call of the API. */
+static size_t count_of_vm_work(struct decoder_stream *stream, const struct sample_frame *frames, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (has_trait(stream, frames[i], NATIVE_LUA_API))
+            return i;
+    size_t inner = count - 1;
+    while (inner && !has_trait(stream, frames[inner - 1], NATIVE_VM_INTERNAL))
+        inner--;
+    return inner;
+}
+
+/* The walker puts the marker of VM work right under the innermost Lua frame. If that is a C function, the
+ * work begins only where its code has called the VM. Returns the frames, in `copy` if they had to change. */
+static const struct sample_frame *with_marker_in_place(struct decoder_stream *stream,
+                                                       const struct sample_frame *frames, size_t count,
+                                                       size_t innermost_lua, struct sample_frame *copy)
+{
+    size_t marker = innermost_lua - 1;
+    if (innermost_lua < 2 || innermost_lua == count || frames[innermost_lua].kind != FRAME_C_FUNCTION ||
+        frames[marker].kind != FRAME_MARKER || frames[marker].position == MARKER_TRUNCATED)
+        return frames;
+    size_t place = count_of_vm_work(stream, frames, marker);
+    memcpy(copy, frames, count * sizeof *frames);
+    memcpy(copy + place + 1, frames + place, (marker - place) * sizeof *frames);
+    copy[place] = frames[marker];
+    return copy;
+}
+
 struct decoded_stack stack_decode(struct decoder_stream *stream, struct decoded_vm *vm,
                                   const struct sample_frame *frames, size_t count)
 {
@@ -88,6 +123,8 @@ struct decoded_stack stack_decode(struct decoder_stream *stream, struct decoded_
     size_t innermost_lua = 0;
     while (innermost_lua < count && !is_called_by_vm(frames[innermost_lua].kind))
         innermost_lua++;
+    struct sample_frame copy[STACK_MAX_FRAMES];
+    frames = with_marker_in_place(stream, frames, count, innermost_lua, copy);
     for (size_t i = count; i--;) {
         struct sample_frame frame = frames[i];
         bool merged = false;
