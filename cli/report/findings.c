@@ -132,12 +132,11 @@ static void find_compiler(struct evidence *evidence)
     size_t flushes = evidence->profile->catalog.flushes.count;
     if (flushes && flushes >= STORM_FLUSHES * (evidence->profile->catalog.vms.count - 1) &&
         clearly_above(evidence, weight, 0.03))
-        add_finding(
-            evidence, "flushes", weight,
-            format_text("The JIT compiler starts over: all traces were flushed at least %zu times, by "
-                        "jit.flush() or because maxtrace or maxmcode is too low.",
-                        flushes),
-            "ljprof report --traces");
+        add_finding(evidence, "flushes", weight,
+                    format_text("The JIT compiler starts over: all traces were flushed about %zu times, by "
+                                "jit.flush() or because maxtrace or maxmcode is too low.",
+                                flushes),
+                    "ljprof report --traces");
     else if (clearly_above(evidence, weight, 0.1))
         add_finding(evidence, "compiler", weight, copy_text("The JIT compiler is busy making traces."),
                     "ljprof report --lines --state record,optimize,assemble");

@@ -42,7 +42,7 @@ def test_storms_of_side_traces_and_flushes_are_found(tmp_path):
         crafted.sample(f"{WALK}*", 20, state="trace", trace=side)
     side_traces, flushes = crafted.save(tmp_path / "storm").json("report", "--findings")
     assert "#1 (lib/data/tree.lua:10) has at least 20 side traces" in side_traces["text"]
-    assert "at least 20 times" in flushes["text"] and flushes["samples"] == 100
+    assert "about 20 times" in flushes["text"] and flushes["samples"] == 100
 
 
 @pytest.mark.parametrize("count, is_found", [(200, True), (110, False)])

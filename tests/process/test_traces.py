@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from harness import WORKLOADS, check_workload, run
 
 # LuaJIT counts hot loops by address, and places hash keys by chance. This program has neither to depend on.
@@ -33,3 +34,15 @@ def test_functions_that_leave_no_snapshot_keep_their_time_without_precise(ljprof
     source = (WORKLOADS / "straight.lua").read_text()
     assert source.startswith("-- record: --precise")
     check_workload(ljprof.folder / ljprof.script(source.replace("record: --precise", "as it is", 1)), "-F", "10000")
+
+
+@pytest.mark.parametrize("ending, least, most", [("collectgarbage()", 0, 1), ("jit.flush()", 30, 40)])
+def test_only_a_flush_counts_as_one_though_a_collection_frees_numbers_too(ljprof, ending, least, most):
+    capture = ljprof.record_lua(f"""
+        for round = 1, 40 do
+          load("local x = 0 for i = 1, 1e7 do x = x + i * " .. round .. " end return x")()
+          {ending}
+        end
+    """)
+    assert least <= capture.info()["flushes"] <= most
+    assert len(capture.json("report", "--traces")) >= 30

@@ -52,7 +52,23 @@ static bool is_remarked(const struct decoded_vm *vm, uint64_t key, uint32_t mark
     return known && known != mark;
 }
 
-/* The traces were flushed if a number comes to mean another trace, or a loop or function has another root. */
+static uint64_t address_key(const struct record_trace *record)
+{
+    return key_of_pair(1, record->number);
+}
+
+/* The number of a collected trace is given out again too. But its code stays, and new code goes below it in
+ * the same area. */
+static bool follows_collected_trace(const struct decoded_vm *vm, const struct record_trace *record)
+{
+    enum {
+        CODE_AREA_SIZE = 64 * 1024
+    };
+    uint32_t earlier = key_table_get(&vm->trace_marks, address_key(record));
+    return earlier && earlier - ((uint32_t)record->code_address | 1) - 1 < CODE_AREA_SIZE;
+}
+
+/* A generation ends when a number comes to mean another trace, or a loop or function has another root. */
 static uint32_t generation_of(struct decoder_stream *stream, struct decoded_vm *vm, const struct trace *trace)
 {
     const struct record_trace *record = trace_header(trace);
@@ -64,10 +80,12 @@ static uint32_t generation_of(struct decoder_stream *stream, struct decoded_vm *
     uint64_t start =
         is_root && prototype ? KEY_OF_NUMBERS(record->start_pc, prototype->identity) : record->number;
     if (is_remarked(vm, record->number, mark) || is_remarked(vm, start, mark)) {
+        if (!follows_collected_trace(vm, record))
+            write_flush(stream, vm);
         vm->trace_generation++;
         key_table_deinit(&vm->trace_marks);
-        write_flush(stream, vm);
     }
+    *key_table_at(&vm->trace_marks, address_key(record)) = (uint32_t)record->code_address | 1;
     *key_table_at(&vm->trace_marks, record->number) = mark;
     *key_table_at(&vm->trace_marks, start) = mark;
     return vm->trace_generation;
