@@ -43,10 +43,8 @@ static void take_build(struct recorder *recorder, uint8_t index)
     description->problem[sizeof description->problem - 1] = '\0';
     if (shared->state == BUILD_DESCRIBED) {
         struct interpreter_map *map = allocate(1, sizeof *map);
-        bool is_readable = description->layout.features & VM_FEATURE_LUA_STACKS &&
-                           description->layout.interpreter_size <= VM_MAX_INTERPRETER_SIZE &&
-                           description->layout.handler_count <= VM_MAX_HANDLERS;
-        bool analysed = is_readable && interpreter_analyse(description, map);
+        bool analysed =
+            description->layout.features & VM_FEATURE_LUA_STACKS && interpreter_analyse(description, map);
         if (analysed)
             shared->map = *map;
         free(map);

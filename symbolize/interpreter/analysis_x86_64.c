@@ -338,7 +338,8 @@ bool interpreter_analyse(const struct vm_description *description, struct interp
     analysis.is_handler = allocate(analysis.code.count, sizeof *analysis.is_handler);
     analysis.is_called = allocate(analysis.code.count + CODE_LOOKAHEAD, sizeof *analysis.is_called);
     analysis.is_jumped_to = allocate(analysis.code.count, sizeof *analysis.is_jumped_to);
-    mark_targets(&analysis);
+    if (analysed)
+        mark_targets(&analysis);
     analysed = analysed && start_at_handlers(&analysis);
     if (analysed) {
         start_at_other_entries(&analysis);

@@ -301,7 +301,8 @@ void apply_instruction(const struct vm_layout *layout, const struct instruction 
         return;
     if (instruction->stores)
         apply_store(&step);
-    if (is_register(instruction->to, REGISTER_BASE) && instruction->written && move_base(&step))
+    if (is_register(instruction->to, REGISTER_BASE) && instruction->written & 1U << REGISTER_BASE &&
+        move_base(&step))
         return;
     if (instruction->operation == OPERATION_NEGATE &&
         meaning_of(knowledge, instruction->to) == MEANS_LINK + LINK_TO_C_LESS_BASE) {
