@@ -6,6 +6,7 @@
 #include "cli/capture/varint.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -49,6 +50,9 @@ static void write_out(struct capture_writer *writer, const uint8_t *bytes, size_
             bytes += written;
             size -= (size_t)written;
             writer->size += (size_t)written;
+        } else if (errno == EAGAIN) {
+            /* Whoever shares the descriptor has made it non-blocking. */
+            poll(&(struct pollfd){.fd = writer->descriptor, .events = POLLOUT}, 1, -1);
         } else if (errno != EINTR) {
             writer->error = errno;
         }

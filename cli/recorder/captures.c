@@ -19,6 +19,7 @@ static void fail(struct recorder *recorder, const struct option_error *error)
         strcmp(recorder->failure.text, error->text) != 0)
         print_warning("%s", error->text);
     recorder->failure = *error;
+    recorder->capture_failed = true;
 }
 
 static void check_write(struct recorder *recorder, int cause)
@@ -95,6 +96,7 @@ bool captures_begin(struct recorder *recorder)
         return false;
     }
     recorder->capture_tally = (struct ring_tally){0};
+    recorder->capture_failed = false;
     recorder->capture_start_unix = read_clock(CLOCK_REALTIME);
     struct utsname system;
     struct capture_session header = header_of(recorder, &system);
@@ -114,7 +116,7 @@ bool captures_begin(struct recorder *recorder)
 void captures_tend(struct recorder *recorder)
 {
     struct option_error error;
-    if (!recorder->output.is_held || !recorder->writer || recorder->failure.text[0])
+    if (!recorder->output.is_held || !recorder->writer || recorder->capture_failed)
         return;
     if (recorder->session->lua_seen) {
         if (!output_release(&recorder->output, recorder->plan.host, &error))
@@ -173,7 +175,7 @@ void captures_end(struct recorder *recorder)
     rings_set_writer(&recorder->rings, NULL);
     write_counters(recorder);
     captures_describe(recorder);
-    if (!recorder->capture_tally.records)
+    if (!recorder->capture_tally.weight)
         notices_explain_emptiness(recorder, write_notice, recorder->writer);
     capture_writer_flush(recorder->writer);
     off_t before_end = (off_t)capture_writer_size(recorder->writer);

@@ -80,6 +80,8 @@ static int run_recorder(const struct arguments *arguments)
         return usage_error(arguments,
                            "no agent of this version of ljprof waits for a recorder: use 'ljprof record'");
     int output = option_given(arguments, "descriptor") ? (int)option_number(arguments, "descriptor") : -1;
+    if (output < 0 && output_can_use(output_descriptor_named(options.output)))
+        output = output_descriptor_named(options.output);
     output = leave_host_descriptors(output);
     outlive_signals();
     return serve(session, &options, (pid_t)option_number(arguments, "host"), output) ? EXIT_DONE

@@ -1,8 +1,10 @@
 #include "cli/recorder/output.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -52,11 +54,24 @@ static char *folder_of(const char *path)
     return folder;
 }
 
-/* The system's own links to a process's descriptors, such as a shell's >(command). */
-static bool names_descriptor(const char *path)
+int output_descriptor_named(const char *path)
 {
-    return strcmp(path, "/dev/stdout") == 0 || strcmp(path, "/dev/stderr") == 0 ||
-           strncmp(path, "/dev/fd/", strlen("/dev/fd/")) == 0;
+    static const char folder[] = "/dev/fd/";
+    if (strcmp(path, "/dev/stdout") == 0)
+        return STDOUT_FILENO;
+    if (strcmp(path, "/dev/stderr") == 0)
+        return STDERR_FILENO;
+    if (strncmp(path, folder, strlen(folder)) != 0 || !isdigit((unsigned char)path[strlen(folder)]))
+        return -1;
+    char *end = NULL;
+    long number = strtol(path + strlen(folder), &end, 10);
+    return !*end && number <= INT_MAX ? (int)number : -1;
+}
+
+bool output_can_use(int descriptor)
+{
+    int flags = fcntl(descriptor, F_GETFL);
+    return flags >= 0 && (flags & O_ACCMODE) != O_RDONLY;
 }
 
 static bool holds_other_than_capture(const char *path)
@@ -83,9 +98,10 @@ static bool may_replace_old(const struct output *output, struct option_error *er
 static bool inspect(struct output *output, struct option_error *error)
 {
     struct stat status;
-    output->is_stream = names_descriptor(output->path);
+    int descriptor = output_descriptor_named(output->path);
+    output->is_stream = descriptor >= 0;
     if (output->is_stream)
-        return true;
+        return output_can_use(descriptor) || refuse(output, "that descriptor is not open for writing", error);
     if (lstat(output->path, &status) != 0)
         return errno == ENOENT || refuse(output, strerror(errno), error);
     if (S_ISLNK(status.st_mode))
@@ -145,16 +161,37 @@ static int create_file(const char *path)
     return file;
 }
 
+/* A pipe's reader may be starting at the same time. A blocking open would wait for ever, and outlast Ctrl-C.
+ */
+static int open_pipe_or_device(const char *path)
+{
+    enum {
+        TRIES = 300
+    };
+    struct timespec pause = to_timespec(10 * MILLISECOND);
+    int file = -1;
+    for (int i = 0; (file = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)) < 0 &&
+                    errno == ENXIO && i < TRIES;
+         i++)
+        nanosleep(&pause, NULL);
+    if (file >= 0)
+        fcntl(file, F_SETFL, 0);
+    return file;
+}
+
+/* A descriptor is shared, not opened anew: that would write over the start of its file. */
 static int open_path(const struct output *output)
 {
-    if (!output->is_stream)
-        return create_file(output->path);
-    return open(output->path,
-                O_WRONLY | O_NOCTTY | O_CLOEXEC | (names_descriptor(output->path) ? 0 : O_NOFOLLOW));
+    int descriptor = output_descriptor_named(output->path);
+    if (descriptor >= 0)
+        return fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+    return output->is_stream ? open_pipe_or_device(output->path) : create_file(output->path);
 }
 
 static bool refuse_by_errno(const struct output *output, struct option_error *error)
 {
+    if (errno == ENXIO)
+        return refuse(output, "nothing reads from it, so start its reader first", error);
     return refuse(output, errno == EBUSY ? "another ljprof is still recording to it" : strerror(errno),
                   error);
 }
@@ -220,6 +257,8 @@ bool output_release(struct output *output, int pid, struct option_error *error)
         (void)snprintf(suffix, sizeof suffix, ".%d", pid);
         add_suffix(&output->path, suffix);
         add_suffix(&output->shown, suffix);
+        if (!inspect(output, error))
+            return false;
         file = open_path(output);
     }
     bool moved =

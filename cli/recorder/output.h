@@ -11,6 +11,10 @@ struct output {
     bool is_held;   /* the bytes are in memory, and no file has been touched */
 };
 
+/* The number behind /dev/stdout, /dev/stderr or /dev/fd/N, such as a shell's >(command). Else -1. */
+int output_descriptor_named(const char *path);
+bool output_can_use(int descriptor);
+
 void output_init(struct output *output, const char *path);
 void output_deinit(struct output *output);
 

@@ -36,6 +36,7 @@ struct recorder {
     struct capture_writer *writer;
     uint64_t capture_start_unix, cpu_counted;
     struct ring_tally capture_tally;
+    bool capture_failed;
 
     /* Over all captures. */
     struct ring_tally tally;

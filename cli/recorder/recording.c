@@ -27,6 +27,7 @@ static char *join_words(char **words)
 static int open_recorder(struct recording *recording, const struct recorder_plan *plan,
                          struct option_error *error)
 {
+    /* The witness is forked before the recorder opens, and must not count as a user of the session either. */
     madvise(recording->session, sizeof *recording->session, MADV_DONTFORK);
     relay_start(&recording->session->doorbell, !recording->process);
     if (recorder_open(&recording->recorder, recording->session, plan))

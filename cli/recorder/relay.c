@@ -1,9 +1,11 @@
 #include "cli/recorder/relay.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -38,9 +40,26 @@ static void on_signal(int number)
     atomic_fetch_add(bell, 1);
 }
 
+/* Or `pkill ljprof` would reach the witness too, and pass for a signal to the group. The command line lies in
+ * one piece, from the program's name on. */
+static void take_own_name(void)
+{
+    static const char name[] = "signal-witness";
+    char words[4096];
+    size_t size = 0;
+    int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+    for (ssize_t part; file >= 0 && (part = read(file, words, sizeof words)) > 0;)
+        size += (size_t)part;
+    memset(program_invocation_name, 0, size);
+    if (size >= sizeof name)
+        memcpy(program_invocation_name, name, sizeof name);
+    prctl(PR_SET_NAME, name, 0L, 0L, 0L);
+}
+
 /* Asked about a signal, it answers whether that one is pending, and clears it. */
 static _Noreturn void be_witness(int socket)
 {
+    take_own_name();
     dup2(socket, STDIN_FILENO);
     closefrom(STDIN_FILENO + 1);
     for (int number; read(STDIN_FILENO, &number, sizeof number) == sizeof number;) {

@@ -24,7 +24,6 @@ static void look_at_waiting_threads(struct rings *rings, bool is_last)
         return;
     struct wall_news news = wall_sampler_look(rings->wall, rings->writer, is_last);
     rings->tally.weight += news.weight;
-    rings->tally.records += news.weight != 0;
     rings->next_wall_look = news.next_time;
     if (news.problem && news.problem != rings->wall_problem && rings->writer) {
         capture_write(rings->writer, &(struct capture_notice){CAPTURE_WARNING, news.problem});
@@ -90,10 +89,11 @@ static bool read_record(struct rings *rings, struct ring_reader *reader, struct 
     if (decoder_decode(reader->stream, reader->process_id, reader->thread_id, header.type, rings->payload,
                        header.size) != DECODE_DONE)
         return false;
-    rings->tally.records++;
-    if (header.type == RECORD_SAMPLE)
-        rings->tally.weight += ((const struct record_sample *)rings->payload)->facts.weight;
-    if (header.type == RECORD_SAMPLE && rings->wall)
+    if (header.type != RECORD_SAMPLE)
+        return true;
+    uint64_t *count = rings->writer ? &rings->tally.weight : &rings->tally.counts.lost;
+    *count += ((const struct record_sample *)rings->payload)->facts.weight;
+    if (rings->wall)
         wall_sampler_note_sample(rings->wall, reader->thread.tid, reader->stream);
     return true;
 }

@@ -39,7 +39,7 @@ void print_recording_summary(const struct recorder *recorder)
             "%" PRIu64
             " samples were lost, because the recorder fell behind: raise --buffer-size, or lower -F",
             tally->counts.lost);
-    if (!tally->records) {
+    if (!tally->weight) {
         notices_explain_emptiness(recorder, print_notice, NULL);
         return;
     }

@@ -15,7 +15,6 @@ void ring_tally_add(struct ring_tally *sum, const struct ring_tally *more)
 {
     ring_counts_add(&sum->counts, &more->counts, &(struct ring_counts){0});
     sum->weight += more->weight;
-    sum->records += more->records;
     sum->damaged += more->damaged;
 }
 

@@ -6,7 +6,6 @@
 struct ring_tally {
     struct ring_counts counts;
     uint64_t weight;
-    uint64_t records; /* all but those that say whose a ring is */
     uint64_t damaged;
 };
 

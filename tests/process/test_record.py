@@ -208,6 +208,40 @@ def test_a_capture_can_go_down_a_pipe(ljprof):
     assert Capture(path).stacks().under("work") > 20
 
 
+@pytest.mark.parametrize("name, redirection", [("/dev/stdout", ">>log"), ("/dev/fd/5", "5>>log")])
+def test_a_capture_goes_on_where_a_descriptor_stands(ljprof, name, redirection):
+    for start in ([LJPROF, "record", "-q"], ["env", f"LD_PRELOAD={AGENT}"]):
+        (ljprof.folder / "log").write_text("earlier")
+        run(["sh", "-c", f'exec "$@" {redirection}', "sh", *start, *SHORT], env={"LJPROF_OUTPUT": name},
+            cwd=ljprof.folder)
+        earlier, later = (ljprof.folder / "log").read_bytes().split(b"earlier")
+        (ljprof.folder / "later").write_bytes(later)
+        assert not earlier and Capture(ljprof.folder / "later").stacks().under("work") > 20
+
+
+def test_a_closed_descriptor_and_a_pipe_that_nobody_reads_are_refused(ljprof):
+    os.mkfifo(ljprof.folder / "pipe")
+    assert "start its reader" in ljprof.run("record", "-o", "pipe", *SHORT, status=125).stderr
+    assert "not open for writing" in ljprof.run("record", "-o", "/dev/fd/77", *SHORT, status=125).stderr
+    assert "not open" in run(SHORT, env=PRELOAD | {"LJPROF_OUTPUT": "/dev/fd/77"}, cwd=ljprof.folder).stderr
+
+
+def test_the_witness_is_not_called_ljprof_so_that_a_signal_by_name_reaches_the_command(ljprof):
+    with started([LJPROF, "record", "-q", "sh", "-c", "echo; exec sleep 600"], cwd=ljprof.folder) as process:
+        process.stdout.readline()
+        witness = Path("/proc", Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()[0])
+        wait_until(lambda: b"ljprof" not in (witness / "comm").read_bytes() + (witness / "cmdline").read_bytes(),
+                   "the witness to have a name of its own")
+        process.terminate()
+        assert process.wait() == -signal.SIGTERM
+
+
+def test_a_recording_without_a_sample_says_why_whatever_else_it_holds(ljprof):
+    script = "for i = 1, 1000 do local f = function() return i end end"
+    capture = ljprof.record(["luajit", "-e", script], "--mode", "alloc", "--jit-events", "--alloc-interval", 10**9)
+    assert "allocated too little" in capture.process.stderr and "wrote" not in capture.process.stderr
+
+
 def test_a_capture_that_is_being_written_is_never_taken_over(ljprof):
     with steps(ljprof, env=PRELOAD) as first:
         ask(first, "function first() work(0.1) return 1 end first()")
