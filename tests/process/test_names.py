@@ -218,7 +218,7 @@ def test_gc_that_a_c_function_sets_off_is_under_its_call_to_the_vm(ljprof, host)
     assert all(stack.count("luaopen_rows") <= 1 for stack in stacks)
     assert stacks.under("luaopen_rows", "add_row", "lua_createtable", "[gc]") > 0.9 * stacks.total() > 100
     rows = {row["name"]: row["self"] for row in capture.json("report")}
-    assert rows["[gc]"] == stacks.total()
+    assert rows["[gc]"] > 0.8 * stacks.total()  # What it calls in libc has rows of its own.
 
 
 def test_the_parser_counts_for_its_caller_in_a_build_with_symbols_too(ljprof):
