@@ -29,9 +29,7 @@ static void count_stack(const struct interruption *interruption, struct ring_cou
     struct agent_thread *thread = interruption->thread;
     counts->perf_signals += !interruption->is_tick;
     counts->posix_signals += interruption->is_tick && thread->timers.perf_failed;
-    uint64_t elapsed = timers_charge(&thread->timers, interruption->time, monotonic_now());
-    counts->handler_nanoseconds += elapsed;
-    counts->handler_times[handler_time_bucket(elapsed)]++;
+    ring_counts_add_time(counts, timers_charge(&thread->timers, interruption->time, monotonic_now()));
 }
 
 static void take_sample(const struct interruption *interruption, uint64_t weight, bool from_kernel)

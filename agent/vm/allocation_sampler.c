@@ -81,14 +81,15 @@ static uint64_t sampled_weight(size_t growth)
 }
 
 /* Writes the stack that was walked, and follows the block from now on if the recorder does. */
-static void write_sample(struct agent_thread *thread, uint64_t weight, const void *context,
-                         const void *address)
+static void write_sample(struct agent_thread *thread, uint64_t weight, uint64_t walk_time,
+                         const void *context, const void *address)
 {
     /* The allocator may have unmapped what the walk found readable. */
     reader_forget(&thread->walker.reader);
     struct sample_facts facts = {.time = monotonic_now(), .weight = weight};
     struct record_heap record = {HEAP_ALLOCATED, ++newest_block};
     struct sampled_block *block = agent_thread_write_sample(thread, &facts) ? malloc(sizeof *block) : NULL;
+    ring_counts_add_time(&thread->ring->counts, walk_time + monotonic_now() - facts.time);
     if (!block || !ring_write(&thread->writer.ring, RECORD_HEAP, &record, sizeof record)) {
         free(block);
         return;
@@ -119,8 +120,12 @@ void *allocation_sampler_slow_path(void *context, void *block, size_t old_size, 
      * may be another's. */
     uint64_t weight = allocation_points.until_next < 0 ? sampled_weight(new_size - old_size) : 0;
     struct agent_thread *thread = weight ? agent_thread_enter() : NULL;
-    if (thread)
+    uint64_t walk_time = 0;
+    if (thread) {
+        uint64_t start = monotonic_now();
         walk_from_allocator(thread);
+        walk_time = monotonic_now() - start;
+    }
     struct sampled_block *samples = block ? sampled_blocks_take(block) : NULL;
     errno = saved_errno;
 
@@ -129,7 +134,7 @@ void *allocation_sampler_slow_path(void *context, void *block, size_t old_size, 
     saved_errno = errno;
     if (thread) {
         if (result)
-            write_sample(thread, weight, context, result);
+            write_sample(thread, weight, walk_time, context, result);
         agent_thread_leave(thread);
         report_again();
     }

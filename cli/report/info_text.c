@@ -103,8 +103,10 @@ static void print_cost(const struct report *report, const json_t *cost)
     double handler = row_real(cost, "handler_seconds");
     double recorder = row_real(cost, "recorder_cpu_seconds");
     if (calls)
-        print_fact(report->screen, "Cost", "%s in the signal handler, without the signal itself",
-                   format_seconds(handler).text);
+        print_fact(report->screen, "Cost", "%s in %s", format_seconds(handler).text,
+                   report->profile->mode == CAPTURE_MODE_ALLOC
+                       ? "taking stacks inside the program"
+                       : "the signal handler, without the signal itself");
     if (row_count(cost, "handler_median_ns"))
         print_fact(report->screen, "", "%s%s for the median sample, %s at the 99th percentile",
                    report->profile->files.count > 1 ? "at most " : "",

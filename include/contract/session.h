@@ -225,6 +225,12 @@ static inline uint32_t handler_time_bucket(uint64_t nanoseconds)
     return bucket < HANDLER_TIME_BUCKETS ? bucket : HANDLER_TIME_BUCKETS - 1;
 }
 
+static inline void ring_counts_add_time(struct ring_counts *counts, uint64_t nanoseconds)
+{
+    counts->handler_nanoseconds += nanoseconds;
+    counts->handler_times[handler_time_bucket(nanoseconds)]++;
+}
+
 static inline uint64_t handler_time_bucket_start(uint32_t bucket)
 {
     return (uint64_t)(4 + bucket % 4) * 16 << bucket / 4;

@@ -187,3 +187,9 @@ def test_a_real_host_runs_with_every_instrument_and_shows_its_allocations(ljprof
     run([ROOT / "tests/hosts/run", name, ljprof.program, "record", "-o", capture, *options, "--"], env={"SECS": 1})
     stacks = capture.stacks()
     assert stacks.total() > 200_000 and stacks.incomplete() <= 0.01 * stacks.total()
+
+
+def test_the_cost_that_a_capture_gives_covers_every_sample(ljprof):
+    capture = ljprof.record_lua("for i = 1, 1e5 do last = { i } end", "--mode", "alloc", "--alloc-interval", 10000)
+    assert capture.info()["cost"]["handler_calls"] >= capture.info()["independent_samples"] > 300
+    assert "taking stacks inside the program" in capture.text("info")
