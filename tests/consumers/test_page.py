@@ -288,6 +288,8 @@ def test_empty_and_cut_off_profiles_say_so(show, tmp_path):
 
 
 def test_many_warnings_leave_room_for_the_flame_graph(show, tmp_path):
-    (tmp_path / "empty").touch()
-    page = show(Crafted().sample("main", 7).save(tmp_path / "whole"), options=["empty"] * 40)
+    empty = [tmp_path / f"empty{number}" for number in range(40)]
+    for path in empty:
+        path.touch()
+    page = show(Crafted().sample("main", 7).save(tmp_path / "whole"), options=empty)
     assert len(page.texts("#warnings p")) == 40 and page.hover_box(0.5, 1) == ("main", 7)
