@@ -37,7 +37,8 @@ static struct snapshot find_snapshot(struct reader *reader, const struct vm_layo
                              read_u8(reader, member(snapshot, layout->snapshot.entry_count))};
 }
 
-/* With GC64 a link is an IR constant. Without, the links follow the entries, the outermost last. */
+/* With GC64 a link is an IR constant. Without, the links follow the entries, the outermost last, and a
+ * continuation is restored as if it were a frame. */
 static uint32_t list_inlined_frames(struct reader *reader, const struct vm_layout *layout, vm_address trace,
                                     struct snapshot snapshot, struct inlined_frame *out)
 {
@@ -49,7 +50,7 @@ static uint32_t list_inlined_frames(struct reader *reader, const struct vm_layou
         if (!(entry & (SNAPSHOT_FRAME | SNAPSHOT_CONTINUATION)) || slot <= (uint32_t)layout->gc64)
             continue;
         snapshot.end -= 4;
-        if (!(entry & SNAPSHOT_FRAME))
+        if (layout->gc64 && !(entry & SNAPSHOT_FRAME))
             continue;
         vm_address constant = ir + ((entry & 0xffff) + 1) * sizeof(struct ir_instruction);
         out[count++] =

@@ -5,7 +5,7 @@ from harness.hosts import find_host
 from oracle import LEAST_COVERAGE, SCENARIOS, coverage, describe_findings, run_scenario
 
 # These are about traces, and teach nothing new without the JIT.
-COMPILED_ONLY = {"compiler", "generated", "helpers", "inlined", "linked"}
+COMPILED_ONLY = {"compiler", "exits", "generated", "helpers", "inlined", "linked"}
 ONE_ROUND = "scale=0.01"
 
 
