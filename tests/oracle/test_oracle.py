@@ -2,7 +2,7 @@
 
 import pytest
 from harness.hosts import find_host
-from oracle import LEAST_COVERAGE, SCENARIOS, coverage, describe_findings, run_scenario
+from oracle import HERE, LEAST_COVERAGE, SCENARIOS, coverage, describe_findings, run_scenario
 
 # These are about traces, and teach nothing new without the JIT.
 COMPILED_ONLY = {"compiler", "exits", "generated", "helpers", "inlined", "linked"}
@@ -31,6 +31,13 @@ def test_the_stack_is_right_at_every_instruction(host):
 def test_no_walk_faults_on_a_heap_that_unmaps_all_that_is_freed(host):
     assert_within_bounds(*(run_scenario(luajit(host), scenario, jit, ONE_ROUND, "fence")
                            for scenario in ("collector", "reallocation", "turnover") for jit in (False, True)))
+
+
+@pytest.mark.parametrize("host", [None, "luajit-nogc64"])
+def test_a_frame_that_the_compiler_takes_apart_is_unknown_but_never_wrong(host):
+    result = run_scenario(luajit(host), str(HERE / "gaps" / "concatenation.lua"), True)
+    assert result.counts["wrong"] == 0
+    assert result.states["record"]["unknown"] > 0
 
 
 def test_the_fence_catches_a_reader_that_trusts_the_heap():

@@ -60,9 +60,14 @@ local function arithmetic()
   _ = -a
   _ = #proxy
   _ = a .. "x"
-  _ = "x" .. "y" .. a .. b .. 1
   _ = silent + 1, silent .. "x"
 end
+
+-- The compiler's work on this is in gaps/concatenation.lua.
+local function concatenate()
+  local _ = "x" .. "y" .. a .. b .. 1
+end
+jit.off(concatenate)
 
 local function compare()
   answer = not answer
@@ -102,6 +107,7 @@ local function round(x)
     index(subject, 2)
     index(subject, "name")
   end
+  concatenate()
   in_environment()
   pcall(a, 1)
   for _ in a do end
