@@ -276,7 +276,10 @@ def shared_luajit(tmp_path_factory):
 
 @pytest.mark.parametrize("name", LUA_PROGRAMS)
 def test_a_lua_program_is_unharmed(ljprof, shared_luajit, name):
-    assert_harmless(ljprof, [shared_luajit, ljprof.script(WORK + LUA_PROGRAMS[name] + "work(0.1)")])
+    # A recorder that shares its core falls behind 1,500 new traces. This buffer holds the whole run.
+    captures = assert_harmless(ljprof, [shared_luajit, ljprof.script(WORK + LUA_PROGRAMS[name] + "work(0.1)")],
+                               prefix=["env", "LJPROF_BUFFER_SIZE=16384"])
+    assert [capture.info()["lost"] for capture in captures] == [0] * len(WAYS)
 
 
 def test_cpp_exceptions_and_destructors_work_as_ever(ljprof):
