@@ -66,6 +66,10 @@ def ljprof(frequency: int, scratch: Path, stacks: str = "mixed") -> Contender:
     return Contender(f"ljprof --stacks {stacks}", wrapper, lambda _: int(info(capture)["independent_samples"]))
 
 
+def ljprof_modes(frequency: int, scratch: Path) -> list[Contender]:
+    return [ljprof(frequency, scratch, stacks) for stacks in ("mixed", "lua", "leaf", "none")]
+
+
 def jit_p(frequency: int, scratch: Path) -> Contender:
     report = scratch / "jit.p"
 
@@ -86,5 +90,5 @@ def perf(frequency: int, scratch: Path) -> Contender:
 
 
 def everyone(frequency: int, scratch: Path) -> list[Contender]:
-    modes = [ljprof(frequency, scratch, stacks) for stacks in ("mixed", "lua", "leaf", "none")]
-    return [unprofiled(), floor(frequency), *modes, jit_p(frequency, scratch), perf(frequency, scratch)]
+    return [unprofiled(), floor(frequency), *ljprof_modes(frequency, scratch), jit_p(frequency, scratch),
+            perf(frequency, scratch)]
