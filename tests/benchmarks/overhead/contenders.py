@@ -27,24 +27,20 @@ class Contender:
         return [*self.wrapper, "luajit", *self.luajit_options, *arguments]
 
 
-@dataclass
-class Outcome:
-    output: str
-    errors: str
-    cpu_seconds: float  # of the program and its profiler
+def children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
-def run(command: list[str], **environment: str) -> Outcome:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+def run(command: list[str], **environment: str) -> str:
     done = subprocess.run(command, env=ENVIRONMENT | environment, capture_output=True, text=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
     if done.returncode:
         raise SystemExit(f"{' '.join(command)} ended with {done.returncode}: {done.stderr}")
-    return Outcome(done.stdout, done.stderr, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+    return done.stdout
 
 
 def info(capture: Path) -> Any:
-    return json.loads(run([LJPROF, "info", "--json", str(capture)]).output)
+    return json.loads(run([LJPROF, "info", "--json", str(capture)]))
 
 
 def reported_samples(errors: str) -> int:
@@ -70,6 +66,11 @@ def ljprof_modes(frequency: int, scratch: Path) -> list[Contender]:
     return [ljprof(frequency, scratch, stacks) for stacks in ("mixed", "lua", "leaf", "none")]
 
 
+def alloc_mode(scratch: Path) -> Contender:
+    return Contender("alloc mode", [LJPROF, "record", "-q", "-o", str(scratch / "alloc.data"), "--mode", "alloc", "--"],
+                     lambda _: int(info(scratch / "alloc.data")["independent_samples"]))
+
+
 def jit_p(frequency: int, scratch: Path) -> Contender:
     report = scratch / "jit.p"
 
@@ -81,7 +82,7 @@ def jit_p(frequency: int, scratch: Path) -> Contender:
 
 def perf(frequency: int, scratch: Path) -> Contender:
     def count(_: str) -> int:
-        statistics = run(["perf", "report", "--stats", "-i", str(scratch / "perf.data")]).output
+        statistics = run(["perf", "report", "--stats", "-i", str(scratch / "perf.data")])
         return int(re.findall(r"SAMPLE events: +(\d+)", statistics)[0])
 
     return Contender("perf --call-graph dwarf",

@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
-"""Measures what alloc mode and zones cost, each beside the same program without them.
+"""Measures what a zone costs, beside the same program without it.
 
-    tests/benchmarks/inside.py [ROUNDS]
+    tests/benchmarks/zones.py [ROUNDS]
 
-A run's time is the program's own CPU time for the fastest of 20 repeats, each of which takes several samples.
+A run's time is the program's own CPU time for the fastest of 20 repeats.
 The runs are interleaved; a figure is the median of the rounds, with the quartiles after it.
 """
 
@@ -17,13 +17,6 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("LJPROF_BUILD", ROOT / "build")).resolve()
 
-ALLOCATING_SETUP = "local kept = {} local function tree(n) return n == 0 and {} or { tree(n - 1), tree(n - 1) } end"
-ALLOCATING = {
-    "small tables": "for i = 1, 1e5 do kept[i % 64 + 1] = { i, i } end",
-    "closures": "for i = 1, 1e5 do kept[i % 64 + 1] = function() return i end end",
-    "strings": "for i = 1, 1e5 do kept[i % 64 + 1] = 'item ' .. i end",
-    "trees": "for i = 1, 16 do kept[i % 4 + 1] = tree(12) end",
-}
 ZONED = {
     "zone_push + zone_pop": "push('physics') x = step(x) pop()",
     "zone": "x = zone('physics', step, x)",
@@ -50,18 +43,6 @@ def spread(values: list[float], unit: str) -> str:
     return f"{middle:6.1f}{unit}  ({low:.1f} to {high:.1f})"
 
 
-def recording(*options: str) -> list[str]:
-    return [str(BUILD / "ljprof"), "record", "--quiet", *options, "--"]
-
-
-def measure_allocations(rounds: int) -> None:
-    print("Slowdown in alloc mode")
-    for name, body in ALLOCATING.items():
-        source = timed(ALLOCATING_SETUP, body)
-        ratios = [seconds(source, *recording("--mode", "alloc")) / seconds(source) for _ in range(rounds)]
-        print(f"  {name:40}{spread([100 * (ratio - 1) for ratio in ratios], '%')}")
-
-
 def zone_loop(body: str, prelude: str) -> str:
     setup = f"""{prelude} local ljprof, x = require('ljprof'), 0
         local push, pop, zone = ljprof.zone_push, ljprof.zone_pop, ljprof.zone
@@ -71,7 +52,7 @@ def zone_loop(body: str, prelude: str) -> str:
 
 def measure_zones(rounds: int) -> None:
     print("Time added by one zone")
-    timing = recording("--zone-times", "--buffer-size", "16384", "-F", "1")
+    timing = [str(BUILD / "ljprof"), "record", "--quiet", "--zone-times", "--buffer-size", "16384", "-F", "1", "--"]
     cases: list[tuple[str, str, list[str]]] = [
         ("in a trace", "", []), ("interpreted", "require('ljprof') jit.off()", []), ("JIT off", "jit.off()", []),
         ("--zone-times", "", timing)]
@@ -83,6 +64,4 @@ def measure_zones(rounds: int) -> None:
 
 
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if len(sys.argv) > 1 else 15
-    measure_allocations(count)
-    measure_zones(max(2, count // 3))
+    measure_zones(int(sys.argv[1]) if len(sys.argv) > 1 else 9)
