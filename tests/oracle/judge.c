@@ -105,7 +105,7 @@ static void allow_transition(struct checkpoint after, bool has_unwound)
 }
 
 /* The answers must go through the allowed stacks in order. The C code of a builtin or C function runs before
- * it returns. */
+ * it returns. One in assembly may have none, and return straight into the stitching of a trace. */
 static void judge_interpreted(struct checkpoint after)
 {
     allow_transition(after, pending.count && pending.items[pending.count - 1].is_unwinding);
@@ -115,7 +115,7 @@ static void judge_interpreted(struct checkpoint after)
     for (size_t i = 0; i < pending.count; i++) {
         const struct step *step = &pending.items[i];
         bool is_native = step->area == AREA_NATIVE;
-        if (i && !is_native && pending.items[i - 1].area == AREA_NATIVE)
+        if (step->enters_compiler || (i && !is_native && pending.items[i - 1].area == AREA_NATIVE))
             is_in_own_code = false;
         size_t first = 0;
         if (is_native && is_in_own_code && !step->is_unwinding)

@@ -28,6 +28,7 @@ struct step {
     vm_address pc;
     enum code_area area;
     bool is_unwinding;     /* an error has been thrown since the last dispatch */
+    bool enters_compiler;  /* the first instruction of a call from the interpreter to the compiler */
     uint32_t wrong_native; /* 0, or the number of the first native frame that is wrong or out of place */
     struct answer answer;
 };

@@ -56,12 +56,24 @@ static uint64_t load_ref(vm_address address, int32_t offset)
     return value;
 }
 
+static vm_address global_state(void)
+{
+    return load_ref((vm_address)run.thread, run.subject->vm.layout.thread.global);
+}
+
 /* The FFI's callback stubs are generated code too. */
 static bool is_trace_running(void)
 {
     const struct vm_layout *layout = &run.subject->vm.layout;
-    return layout->has_jit &&
-           load_ref(load_ref((vm_address)run.thread, layout->thread.global), layout->global.jit_base);
+    return layout->has_jit && load_ref(global_state(), layout->global.jit_base);
+}
+
+/* Of the functions that the interpreter calls, only the compiler's take the jit_State first. */
+static bool is_entering_compiler(enum code_area area, const struct registers *registers)
+{
+    const struct vm_layout *layout = &run.subject->vm.layout;
+    return layout->has_jit && run.area == AREA_INTERPRETER && area == AREA_NATIVE &&
+           registers->value[REGISTER_RDI] == member(global_state(), layout->global.jit);
 }
 
 static struct suspended_thread *suspended_entry(const lua_State *thread)
@@ -193,6 +205,7 @@ static void take_step(const mcontext_t *context)
         reach_dispatch(&registers);
     if (step.area == AREA_TRACE && !is_trace_running())
         step.area = AREA_STUB;
+    step.enters_compiler = is_entering_compiler(step.area, &registers);
     run.has_entered_trace |= step.area == AREA_TRACE;
     run.is_unwinding |= step.pc == (vm_address)_Unwind_RaiseException;
     run.pc = step.pc;

@@ -24,6 +24,14 @@ local source = [[
   for _ = 1, 5 do
     x = (function() return x + 1 end)()
   end
+  local next_step = coroutine.wrap(function()
+    while true do
+      coroutine.yield(1)
+    end
+  end)
+  for _ = 1, 8 do
+    x = x + next_step()
+  end
   return x
 ]]
 
