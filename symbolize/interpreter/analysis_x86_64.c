@@ -22,12 +22,12 @@ struct analysis {
     ARRAY(size_t) pending;
 };
 
-static size_t index_of(const struct analysis *analysis, const struct instruction *instruction)
+static size_t index_of(const struct analysis *analysis, const struct machine_instruction *instruction)
 {
     return (size_t)(instruction - analysis->code.instructions);
 }
 
-static void merge_into(struct analysis *analysis, const struct instruction *target,
+static void merge_into(struct analysis *analysis, const struct machine_instruction *target,
                        const struct knowledge *knowledge)
 {
     if (knowledge_merge(&analysis->before[index_of(analysis, target)], knowledge))
@@ -35,24 +35,24 @@ static void merge_into(struct analysis *analysis, const struct instruction *targ
 }
 
 /* A handler is entered by its contract, whichever other one goes there. */
-static void flow_to(struct analysis *analysis, const struct instruction *target,
+static void flow_to(struct analysis *analysis, const struct machine_instruction *target,
                     const struct knowledge *knowledge)
 {
     if (target && target->operation != OPERATION_TRAP && !analysis->is_handler[index_of(analysis, target)])
         merge_into(analysis, target, knowledge);
 }
 
-static void follow_jump(struct analysis *analysis, const struct instruction *jump,
+static void follow_jump(struct analysis *analysis, const struct machine_instruction *jump,
                         const struct knowledge *knowledge)
 {
-    const struct instruction *target = branch_target(&analysis->code, jump);
+    const struct machine_instruction *target = branch_target(&analysis->code, jump);
     bool starts_over =
         target &&
         target->offset == analysis->layout->handlers[handler_before(analysis->layout, jump->offset)];
     (starts_over ? merge_into : flow_to)(analysis, target, knowledge);
 }
 
-static const struct instruction *first_real(const struct instruction *instruction)
+static const struct machine_instruction *first_real(const struct machine_instruction *instruction)
 {
     while (instruction->operation == OPERATION_NOTHING)
         instruction++;
@@ -113,9 +113,10 @@ static struct knowledge after_call(struct knowledge knowledge)
     return knowledge;
 }
 
-static void follow_call(struct analysis *analysis, const struct instruction *call, struct knowledge knowledge)
+static void follow_call(struct analysis *analysis, const struct machine_instruction *call,
+                        struct knowledge knowledge)
 {
-    const struct instruction *target = branch_target(&analysis->code, call);
+    const struct machine_instruction *target = branch_target(&analysis->code, call);
     enum operation first = target ? first_real(target)->operation : OPERATION_PUSH;
     if (first == OPERATION_POP) {
         /* The builtins' GC step takes its return address off the stack, and goes on as part of its caller. */
@@ -135,7 +136,7 @@ static void follow_call(struct analysis *analysis, const struct instruction *cal
         flow_to(analysis, call + 1, &knowledge);
 }
 
-static void follow(struct analysis *analysis, const struct instruction *instruction)
+static void follow(struct analysis *analysis, const struct machine_instruction *instruction)
 {
     struct knowledge knowledge = analysis->before[index_of(analysis, instruction)];
     struct knowledge taken = knowledge;
@@ -169,25 +170,25 @@ static void settle(struct analysis *analysis)
 
 /* Whether straight code from here gets to a return, a loop of its own or a new stack. A continuation or a
  * hook gets to a call, a dispatch or the interpreter's other code instead. */
-static bool looks_like_subroutine(const struct analysis *analysis, const struct instruction *entry)
+static bool looks_like_subroutine(const struct analysis *analysis, const struct machine_instruction *entry)
 {
-    for (const struct instruction *next = entry; next->operation != OPERATION_TRAP; next++) {
+    for (const struct machine_instruction *next = entry; next->operation != OPERATION_TRAP; next++) {
         if (analysis->before[index_of(analysis, next)].reached)
             return analysis->before[index_of(analysis, next)].kind == RULE_SUBROUTINE;
         if (next->operation == OPERATION_RETURN ||
             (does_to(next, OPERATION_MOVE, REGISTER_SP) && is_register(next->from, REGISTER_RDI)))
             return true;
         if (next->operation == OPERATION_CALL || next->operation == OPERATION_JUMP) {
-            const struct instruction *target = branch_target(&analysis->code, next);
+            const struct machine_instruction *target = branch_target(&analysis->code, next);
             return next->operation == OPERATION_JUMP && target && target >= entry && target < next;
         }
     }
     return false;
 }
 
-static struct knowledge at_entry(const struct analysis *analysis, const struct instruction *entry)
+static struct knowledge at_entry(const struct analysis *analysis, const struct machine_instruction *entry)
 {
-    const struct instruction *first = first_real(entry);
+    const struct machine_instruction *first = first_real(entry);
     struct knowledge knowledge = in_bytecode(MEANS_PC_AFTER);
     if (does_to(first, OPERATION_PUSH, REGISTER_RBP)) {
         knowledge = called_from_c(analysis->layout, 8);
@@ -215,7 +216,7 @@ static struct knowledge at_entry(const struct analysis *analysis, const struct i
 static bool start_at_handlers(struct analysis *analysis)
 {
     for (uint32_t opcode = 0; opcode < analysis->layout->handler_count; opcode++) {
-        const struct instruction *handler =
+        const struct machine_instruction *handler =
             instruction_at(&analysis->code, analysis->layout->handlers[opcode]);
         if (!handler)
             return false;
@@ -233,8 +234,9 @@ static bool start_at_handlers(struct analysis *analysis)
 static void mark_targets(struct analysis *analysis)
 {
     const struct interpreter_code *code = &analysis->code;
-    for (const struct instruction *branch = code->instructions; branch->offset < code->size; branch++) {
-        const struct instruction *target = is_branch(branch) ? branch_target(code, branch) : NULL;
+    for (const struct machine_instruction *branch = code->instructions; branch->offset < code->size;
+         branch++) {
+        const struct machine_instruction *target = is_branch(branch) ? branch_target(code, branch) : NULL;
         bool *marks = branch->operation == OPERATION_CALL ? analysis->is_called : analysis->is_jumped_to;
         if (target)
             marks[index_of(analysis, target)] = true;
@@ -258,7 +260,8 @@ static void start_at_other_entries(struct analysis *analysis)
     }
 }
 
-static struct interpreter_rule rule_at(const struct analysis *analysis, const struct instruction *instruction,
+static struct interpreter_rule rule_at(const struct analysis *analysis,
+                                       const struct machine_instruction *instruction,
                                        const struct knowledge *knowledge)
 {
     struct interpreter_rule rule = knowledge_to_rule(knowledge);
@@ -268,10 +271,11 @@ static struct interpreter_rule rule_at(const struct analysis *analysis, const st
     return rule;
 }
 
-static struct interpreter_rule rule_during(const struct analysis *analysis, const struct instruction *call)
+static struct interpreter_rule rule_during(const struct analysis *analysis,
+                                           const struct machine_instruction *call)
 {
     struct knowledge knowledge = analysis->before[index_of(analysis, call)];
-    const struct instruction *target = branch_target(&analysis->code, call);
+    const struct machine_instruction *target = branch_target(&analysis->code, call);
     if (!target || analysis->before[index_of(analysis, target)].kind != RULE_SUBROUTINE)
         knowledge = during_call(knowledge);
     bool calls_function = knowledge.kind == RULE_FRAMES && call->to.kind != OPERAND_CONSTANT;
@@ -298,7 +302,7 @@ static bool set_rule(struct interpreter_map *map, size_t *count, uint32_t offset
     return true;
 }
 
-static void note_saved_registers(const struct instruction *push, struct interpreter_map *map)
+static void note_saved_registers(const struct machine_instruction *push, struct interpreter_map *map)
 {
     for (; push->operation == OPERATION_PUSH && push->to.kind == OPERAND_REGISTER &&
            push->to.base != NO_REGISTER && map->saved_register_count < INTERPRETER_MAX_SAVED_REGISTERS;
@@ -310,7 +314,7 @@ static bool fill_map(const struct analysis *analysis, struct interpreter_map *ma
 {
     size_t rule_count = 1;
     for (size_t i = 0; i < analysis->code.count; i++) {
-        const struct instruction *instruction = &analysis->code.instructions[i];
+        const struct machine_instruction *instruction = &analysis->code.instructions[i];
         const struct knowledge *before = &analysis->before[i];
         uint32_t last_byte = instruction->offset + instruction->size - 1;
         if (!set_rule(map, &rule_count, instruction->offset, rule_at(analysis, instruction, before)) ||

@@ -77,14 +77,14 @@ static bool writes_first_operand(const cs_insn *decoded, enum operation operatio
     }
 }
 
-static struct instruction reduce(csh capstone, const cs_insn *decoded, const uint8_t *numbers)
+static struct machine_instruction reduce(csh capstone, const cs_insn *decoded, const uint8_t *numbers)
 {
     const cs_detail *detail = decoded->detail;
-    struct instruction out = {.offset = (uint32_t)decoded->address,
-                              .size = (uint8_t)decoded->size,
-                              .operation = (uint8_t)operation_of(capstone, decoded),
-                              .to = operand_of(&detail->x86, 0, numbers),
-                              .from = operand_of(&detail->x86, 1, numbers)};
+    struct machine_instruction out = {.offset = (uint32_t)decoded->address,
+                                      .size = (uint8_t)decoded->size,
+                                      .operation = (uint8_t)operation_of(capstone, decoded),
+                                      .to = operand_of(&detail->x86, 0, numbers),
+                                      .from = operand_of(&detail->x86, 1, numbers)};
     if (writes_first_operand(decoded, out.operation)) {
         out.stores = out.to.kind == OPERAND_MEMORY;
         if (out.to.kind == OPERAND_REGISTER)
@@ -111,12 +111,12 @@ static uint32_t extend_hash(uint32_t hash, uint8_t byte)
  * the offset of each by the hash of its bytes. No instruction begins with another, so any match is the right
  * one. */
 static bool repeat_known(const struct interpreter_code *code, const uint8_t *bytes, const uint32_t *known,
-                         uint32_t offset, struct instruction *out)
+                         uint32_t offset, struct machine_instruction *out)
 {
     uint32_t hash = 0;
     for (uint32_t size = 1; size <= LONGEST_INSTRUCTION && size <= code->size - offset; size++) {
         hash = extend_hash(hash, bytes[offset + size - 1]);
-        const struct instruction *same = instruction_at(code, known[hash]);
+        const struct machine_instruction *same = instruction_at(code, known[hash]);
         if (!same || same->size != size || memcmp(bytes + same->offset, bytes + offset, size) != 0)
             continue;
         *out = *same;
@@ -128,7 +128,7 @@ static bool repeat_known(const struct interpreter_code *code, const uint8_t *byt
     return false;
 }
 
-static void make_known(const uint8_t *bytes, uint32_t *known, const struct instruction *instruction)
+static void make_known(const uint8_t *bytes, uint32_t *known, const struct machine_instruction *instruction)
 {
     uint32_t hash = 0;
     for (uint32_t i = 0; i < instruction->size; i++)
@@ -144,7 +144,7 @@ static bool decode_all(struct interpreter_code *code, csh capstone, const uint8_
     uint32_t *known = allocate(KNOWN_ENCODINGS, sizeof *known);
     uint32_t offset = 0;
     while (decoded && offset < code->size) {
-        struct instruction *instruction = &code->instructions[code->count];
+        struct machine_instruction *instruction = &code->instructions[code->count];
         if (!repeat_known(code, bytes, known, offset, instruction)) {
             const uint8_t *next = bytes + offset;
             if (!cs_disasm_iter(capstone, &next, &(size_t){code->size - offset}, &(uint64_t){offset},
@@ -160,7 +160,7 @@ static bool decode_all(struct interpreter_code *code, csh capstone, const uint8_
     cs_free(decoded, 1);
     for (size_t i = 0; i < CODE_LOOKAHEAD; i++)
         code->instructions[code->count + i] =
-            (struct instruction){.offset = code->size, .operation = OPERATION_TRAP};
+            (struct machine_instruction){.offset = code->size, .operation = OPERATION_TRAP};
     return offset == code->size;
 }
 
@@ -186,14 +186,15 @@ void interpreter_code_deinit(struct interpreter_code *code)
     free(code->index_at);
 }
 
-const struct instruction *instruction_at(const struct interpreter_code *code, int64_t offset)
+const struct machine_instruction *instruction_at(const struct interpreter_code *code, int64_t offset)
 {
     if (offset < 0 || offset >= code->size || code->index_at[offset] < 0)
         return NULL;
     return &code->instructions[code->index_at[offset]];
 }
 
-const struct instruction *branch_target(const struct interpreter_code *code, const struct instruction *branch)
+const struct machine_instruction *branch_target(const struct interpreter_code *code,
+                                                const struct machine_instruction *branch)
 {
     return branch->to.kind == OPERAND_CONSTANT ? instruction_at(code, branch->to.value) : NULL;
 }

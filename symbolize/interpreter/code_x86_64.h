@@ -58,7 +58,7 @@ struct operand {
     int64_t value; /* the constant, the displacement, or a branch target's offset in the code */
 };
 
-struct instruction {
+struct machine_instruction {
     uint32_t offset;
     uint32_t written; /* a bit for each register */
     uint8_t size;
@@ -68,7 +68,7 @@ struct instruction {
 };
 
 struct interpreter_code {
-    struct instruction *instructions; /* followed by a few traps, so that looking ahead is safe */
+    struct machine_instruction *instructions; /* followed by a few traps, so that looking ahead is safe */
     size_t count;
     uint32_t size;
     int32_t *index_at; /* by offset; -1 inside an instruction */
@@ -82,11 +82,11 @@ bool interpreter_code_init(struct interpreter_code *code, const uint8_t *bytes, 
 void interpreter_code_deinit(struct interpreter_code *code);
 
 /* Returns the instruction that starts at `offset`, or NULL. */
-const struct instruction *instruction_at(const struct interpreter_code *code, int64_t offset);
+const struct machine_instruction *instruction_at(const struct interpreter_code *code, int64_t offset);
 
 /* Returns where a direct branch or call goes, or NULL if it is indirect or leaves the interpreter. */
-const struct instruction *branch_target(const struct interpreter_code *code,
-                                        const struct instruction *branch);
+const struct machine_instruction *branch_target(const struct interpreter_code *code,
+                                                const struct machine_instruction *branch);
 
 static inline bool is_register(struct operand operand, unsigned number)
 {
@@ -104,12 +104,13 @@ static inline bool is_memory(struct operand operand, unsigned base, int64_t disp
            operand.value == displacement;
 }
 
-static inline bool is_branch(const struct instruction *instruction)
+static inline bool is_branch(const struct machine_instruction *instruction)
 {
     return instruction->operation >= OPERATION_CALL && instruction->operation <= OPERATION_JUMP_IF_OTHER;
 }
 
-static inline bool does_to(const struct instruction *instruction, enum operation operation, unsigned number)
+static inline bool does_to(const struct machine_instruction *instruction, enum operation operation,
+                           unsigned number)
 {
     return instruction->operation == operation && is_register(instruction->to, number);
 }

@@ -12,7 +12,7 @@
 
 struct step {
     const struct vm_layout *layout;
-    const struct instruction *instruction;
+    const struct machine_instruction *instruction;
     struct knowledge *knowledge;
 };
 
@@ -183,7 +183,7 @@ static enum meaning add(enum meaning left, struct operand right)
 /* What the instruction leaves in its first operand, a register. */
 static enum meaning result_of(const struct step *step)
 {
-    const struct instruction *instruction = step->instruction;
+    const struct machine_instruction *instruction = step->instruction;
     struct operand from = instruction->from;
     enum meaning left = meaning_of(step->knowledge, instruction->to);
     switch (instruction->operation) {
@@ -216,12 +216,12 @@ static enum meaning result_of(const struct step *step)
 /* Returns whether the instruction, which writes to BASE, moves the anchor; it is then fully applied. */
 static bool move_base(const struct step *step)
 {
-    const struct instruction *instruction = step->instruction;
+    const struct machine_instruction *instruction = step->instruction;
     struct knowledge *knowledge = step->knowledge;
     enum meaning pc = knowledge->places[REGISTER_BYTECODE];
     enum meaning right = meaning_of(knowledge, instruction->from);
     bool subtracts = instruction->operation == OPERATION_SUBTRACT;
-    const struct instruction *next = instruction + 1;
+    const struct machine_instruction *next = instruction + 1;
 
     if (next->stores && is_memory(next->to, REGISTER_BASE, -link_slot_distance(step->layout)) &&
         is_register(next->from, REGISTER_BYTECODE)) {
@@ -261,7 +261,7 @@ static void adopt_continuation_parent(struct knowledge *knowledge)
     knowledge->places[link] = MEANS_LINK;
 }
 
-static void move_stack_pointer(const struct instruction *instruction, struct knowledge *knowledge)
+static void move_stack_pointer(const struct machine_instruction *instruction, struct knowledge *knowledge)
 {
     int64_t lowered = 0;
     if (instruction->operation == OPERATION_PUSH || instruction->operation == OPERATION_POP) {
@@ -291,7 +291,7 @@ static void move_stack_pointer(const struct instruction *instruction, struct kno
     }
 }
 
-void apply_instruction(const struct vm_layout *layout, const struct instruction *instruction,
+void apply_instruction(const struct vm_layout *layout, const struct machine_instruction *instruction,
                        struct knowledge *knowledge)
 {
     struct step step = {layout, instruction, knowledge};
@@ -341,11 +341,11 @@ void apply_call(struct knowledge *knowledge)
     }
 }
 
-void apply_condition(const struct instruction *branch, bool taken, struct knowledge *knowledge)
+void apply_condition(const struct machine_instruction *branch, bool taken, struct knowledge *knowledge)
 {
     if (branch->offset == 0 || branch->operation == OPERATION_JUMP_IF_OTHER)
         return;
-    const struct instruction *test = branch - 1;
+    const struct machine_instruction *test = branch - 1;
     if (test->operation != OPERATION_TEST || meaning_of(knowledge, test->to) != MEANS_LINK + LINK_FLIPPED)
         return;
     bool zero = taken == (branch->operation == OPERATION_JUMP_IF_ZERO);
