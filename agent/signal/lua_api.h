@@ -5,7 +5,11 @@
 
 typedef struct lua_State lua_State;
 typedef struct lua_Debug {
-    int event; /* more follows, which only the host's hook reads */
+    int event;
+    const char *name, *name_kind, *what, *source;
+    int current_line, upvalue_count, first_line, last_line;
+    char short_source[60];
+    int level;
 } lua_Debug;
 typedef int (*lua_CFunction)(lua_State *state);
 typedef void (*lua_Hook)(lua_State *state, lua_Debug *event);
@@ -34,7 +38,9 @@ enum {
     X(lua_, gethook, lua_Hook, (lua_State *))                                                                \
     X(lua_, gethookcount, int, (lua_State *))                                                                \
     X(lua_, gethookmask, int, (lua_State *))                                                                 \
+    X(lua_, getinfo, int, (lua_State *, const char *, lua_Debug *))                                          \
     X(lua_, getmetatable, int, (lua_State *, int))                                                           \
+    X(lua_, getstack, int, (lua_State *, int, lua_Debug *))                                                  \
     X(lua_, gettop, int, (lua_State *))                                                                      \
     X(lua_, insert, void, (lua_State *, int))                                                                \
     X(lua_, newuserdata, void *, (lua_State *, size_t))                                                      \

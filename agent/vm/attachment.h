@@ -14,6 +14,8 @@ struct attachment {
     bool samples_allocations; /* our allocator is in place, perhaps under one of the host's */
     bool has_canary;
     bool has_trace_handler;         /* ours stands before the host's */
+    bool has_record_handler;        /* for the abort guard */
+    uint32_t unheard_trace;         /* it may have been finished while trace events were muted */
     uint32_t heap_epoch;            /* in which the recorder was told of this heap */
     uint32_t perf_epoch;            /* in which all its traces were named for perf */
     uint64_t sample_seen;           /* the newest allocation sample at the last collection */

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 from harness import run
-from harness.inside import luajit_host
+from harness.build import compile_c, luajit_flags
+from harness.inside import FIXTURES, luajit_host
 
 ABORTING_LOOPS = """
     local seen, handler = 0, nil
@@ -34,8 +35,9 @@ def test_every_abort_is_recorded_beside_the_hosts_own_handler(ljprof, host):
     assert {"unheard.lua", "last.lua"} <= {row["file"] for row in rows}
 
 
-def test_jit_dump_prints_the_same_events_with_and_without(ljprof):
-    command = ["luajit", "-jv", ljprof.script("""
+@pytest.mark.parametrize("module", ["-jv", "-jdump=tb,/dev/stderr"])
+def test_jit_dump_prints_the_same_events_with_and_without(ljprof, module):
+    command = ["luajit", module, ljprof.script("""
         local x = 0
         for i = 1, 1000 do x = x + (i % 3 == 0 and 1 or 2) end
         for i = 1, 100 do local _ = function() return i end end
@@ -44,6 +46,42 @@ def test_jit_dump_prints_the_same_events_with_and_without(ljprof):
     alone = run(command, cwd=ljprof.folder).stderr
     assert "NYI" in alone and "flush" in alone
     assert ljprof.record(command, "--jit-events", "--quiet").process.stderr == alone
+
+
+def record_bare_calls(ljprof, source, *options, **settings):
+    compile_c(FIXTURES / "bare_calls.c", ljprof.folder / "bare_calls.so", *luajit_flags(link=False))
+    prelude = f'package.cpath = "{ljprof.folder}/?.so" local bare = require("bare_calls") '
+    return ljprof.record_lua(prelude + source, *options, **settings)
+
+
+# Older LuaJITs crash or hang if they have a trace handler to tell of one of these aborts.
+@pytest.mark.parametrize("host", ["luajit-debian", "luajit-nogc64", "luajit2-debian", "luajit-openresty"])
+@pytest.mark.parametrize("calls, failures", [
+    ("bare(function() return math.abs(-1) end, 1000)", 0),
+    ("bare(function() return pcall(math.abs, -1) end, 1000)", 0),
+    ("bare(function() assert(false) end, 1000)", 1000),
+    ("jit.attach(function() tostring(1) end, 'record') or bare(function() assert(false) end, 1000)", 1000),
+    ("jit.attach(print, 'trace') or jit.attach(print) or bare(function() assert(false) end, 1000)", 1000),
+], ids=["tail-call", "protected-tail-call", "error", "record-handler", "detached-handler"])
+def test_an_abort_with_no_lua_frame_harms_nothing_and_later_ones_are_heard(ljprof, host, calls, failures):
+    capture = record_bare_calls(ljprof, f"""print({calls})
+        local ffi = require("ffi")
+        bare(function() for _ = 1, 1e4 do ffi.new("int[3]", {{1}}) end end, 1)
+    """, "--jit-events", luajit=luajit_host(host), timeout=60)
+    assert int(capture.process.stdout) == failures
+    [loop] = [row for row in capture.json("report", "--aborts") if row["line"] == 3 and row["kind"] == "loop"]
+    assert loop["reason"] == "bad argument type" and loop["aborts"] > 1
+
+
+def test_a_trace_that_ends_with_no_lua_frame_is_named_for_perf(ljprof):
+    capture = record_bare_calls(ljprof, """jit.off(true)
+        bare(function() return os.time() end, 1000)
+        print(require("jit.util").traceinfo(1).linktype)
+        for _ = 1, 5e7 do end
+    """, "--jitdump", env={"JITDUMPDIR": ljprof.folder})
+    assert capture.process.stdout == "return\n"
+    [dump] = ljprof.folder.glob("jit-*.dump")
+    assert re.findall(rb"\[trace #\d+\] [^\0]*", dump.read_bytes()) == [b"[trace #1] app.lua:2"]
 
 
 # Prints its pid, and then where LuaJIT says that each trace lies.
