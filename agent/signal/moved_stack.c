@@ -33,6 +33,21 @@ static bool holds_frame(const struct walk *walk, const struct activation *activa
                            member(start, function_slot_distance(layout)));
 }
 
+/* Other memory can pass for a stack: a closure holds the thread too, and a block's size looks like a link. An
+ * allocator writes only to the first words of what it frees, unless it unmaps it all. */
+static bool may_be_copy(struct reader *reader, vm_address old_start, vm_address start)
+{
+    enum {
+        FIRST_INTACT_SLOT = 8,
+        SMALLEST_STACK_SLOTS = 40
+    };
+    uint64_t old[SMALLEST_STACK_SLOTS - FIRST_INTACT_SLOT], copy[sizeof old / sizeof *old];
+    uint64_t offset = FIRST_INTACT_SLOT * sizeof *old;
+    return !reader_copy(reader, old_start + offset, old, sizeof old) ||
+           (reader_copy_guess(reader, start + offset, copy, sizeof copy) &&
+            memcmp(old, copy, sizeof old) == 0);
+}
+
 /* The old stack is freed, and only the allocator knows the new one: in a register, or saved on the C stack.
  */
 static vm_address base_in_new_stack(const struct walk *walk, const struct activation *activation,
@@ -47,7 +62,8 @@ static vm_address base_in_new_stack(const struct walk *walk, const struct activa
         uint64_t value =
             i < REGISTER_PC ? walk->innermost->value[i] : read_u64(walk->reader, (word += 8) - 8);
         for (vm_address start = value; start - value <= CHUNK_HEADER; start += CHUNK_HEADER)
-            if (start != old_start && holds_frame(walk, activation, start, base - old_start))
+            if (start != old_start && holds_frame(walk, activation, start, base - old_start) &&
+                may_be_copy(walk->reader, old_start, start))
                 return base - old_start + start;
     }
     return 0;
