@@ -7,7 +7,6 @@
 enum {
     VM_FEATURES_OF_JIT = VM_FEATURE_TRACES | VM_FEATURE_SNAPSHOTS | VM_FEATURE_PENALTIES | VM_FEATURE_PRECISE,
     VM_FEATURES_ALL = (1 << VM_FEATURE_COUNT) - 1,
-    VM_HEADER_OPCODES = 8, /* FUNCF to FUNCCW */
 };
 
 /* Places that ljprof never reads, but from which others are reckoned. LAYOUT_ABSENT where not found. */

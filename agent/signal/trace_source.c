@@ -3,7 +3,6 @@
 #include "contract/record_types.h"
 
 enum {
-    LUA_HEADER_OPCODES = 6, /* FUNCF to JFUNCV */
     MAX_REF = 0xffff,
     MAX_MAP_COUNT = 1 << 20,
     MAX_HEADER_DISTANCE = 1 << 17,
@@ -211,7 +210,7 @@ static void add_function_at(const struct trace_source *source, struct trace_func
         if (!reader_copy(source->reader, pc, &opcode, sizeof opcode))
             return;
         int32_t header = opcode - source->layout->opcode.first_header;
-        if (header >= 0 && header < LUA_HEADER_OPCODES)
+        if (header >= 0 && header <= VM_HEADER_JFUNCV)
             add_function(source, functions, &(struct object_constant){.bytecode = pc});
         if (header >= 0)
             return;

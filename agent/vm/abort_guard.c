@@ -8,18 +8,12 @@ enum {
     /* Versions end in the time of their last commit. This is 2024-01-01, which leaves forks time to merge. */
     FIRST_SAFE_VERSION = 1704067200,
     EVENT_MASK_AFTER_HOOK_MASK = 2, /* vmevmask follows hookmask and dispatchmode */
-    EVENT_MASK_STALE = 0xff,
-    /* From FUNCF. Builtins follow the headers of C functions. */
-    HEADER_IFUNCF = 1,
-    HEADER_JFUNCF = 2,
-    HEADER_FUNCC = 6
+    EVENT_MASK_STALE = 0xff
 };
 
 bool abort_guard_is_needed(const struct lua_api *api, lua_State *state)
 {
-    api->getfield(state, LUA_REGISTRYINDEX, "_LOADED");
-    replace_with_member(api, state, "jit");
-    replace_with_member(api, state, "version");
+    push_jit_member(api, state, "version");
     const char *version = api->type(state, -1) == LUA_TSTRING ? api->tolstring(state, -1, NULL) : "";
     const char *last_part = strrchr(version, '.');
     bool is_needed = !last_part || strtoll(last_part + 1, NULL, 10) < FIRST_SAFE_VERSION;
@@ -38,13 +32,15 @@ void abort_guard_set(const struct attachment *attachment, bool is_on)
     vm_address *table = vm_member(attachment->global, layout->global.dispatch);
     vm_address *headers = table + layout->opcode.first_header;
     /* While calls are recorded or hooked, all headers lead to lj_vm_callhook. */
-    vm_address call_hook = headers[HEADER_IFUNCF];
-    if (call_hook != headers[HEADER_JFUNCF])
+    vm_address call_hook = headers[VM_HEADER_IFUNCF];
+    if (call_hook != headers[VM_HEADER_JFUNCF])
         return;
     vm_address gate = event_gate((unsigned)(attachment->lua - instrument_state.luas),
                                  event_mask_offset(layout) - layout->global.dispatch, call_hook);
     vm_address old = is_on ? call_hook : gate;
-    for (vm_address *entry = &headers[HEADER_FUNCC]; entry < table + layout->handler_count && *entry == old;)
+    /* Builtins follow the headers of C functions. */
+    vm_address *entry = &headers[VM_HEADER_FUNCC];
+    while (entry < table + layout->handler_count && *entry == old)
         *entry++ = is_on ? gate : call_hook;
 }
 

@@ -35,7 +35,8 @@ struct host_lua *host_lua_at(const void *code)
     return first;
 }
 
-void replace_with_member(const struct lua_api *api, lua_State *state, const char *name)
+/* Replaces the value on top with its member `name`, or with nil if it is no table. */
+static void replace_with_member(const struct lua_api *api, lua_State *state, const char *name)
 {
     if (api->type(state, -1) == LUA_TTABLE) {
         api->pushstring(state, name);
@@ -45,6 +46,13 @@ void replace_with_member(const struct lua_api *api, lua_State *state, const char
     }
     api->insert(state, -2);
     api->settop(state, -2);
+}
+
+void push_jit_member(const struct lua_api *api, lua_State *state, const char *name)
+{
+    api->getfield(state, LUA_REGISTRYINDEX, "_LOADED");
+    replace_with_member(api, state, "jit");
+    replace_with_member(api, state, name);
 }
 
 void push_finalizing_metatable(const struct lua_api *api, lua_State *state, lua_CFunction finalizer)

@@ -30,8 +30,8 @@ static inline vm_address vm_global(const struct host_lua *lua, lua_State *state)
     return vm_reference(lua->layout, (vm_address)state, lua->layout->thread.global);
 }
 
-/* Replaces the value on top with its member `name`, or with nil if it is no table. Runs no metamethod. */
-void replace_with_member(const struct lua_api *api, lua_State *state, const char *name);
+/* Pushes the member `name` of the jit module, or nil. Runs no metamethod of the host's modules. */
+void push_jit_member(const struct lua_api *api, lua_State *state, const char *name);
 
 /* Pushes a metatable whose only member is this __gc. */
 void push_finalizing_metatable(const struct lua_api *api, lua_State *state, lua_CFunction finalizer);

@@ -176,9 +176,7 @@ static int attach(lua_State *state)
 static void replace_attach(struct host_lua *lua, lua_State *state)
 {
     const struct lua_api *api = &lua->api;
-    api->getfield(state, LUA_REGISTRYINDEX, "_LOADED");
-    replace_with_member(api, state, "jit");
-    replace_with_member(api, state, "attach");
+    push_jit_member(api, state, "attach");
     lua_CFunction present = api->tocfunction(state, -1);
     vm_address function = (vm_address)api->topointer(state, -1);
     api->settop(state, -2);

@@ -17,6 +17,19 @@ enum {
     VM_MAX_STATES = 16
 };
 
+/* The opcodes that begin a function, counted from opcode.first_header. */
+enum {
+    VM_HEADER_FUNCF,
+    VM_HEADER_IFUNCF,
+    VM_HEADER_JFUNCF,
+    VM_HEADER_FUNCV,
+    VM_HEADER_IFUNCV,
+    VM_HEADER_JFUNCV,
+    VM_HEADER_FUNCC,
+    VM_HEADER_FUNCCW,
+    VM_HEADER_OPCODES
+};
+
 /* What the layout is good for. A part that cannot be verified clears its bit, and only that. */
 enum vm_feature {
     VM_FEATURE_LUA_STACKS = 1 << 0,

@@ -9,10 +9,6 @@
 #include "symbolize/interpreter/effects_x86_64.h"
 #include "symbolize/memory.h"
 
-enum {
-    HEADER_OPCODE_COUNT = 8
-};
-
 struct analysis {
     const struct vm_layout *layout;
     struct interpreter_code code;
@@ -223,7 +219,7 @@ static bool start_at_handlers(struct analysis *analysis)
         struct knowledge knowledge = in_bytecode(MEANS_PC_AFTER);
         int32_t after_first_header = (int32_t)opcode - analysis->layout->opcode.first_header;
         knowledge.at_header = after_first_header >= 0;
-        knowledge.builtin = after_first_header >= HEADER_OPCODE_COUNT ? (uint8_t)opcode : 0;
+        knowledge.builtin = after_first_header >= VM_HEADER_OPCODES ? (uint8_t)opcode : 0;
         flow_to(analysis, handler, &knowledge);
         analysis->is_handler[index_of(analysis, handler)] = true;
     }

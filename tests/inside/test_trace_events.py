@@ -50,8 +50,7 @@ def test_jit_dump_prints_the_same_events_with_and_without(ljprof, module):
 
 def record_bare_calls(ljprof, source, *options, **settings):
     compile_c(FIXTURES / "bare_calls.c", ljprof.folder / "bare_calls.so", *luajit_flags(link=False))
-    prelude = f'package.cpath = "{ljprof.folder}/?.so" local bare = require("bare_calls") '
-    return ljprof.record_lua(prelude + source, *options, **settings)
+    return ljprof.record_lua('local bare = require("bare_calls") ' + source, *options, **settings)
 
 
 # Older LuaJITs crash or hang if they have a trace handler to tell of one of these aborts.
