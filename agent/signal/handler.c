@@ -14,14 +14,17 @@ struct interruption {
     uint64_t time;
 };
 
-static void walk(const struct interruption *interruption)
+/* Returns the address of the interrupted instruction. */
+static vm_address walk(const struct interruption *interruption)
 {
     struct agent_thread *thread = interruption->thread;
     struct registers registers;
     registers_from_context(interruption->context, &registers);
+    vm_address pc = registers.value[REGISTER_PC];
     if (!atomic_load_explicit(&agent.may_copy_memory, memory_order_relaxed))
         thread->walker.reader.copy_guess = NULL;
     walker_walk(&thread->walker, &registers, (enum stack_mode)thread->settings.stacks, &thread->stack);
+    return pc;
 }
 
 static void count_stack(const struct interruption *interruption, struct ring_counts *counts)
@@ -38,8 +41,8 @@ static void take_sample(const struct interruption *interruption, uint64_t weight
     bool is_written = thread->settings.mode != SAMPLING_ALLOC;
     if (!weight || !agent_thread_resume_ring(thread, is_written ? weight : 0))
         return;
-    walk(interruption);
-    safe_point_request_if_needed(&thread->stack, &thread->walker.reader);
+    vm_address pc = walk(interruption);
+    safe_point_request_if_needed(&thread->stack, pc, &thread->walker.reader);
     struct sample_facts facts = {
         .time = interruption->time, .weight = weight, .flags = from_kernel ? SAMPLE_IN_KERNEL : 0};
     if (is_written && agent_thread_write_sample(thread, &facts) && weight > 1) {

@@ -30,7 +30,18 @@ static bool may_set_hook(const struct stack *stack, struct reader *reader, const
            !(read_u8(reader, member(stack->global, layout->global.hook_mask)) & HOOK_ACTIVE);
 }
 
-void safe_point_request_if_needed(const struct stack *stack, struct reader *reader)
+/* Setting a hook restarts the count, so a count event that is due but not yet delivered would be lost. The
+ * code that counts lies behind all of the interpreter's handlers. */
+static bool may_owe_count_event(const struct host_lua *lua, lua_State *state, vm_address pc)
+{
+    const struct vm_layout *layout = lua->layout;
+    uint64_t offset = pc - lua->build->interpreter_start;
+    uint32_t last_handler = layout->handlers[handler_before(layout, layout->interpreter_size)];
+    return (lua->api.gethookmask(state) & LUA_MASKCOUNT) && offset > last_handler &&
+           offset < layout->interpreter_size;
+}
+
+void safe_point_request_if_needed(const struct stack *stack, vm_address pc, struct reader *reader)
 {
     if (!instrument_is_wanted(INSTRUMENTS_IN_EVERY_VM) || !stack->global)
         return;
@@ -40,6 +51,7 @@ void safe_point_request_if_needed(const struct stack *stack, struct reader *read
     if (!lua || !may_set_hook(stack, reader, lua->layout))
         return;
     struct vm_entry *entry = vm_table_add(stack->global);
-    if (entry && entry->epoch != instrument_epoch())
-        safe_point_request(lua, entry, (lua_State *)member(stack->global, -lua->layout->thread.size));
+    lua_State *main_thread = (lua_State *)member(stack->global, -lua->layout->thread.size);
+    if (entry && entry->epoch != instrument_epoch() && !may_owe_count_event(lua, main_thread, pc))
+        safe_point_request(lua, entry, main_thread);
 }

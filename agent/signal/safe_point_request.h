@@ -9,6 +9,6 @@
 /* For a thread that is running the VM of `entry`, and is not changing its hooks. */
 void safe_point_request(const struct host_lua *lua, struct vm_entry *entry, lua_State *state);
 
-/* Call it after each walk of the interrupted thread. It writes nothing unless an instrument is wanted that
- * the sampled VM still lacks. */
-void safe_point_request_if_needed(const struct stack *stack, struct reader *reader);
+/* Call it after each walk of the thread that was interrupted at `pc`. It writes nothing unless an instrument
+ * is wanted that the sampled VM still lacks. */
+void safe_point_request_if_needed(const struct stack *stack, vm_address pc, struct reader *reader);

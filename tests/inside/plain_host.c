@@ -107,17 +107,31 @@ static void count_event(lua_State *state, lua_Debug *event)
 }
 
 /* It opens no package library, so only a sample can find it. */
-static void hooked_vm(void)
+static void run_hooked(int iterations)
 {
     const int mask = LUA_MASKCALL | LUA_MASKRET | LUA_MASKLINE | LUA_MASKCOUNT;
     lua_State *state = luaL_newstate();
+    lua_pushinteger(state, iterations);
+    lua_setglobal(state, "n");
     lua_sethook(state, count_event, mask, 1);
-    run_lua(state, "local function make(i)\n return { i }\n end\n for i = 1, 3e6 do\n make(i)\n end");
+    run_lua(state, "local function make(i)\n return { i }\n end\n for i = 1, n do\n make(i)\n end");
     CHECK(lua_gethook(state) == count_event && lua_gethookmask(state) == mask &&
           lua_gethookcount(state) == 1);
     printf("%ld %ld %ld %ld\n", hook_calls[LUA_HOOKCALL], hook_calls[LUA_HOOKRET], hook_calls[LUA_HOOKLINE],
            hook_calls[LUA_HOOKCOUNT]);
     lua_close(state);
+}
+
+static void hooked_vm(void)
+{
+    run_hooked(3000000);
+}
+
+/* A sample finds each at another instruction. */
+static void hooked_vms(void)
+{
+    for (int i = 0; i < 2000; i++)
+        run_hooked(10000);
 }
 
 /* Prints whether anything shows that ljprof has been in the VM. */
@@ -136,13 +150,11 @@ static void untouched(void)
 
 int main(int count, char **arguments)
 {
-    static const struct scene scenes[] = {{"own-allocator", own_allocator},
-                                          {"wrapped-allocator", wrapped_allocator},
-                                          {"many-vms", many_vms},
-                                          {"moved-vm", moved_vm},
-                                          {"hooked-vm", hooked_vm},
-                                          {"untouched", untouched},
-                                          {NULL, NULL}};
+    static const struct scene scenes[] = {
+        {"own-allocator", own_allocator}, {"wrapped-allocator", wrapped_allocator},
+        {"many-vms", many_vms},           {"moved-vm", moved_vm},
+        {"hooked-vm", hooked_vm},         {"hooked-vms", hooked_vms},
+        {"untouched", untouched},         {NULL, NULL}};
     (void)count;
     return play_scene(scenes, arguments);
 }

@@ -23,6 +23,12 @@ def test_a_vm_found_by_a_sample_keeps_its_hook_and_every_call_of_it(ljprof, host
     assert capture.stacks().under("make") > 10e6
 
 
+def test_a_count_hook_that_is_due_is_called_wherever_the_sample_lands(ljprof, host):
+    capture = ljprof.record([host, "hooked-vms"], "--mode", "alloc")
+    assert capture.process.stdout.splitlines()[-1] == run([host, "hooked-vms"]).stdout.splitlines()[-1]
+    assert capture.stacks().under("make") > 10e6
+
+
 def test_a_host_that_hides_the_lua_api_runs_and_the_capture_says_what_is_missing(ljprof):
     hidden = compile_c(FIXTURES / "plain_host.c", ljprof.folder / "hidden", *luajit_flags(link=False),
                        "-l:libluajit-5.1.a", "-lm")
