@@ -5,8 +5,8 @@ import re
 import pytest
 from harness import WORKLOADS, check_workload, run
 
-# LuaJIT counts hot loops by address, and places hash keys by chance. This program has neither to depend on.
-DETERMINISTIC = """
+# LuaJIT places hash keys by chance, and its IR names their slots. This program has none, and only its loop can compile.
+ONE_TRACE = """
     local sqrt = math.sqrt
     local function step(x) return sqrt(x + 7) end
     local function guarded(x) if x > 100 then return 0 end return step(x) end
@@ -17,12 +17,14 @@ DETERMINISTIC = """
 
 
 def ir_of(dump):
-    """Addresses differ from run to run."""
-    return re.sub(r"0x[0-9a-f]+", "ADDRESS", dump)
+    """Addresses differ from run to run. LuaJIT's hot counters are shared by address, so it also differs whether a
+    function gets hot just before its loop, and is tried in vain."""
+    compiled = re.sub(r"---- TRACE 1 start .*\n---- TRACE 1 abort .* -- leaving loop in root trace\n\n", "", dump)
+    return re.sub(r"0x[0-9a-f]+", "ADDRESS", compiled)
 
 
 def test_jit_dump_shows_the_same_ir_with_and_without_the_profiler(ljprof):
-    command = ["luajit", "-jdump=tisT", ljprof.script(DETERMINISTIC)]
+    command = ["luajit", "-jdump=tisT", ljprof.script(ONE_TRACE)]
     alone = run(command, cwd=ljprof.folder).stdout
     capture = ljprof.record(command, "--quiet", "-F", 10000)
     assert "FPMATH" in alone and capture.info()["states"]["trace"] > 100
