@@ -62,7 +62,7 @@ static char *timer_text(const struct recorder *recorder)
                                       : copy_text(PERF_FAILED_IN_PROGRAM);
     char *text =
         format_text("stacks are taken only at the scheduler's tick, at most %u Hz, so a loop with a fixed "
-                    "period (a game's frames) may get wrong shares: %s",
+                    "period or one that sleeps (a game's frames) may get wrong shares: %s",
                     scheduler_frequency(), cause);
     free(cause);
     return text;

@@ -35,11 +35,17 @@ def profile(name, folder, *options, seconds=2, **settings):
     return Capture(path, run(command, env={"SECS": seconds} | settings, cwd=folder))
 
 
-def assert_true_profile(capture, callers):
-    stacks, info = capture.stacks(), capture.info()
+def assert_true_split(capture, *filters):
+    stacks, info = capture.stacks(*filters), capture.json("info", *filters)
     major, minor = stacks.under("scenario_step", "hot_major"), stacks.under("scenario_step", "hot_minor")
     draws = (major + minor) * info["independent_samples"] // info["samples"]
     assert_share(major, major + minor, 0.75, draws)
+
+
+def assert_true_profile(capture, callers, split_in=()):
+    """`split_in` filters the samples whose split is judged. The frames of all are."""
+    assert_true_split(capture, *split_in)
+    stacks, info = capture.stacks(), capture.info()
     assert info["incomplete_stacks"] <= 0.005 * info["samples"]
     assert info["lost"] == 0
     assert {frame.rpartition("/")[2] for frame in stacks.frames() if frame.startswith("hot_")} == {
@@ -67,9 +73,17 @@ def test_host_shows_the_split_under_its_own_frames(name, tmp_path):
     assert len(workers) == {"sysbench": 4, "wrk": 2, "love": 1}.get(name, 0)
 
 
-@pytest.mark.parametrize("name", ["sysbench", "tarantool", "love"])
+@pytest.mark.parametrize("name", ["sysbench", "tarantool"])
 def test_threads_and_fibers_show_the_split_where_perf_is_denied(name, tmp_path):
     assert_true_profile(profile(name, tmp_path, "--timer", "posix", seconds=3), CALLERS[name])
+
+
+def test_where_perf_is_denied_a_game_shows_its_workers_split_and_warns_of_its_frames(tmp_path):
+    capture = profile("love", tmp_path, "--timer", "posix", seconds=3)
+    # The main thread sleeps in each frame, so the tick does not meet it at random: see Timers in docs/recording.md.
+    [worker] = [tid for pid, tid in busy_threads(capture) if tid != pid]
+    assert_true_profile(capture, CALLERS["love"], split_in=("--thread", worker))
+    assert "sleeps" in capture.process.stderr and "sleeps" in capture.run("report").stderr
 
 
 def test_nginx_is_followed_into_its_daemon_its_workers_and_a_reload(tmp_path):
