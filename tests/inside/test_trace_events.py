@@ -37,10 +37,13 @@ def test_every_abort_is_recorded_beside_the_hosts_own_handler(ljprof, host):
 
 @pytest.mark.parametrize("module", ["-jv", "-jdump=tb,/dev/stderr"])
 def test_jit_dump_prints_the_same_events_with_and_without(ljprof, module):
+    # Hot counters are shared by address, with jit.dump's own code too. Setting the threshold starts them afresh.
     command = ["luajit", module, ljprof.script("""
         local x = 0
+        jit.opt.start("hotloop=56")
         for i = 1, 1000 do x = x + (i % 3 == 0 and 1 or 2) end
-        for i = 1, 100 do local _ = function() return i end end
+        jit.opt.start("hotloop=56")
+        for i = 1, 60 do local _ = function() return i end end
         jit.flush()
     """)]
     alone = run(command, cwd=ljprof.folder).stderr
