@@ -108,7 +108,7 @@ def test_lua_only_agrees_with_the_filter(show, shop):
     assert_table_agrees(page, shop, "--lua-only")
 
 
-@pytest.mark.parametrize("typed, pattern", [("nest", "nest"), ("^(price|label) ", "^(price|label) "),
+@pytest.mark.parametrize("typed, pattern", [("nest", "^nest "), ("^(price|label) ", "^(price|label) "),
                                             ("[gc]", r"\[gc\]"), ("nest (", r"nest \(")])
 def test_search_shows_the_matched_share_and_counts_recursion_once(show, shop, typed, pattern):
     page = show(shop)
