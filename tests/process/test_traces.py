@@ -5,22 +5,22 @@ import re
 import pytest
 from harness import WORKLOADS, check_workload, run
 
-# LuaJIT places hash keys by chance, and its IR names their slots. This program has none, and only its loop can compile.
+# LuaJIT places hash keys by chance, and shares its hot counters by address. This program has no such keys, and its
+# loop is hot on entry, before a call has been counted.
 ONE_TRACE = """
     local sqrt = math.sqrt
     local function step(x) return sqrt(x + 7) end
     local function guarded(x) if x > 100 then return 0 end return step(x) end
-    local x = 1
-    for _ = 1, 3e7 do x = guarded(step(x)) end
+    local x, rounds = 1, 0
+    jit.opt.start("hotloop=1")
+    repeat x, rounds = guarded(step(x)), rounds + 1 until rounds == 3e7
     print(x)
 """
 
 
 def ir_of(dump):
-    """Addresses differ from run to run. LuaJIT's hot counters are shared by address, so it also differs whether a
-    function gets hot just before its loop, and is tried in vain."""
-    compiled = re.sub(r"---- TRACE 1 start .*\n---- TRACE 1 abort .* -- leaving loop in root trace\n\n", "", dump)
-    return re.sub(r"0x[0-9a-f]+", "ADDRESS", compiled)
+    """Addresses differ from run to run."""
+    return re.sub(r"0x[0-9a-f]+", "ADDRESS", dump)
 
 
 def test_jit_dump_shows_the_same_ir_with_and_without_the_profiler(ljprof):
