@@ -43,25 +43,31 @@ def test_precise_splits_straight_code_in_other_builds(name):
 
 
 def test_precise_recompiles_older_traces_and_stop_takes_its_guards_out(ljprof):
-    done = run_lua(ljprof, """
+    # A sample lands after the instruction that took the time, so the last step of each function counts for the code
+    # that follows it. The functions are long enough for one step to matter little.
+    step = "x = sqrt(x + 7) "
+    done = run_lua(ljprof, f"""
         local ljprof, util, sqrt = require("ljprof"), require("jit.util"), math.sqrt
-        local function long(x) return sqrt(sqrt(sqrt(sqrt(sqrt(sqrt(x + 7) + 7) + 7) + 7) + 7) + 7) end
-        local function short(x) return sqrt(sqrt(x + 7) + 7) end
+        local function long(x) {step * 48} return x end
+        local function short(x) {step * 16} return x end
         local function loop(count)
           local x = 1
           for _ = 1, count do x = short(long(x)) end
-          print(util.traceinfo(1).nexit)
+          local trace = 1 -- the functions may get hot before the loop
+          while util.traceinfo(trace).linktype ~= "loop" do trace = trace + 1 end
+          print(util.traceinfo(trace).nexit)
         end
         loop(1000)
-        assert(ljprof.start { precise = true, frequency = 4000 })
-        loop(5e6)
+        assert(ljprof.start {{ precise = true, frequency = 4000 }})
+        loop(2e6)
         assert(ljprof.stop())
         loop(1000)
     """)
     before, during, after = map(int, done.stdout.split())
     assert before == after < during
-    stacks = Capture(ljprof.folder / "ljprof.data").stacks()
-    assert_share(stacks.under("long"), stacks.under("loop"), 0.75, slack=0.1)
+    capture = Capture(ljprof.folder / "ljprof.data")
+    stacks = capture.stacks()
+    assert_share(stacks.under("long"), stacks.under("loop"), 0.75, capture.info()["independent_samples"], slack=0.03)
 
 
 def test_instruments_leave_a_vm_by_themselves_when_the_recording_ends(ljprof):
