@@ -32,6 +32,14 @@ static uint64_t larger(uint64_t one, uint64_t other)
     return one > other ? one : other;
 }
 
+static void clear_account(struct timers *timers)
+{
+    timers->period = timers->accounted = timers->last_tick = 0;
+    timers->last_owed = 0;
+    timers->quiet_ticks = timers->surplus = 0;
+    timers->deferred = timers->last_cost = timers->rests_until = 0;
+}
+
 bool timers_init(struct timers *timers, pid_t tid)
 {
     /* How the kernel numbers the CPU clock of a thread. */
@@ -42,7 +50,11 @@ bool timers_init(struct timers *timers, pid_t tid)
     struct sigevent event = {
         .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGPROF, .sigev_value.sival_ptr = &agent};
     event._sigev_un._tid = tid;
-    *timers = (struct timers){.tick = -1};
+    timers->tick = -1;
+    timers->tick_interval = 0;
+    timers->perf_page = NULL;
+    timers->perf_is_new = timers->perf_was_used = timers->perf_failed = false;
+    clear_account(timers);
     return syscall(SYS_timer_create, clock, &event, &timers->tick) == 0;
 }
 
@@ -142,15 +154,12 @@ void timers_start(struct timers *timers, uint64_t period, bool with_perf)
     if (with_perf)
         open_perf(timers, first);
     uint64_t now = cpu_time();
-    *timers = (struct timers){.tick = timers->tick,
-                              .tick_interval = period,
-                              .perf_page = timers->perf_page,
-                              .perf_is_new = true,
-                              .perf_was_used = timers->perf_was_used,
-                              .perf_failed = timers->perf_failed,
-                              .period = period,
-                              .accounted = now + first - period,
-                              .last_tick = now};
+    clear_account(timers);
+    timers->tick_interval = period;
+    timers->perf_is_new = true;
+    timers->period = period;
+    timers->accounted = now + first - period;
+    timers->last_tick = now;
     arm_tick(timers, first, period);
 }
 

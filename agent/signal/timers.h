@@ -15,6 +15,8 @@
 /* Between two of the scheduler's ticks, on any kernel. */
 #define LONGEST_TICK (10 * MILLISECOND)
 
+/* Never assign the whole of it, which the compiler may begin by clearing. At any instruction the handler may
+ * read `perf_was_used` to tell its own signal from the host's, and another thread may read `tick`. */
 struct timers {
     int tick; /* the kernel's id of the POSIX timer */
     _Atomic uint64_t tick_interval;

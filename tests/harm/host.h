@@ -12,7 +12,7 @@
     ROW(blocked_signal) ROW(reset_handlers) ROW(own_handler) ROW(pending_signal) ROW(default_action) \
     ROW(small_signal_stack) ROW(waits) \
     ROW(small_thread_stacks) ROW(fibers) ROW(thread_exits) ROW(short_threads) \
-    ROW(thousand_threads) ROW(moving_vms) ROW(named_threads) \
+    ROW(thousand_threads) ROW(thread_storm) ROW(moving_vms) ROW(named_threads) \
     ROW(busy_fork) ROW(large_fork) ROW(spawns) ROW(exec_chain) ROW(exec_from_handler) ROW(show_signal_state) \
     ROW(short_processes) ROW(no_children) ROW(subreaper) \
     ROW(fork_handler) ROW(two_forks) ROW(fork_among_new_threads) ROW(fork_beside_loader) \

@@ -192,6 +192,28 @@ void scenario_thousand_threads(void)
         pthread_join(threads[i], NULL);
 }
 
+static void *end_at_once(void *argument)
+{
+    return argument;
+}
+
+/* Enough for a signal to meet a thread while its timers are being set up or taken down. */
+void scenario_thread_storm(void)
+{
+    enum {
+        ROUNDS = 400,
+        AT_ONCE = 50
+    };
+    for (int round = 0; round < ROUNDS; round++) {
+        pthread_t threads[AT_ONCE];
+        for (int i = 0; i < AT_ONCE; i++)
+            threads[i] = start_thread(end_at_once, NULL, 0);
+        for (int i = 0; i < AT_ONCE; i++)
+            pthread_join(threads[i], NULL);
+    }
+    work(0.2);
+}
+
 void scenario_moving_vms(void)
 {
     for (int i = 0; i < 20; i++) {

@@ -60,7 +60,7 @@ def assert_harmless(ljprof, command, ways=WAYS, prefix=(), status=0, frame="work
     "blocked_signal", "reset_handlers", "own_handler", "pending_signal", "small_signal_stack", "waits",
     "small_thread_stacks", "fibers", "thread_exits", "busy_fork", "large_fork", "spawns", "exec_chain",
     "exec_from_handler", "no_children", "subreaper", "closed_descriptors", "no_descriptors", "own_filter",
-    "malloc_storm", "fork_handler", "fork_among_new_threads", "closed_at_exit", "closed_by_handler",
+    "malloc_storm", "fork_handler", "fork_among_new_threads", "closed_at_exit", "closed_by_handler", "thread_storm",
 ])  # fmt: skip
 def test_a_host_is_unharmed(ljprof, scenario):
     assert_harmless(ljprof, [HOST, scenario])
