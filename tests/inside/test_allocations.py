@@ -9,7 +9,8 @@ from harness import AGENT, ROOT, Capture, compile_c, luajit_flags, run, started,
 from harness.inside import FIXTURES, luajit_host, run_lua
 from harness.workloads import check_workload
 
-ALLOC = "--mode", "alloc"
+# These programs take thousands of samples in a burst, so the ring must hold them until the recorder gets to run.
+ALLOC = "--mode", "alloc", "--buffer-size", 4096
 
 
 @pytest.fixture(scope="module")
@@ -155,7 +156,7 @@ def test_a_running_program_can_be_attached_to_twice(ljprof):
     with started(["luajit", script], env={"LD_PRELOAD": AGENT, "LJPROF_PAUSED": 1}, cwd=ljprof.folder) as program:
         assert program.stdout.readline() == "ready\n"
         for name in "first.data", "second.data":
-            with started([ljprof.program, "record", "-p", program.pid, "-o", name, *ALLOC],
+            with started([ljprof.program, "record", "-p", program.pid, "-o", name, "--mode", "alloc"],
                          cwd=ljprof.folder) as record:
                 wait_until((ljprof.folder / name).exists, "the recording")
                 enough = cpu_seconds(program.pid) + 0.8
@@ -183,13 +184,13 @@ def test_ten_thousand_vms_leave_memory_flat(ljprof, host):
 @pytest.mark.parametrize("name", ["nginx", "nvim-conda", "tarantool", "sysbench"])
 def test_a_real_host_runs_with_every_instrument_and_shows_its_allocations(ljprof, name):
     capture = Capture(ljprof.folder / "host.data")
-    options = *ALLOC, "--alloc-interval", 4096, "--buffer-size", 4096, "--precise", "--jit-events"
+    options = *ALLOC, "--alloc-interval", 4096, "--precise", "--jit-events"
     run([ROOT / "tests/hosts/run", name, ljprof.program, "record", "-o", capture, *options, "--"], env={"SECS": 1})
     stacks = capture.stacks()
     assert stacks.total() > 200_000 and stacks.incomplete() <= 0.01 * stacks.total()
 
 
 def test_the_cost_that_a_capture_gives_covers_every_sample(ljprof):
-    capture = ljprof.record_lua("for i = 1, 1e5 do last = { i } end", "--mode", "alloc", "--alloc-interval", 10000)
+    capture = ljprof.record_lua("for i = 1, 1e5 do last = { i } end", *ALLOC, "--alloc-interval", 10000)
     assert capture.info()["cost"]["handler_calls"] >= capture.info()["independent_samples"] > 300
     assert "taking stacks inside the program" in capture.text("info")
