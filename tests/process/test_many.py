@@ -1,5 +1,6 @@
 """Many threads, processes and VMs in one capture, and the clocks that count their time."""
 
+import math
 import os
 import resource
 import shutil
@@ -7,6 +8,7 @@ import shutil
 import pytest
 from harness import assert_share, compile_c
 from harness.programs import HOST, LATE_HOST, WORK
+from harness.statistics import STANDARD_ERRORS
 
 
 def children_seconds():
@@ -71,7 +73,8 @@ def test_thousands_of_threads_shorter_than_a_period_get_their_share_and_leak_not
     spent = children_seconds() - before
     assert capture.process.stdout == "leaks: 0\ndone\n"
     assert capture.info()["lost"] == 0
-    assert 1100 < capture.stacks().total() < 999 * spent
+    # Each thread's last part of a period counts or not by chance.
+    assert 1100 < capture.stacks().total() < 999 * spent + STANDARD_ERRORS * math.sqrt(3000 / 4)
     assert capture.stacks().under("run_job") > (1000 if timer == "perf" else 0)
 
 

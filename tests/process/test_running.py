@@ -160,14 +160,14 @@ def test_rotated_captures_stand_alone_and_lose_no_sample(ljprof, start):
 def test_on_rotate_gets_each_path_as_an_argument_and_never_as_shell_text(ljprof):
     name = "a b'; touch injected; $(touch injected).data"
     process = ljprof.run("record", "-q", "-o", name, "--rotate", 0.1, "--on-rotate", "sleep 0.1; printf '%s\\n' >>log",
-                         "luajit", "-e", WORK + "work(0.25)")  # fmt: skip
+                         "luajit", "-e", WORK + "work(0.5)")  # fmt: skip
     paths = [str(capture.path) for capture in rotated(ljprof.folder, "*.data")]
     assert len(paths) >= 3 and (ljprof.folder / "log").read_text().splitlines() == paths
     assert not (ljprof.folder / "injected").exists() and process.stderr == ""
 
 
 def test_a_failing_on_rotate_is_reported_and_recording_goes_on(ljprof):
-    command = ["luajit", "-e", WORK + "work(0.25)"]
+    command = ["luajit", "-e", WORK + "work(0.5)"]
     process = ljprof.run("record", "--rotate", 0.1, "--on-rotate", 'echo "$1"; exit 3', *command)
     captures = rotated(ljprof.folder)
     assert process.stdout == "" and len(captures) >= 3
