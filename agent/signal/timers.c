@@ -32,9 +32,11 @@ static uint64_t larger(uint64_t one, uint64_t other)
     return one > other ? one : other;
 }
 
-static void clear_account(struct timers *timers)
+static void open_account(struct timers *timers, uint64_t period, uint64_t first, uint64_t now)
 {
-    timers->period = timers->accounted = timers->last_tick = 0;
+    timers->period = period;
+    timers->accounted = now + first - period;
+    timers->last_tick = now;
     timers->last_owed = 0;
     timers->quiet_ticks = timers->surplus = 0;
     timers->deferred = timers->last_cost = timers->rests_until = 0;
@@ -54,7 +56,7 @@ bool timers_init(struct timers *timers, pid_t tid)
     timers->tick_interval = 0;
     timers->perf_page = NULL;
     timers->perf_is_new = timers->perf_was_used = timers->perf_failed = false;
-    clear_account(timers);
+    open_account(timers, 0, 0, 0);
     return syscall(SYS_timer_create, clock, &event, &timers->tick) == 0;
 }
 
@@ -153,13 +155,9 @@ void timers_start(struct timers *timers, uint64_t period, bool with_perf)
     close_perf(timers);
     if (with_perf)
         open_perf(timers, first);
-    uint64_t now = cpu_time();
-    clear_account(timers);
+    open_account(timers, period, first, cpu_time());
     timers->tick_interval = period;
     timers->perf_is_new = true;
-    timers->period = period;
-    timers->accounted = now + first - period;
-    timers->last_tick = now;
     arm_tick(timers, first, period);
 }
 
