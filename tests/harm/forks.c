@@ -79,11 +79,6 @@ void scenario_two_forks(void)
 static _Atomic bool is_over;
 static int lowest_free;
 
-static void *do_nothing(void *unused)
-{
-    return unused;
-}
-
 static void *start_threads(void *unused)
 {
     while (!is_over)

@@ -63,6 +63,11 @@ void work(double cpu_seconds)
     call_for(first_vm, "work", cpu_seconds);
 }
 
+void *do_nothing(void *unused)
+{
+    return unused;
+}
+
 pthread_t start_thread(void *(*routine)(void *), void *argument, size_t stack_size)
 {
     pthread_attr_t attributes;

@@ -37,6 +37,7 @@ void work(double cpu_seconds);
 double thread_seconds(void);
 
 pthread_t start_thread(void *(*routine)(void *), void *argument, size_t stack_size);
+void *do_nothing(void *unused);
 
 /* Where HARM_START holds Lua code, runs it in the first VM: for starting the profiler from inside. */
 void start_profiler(void);

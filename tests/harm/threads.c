@@ -192,11 +192,6 @@ void scenario_thousand_threads(void)
         pthread_join(threads[i], NULL);
 }
 
-static void *end_at_once(void *argument)
-{
-    return argument;
-}
-
 /* Enough for a signal to meet a thread while its timers are being set up or taken down. */
 void scenario_thread_storm(void)
 {
@@ -207,7 +202,7 @@ void scenario_thread_storm(void)
     for (int round = 0; round < ROUNDS; round++) {
         pthread_t threads[AT_ONCE];
         for (int i = 0; i < AT_ONCE; i++)
-            threads[i] = start_thread(end_at_once, NULL, 0);
+            threads[i] = start_thread(do_nothing, NULL, 0);
         for (int i = 0; i < AT_ONCE; i++)
             pthread_join(threads[i], NULL);
     }

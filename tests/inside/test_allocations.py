@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from harness import AGENT, ROOT, Capture, compile_c, luajit_flags, run, started, wait_until
 from harness.inside import FIXTURES, luajit_host, run_lua
+from harness.statistics import STANDARD_ERRORS
 from harness.workloads import check_workload
 
 # These programs take thousands of samples in a burst, so the ring must hold them until the recorder gets to run.
@@ -20,7 +21,7 @@ def host(tmp_path_factory):
 
 def assert_bytes(seen, truth, interval):
     """Independent draws would be noisier than ljprof's, so their bound holds all the more."""
-    assert abs(seen - truth) <= 4.5 * math.sqrt(truth * interval) + interval
+    assert abs(seen - truth) <= STANDARD_ERRORS * math.sqrt(truth * interval) + interval
 
 
 @pytest.mark.parametrize("name, flags", [("luajit-debian", []), ("luajit-debian", ["-joff"]),
