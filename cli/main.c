@@ -1,6 +1,6 @@
 #include "cli/capture/format.h"
-#include "cli/command.h"
-#include "cli/message.h"
+#include "cli/options/command.h"
+#include "cli/terminal/message.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "agent/life.h"
-#include "contract/clock.h"
+#include "base/clock.h"
 
 static _Thread_local bool is_pump __attribute__((tls_model("initial-exec")));
 

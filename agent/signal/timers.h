@@ -10,7 +10,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "contract/clock.h"
+#include "base/clock.h"
 
 /* Between two of the scheduler's ticks, on any kernel. */
 #define LONGEST_TICK (10 * MILLISECOND)

@@ -1,7 +1,7 @@
 #include "cli/annotate/bytecode_text.h"
 
+#include "base/allocate.h"
 #include "symbolize/lua/bytecode.h"
-#include "symbolize/memory.h"
 
 #include <string.h>
 

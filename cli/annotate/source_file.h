@@ -1,8 +1,8 @@
 /* The text of a source file, but only if it is the text that ran. */
 #pragma once
 
+#include "base/allocate.h"
 #include "cli/capture/catalog.h"
-#include "symbolize/memory.h"
 
 #include <time.h>
 

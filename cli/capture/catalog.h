@@ -1,9 +1,9 @@
 /* What captures hold, apart from their streams. Any number of files merge into one catalog. */
 #pragma once
 
+#include "base/allocate.h"
 #include "cli/capture/records.h"
-#include "cli/key_table.h"
-#include "symbolize/memory.h"
+#include "cli/support/key_table.h"
 
 struct catalog_table {
     void *items;

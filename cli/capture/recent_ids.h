@@ -3,7 +3,7 @@
  * Zeroed, it is empty. */
 #pragma once
 
-#include "cli/key_table.h"
+#include "cli/support/key_table.h"
 
 struct recent_ids {
     /* When `newer` is full it becomes `older`. What is asked for before the next such turn is carried over.

@@ -1,7 +1,7 @@
 #include "cli/capture/schema.h"
 
+#include "base/allocate.h"
 #include "cli/capture/format.h"
-#include "symbolize/memory.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* LEB128 numbers: a buffer to write them to, and the one bounds-checked cursor that reads a capture. */
 #pragma once
 
-#include "symbolize/memory.h"
+#include "base/allocate.h"
 
 #include <stdbool.h>
 #include <stdint.h>

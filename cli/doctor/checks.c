@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/shell_status.h"
+#include "cli/support/shell_status.h"
 #include "cli/terminal/text.h"
 
 __attribute__((format(printf, 3, 0))) static void set_text(json_t *check, const char *key, const char *format,

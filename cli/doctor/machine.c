@@ -13,7 +13,7 @@
 #include "cli/doctor/checks.h"
 #include "contract/session.h"
 #include "contract/task_clock.h"
-#include "symbolize/procfs.h"
+#include "symbolize/process/procfs.h"
 
 enum {
     PROBE_KILLED = -ENOSYS - 1000,

@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "cli/doctor/checks.h"
-#include "cli/environment.h"
-#include "cli/own_recording.h"
 #include "cli/profile/profile.h"
+#include "cli/recorder/own_recording.h"
+#include "cli/support/environment.h"
 #include "contract/vm_description.h"
 
 static const double tolerable_incomplete_share = 0.005;

@@ -2,10 +2,10 @@
  * is repeated; allocations go in as markers, which have a size. A category is what ran. */
 #include "cli/export/formats.h"
 #include "cli/export/json_stream.h"
-#include "cli/export/naming.h"
-#include "cli/export/paint.h"
 #include "cli/export/timeline.h"
-#include "cli/message.h"
+#include "cli/report/paint.h"
+#include "cli/report/titles.h"
+#include "cli/terminal/message.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,8 +1,8 @@
 #include "cli/export/flame_svg.h"
 
+#include "base/allocate.h"
 #include "cli/terminal/text.h"
 #include "cli/viewer/embedded.h"
-#include "symbolize/memory.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 #include "cli/export/output_file.h"
 
+#include "base/allocate.h"
 #include "cli/capture/format.h"
-#include "cli/command.h"
-#include "cli/message.h"
-#include "symbolize/memory.h"
+#include "cli/options/command.h"
+#include "cli/terminal/message.h"
 
 #include <errno.h>
 #include <fcntl.h>

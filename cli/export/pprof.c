@@ -2,8 +2,8 @@
  * small ones, each with a single sample, location, function or string. */
 #include "cli/capture/varint.h"
 #include "cli/export/formats.h"
-#include "cli/export/gzip_stream.h"
-#include "cli/export/naming.h"
+#include "cli/report/titles.h"
+#include "cli/support/gzip_stream.h"
 
 #include <inttypes.h>
 #include <math.h>

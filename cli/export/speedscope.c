@@ -1,8 +1,8 @@
 /* speedscope's file format: an "evented" profile for each thread, so that its time order is real time. */
 #include "cli/export/formats.h"
 #include "cli/export/json_stream.h"
-#include "cli/export/naming.h"
 #include "cli/export/timeline.h"
+#include "cli/report/titles.h"
 
 #include <inttypes.h>
 #include <math.h>

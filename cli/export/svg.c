@@ -1,10 +1,10 @@
 /* A profile as an SVG flame graph, coloured by what ran. */
 #include "cli/export/flame_svg.h"
 #include "cli/export/formats.h"
-#include "cli/export/naming.h"
-#include "cli/export/paint.h"
 #include "cli/profile/functions.h"
 #include "cli/report/amounts.h"
+#include "cli/report/paint.h"
+#include "cli/report/titles.h"
 
 #include <stdlib.h>
 

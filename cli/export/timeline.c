@@ -1,6 +1,6 @@
 #include "cli/export/timeline.h"
 
-#include "cli/export/paint.h"
+#include "cli/report/paint.h"
 
 #include <stdlib.h>
 

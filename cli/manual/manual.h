@@ -1,8 +1,8 @@
 /* Manual pages and shell completions. The build writes them from the tables behind --help. */
 #pragma once
 
-#include "cli/command.h"
-#include "symbolize/memory.h"
+#include "base/allocate.h"
+#include "cli/options/command.h"
 
 /* The commands that are not hidden, and NULL. */
 typedef const struct command *const *command_list;

@@ -1,6 +1,6 @@
 #include "cli/profile/lookup.h"
 
-#include "cli/message.h"
+#include "cli/terminal/message.h"
 
 #include <stdlib.h>
 #include <string.h>

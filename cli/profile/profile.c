@@ -1,7 +1,7 @@
 #include "cli/profile/profile.h"
 
-#include "cli/message.h"
 #include "cli/profile/builder.h"
+#include "cli/terminal/message.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "cli/profile/selection.h"
 
-#include "cli/message.h"
+#include "cli/terminal/message.h"
 #include <stdlib.h>
 
 const struct option_spec selection_options[] = {

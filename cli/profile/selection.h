@@ -1,8 +1,8 @@
 /* The filters and splits that every reader takes. */
 #pragma once
 
-#include "cli/command.h"
-#include "symbolize/memory.h"
+#include "base/allocate.h"
+#include "cli/options/command.h"
 
 #include <regex.h>
 #include <stdint.h>

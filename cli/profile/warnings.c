@@ -1,6 +1,6 @@
 /* What a reader should know before trusting a profile. */
-#include "cli/message.h"
 #include "cli/profile/builder.h"
+#include "cli/terminal/message.h"
 #include "cli/terminal/text.h"
 
 #include <inttypes.h>

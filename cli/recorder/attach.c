@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 
 #include "cli/recorder/processes.h"
-#include "symbolize/procfs.h"
+#include "symbolize/process/procfs.h"
 
 #define WITH_AGENT                                                                                           \
     "start it with 'ljprof record --paused -- COMMAND', or with LD_PRELOAD=libljprof.so and LJPROF_PAUSED=1"

@@ -4,9 +4,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "cli/message.h"
 #include "cli/recorder/notices.h"
 #include "cli/recorder/rotation_hook.h"
+#include "cli/terminal/message.h"
 
 enum {
     /* Of a process that has LuaJIT but has yet to run it. Past this, what is held is dropped. */

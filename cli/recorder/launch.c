@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "base/allocate.h"
 #include "cli/recorder/relay.h"
-#include "symbolize/memory.h"
 
 static int check_runnable(const char *path)
 {

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "cli/shell_status.h"
+#include "cli/support/shell_status.h"
 #include "contract/options.h"
 #include "contract/session.h"
 

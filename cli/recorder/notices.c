@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
-#include "symbolize/memory.h"
+#include "base/allocate.h"
 
 #define PERF_FAILED_IN_PROGRAM                                                                               \
     "the program could not open a perf event; allow it perf_event_open, a free descriptor and a page of "    \

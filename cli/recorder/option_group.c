@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "symbolize/memory.h"
+#include "base/allocate.h"
 
 #define IF_CHOICE(kind, then, otherwise)                                                                     \
     ((int)RECORDING_##kind == (int)RECORDING_CHOICE ? (then) : (otherwise))

@@ -1,7 +1,7 @@
 /* The options of a recording, as commands take them. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/options/command.h"
 #include "contract/options.h"
 
 extern const struct option_spec recording_option_specs[];

@@ -13,9 +13,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/allocate.h"
+#include "base/clock.h"
 #include "cli/capture/format.h"
-#include "contract/clock.h"
-#include "symbolize/memory.h"
 
 void output_init(struct output *output, const char *path)
 {

@@ -5,10 +5,10 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include "contract/clock.h"
+#include "base/allocate.h"
+#include "base/clock.h"
 #include "contract/task_clock.h"
-#include "symbolize/memory.h"
-#include "symbolize/procfs.h"
+#include "symbolize/process/procfs.h"
 
 void perf_probe_start(struct perf_probe *probe)
 {

@@ -6,7 +6,7 @@
 
 #include "contract/record_owner.h"
 #include "contract/session.h"
-#include "symbolize/procfs.h"
+#include "symbolize/process/procfs.h"
 
 enum {
     DEEPEST_ANCESTRY = 4096,

@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "symbolize/memory.h"
+#include "base/allocate.h"
 
 typedef ARRAY(pid_t) pid_list;
 

@@ -6,10 +6,10 @@
 #include <sys/mman.h>
 #include <sys/shm.h>
 
+#include "base/allocate.h"
 #include "cli/recorder/captures.h"
 #include "cli/recorder/rotation_hook.h"
-#include "symbolize/interpreter_analysis.h"
-#include "symbolize/memory.h"
+#include "symbolize/interpreter/analysis.h"
 
 #define LONGEST_SLEEP (100 * MILLISECOND)
 #define ADOPTION_TIME (50 * MILLISECOND)

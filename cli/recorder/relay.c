@@ -12,8 +12,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/shell_status.h"
-#include "symbolize/memory.h"
+#include "base/allocate.h"
+#include "cli/support/shell_status.h"
 
 enum signal_role {
     ENDING, /* passed on */

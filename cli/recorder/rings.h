@@ -1,13 +1,13 @@
 /* Drains a session's rings into a capture, and takes back those that are done with. */
 #pragma once
 
+#include "base/allocate.h"
 #include "cli/capture/writer.h"
-#include "cli/recorder/decode/decoder.h"
+#include "cli/decode/decoder.h"
 #include "cli/recorder/tally.h"
 #include "cli/recorder/wall/sampler.h"
 #include "contract/record_owner.h"
 #include "contract/session.h"
-#include "symbolize/memory.h"
 
 /* The recorder's side of one ring, for one lease. */
 struct ring_reader {

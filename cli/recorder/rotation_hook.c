@@ -10,8 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/message.h"
-#include "symbolize/memory.h"
+#include "base/allocate.h"
+#include "cli/terminal/message.h"
 
 /* The commands are children of a thread of their own, which keeps them apart from the profiled ones. */
 struct rotation_hook {

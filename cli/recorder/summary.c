@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "cli/message.h"
+#include "base/allocate.h"
 #include "cli/recorder/notices.h"
 #include "cli/report/amounts.h"
-#include "symbolize/memory.h"
+#include "cli/terminal/message.h"
 
 static void print_notice(void *context, enum capture_notice_level level, const char *text)
 {

@@ -1,7 +1,7 @@
 /* Who calls a function, as a tree that leads up to the roots, and what the function calls. */
-#include "cli/message.h"
 #include "cli/profile/lookup.h"
 #include "cli/report/call_tree.h"
+#include "cli/terminal/message.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,6 @@
 /* A view of `report` computes rows as JSON, and prints those rows. So --json, the terminal and the page
- * cannot disagree. A new view is one file, one line here, and one row in each table of cli/report.c. */
+ * cannot disagree. A new view is one file, one line here, and one row in each table of cli/commands/report.c.
+ */
 #pragma once
 
 #include "cli/profile/profile.h"

@@ -1,6 +1,6 @@
 #include "cli/terminal/full_screen.h"
 
-#include "symbolize/memory.h"
+#include "base/allocate.h"
 
 #include <signal.h>
 #include <stdio.h>

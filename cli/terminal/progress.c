@@ -1,6 +1,6 @@
 #include "cli/terminal/progress.h"
 
-#include "contract/clock.h"
+#include "base/clock.h"
 
 #include <stdbool.h>
 #include <stdio.h>

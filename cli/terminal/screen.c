@@ -1,7 +1,7 @@
 #include "cli/terminal/screen.h"
 
-#include "cli/environment.h"
-#include "cli/shell_status.h"
+#include "cli/support/environment.h"
+#include "cli/support/shell_status.h"
 #include "cli/terminal/text.h"
 
 #include <signal.h>

@@ -1,8 +1,8 @@
 /* Aligned columns of printable text. On a terminal, the widest text columns are shortened until it fits. */
 #pragma once
 
+#include "base/allocate.h"
 #include "cli/terminal/screen.h"
-#include "symbolize/memory.h"
 
 struct table_cell {
     char *text;

@@ -1,6 +1,6 @@
 #include "cli/terminal/text.h"
 
-#include "symbolize/memory.h"
+#include "base/allocate.h"
 
 #include <locale.h>
 #include <stdbool.h>

@@ -1,10 +1,10 @@
 #include "cli/top/recording.h"
 
-#include "cli/environment.h"
-#include "cli/message.h"
-#include "cli/own_recording.h"
-#include "cli/shell_status.h"
-#include "symbolize/memory.h"
+#include "base/allocate.h"
+#include "cli/recorder/own_recording.h"
+#include "cli/support/environment.h"
+#include "cli/support/shell_status.h"
+#include "cli/terminal/message.h"
 
 #include <errno.h>
 #include <fcntl.h>

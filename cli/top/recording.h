@@ -1,7 +1,7 @@
 /* The `ljprof record` that `top` runs and watches. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/options/command.h"
 
 #include <sys/types.h>
 

@@ -1,6 +1,6 @@
 #include "cli/viewer/column.h"
 
-#include "cli/export/gzip_stream.h"
+#include "cli/support/gzip_stream.h"
 
 #include <stdlib.h>
 

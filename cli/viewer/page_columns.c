@@ -1,6 +1,6 @@
 /* The page's call tree and samples. */
-#include "cli/export/paint.h"
 #include "cli/report/abort_rows.h"
+#include "cli/report/paint.h"
 #include "cli/viewer/column.h"
 #include "cli/viewer/page_data.h"
 

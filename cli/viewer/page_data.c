@@ -1,6 +1,6 @@
 #include "cli/viewer/page_data.h"
 
-#include "cli/export/naming.h"
+#include "cli/report/titles.h"
 #include "cli/report/view.h"
 
 #include <stdlib.h>

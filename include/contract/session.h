@@ -13,7 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "contract/clock.h"
+#include "base/clock.h"
 #include "contract/interpreter_map.h"
 #include "contract/ring.h"
 #include "contract/settings.h"

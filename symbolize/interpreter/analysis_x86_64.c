@@ -1,13 +1,13 @@
 /* A forward data-flow analysis. It starts at the opcodes' handlers, where the registers have their usual
  * meaning, and then at each piece of code that no branch leads to, which it tells by its first instructions.
  */
-#include "symbolize/interpreter_analysis.h"
+#include "symbolize/interpreter/analysis.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/allocate.h"
 #include "symbolize/interpreter/effects_x86_64.h"
-#include "symbolize/memory.h"
 
 struct analysis {
     const struct vm_layout *layout;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "symbolize/memory.h"
+#include "base/allocate.h"
 
 static void number_registers(uint8_t numbers[X86_REG_ENDING])
 {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "symbolize/memory.h"
+#include "base/allocate.h"
 
 enum {
     MAX_PATH_SHOWN = 240,

@@ -4,7 +4,7 @@
 
 #include "contract/record_prototype.h"
 #include "symbolize/lua/name_text.h"
-#include "symbolize/lua/remote_memory.h"
+#include "symbolize/process/remote_memory.h"
 
 /* As LuaJIT numbers them. */
 enum heap_type {

@@ -4,9 +4,9 @@
 
 #include <sys/types.h>
 
+#include "base/allocate.h"
 #include "symbolize/lua/name_text.h"
 #include "symbolize/lua/prototype.h"
-#include "symbolize/memory.h"
 
 struct heap_target {
     vm_address address;                /* of a prototype, or of a C function's code */

@@ -1,6 +1,6 @@
 #include "symbolize/lua/hot_spots.h"
 
-#include "symbolize/memory.h"
+#include "base/allocate.h"
 
 enum {
     MAX_LOOP_SIZE = 0x8000, /* the reach of a jump */

@@ -1,9 +1,9 @@
 /* The functions that a Lua source text defines, and what it calls them. Takes any bytes. */
 #pragma once
 
+#include "base/allocate.h"
 #include "symbolize/lua/name_text.h"
 #include "symbolize/lua/prototype.h"
-#include "symbolize/memory.h"
 
 struct outline_function {
     struct name name;

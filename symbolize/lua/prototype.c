@@ -5,7 +5,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "symbolize/memory.h"
+#include "base/allocate.h"
 
 struct part {
     const uint8_t *bytes;

@@ -9,7 +9,7 @@
 #include <xxhash.h>
 
 #include "symbolize/lua/chunk_name.h"
-#include "symbolize/procfs.h"
+#include "symbolize/process/procfs.h"
 
 enum {
     MAX_FILE_SIZE = 8 << 20,

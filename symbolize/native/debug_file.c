@@ -1,6 +1,6 @@
 #include "symbolize/native/debug_file.h"
 
-#include "symbolize/memory.h"
+#include "base/allocate.h"
 
 #include <elfutils/libdwelf.h>
 #include <stdio.h>

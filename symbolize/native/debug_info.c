@@ -1,6 +1,6 @@
 #include "symbolize/native/debug_info.h"
 
-#include "symbolize/memory.h"
+#include "base/allocate.h"
 #include "symbolize/native/elf_file.h"
 
 #include <dwarf.h>

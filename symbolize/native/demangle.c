@@ -1,6 +1,6 @@
 #include "symbolize/native/demangle.h"
 
-#include "symbolize/memory.h"
+#include "base/allocate.h"
 
 #include <dlfcn.h>
 #include <stdbool.h>

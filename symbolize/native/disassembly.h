@@ -1,7 +1,7 @@
 /* Machine code as text. */
 #pragma once
 
-#include "symbolize/memory.h"
+#include "base/allocate.h"
 
 #include <stdint.h>
 

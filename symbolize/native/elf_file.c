@@ -1,6 +1,6 @@
 #include "symbolize/native/elf_file.h"
 
-#include "symbolize/memory.h"
+#include "base/allocate.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "symbolize/native/location.h"
 
-#include "symbolize/memory.h"
-#include "symbolize/procfs.h"
+#include "base/allocate.h"
+#include "symbolize/process/procfs.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "symbolize/native/module_set.h"
 
-#include "symbolize/memory.h"
+#include "base/allocate.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Where functions start and end, by their unwind entries. Stripping leaves these in. */
 #pragma once
 
-#include "symbolize/memory.h"
+#include "base/allocate.h"
 #include "symbolize/native/elf_file.h"
 
 struct unwind_entry {

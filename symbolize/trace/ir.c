@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "symbolize/memory.h"
+#include "base/allocate.h"
 
 static enum ir_opcode opcode_named(const char *name, size_t room)
 {

@@ -6,7 +6,7 @@
  * leaves it to the snapshots on either side. */
 #pragma once
 
-#include "symbolize/memory.h"
+#include "base/allocate.h"
 #include "symbolize/trace/ir.h"
 #include "symbolize/trace/trace.h"
 

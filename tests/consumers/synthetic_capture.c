@@ -4,8 +4,8 @@
  *
  * Four threads share the stacks, each of which is sampled at least once if there are samples enough. The
  * stacks are 20 to 40 frames deep, and the popular ones change over time. */
+#include "base/allocate.h"
 #include "cli/capture/writer.h"
-#include "symbolize/memory.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
  * second the filters. The rest is a file if it starts like a capture; otherwise it is records, which are put
  * in a sound frame, since no mutation would get past a frame's checksum. */
 #include "cli/capture/format.h"
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/profile/profile.h"
 #include "tests/fuzz/fuzzer.h"
 

@@ -1,8 +1,8 @@
 /* Drains a ring that may hold anything into a capture, which must then read back whole.
  * The input is a struct vm_description, and then the ring's bytes. */
 #include "cli/capture/writer.h"
+#include "cli/decode/decoder.h"
 #include "cli/profile/profile.h"
-#include "cli/recorder/decode/decoder.h"
 #include "tests/fuzz/fuzzer.h"
 #include "tests/fuzz/snapshot.h"
 

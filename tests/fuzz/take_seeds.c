@@ -2,10 +2,10 @@
  * at many moments, as PREFIX.N in the folders walker/ and ring/. SEED_PREFIX gives the prefix. */
 #include "agent/layout/discover.h"
 #include "agent/signal/unwind_library.h"
+#include "base/allocate.h"
 #include "contract/record_heap.h"
 #include "contract/record_module.h"
-#include "symbolize/interpreter_analysis.h"
-#include "symbolize/memory.h"
+#include "symbolize/interpreter/analysis.h"
 #include "tests/fuzz/snapshot.h"
 
 #include <errno.h>

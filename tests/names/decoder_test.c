@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "cli/capture/writer.h"
+#include "cli/decode/decoder.h"
 #include "cli/profile/profile.h"
-#include "cli/recorder/decode/decoder.h"
 #include "tests/names/live_vm.h"
 
 struct recording {

@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/allocate.h"
 #include "symbolize/lua/hot_spots.h"
-#include "symbolize/memory.h"
 #include "tests/names/live_vm.h"
 
 static struct prototype *top_prototype(struct live_vm *vm)

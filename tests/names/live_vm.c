@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "agent/layout/discover.h"
-#include "symbolize/memory.h"
+#include "base/allocate.h"
 
 enum {
     RING_SIZE = 512 * 1024

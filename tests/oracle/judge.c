@@ -1,6 +1,6 @@
 #include "tests/oracle/judge.h"
 
-#include "symbolize/memory.h"
+#include "base/allocate.h"
 #include "tests/oracle/tally.h"
 #include "tests/oracle/truth.h"
 

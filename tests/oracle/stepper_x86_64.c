@@ -8,7 +8,7 @@
 #include <sys/auxv.h>
 #include <unwind.h>
 
-#include "symbolize/memory.h"
+#include "base/allocate.h"
 #include "tests/oracle/judge.h"
 #include "tests/oracle/shadow.h"
 #include "tests/oracle/truth.h"

@@ -4,9 +4,9 @@
 
 #include "agent/signal/sample_writer.h"
 #include "agent/signal/unwind_library.h"
+#include "base/allocate.h"
 #include "contract/record_module.h"
-#include "symbolize/interpreter_analysis.h"
-#include "symbolize/memory.h"
+#include "symbolize/interpreter/analysis.h"
 #include "symbolize/trace/trace.h"
 #include "tests/oracle/fence.h"
 

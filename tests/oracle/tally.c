@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <uthash.h>
 
-#include "symbolize/memory.h"
+#include "base/allocate.h"
 
 struct finding {
     uint64_t key;

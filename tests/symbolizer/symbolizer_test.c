@@ -1,4 +1,4 @@
-#include "symbolize/memory.h"
+#include "base/allocate.h"
 #include "symbolize/native/debug_file.h"
 #include "symbolize/native/module_set.h"
 

@@ -11,7 +11,7 @@
 #include <sys/shm.h>
 #include <unistd.h>
 
-#include "symbolize/procfs.h"
+#include "symbolize/process/procfs.h"
 
 static const size_t PAGE = 4096;
 

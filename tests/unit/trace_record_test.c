@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
+#include "base/allocate.h"
 #include "contract/record_types.h"
-#include "symbolize/memory.h"
 #include "symbolize/trace/trace.h"
 
 enum {

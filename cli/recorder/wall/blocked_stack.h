@@ -2,7 +2,7 @@
  * signalled, so no system call of its own ends early. */
 #pragma once
 
-#include "cli/recorder/decode/decoder.h"
+#include "cli/decode/decoder.h"
 #include "cli/recorder/wall/remote_view.h"
 #include "contract/record_owner.h"
 #include "contract/record_sample.h"

@@ -5,8 +5,8 @@
 
 #include "agent/signal/agent.h"
 #include "cli/recorder/processes.h"
-#include "symbolize/lua/remote_memory.h"
-#include "symbolize/procfs.h"
+#include "symbolize/process/procfs.h"
+#include "symbolize/process/remote_memory.h"
 
 enum {
     MOST_THREADS = 65536

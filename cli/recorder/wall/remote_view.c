@@ -3,7 +3,7 @@
 #include <elf.h>
 #include <stdlib.h>
 
-#include "symbolize/procfs.h"
+#include "symbolize/process/procfs.h"
 
 enum {
     MAX_SEGMENTS = 64

@@ -4,8 +4,8 @@
 #include <sys/types.h>
 
 #include "agent/signal/process_view.h"
-#include "symbolize/lua/remote_memory.h"
-#include "symbolize/memory.h"
+#include "base/allocate.h"
+#include "symbolize/process/remote_memory.h"
 
 struct remote_view {
     struct process_view view;

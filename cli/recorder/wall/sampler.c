@@ -9,10 +9,10 @@
 #include <utlist.h>
 
 #include "agent/signal/unwind_library.h"
+#include "base/clock.h"
 #include "cli/capture/writer.h"
 #include "cli/recorder/wall/blocked_stack.h"
 #include "cli/recorder/wall/thread_status.h"
-#include "contract/clock.h"
 
 /* A thread that has long been idle is looked at less often, so that thousands of them cost little. At most
  * this share of a wait can then go to the next one. */

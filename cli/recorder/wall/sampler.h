@@ -5,7 +5,7 @@
  * nearest stack of any kind. So the total is right however late the recorder gets to look. */
 #pragma once
 
-#include "cli/recorder/decode/decoder.h"
+#include "cli/decode/decoder.h"
 #include "contract/record_owner.h"
 #include "contract/settings.h"
 

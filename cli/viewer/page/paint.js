@@ -2,7 +2,7 @@
 import { element, themed, titled } from "./dom.js";
 import { formatShare } from "./format.js";
 
-/** In the order of `enum paint` in cli/export/paint.h. The key names a CSS variable. */
+/** In the order of `enum paint` in cli/report/paint.h. The key names a CSS variable. */
 export const PAINTS = [
     { key: "compiled", name: "Compiled", meaning: "Lua running as a trace of machine code" },
     { key: "interpreted", name: "Interpreted", meaning: "Lua running in the interpreter" },

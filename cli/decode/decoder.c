@@ -1,0 +1,132 @@
+#include "cli/decode/decoder.h"
+
+#include <utlist.h>
+
+#include "cli/decode/aborts.h"
+#include "cli/decode/live_blocks.h"
+#include "cli/decode/native_frames.h"
+#include "cli/decode/sample.h"
+#include "cli/decode/traces.h"
+#include "cli/decode/zones.h"
+#include "symbolize/process/procfs.h"
+
+struct decoder *decoder_create(void)
+{
+    struct decoder *decoder = allocate(1, sizeof *decoder);
+    decoder->capture = 1;
+    return decoder;
+}
+
+void decoder_destroy(struct decoder *decoder)
+{
+    live_blocks_finish(decoder, NULL);
+    naming_deinit(&decoder->naming);
+    vms_deinit(decoder);
+    module_set_deinit(&decoder->modules);
+    for (int i = 0; i < DECODER_MAX_VM_BUILDS; i++)
+        free(decoder->builds[i]);
+    free(decoder);
+}
+
+void decoder_set_writer(struct decoder *decoder, struct capture_writer *writer)
+{
+    live_blocks_finish(decoder, decoder->writer);
+    /* Also those that no sample met: they tell why a profile has no Lua in it. */
+    for (size_t i = 0; decoder->writer && i < DECODER_MAX_VM_BUILDS; i++)
+        if (decoder->builds[i])
+            vm_build_id(decoder, decoder->builds[i]);
+    /* Caches that were never used are left untouched, which keeps start-up short. */
+    if (decoder->epochs) {
+        memset(decoder->stacks, 0, sizeof decoder->stacks);
+        memset(decoder->locations, 0, sizeof decoder->locations);
+    }
+    decoder->writer = writer;
+    decoder->capture++;
+}
+
+static void end_texts(void *texts, size_t total_size, size_t size)
+{
+    for (size_t end = size; end <= total_size; end += size)
+        ((char *)texts)[end - 1] = '\0';
+}
+
+void decoder_add_vm_build(struct decoder *decoder, uint8_t index, const struct vm_description *description)
+{
+    /* Traces and VMs point at it, so it never moves. */
+    if (!decoder->builds[index])
+        decoder->builds[index] = allocate(1, sizeof *decoder->builds[index]);
+    struct decoded_build *build = decoder->builds[index];
+    struct vm_description *copy = &build->description;
+    *copy = *description;
+    end_texts(copy->version, sizeof copy->version, sizeof copy->version);
+    end_texts(copy->problem, sizeof copy->problem, sizeof copy->problem);
+    end_texts(copy->builtin_names, sizeof copy->builtin_names, sizeof *copy->builtin_names);
+    end_texts(copy->opcode_names, sizeof copy->opcode_names, sizeof *copy->opcode_names);
+    end_texts(copy->ir_opcode_names, sizeof copy->ir_opcode_names, sizeof *copy->ir_opcode_names);
+    end_texts(copy->trace_errors, sizeof copy->trace_errors, sizeof *copy->trace_errors);
+    opcode_map_init(&build->opcodes, copy);
+    build->written = (struct written_id){0};
+}
+
+struct decoder_stream *decoder_stream_open(struct decoder *decoder, pid_t pid)
+{
+    struct decoder_stream *stream = allocate(1, sizeof *stream);
+    stream->decoder = decoder;
+    stream->pid = pid;
+    stream->first_directory = process_link(pid, "cwd");
+    change_epoch(stream);
+    DL_APPEND(decoder->streams, stream);
+    return stream;
+}
+
+void decoder_stream_close(struct decoder_stream *stream)
+{
+    DL_DELETE(stream->decoder->streams, stream);
+    for (int i = 0; i < TRACE_SLOTS; i++)
+        decoded_trace_free(stream->traces[i]);
+    for (int i = 0; i < PROTOTYPE_SLOTS; i++)
+        lua_function_release(stream->functions[i]);
+    free(stream->zones.items);
+    free(stream->first_directory);
+    free(stream);
+}
+
+static enum decode_result warning_decode(struct decoder_stream *stream, const void *payload, size_t size)
+{
+    char *text = copy_bytes(payload, size);
+    if (stream->decoder->writer)
+        capture_write(stream->decoder->writer, &(struct capture_notice){CAPTURE_WARNING, text});
+    free(text);
+    return DECODE_DONE;
+}
+
+enum decode_result decoder_decode(struct decoder_stream *stream, uint32_t process, uint32_t thread,
+                                  uint32_t type, const void *payload, size_t size)
+{
+    stream->process = process;
+    stream->thread = thread;
+    switch (type) {
+    case RECORD_SAMPLE:
+        return sample_decode(stream, payload, size);
+    case RECORD_MODULE:
+        return module_define(stream, payload, size);
+    case RECORD_PROTOTYPE:
+        return lua_function_define(stream, payload, size);
+    case RECORD_TRACE:
+        return trace_define(stream, payload, size);
+    case RECORD_PENALTIES:
+        return penalties_decode(stream, payload, size);
+    case RECORD_ABORT:
+        return abort_decode(stream, payload, size);
+    case RECORD_ZONES:
+        return zones_decode(stream, payload, size);
+    case RECORD_ZONE_END:
+        return zone_end_decode(stream, payload, size);
+    case RECORD_HEAP:
+        return heap_event_decode(stream, payload, size);
+    case RECORD_WARNING:
+        return warning_decode(stream, payload, size);
+    default:
+        return DECODE_NOT_MINE;
+    }
+}

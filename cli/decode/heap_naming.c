@@ -1,0 +1,107 @@
+/* Decides when to search which heap for names, and keeps that to a small share of the recorder's time. */
+#include "base/clock.h"
+#include "cli/decode/lua_function.h"
+#include "cli/decode/native_frames.h"
+#include "symbolize/lua/heap_names.h"
+
+enum {
+    MAX_ATTEMPTS = 4,
+    FIRST_RETRY_NANOSECONDS = 100 * 1000 * 1000, /* then four times as long each time */
+    REST_FACTOR = 200,
+    GAP_FACTOR = 25,                     /* between two searches, so that one finds several names */
+    BURST_NANOSECONDS = 50 * 1000 * 1000 /* of searching before the first rest: start-up needs the most */
+};
+
+static bool is_named(const struct wanted_name *wanted)
+{
+    return wanted->lua ? wanted->lua->rank >= NAME_FROM_HEAP : *wanted->c->lua_name.text != '\0';
+}
+
+static bool share_vm(const struct wanted_name *a, const struct wanted_name *b)
+{
+    return a->pid == b->pid && a->global == b->global;
+}
+
+/* The upvalues of the functions that were sampled lead to local functions that no table holds. */
+static void add_sampled_closures(const struct decoder *decoder, pid_t pid, struct heap_search *search)
+{
+    for (const struct decoder_stream *stream = decoder->streams; stream; stream = stream->next) {
+        for (size_t i = 0; stream->pid == pid && i < PROTOTYPE_SLOTS; i++) {
+            if (stream->functions[i] && stream->functions[i]->prototype->closure)
+                *ARRAY_PUSH(search->closures) = stream->functions[i]->prototype->closure;
+        }
+    }
+}
+
+/* A daemon loads its code and ends, but its children have that heap at the same address. */
+static pid_t heir_of(const struct decoder *decoder, const struct wanted_name *wanted)
+{
+    pid_t heir = wanted->pid;
+    for (const struct decoded_vm *vm = decoder->vms; vm; vm = vm->hh.next) {
+        if (vm->global == wanted->global && vm->pid != wanted->pid)
+            heir = vm->pid;
+    }
+    return heir;
+}
+
+static void search_vm(struct decoder *decoder, struct wanted_name first, uint64_t now)
+{
+    struct wanted_name *end = decoder->naming.wanted.items + decoder->naming.wanted.count;
+    struct heap_search search = {.pid = first.pid, .global = first.global, .layout = first.layout};
+    for (struct wanted_name *wanted = decoder->naming.wanted.items; wanted < end; wanted++) {
+        if (share_vm(wanted, &first))
+            *ARRAY_PUSH(search.targets) = (struct heap_target){
+                .address = wanted->address, .prototype = wanted->lua ? wanted->lua->prototype : NULL};
+    }
+    add_sampled_closures(decoder, first.pid, &search);
+    pid_t next_pid = heap_search_run(&search) ? first.pid : heir_of(decoder, &first);
+
+    const struct heap_target *target = search.targets.items;
+    for (struct wanted_name *wanted = decoder->naming.wanted.items; wanted < end; wanted++) {
+        if (!share_vm(wanted, &first))
+            continue;
+        if (*target->name.text && wanted->lua)
+            lua_function_rename(decoder, wanted->lua, &target->name, NAME_FROM_HEAP);
+        else if (*target->name.text)
+            c_function_rename(decoder, wanted->c, &target->name);
+        target++;
+        wanted->pid = next_pid;
+        if (wanted->due <= now)
+            wanted->due = now + ((uint64_t)FIRST_RETRY_NANOSECONDS << 2 * wanted->attempts++);
+    }
+    free(search.targets.items);
+    free(search.closures.items);
+}
+
+static void drop_finished(struct naming *naming)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < naming->wanted.count; i++) {
+        struct wanted_name wanted = naming->wanted.items[i];
+        if (is_named(&wanted) || wanted.attempts >= MAX_ATTEMPTS)
+            lua_function_release(wanted.lua);
+        else
+            naming->wanted.items[kept++] = wanted;
+    }
+    naming->wanted.count = kept;
+}
+
+void decoder_improve_names(struct decoder *decoder)
+{
+    const uint64_t credit = (uint64_t)BURST_NANOSECONDS * REST_FACTOR;
+    struct naming *naming = &decoder->naming;
+    drop_finished(naming);
+    uint64_t now = monotonic_now();
+    /* One VM a call, so that the rings are drained in between. */
+    for (size_t i = naming->wanted.count;
+         i-- && naming->rest_until <= now + credit && naming->next_search <= now;) {
+        if (naming->wanted.items[i].due > now)
+            continue;
+        uint64_t start = read_clock(CLOCK_THREAD_CPUTIME_ID);
+        search_vm(decoder, naming->wanted.items[i], now);
+        uint64_t spent = read_clock(CLOCK_THREAD_CPUTIME_ID) - start;
+        naming->rest_until = (naming->rest_until > now ? naming->rest_until : now) + spent * REST_FACTOR;
+        naming->next_search = now + spent * GAP_FACTOR;
+        break;
+    }
+}

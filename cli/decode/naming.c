@@ -1,0 +1,149 @@
+#include "cli/decode/naming.h"
+
+#include "cli/decode/lua_function.h"
+#include "cli/decode/native_frames.h"
+#include "symbolize/lua/bytecode_names.h"
+#include "symbolize/lua/chunk_name.h"
+
+enum {
+    MAX_CHILD_NAMES = 16384,
+    MAX_WANTED = 1024
+};
+
+struct child_name {
+    struct name name;
+    enum name_rank rank;
+};
+
+void naming_deinit(struct naming *naming)
+{
+    key_table_deinit(&naming->child_index);
+    free(naming->children.items);
+    struct c_function *function = naming->c_functions;
+    HASH_CLEAR(hh, naming->c_functions);
+    while (function) {
+        struct c_function *next = function->hh.next;
+        c_function_free(function);
+        function = next;
+    }
+    for (size_t i = 0; i < naming->wanted.count; i++)
+        lua_function_release(naming->wanted.items[i].lua);
+    free(naming->wanted.items);
+    source_cache_deinit(&naming->sources);
+}
+
+static uint64_t chunk_key(const struct prototype *prototype)
+{
+    return key_of_bytes(prototype->chunk_name, prototype->chunk_name_size, 0);
+}
+
+/* With no process in it, so that the children of a fork share what their parent learnt. */
+static uint64_t child_key(uint64_t chunk, const struct prototype_shape *shape)
+{
+    return KEY_OF_NUMBERS(chunk, shape->address, shape->first_line, shape->line_count, shape->bytecode_count,
+                          shape->parameter_count, shape->upvalue_count, shape->frame_size);
+}
+
+static const struct child_name *find_child(const struct naming *naming, uint64_t key)
+{
+    uint32_t number = key_table_get(&naming->child_index, key);
+    return number ? &naming->children.items[number - 1] : NULL;
+}
+
+static void name_by_parent(struct decoder *decoder, struct lua_function *function, uint64_t chunk)
+{
+    const struct child_name *child =
+        find_child(&decoder->naming, child_key(chunk, &function->prototype->shape));
+    if (!child || (function->rank == NAME_FROM_SOURCE && !*child->name.text))
+        return;
+    if (function->rank == NAME_FROM_SOURCE && names_agree(&function->name, &child->name))
+        lua_function_rename(decoder, function, &function->name, NAME_FROM_BOTH);
+    else
+        lua_function_rename(decoder, function, &child->name, child->rank);
+}
+
+static void learn_child(struct naming *naming, uint64_t key, const struct prototype *parent,
+                        uint32_t position)
+{
+    if (naming->children.count == MAX_CHILD_NAMES) {
+        key_table_deinit(&naming->child_index);
+        naming->children.count = 0;
+    }
+    struct child_name *child = KEYED_ITEM(&naming->child_index, naming->children, key);
+    child->name = name_of_destination(parent, position);
+    /* What a main chunk makes without a name, it returns or hands over for good, and the heap knows it by
+     * that. */
+    bool is_last_word = parent->lines && (*child->name.text || !is_main_chunk(parent));
+    child->rank = is_last_word ? NAME_FROM_PARENT : NAME_FROM_UNSURE_PARENT;
+}
+
+void naming_learn_children(struct decoder *decoder, const struct prototype *parent)
+{
+    struct naming *naming = &decoder->naming;
+    uint64_t chunk = chunk_key(parent);
+    bool has_children = false;
+    for (uint32_t at = 0; parent->code && at < parent->shape.bytecode_count; at++) {
+        struct instruction instruction = parent->code[at];
+        if (instruction.opcode == OP_FNEW && instruction.d < parent->object_count) {
+            learn_child(naming, child_key(chunk, &parent->objects[instruction.d].child), parent, at);
+            has_children = true;
+        }
+    }
+    for (size_t i = 0; has_children && i < naming->wanted.count; i++) {
+        struct lua_function *function = naming->wanted.items[i].lua;
+        if (function && function->prototype->chunk_name_size == parent->chunk_name_size &&
+            !memcmp(function->prototype->chunk_name, parent->chunk_name, parent->chunk_name_size))
+            name_by_parent(decoder, function, chunk);
+    }
+}
+
+static void want(struct naming *naming, const struct decoded_vm *vm, struct wanted_name wanted)
+{
+    if (naming->wanted.count == MAX_WANTED) {
+        struct wanted_name *items = naming->wanted.items;
+        for (size_t i = 0; i < MAX_WANTED / 2; i++)
+            lua_function_release(items[i].lua);
+        memcpy(items, items + MAX_WANTED / 2, MAX_WANTED / 2 * sizeof *items);
+        naming->wanted.count = MAX_WANTED / 2;
+    }
+    wanted.pid = vm->pid;
+    wanted.global = vm->global;
+    wanted.layout = &vm->build->description.layout;
+    *ARRAY_PUSH(naming->wanted) = wanted;
+}
+
+void naming_name_function(struct decoder_stream *stream, const struct decoded_vm *vm,
+                          struct lua_function *function)
+{
+    struct decoder *decoder = stream->decoder;
+    const struct prototype *prototype = function->prototype;
+    struct source_match source =
+        source_cache_match(&decoder->naming.sources, stream->pid, stream->first_directory, prototype);
+    function->source_path = source.path;
+    function->source_hash = source.hash;
+    if (is_main_chunk(prototype) && prototype->shape.line_count)
+        return;
+    if (source.matches)
+        lua_function_rename(decoder, function, &source.name, NAME_FROM_SOURCE);
+    name_by_parent(decoder, function, chunk_key(prototype));
+    /* Source text cannot tell functions apart that are alike and on one line. */
+    bool is_settled =
+        function->rank >= NAME_FROM_SOURCE && (*function->name.text || prototype->shape.line_count);
+    if (vm && !is_settled)
+        want(&decoder->naming, vm,
+             (struct wanted_name){.lua = lua_function_retain(function), .address = prototype->shape.address});
+}
+
+void naming_want_c_function(struct decoder *decoder, const struct decoded_vm *vm, struct c_function *function,
+                            vm_address address)
+{
+    if (!vm || function->searched_vm == vm->key)
+        return;
+    struct naming *naming = &decoder->naming;
+    for (size_t i = 0; i < naming->wanted.count; i++) {
+        if (naming->wanted.items[i].c == function)
+            return;
+    }
+    function->searched_vm = vm->key;
+    want(naming, vm, (struct wanted_name){.c = function, .address = address});
+}

@@ -1,0 +1,34 @@
+/* Native frames as locations of the capture. */
+#pragma once
+
+#include "cli/decode/vms.h"
+
+/* What is known of a native frame in the module that holds LuaJIT. A host may be linked into it too. */
+enum native_trait {
+    NATIVE_IN_VM_MODULE = 1 << 0,
+    NATIVE_VM_INTERNAL = 1 << 1,    /* nameless, or named as LuaJIT's own */
+    NATIVE_MAY_BE_BUILTIN = 1 << 2, /* nameless, or named as a builtin's C function */
+    NATIVE_LUA_API = 1 << 3,
+};
+
+/* A native function that Lua has called. */
+struct c_function {
+    uint64_t key;
+    struct decoded_module module;
+    struct native_function function;
+    struct name lua_name;
+    uint64_t searched_vm; /* the key of the last VM that was asked for that name */
+    UT_hash_handle hh;
+};
+
+enum decode_result module_define(struct decoder_stream *stream, const void *payload, size_t size);
+
+struct cached_location native_location(struct decoder_stream *stream, struct sample_frame frame);
+
+/* Takes a FRAME_C_FUNCTION and the frame that follows it, or NULL. If that is the function's own native
+ * frame, the location stands for both and `merged` is set. */
+capture_id c_function_location(struct decoder_stream *stream, struct decoded_vm *vm,
+                               struct sample_frame frame, const struct sample_frame *callee, bool *merged);
+
+void c_function_rename(struct decoder *decoder, struct c_function *function, const struct name *name);
+void c_function_free(struct c_function *function);

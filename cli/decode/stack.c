@@ -1,0 +1,166 @@
+#include "cli/decode/stack.h"
+
+#include "cli/decode/locations.h"
+#include "cli/decode/native_frames.h"
+#include "cli/decode/traces.h"
+
+/* Who called the native frames at hand. */
+enum native_caller {
+    CALLER_HOST, /* or a C function */
+    CALLER_VM,   /* on behalf of a Lua function or a builtin */
+    CALLER_FFI
+};
+
+struct builder {
+    struct decoder_stream *stream;
+    struct decoded_vm *vm;
+    struct decoded_stack result;
+    enum native_caller caller;
+    bool after_builtin;
+};
+
+static void push(struct builder *builder, capture_id location)
+{
+    builder->result.stack =
+        capture_write_stack(builder->stream->decoder->writer, builder->result.stack, location);
+}
+
+static bool is_called_by_vm(enum frame_kind kind)
+{
+    return kind == FRAME_LUA || kind == FRAME_BUILTIN || kind == FRAME_C_FUNCTION || kind == FRAME_TRACE ||
+           kind == FRAME_TRACE_EXIT;
+}
+
+/* LuaJIT's own frames on the way from one Lua function to another are only the cost of the call. */
+static void push_native(struct builder *builder, struct sample_frame frame, bool leads_to_lua)
+{
+    struct cached_location location = native_location(builder->stream, frame);
+    if (builder->caller == CALLER_VM && !(location.traits & NATIVE_IN_VM_MODULE))
+        builder->caller = CALLER_FFI;
+    bool is_glue = builder->caller == CALLER_VM ||
+                   (builder->caller == CALLER_FFI && location.traits & NATIVE_VM_INTERNAL);
+    if (!(is_glue && leads_to_lua) && !(builder->after_builtin && location.traits & NATIVE_MAY_BE_BUILTIN))
+        push(builder, location.id);
+}
+
+static void push_lua(struct builder *builder, struct sample_frame frame)
+{
+    struct lua_function *function = function_in_slot(builder->stream, frame.slot);
+    if (!function)
+        push(builder, unknown_location(builder->stream->decoder, UNKNOWN_DEFINITION));
+    else if (frame.flags & FRAME_POSITION_IS_LINE)
+        push(builder, lua_location_at_line(builder->stream, builder->vm, function, frame.position));
+    else
+        push(builder, lua_location(builder->stream, builder->vm, function, frame.position, 0));
+}
+
+static void push_trace(struct builder *builder, struct sample_frame frame, bool is_leaf)
+{
+    struct decoded_trace *trace = frame.slot < TRACE_SLOTS ? builder->stream->traces[frame.slot] : NULL;
+    if (!trace || !builder->vm) {
+        push(builder, unknown_location(builder->stream->decoder, UNKNOWN_DEFINITION));
+        return;
+    }
+    struct decoded_stack *result = &builder->result;
+    result->leaves_trace = frame.kind == FRAME_TRACE_EXIT;
+    result->trace = trace_id(builder->stream, builder->vm, trace);
+    result->trace_position = frame.position;
+    struct trace_place place = result->leaves_trace ? trace_place_of_exit(trace->trace, frame.position)
+                                                    : trace_place_at(trace->trace, frame.position);
+    result->stack = trace_place_stack(builder->stream, builder->vm, trace, result->stack, place);
+    result->in_ffi_call = place.is_ffi_call && !is_leaf;
+    if (result->in_ffi_call)
+        builder->caller = CALLER_FFI;
+}
+
+static void push_marker(struct builder *builder, uint32_t marker)
+{
+    struct decoder *decoder = builder->stream->decoder;
+    push(builder, marker < MARKER_COUNT
+                      ? named_location(decoder, CAPTURE_FUNCTION_MARKER, frame_marker_name(marker), 0)
+                      : unknown_location(decoder, UNKNOWN_DEFINITION));
+}
+
+static bool has_trait(struct decoder_stream *stream, struct sample_frame frame, enum native_trait trait)
+{
+    return frame.kind == FRAME_NATIVE && native_location(stream, frame).traits & trait;
+}
+
+/* Of the frames that a C function has called, its own the last, how many are the VM at work. The compiler may
+ * have left out the call of the API. */
+static size_t count_of_vm_work(struct decoder_stream *stream, const struct sample_frame *frames, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (has_trait(stream, frames[i], NATIVE_LUA_API))
+            return i;
+    size_t inner = count - 1;
+    while (inner && !has_trait(stream, frames[inner - 1], NATIVE_VM_INTERNAL))
+        inner--;
+    return inner;
+}
+
+/* The walker puts the marker of VM work right under the innermost Lua frame. If that is a C function, the
+ * work begins only where its code has called the VM. Returns the frames, in `copy` if they had to change. */
+static const struct sample_frame *with_marker_in_place(struct decoder_stream *stream,
+                                                       const struct sample_frame *frames, size_t count,
+                                                       size_t innermost_lua, struct sample_frame *copy)
+{
+    size_t marker = innermost_lua - 1;
+    if (innermost_lua < 2 || innermost_lua == count || frames[innermost_lua].kind != FRAME_C_FUNCTION ||
+        frames[marker].kind != FRAME_MARKER || frames[marker].position == MARKER_TRUNCATED)
+        return frames;
+    size_t place = count_of_vm_work(stream, frames, marker);
+    memcpy(copy, frames, count * sizeof *frames);
+    memcpy(copy + place + 1, frames + place, (marker - place) * sizeof *frames);
+    copy[place] = frames[marker];
+    return copy;
+}
+
+struct decoded_stack stack_decode(struct decoder_stream *stream, struct decoded_vm *vm,
+                                  const struct sample_frame *frames, size_t count)
+{
+    struct builder builder = {.stream = stream, .vm = vm};
+    size_t innermost_lua = 0;
+    while (innermost_lua < count && !is_called_by_vm(frames[innermost_lua].kind))
+        innermost_lua++;
+    struct sample_frame copy[STACK_MAX_FRAMES];
+    frames = with_marker_in_place(stream, frames, count, innermost_lua, copy);
+    for (size_t i = count; i--;) {
+        struct sample_frame frame = frames[i];
+        bool merged = false;
+        if (is_called_by_vm(frame.kind)) {
+            builder.caller = frame.kind == FRAME_C_FUNCTION ? CALLER_HOST : CALLER_VM;
+            builder.result.in_ffi_call = false;
+        }
+        switch (frame.kind) {
+        case FRAME_NATIVE:
+            push_native(&builder, frame, innermost_lua < i);
+            break;
+        case FRAME_LUA:
+            push_lua(&builder, frame);
+            break;
+        case FRAME_BUILTIN:
+            push(&builder, builtin_location(stream->decoder, vm, frame.position, 0));
+            if (strstr(builtin_name(vm, frame.position), "__call"))
+                builder.caller = CALLER_FFI;
+            break;
+        case FRAME_C_FUNCTION:
+            push(&builder, c_function_location(stream, vm, frame, i ? &frames[i - 1] : NULL, &merged));
+            i -= merged;
+            break;
+        case FRAME_TRACE:
+        case FRAME_TRACE_EXIT:
+            push_trace(&builder, frame, i == 0);
+            break;
+        case FRAME_MARKER:
+            push_marker(&builder, frame.position);
+            break;
+        default:
+            push(&builder,
+                 unknown_location(stream->decoder,
+                                  frame.kind == FRAME_UNKNOWN ? frame.position : UNKNOWN_DEFINITION));
+        }
+        builder.after_builtin = frame.kind == FRAME_BUILTIN;
+    }
+    return builder.result;
+}

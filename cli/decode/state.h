@@ -1,0 +1,103 @@
+/* What the parts of the decoder share. */
+#pragma once
+
+#include "cli/capture/writer.h"
+#include "cli/decode/decoder.h"
+#include "cli/decode/naming.h"
+#include "contract/record_sample.h"
+#include "contract/record_types.h"
+#include "symbolize/native/module_set.h"
+
+enum {
+    DECODER_CACHED_STACKS = 8192,
+    DECODER_CACHED_LOCATIONS = 8192
+};
+
+/* An id that holds only in the capture where it was given out. */
+struct written_id {
+    capture_id id;
+    uint32_t capture;
+};
+
+struct decoded_build {
+    struct vm_description description;
+    struct opcode_map opcodes;
+    struct written_id written;
+};
+
+struct decoded_module {
+    struct native_module *native; /* NULL in an empty slot */
+    uint64_t bias, start, end;
+    bool holds_vm;
+    struct written_id written;
+};
+
+/* What a sample's frames come to. */
+struct decoded_stack {
+    uint64_t key;
+    capture_id stack;
+    capture_id trace;
+    uint32_t trace_position;
+    bool leaves_trace;
+    bool in_ffi_call;
+};
+
+struct cached_location {
+    uint64_t key;
+    capture_id id;
+    uint32_t traits; /* enum native_trait */
+};
+
+struct decoder {
+    struct capture_writer *writer;
+    uint32_t capture; /* counts the writers */
+    uint64_t epochs;
+    struct decoded_build *builds[DECODER_MAX_VM_BUILDS];
+    struct module_set modules;
+    struct naming naming;
+    struct decoded_vm *vms;
+    struct process_heaps *heaps;
+    struct decoder_stream *streams;
+    struct decoded_stack stacks[DECODER_CACHED_STACKS];
+    struct cached_location locations[DECODER_CACHED_LOCATIONS];
+};
+
+struct decoder_stream {
+    struct decoder *decoder;
+    struct decoder_stream *prev, *next;
+    pid_t pid;
+    char *first_directory;
+    uint64_t epoch; /* unique among streams, and new whenever a slot changes its meaning */
+    capture_id process, thread;
+    ARRAY(uint8_t) zones; /* the last RECORD_ZONES */
+    struct {
+        struct capture_sample sample;
+        vm_address global;
+        struct written_id written;
+    } last_sample;
+    struct decoded_module modules[MODULE_SLOTS];
+    uint64_t module_definitions;
+    struct lua_function *functions[PROTOTYPE_SLOTS];
+    struct prototype *prototypes[PROTOTYPE_SLOTS]; /* those of the functions */
+    struct decoded_trace *traces[TRACE_SLOTS];
+};
+
+static inline bool is_written(const struct decoder *decoder, struct written_id written)
+{
+    return written.capture == decoder->capture;
+}
+
+static inline struct written_id written_now(const struct decoder *decoder, capture_id id)
+{
+    return (struct written_id){id, decoder->capture};
+}
+
+static inline struct lua_function *function_in_slot(const struct decoder_stream *stream, uint16_t slot)
+{
+    return slot < PROTOTYPE_SLOTS ? stream->functions[slot] : NULL;
+}
+
+static inline void change_epoch(struct decoder_stream *stream)
+{
+    stream->epoch = ++stream->decoder->epochs;
+}
