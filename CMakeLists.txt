@@ -20,7 +20,18 @@ add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prot
 
 find_package(PkgConfig REQUIRED)
 
+# Sets `variable` to the C files in and below the folders. Of an arch folder, only this processor's count.
+function(ljprof_sources variable)
+    list(TRANSFORM ARGN APPEND "/*.c" OUTPUT_VARIABLE patterns)
+    file(GLOB_RECURSE all CONFIGURE_DEPENDS ${patterns})
+    set(own ${all})
+    list(FILTER own INCLUDE REGEX "/arch/${CMAKE_SYSTEM_PROCESSOR}/[^/]*$")
+    list(FILTER all EXCLUDE REGEX "/arch/[^/]*/[^/]*$")
+    set(${variable} ${all} ${own} PARENT_SCOPE)
+endfunction()
+
 add_subdirectory(include)
+add_subdirectory(inspect)
 add_subdirectory(agent)
 add_subdirectory(symbolize)
 add_subdirectory(cli)

@@ -1,8 +1,8 @@
-# Fails if the objects in ARCHIVE use a symbol that neither they nor ALLOWLIST have.
-#   cmake -DLINKER=ld -DNM=nm -DARCHIVE=x.a -DALLOWLIST=x.txt -DOUTPUT=x.o -P check_signal_safety.cmake
+# Fails if the objects in ARCHIVES use a symbol that neither they nor ALLOWLIST have.
+#   cmake -DLINKER=ld -DNM=nm -DARCHIVES=x.a -DALLOWLIST=x.txt -DOUTPUT=x.o -P check_signal_safety.cmake
 cmake_minimum_required(VERSION 3.22)
 
-execute_process(COMMAND ${LINKER} -r --whole-archive ${ARCHIVE} -o ${OUTPUT} COMMAND_ERROR_IS_FATAL ANY)
+execute_process(COMMAND ${LINKER} -r --whole-archive ${ARCHIVES} -o ${OUTPUT} COMMAND_ERROR_IS_FATAL ANY)
 execute_process(COMMAND ${NM} --undefined-only --portability ${OUTPUT} OUTPUT_VARIABLE listing
                 COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX REPLACE " [^\n]*\n" ";" used "${listing}")
@@ -14,5 +14,5 @@ if(used)
     file(REMOVE ${OUTPUT})
     list(JOIN used ", " names)
     message(FATAL_ERROR "The signal handler's code uses ${names}, not known to be async-signal-safe. "
-                        "Move that out of agent/signal, or add it to ${ALLOWLIST} if it is safe.")
+                        "Keep that out of the handler, or add it to ${ALLOWLIST} if it is safe.")
 endif()

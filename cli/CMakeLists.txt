@@ -1,12 +1,11 @@
 pkg_check_modules(CLI_LIBRARIES REQUIRED IMPORTED_TARGET libzstd zlib jansson)
 
-# Everything but main(), so that tests can link it. Wall mode runs the agent's walker on other processes.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/cli/(main|manual/[^/]*)\\.c$")
-if(sources)
-    add_library(ljprof_cli STATIC ${sources})
-    target_link_libraries(ljprof_cli PUBLIC ljprof_symbolize ljprof_unwind_library ljprof_pprof ljprof_embedded PkgConfig::CLI_LIBRARIES m)
-endif()
+# Everything but main(), so that tests can link it.
+ljprof_sources(sources .)
+list(FILTER sources EXCLUDE REGEX "/cli/(\\./)?(main|manual/[^/]*)\\.c$")
+add_library(ljprof_cli STATIC ${sources})
+target_link_libraries(ljprof_cli PUBLIC ljprof_symbolize ljprof_unwind_library
+                                        ljprof_pprof ljprof_embedded PkgConfig::CLI_LIBRARIES m)
 
 add_executable(ljprof main.c)
 target_link_libraries(ljprof PRIVATE ljprof_cli)

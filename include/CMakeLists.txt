@@ -1,5 +1,3 @@
-# What the agent and the recorder share. A folder's name is part of each include: "contract/ring.h",
-# "agent/signal/walker.h", "base/allocate.h".
-file(GLOB sources CONFIGURE_DEPENDS contract/*.c)
-add_library(ljprof_contract STATIC ${sources})
-target_include_directories(ljprof_contract PUBLIC . ${PROJECT_SOURCE_DIR})
+# Headers only. A folder's name is part of each include: "contract/ring.h", "inspect/walk/walker.h".
+add_library(ljprof_contract INTERFACE)
+target_include_directories(ljprof_contract INTERFACE . ${PROJECT_SOURCE_DIR})

@@ -1,8 +1,8 @@
 /* The native half of ljprof.lua, which has checked every argument. */
-#include "agent/control.h"
-#include "agent/vm/attachment.h"
-#include "agent/vm/safe_point.h"
-#include "agent/vm/zones.h"
+#include "agent/instruments/attachment.h"
+#include "agent/instruments/safe_point.h"
+#include "agent/instruments/zones.h"
+#include "agent/lifecycle/control.h"
 #include "ljprof/ljprof.h"
 
 enum {

@@ -3,11 +3,13 @@
 #include <stdio.h>
 
 #include "agent/api/writer_pump.h"
-#include "agent/control.h"
-#include "agent/signal/agent.h"
-#include "agent/vm/host_lua.h"
-#include "agent/vm/instruments.h"
-#include "agent/vm/safe_point.h"
+#include "agent/instruments/host_lua.h"
+#include "agent/instruments/instruments.h"
+#include "agent/instruments/safe_point.h"
+#include "agent/lifecycle/control.h"
+#include "agent/sampler/agent.h"
+#include "contract/option_text.h"
+#include "inspect/layout/check_options.h"
 
 _Static_assert((int)LJPROF_STATE_COUNT == (int)VM_STATE_COUNT, "the API numbers states as captures do");
 _Static_assert(sizeof(struct ljprof_error) == sizeof(struct option_error), "a message is copied whole");

@@ -1,7 +1,8 @@
 /* The C API's zones. */
 #include <pthread.h>
 
-#include "agent/vm/zone_push.h"
+#include "agent/instruments/zone_push.h"
+#include "agent/sampler/own_zones.h"
 #include "ljprof/ljprof.h"
 
 static pthread_key_t cleanup_key;

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/life.h"
+#include "agent/lifecycle/life.h"
 #include "base/clock.h"
 
 static _Thread_local bool is_pump __attribute__((tls_model("initial-exec")));

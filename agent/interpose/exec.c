@@ -5,10 +5,10 @@
 
 #include "agent/interpose/next.h"
 #include "agent/interpose/signals.h"
-#include "agent/life.h"
-#include "agent/recorder_link.h"
-#include "agent/startup.h"
-#include "agent/threads.h"
+#include "agent/lifecycle/life.h"
+#include "agent/lifecycle/recorder_link.h"
+#include "agent/lifecycle/startup.h"
+#include "agent/lifecycle/threads.h"
 
 struct departure {
     struct session *rejoins;

@@ -2,9 +2,9 @@
 #include <stdarg.h>
 
 #include "agent/interpose/next.h"
-#include "agent/life.h"
-#include "agent/sandbox.h"
-#include "agent/startup.h"
+#include "agent/lifecycle/life.h"
+#include "agent/lifecycle/sandbox.h"
+#include "agent/lifecycle/startup.h"
 
 /* The start files have every module call this, if anyone defines it, once it is relocated and before its own
  * code runs. Standing in for dlopen instead would change where that looks for libraries. */

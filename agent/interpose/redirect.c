@@ -1,9 +1,9 @@
 #include "agent/interpose/redirect.h"
 
-#include "agent/identity.h"
 #include "agent/interpose/import_patch.h"
 #include "agent/interpose/next.h"
-#include "agent/signal/agent.h"
+#include "agent/lifecycle/identity.h"
+#include "agent/sampler/agent.h"
 
 #define FUNCTION_ROW(name) (any_function)(name),
 static const any_function replacements[INTERPOSED_COUNT] = {INTERPOSED(FUNCTION_ROW)};

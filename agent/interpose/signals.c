@@ -4,10 +4,10 @@
 #include <sys/auxv.h>
 
 #include "agent/interpose/next.h"
-#include "agent/life.h"
-#include "agent/signal/handler.h"
-#include "agent/signal/host_signal.h"
-#include "agent/threads.h"
+#include "agent/lifecycle/life.h"
+#include "agent/lifecycle/threads.h"
+#include "agent/sampler/handler.h"
+#include "agent/sampler/host_signal.h"
 
 /* The agent's own signals never interrupt a system call, so the host decides about restarting. */
 static void install_handler(void)

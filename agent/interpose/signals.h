@@ -1,7 +1,7 @@
 /* Keeps SIGPROF and a signal stack working for the agent, while the host sees what it asked for. */
 #pragma once
 
-#include "agent/signal/agent.h"
+#include "agent/sampler/agent.h"
 
 /* Installs the handler. What was installed becomes the host's action. */
 void signals_take_over(void);

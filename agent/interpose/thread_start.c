@@ -2,9 +2,9 @@
 #include <errno.h>
 
 #include "agent/interpose/next.h"
-#include "agent/life.h"
-#include "agent/startup.h"
-#include "agent/threads.h"
+#include "agent/lifecycle/life.h"
+#include "agent/lifecycle/startup.h"
+#include "agent/lifecycle/threads.h"
 
 /* Each ends in a tail call, which leaves no frame of the agent's in the thread's stacks. */
 static void *run_thread(void *argument)

@@ -8,6 +8,7 @@
 #include "cli/recorder/option_group.h"
 #include "cli/recorder/processes.h"
 #include "cli/recorder/recorder.h"
+#include "contract/session_segment.h"
 
 enum {
     OUTPUT_DESCRIPTOR = 3

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "contract/layout_members.h"
+#include "inspect/layout/layout_members.h"
 
 enum {
     MAX_VMS = 1024

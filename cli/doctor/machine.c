@@ -12,6 +12,7 @@
 
 #include "cli/doctor/checks.h"
 #include "contract/session.h"
+#include "contract/session_segment.h"
 #include "contract/task_clock.h"
 #include "symbolize/process/procfs.h"
 

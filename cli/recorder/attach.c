@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "cli/recorder/processes.h"
+#include "contract/session_segment.h"
 #include "symbolize/process/procfs.h"
 
 #define WITH_AGENT                                                                                           \

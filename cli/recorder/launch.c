@@ -8,6 +8,8 @@
 
 #include "base/allocate.h"
 #include "cli/recorder/relay.h"
+#include "contract/option_text.h"
+#include "contract/session_segment.h"
 
 static int check_runnable(const char *path)
 {

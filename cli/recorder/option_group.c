@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "base/allocate.h"
+#include "contract/option_text.h"
+#include "inspect/layout/check_options.h"
 
 #define IF_CHOICE(kind, then, otherwise)                                                                     \
     ((int)RECORDING_##kind == (int)RECORDING_CHOICE ? (then) : (otherwise))

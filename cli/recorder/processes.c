@@ -6,6 +6,7 @@
 
 #include "contract/record_owner.h"
 #include "contract/session.h"
+#include "contract/session_segment.h"
 #include "symbolize/process/procfs.h"
 
 enum {

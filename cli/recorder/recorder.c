@@ -9,6 +9,7 @@
 #include "base/allocate.h"
 #include "cli/recorder/captures.h"
 #include "cli/recorder/rotation_hook.h"
+#include "contract/session_segment.h"
 #include "symbolize/interpreter/analysis.h"
 
 #define LONGEST_SLEEP (100 * MILLISECOND)

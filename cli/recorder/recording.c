@@ -9,6 +9,7 @@
 #include "cli/recorder/attach.h"
 #include "cli/recorder/processes.h"
 #include "cli/recorder/relay.h"
+#include "contract/session_segment.h"
 
 /* The last of a pipeline often end just after the command. */
 #define STRAGGLER_TIME (300 * MILLISECOND)

@@ -7,6 +7,7 @@
 #include "cli/recorder/wall/idle_threads.h"
 #include "contract/record_sample.h"
 #include "contract/record_types.h"
+#include "contract/session_segment.h"
 
 #define SWEEP_INTERVAL SECOND
 /* When rings run short, a thread that has been silent for this long loses its own. */

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <limits.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 #include "contract/settings.h"
 
@@ -73,8 +75,6 @@ struct recording_option {
     const char *default_value;
 };
 
-extern const struct recording_option recording_option_table[];
-
 enum {
     OPTION_VARIABLE_SIZE = 32,
     OPTION_ERROR_SIZE = 512
@@ -85,28 +85,15 @@ struct option_error {
 };
 
 /* Returns false. */
-bool option_error_set(struct option_error *error, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
-
-/* None of these allocates or depends on the locale. */
-void recording_options_init(struct recording_options *options);
-
-/* '_' may stand for '-' in `name`. Returns NULL for an unknown one. */
-const struct recording_option *recording_option_find(const char *name);
-
-/* A flag takes 1, true, yes or on, and their opposites. `spelling` is how the user named the option. */
-bool recording_option_set(struct recording_options *options, const struct recording_option *option,
-                          const char *spelling, const char *value, struct option_error *error);
-
-/* Writes the value as recording_option_set reads it. Returns false if the option is not set. */
-bool recording_option_get(const struct recording_options *options, const struct recording_option *option,
-                          char out[OPTION_TEXT_SIZE]);
-
-/* "LJPROF_JIT_EVENTS" */
-void recording_option_variable(const struct recording_option *option, char out[OPTION_VARIABLE_SIZE]);
-
-/* An empty variable counts as unset. */
-bool recording_options_read_environment(struct recording_options *options, struct option_error *error);
-
-/* Refuses options that contradict each other, and a layout file with a mistake in it. */
-bool recording_options_check(const struct recording_options *options, struct option_error *error);
+__attribute__((format(printf, 2, 3))) static inline bool option_error_set(struct option_error *error,
+                                                                          const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    (void)vsnprintf(error->text, sizeof error->text, format, values);
+    va_end(values);
+    for (char *at = error->text; *at; at++)
+        if ((unsigned char)*at < ' ' || *at == '\x7f')
+            *at = '?';
+    return false;
+}

@@ -18,7 +18,7 @@ struct record_process {
 
 /* Where in the process the agent keeps a thread's zones. */
 struct zone_roots {
-    uint64_t thread_zones, vm_table;
+    uint64_t thread_zones, vm_directory;
 };
 
 /* Sent again when the name changes. */

@@ -146,18 +146,6 @@ struct session {
     _Alignas(4096) uint8_t ring_bytes[SESSION_RING_BYTES];
 };
 
-/* These give NULL and errno on failure; EPROTO for a segment that is no session of this version. */
-struct session *session_create(enum session_origin origin);
-struct session *session_attach(int id);
-struct session *session_join(const char *token);
-void session_detach(struct session *session);
-
-/* The value of LJPROF_SESSION. */
-void session_token(const struct session *session, char out[SESSION_TOKEN_SIZE]);
-
-/* The inode of the pid namespace of a process, or of this one for 0. Gives 0 if it is not known. */
-uint64_t pid_namespace_of(pid_t pid);
-
 static inline uint64_t lease_in_state(uint64_t lease, enum lease_state state)
 {
     return lease - lease % LEASE_STATES + state;

@@ -1,8 +1,8 @@
 /* One moment of a real LuaJIT process: all that a walk and its definitions read. */
 #pragma once
 
-#include "agent/signal/sample_writer.h"
 #include "contract/vm_description.h"
+#include "inspect/encode/sample_writer.h"
 
 enum {
     SNAPSHOT_MAX_MODULES = 16,

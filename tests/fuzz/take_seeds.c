@@ -1,10 +1,10 @@
 /* Preloaded into a luajit, this writes the first inputs of the walker's and the ring's fuzzers: the program
  * at many moments, as PREFIX.N in the folders walker/ and ring/. SEED_PREFIX gives the prefix. */
-#include "agent/layout/discover.h"
-#include "agent/signal/unwind_library.h"
 #include "base/allocate.h"
 #include "contract/record_heap.h"
 #include "contract/record_module.h"
+#include "inspect/layout/discover.h"
+#include "inspect/unwind/library.h"
 #include "symbolize/interpreter/analysis.h"
 #include "tests/fuzz/snapshot.h"
 
@@ -113,7 +113,7 @@ __attribute__((constructor)) static void start_taking_seeds(void)
 {
     static struct snapshot first;
     struct lua_module module;
-    if (!dl_iterate_phdr(find_first, &module) || unwind_library_load() ||
+    if (!dl_iterate_phdr(find_first, &module) || unwind_library_load(NULL) ||
         !describe_vm(&module, &(struct describe_options){0}, &description) ||
         !interpreter_analyse(&description, &first.map))
         abort();

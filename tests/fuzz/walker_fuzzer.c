@@ -1,7 +1,7 @@
 /* Walks, and defines what was found, in a process whose registers, stack and heap may hold anything.
  * The input is a struct snapshot. Its layout and its modules' files are left alone: the walker trusts those.
  */
-#include "agent/signal/unwind_library.h"
+#include "inspect/unwind/library.h"
 #include "tests/fuzz/fuzzer.h"
 #include "tests/fuzz/snapshot.h"
 
@@ -67,7 +67,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!pages_in(size))
         return 0;
     if (!walk.process.find_module)
-        REQUIRE(!unwind_library_load());
+        REQUIRE(!unwind_library_load(NULL));
     struct memory memory = {(const struct snapshot *)data, pages_in(size)};
     memset(&walk, 0, sizeof walk);
     walk.process.find_module = find_module;

@@ -14,9 +14,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "agent/layout/discover.h"
-#include "contract/layout_members.h"
 #include "contract/vm_state.h"
+#include "inspect/layout/discover.h"
+#include "inspect/layout/layout_members.h"
 
 static void print_names(const char *kind, const char *names, size_t count, size_t stride)
 {

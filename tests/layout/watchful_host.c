@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/layout/discover.h"
+#include "inspect/layout/discover.h"
 
 static volatile sig_atomic_t signals;
 static int allocations;

@@ -3,8 +3,8 @@
 #include <lualib.h>
 #include <stdlib.h>
 
-#include "agent/layout/discover.h"
 #include "base/allocate.h"
+#include "inspect/layout/discover.h"
 
 enum {
     RING_SIZE = 512 * 1024

@@ -9,7 +9,7 @@
 #include <cmocka.h>
 #include <lauxlib.h>
 
-#include "agent/signal/sample_writer.h"
+#include "inspect/encode/sample_writer.h"
 #include "symbolize/lua/prototype.h"
 
 struct live_vm {

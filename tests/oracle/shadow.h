@@ -3,7 +3,7 @@
 
 #include <lua.h>
 
-#include "agent/signal/stack.h"
+#include "inspect/walk/stack.h"
 #include "tests/oracle/step.h"
 
 struct shadow_call {

@@ -2,10 +2,10 @@
 
 #include <pthread.h>
 
-#include "agent/signal/sample_writer.h"
-#include "agent/signal/unwind_library.h"
 #include "base/allocate.h"
 #include "contract/record_module.h"
+#include "inspect/encode/sample_writer.h"
+#include "inspect/unwind/library.h"
 #include "symbolize/interpreter/analysis.h"
 #include "symbolize/trace/trace.h"
 #include "tests/oracle/fence.h"
@@ -49,7 +49,7 @@ static void init_process(void)
         subject.vm.layout.snapshot.code_offset = LAYOUT_ABSENT;
     if (!interpreter_analyse(&subject.vm, &map))
         give_up("the interpreter cannot be analysed");
-    const char *problem = unwind_library_load();
+    const char *problem = unwind_library_load(NULL);
     if (problem)
         give_up(problem);
     process_view_init_self(&subject.process);

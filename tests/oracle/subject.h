@@ -1,8 +1,8 @@
 /* The product's path from registers to a stack: layout, interpreter analysis, walker, ring and models. */
 #pragma once
 
-#include "agent/layout/discover.h"
-#include "agent/signal/walker.h"
+#include "inspect/layout/discover.h"
+#include "inspect/walk/walker.h"
 #include "tests/oracle/step.h"
 
 /* Faults that the oracle puts in on purpose, to show that it catches them. */

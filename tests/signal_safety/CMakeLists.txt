@@ -1,7 +1,7 @@
 add_library(unsafe_handler STATIC unsafe_handler.c)
 
-set(check ${CMAKE_COMMAND} -DLINKER=${CMAKE_LINKER} -DNM=${CMAKE_NM} -DARCHIVE=$<TARGET_FILE:unsafe_handler>
-          -DALLOWLIST=${PROJECT_SOURCE_DIR}/agent/signal/allowlist.txt)
+set(check ${CMAKE_COMMAND} -DLINKER=${CMAKE_LINKER} -DNM=${CMAKE_NM} -DARCHIVES=$<TARGET_FILE:unsafe_handler>
+          -DALLOWLIST=${PROJECT_SOURCE_DIR}/agent/signal_safe_calls.txt)
 set(script -P ${PROJECT_SOURCE_DIR}/agent/check_signal_safety.cmake)
 
 add_test(NAME signal_safety_check_fails_on_malloc COMMAND ${check} -DOUTPUT=fails.o ${script})

@@ -3,7 +3,7 @@ file(GLOB units CONFIGURE_DEPENDS *_test.c)
 foreach(unit ${units})
     get_filename_component(name ${unit} NAME_WE)
     add_executable(${name} ${unit})
-    target_link_libraries(${name} PRIVATE $<TARGET_NAME_IF_EXISTS:ljprof_cli> ljprof_symbolize ljprof_signal ljprof_layout
+    target_link_libraries(${name} PRIVATE ljprof_cli ljprof_symbolize ljprof_sampler ljprof_layout
                                           PkgConfig::CMOCKA)
     add_test(NAME ${name} COMMAND ${name})
 endforeach()

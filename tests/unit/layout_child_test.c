@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/layout/child.h"
+#include "inspect/layout/child.h"
 
 enum {
     AN_HOUR = 3600 * 1000

@@ -9,8 +9,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "contract/layout_file.h"
 #include "contract/vm_state.h"
+#include "inspect/layout/layout_file.h"
 
 static struct vm_description given;
 static char error[512];

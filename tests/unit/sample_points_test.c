@@ -4,7 +4,7 @@
 
 #include <cmocka.h>
 
-#include "agent/vm/sample_points.h"
+#include "agent/instruments/sample_points.h"
 
 enum {
     INTERVAL = 1000

@@ -6,7 +6,9 @@
 #include <cmocka.h>
 
 #include "cli/recorder/tally.h"
+#include "contract/option_text.h"
 #include "contract/options.h"
+#include "contract/session_segment.h"
 
 static void rings_of_any_size_lie_apart_inside_the_session(void **state)
 {

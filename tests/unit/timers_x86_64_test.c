@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "agent/signal/timers.h"
+#include "agent/sampler/timers.h"
 
 enum {
     TRAP_FLAG = 0x100,

@@ -5,8 +5,8 @@
 
 #include <cmocka.h>
 
-#include "agent/signal/moved_stack.h"
-#include "contract/lua_frame.h"
+#include "inspect/luajit/frame.h"
+#include "inspect/walk/moved_stack.h"
 
 enum {
     SLOTS = 48,

@@ -10,9 +10,9 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "agent/signal/fork_gate.h"
-#include "agent/signal/unwind_library.h"
-#include "agent/signal/walker.h"
+#include "agent/sampler/fork_gate.h"
+#include "inspect/unwind/library.h"
+#include "inspect/walk/walker.h"
 
 enum {
     MAX_DEPTH = 4096,
@@ -264,7 +264,7 @@ static int set_up(void **state)
     process_view_init_self(&process);
     walker_init(&walker, &process);
     reader_init_self(&walker.reader, true);
-    return unwind_library_load() != NULL;
+    return unwind_library_load(&fork_gate_guard) != NULL;
 }
 
 int main(void)

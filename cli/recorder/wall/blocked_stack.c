@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "agent/signal/zone_list.h"
+#include "inspect/encode/zone_list.h"
 
 enum {
     RING_CAPACITY = 512 * 1024

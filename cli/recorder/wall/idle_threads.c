@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "agent/signal/agent.h"
+#include "agent/sampler/agent.h"
 #include "cli/recorder/processes.h"
 #include "symbolize/process/procfs.h"
 #include "symbolize/process/remote_memory.h"

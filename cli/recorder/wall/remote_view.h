@@ -3,8 +3,8 @@
 
 #include <sys/types.h>
 
-#include "agent/signal/process_view.h"
 #include "base/allocate.h"
+#include "inspect/memory/target.h"
 #include "symbolize/process/remote_memory.h"
 
 struct remote_view {

@@ -8,11 +8,11 @@
 #include <uthash.h>
 #include <utlist.h>
 
-#include "agent/signal/unwind_library.h"
 #include "base/clock.h"
 #include "cli/capture/writer.h"
 #include "cli/recorder/wall/blocked_stack.h"
 #include "cli/recorder/wall/thread_status.h"
+#include "inspect/unwind/library.h"
 
 /* A thread that has long been idle is looked at less often, so that thousands of them cost little. At most
  * this share of a wait can then go to the next one. */
@@ -91,7 +91,7 @@ struct wall_sampler *wall_sampler_create(struct decoder *decoder, const struct r
     *sampler = (struct wall_sampler){.decoder = decoder,
                                      .period = SECOND / settings->frequency,
                                      .stacks = (enum stack_mode)settings->stacks,
-                                     .news.problem = unwind_library_load(),
+                                     .news.problem = unwind_library_load(NULL),
                                      .random = monotonic_now()};
     return sampler;
 }

@@ -1,0 +1,147 @@
+#include "agent/instruments/allocation_sampler.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "agent/instruments/emit.h"
+#include "agent/sampler/instrument_state.h"
+#include "contract/record_heap.h"
+
+enum {
+    /* How soon a thread looks again whether it has to sample. */
+    IDLE_BYTES = 4096
+};
+
+_Thread_local struct sample_points allocation_points __attribute__((tls_model("initial-exec")));
+static _Thread_local uint32_t points_epoch __attribute__((tls_model("initial-exec")));
+
+static _Atomic uint64_t newest_block;
+/* Freed while the ring was full. Unless the recorder is told, they look like leaks. */
+static struct sampled_block *_Atomic unreported;
+
+uint64_t allocation_sampler_newest(void)
+{
+    return newest_block;
+}
+
+static void report_freed(struct sampled_block *block)
+{
+    struct record_heap record = {HEAP_FREED, block->number};
+    if (!instrument_is_wanted(INSTRUMENT_ALLOCATIONS) || block->epoch != instrument_epoch() ||
+        emit_record(RECORD_HEAP, &record, sizeof record)) {
+        free(block);
+        return;
+    }
+    block->next = unreported;
+    while (!atomic_compare_exchange_weak(&unreported, &block->next, block)) {
+    }
+}
+
+static void report_again(void)
+{
+    struct sampled_block *block = unreported ? atomic_exchange(&unreported, NULL) : NULL;
+    while (block) {
+        struct sampled_block *next = block->next;
+        report_freed(block);
+        block = next;
+    }
+}
+
+void allocation_sampler_forget_heap(vm_address global, const void *context)
+{
+    for (struct sampled_block *next, *block = sampled_blocks_take_heap(global, context); block;
+         block = next) {
+        next = block->next;
+        if (block->global)
+            free(block);
+        else
+            report_freed(block);
+    }
+}
+
+static uint64_t sampled_weight(size_t growth)
+{
+    const struct session *session = agent.session;
+    if (!session || !instrument_is_wanted(INSTRUMENT_ALLOCATIONS)) {
+        allocation_points.until_next = IDLE_BYTES;
+        return 0;
+    }
+    uint32_t epoch = instrument_epoch();
+    uint64_t bytes = session->settings.alloc_interval;
+    bytes += !bytes;
+    if (points_epoch != epoch) {
+        points_epoch = epoch;
+        sampled_blocks_keep_only(epoch);
+        /* The program that this process ran before an exec had lower numbers. */
+        atomic_compare_exchange_strong(&newest_block, &(uint64_t){0}, monotonic_now());
+        sample_points_init(&allocation_points, bytes, monotonic_now() ^ (uintptr_t)&allocation_points << 16);
+        allocation_points.until_next -= (int64_t)growth;
+    }
+    return sample_points_passed(&allocation_points, bytes) * bytes;
+}
+
+/* Writes the stack that was walked, and follows the block from now on if the recorder does. */
+static void write_sample(struct agent_thread *thread, uint64_t weight, uint64_t walk_time,
+                         const void *context, const void *address)
+{
+    /* The allocator may have unmapped what the walk found readable. */
+    reader_forget(&thread->walker.reader);
+    struct sample_facts facts = {.time = monotonic_now(), .weight = weight};
+    struct record_heap record = {HEAP_ALLOCATED, ++newest_block};
+    struct sampled_block *block = agent_thread_write_sample(thread, &facts) ? malloc(sizeof *block) : NULL;
+    ring_counts_add_time(&thread->ring->counts, walk_time + monotonic_now() - facts.time);
+    if (!block || !ring_write(&thread->writer.ring, RECORD_HEAP, &record, sizeof record)) {
+        free(block);
+        return;
+    }
+    *block = (struct sampled_block){
+        .context = context, .global = thread->stack.global, .number = record.subject, .epoch = points_epoch};
+    sampled_blocks_put(block, address);
+}
+
+/* A block that shrinks keeps each of its samples with the chance that the sampled byte is still in it. */
+static void follow(struct sampled_block *samples, void *address, size_t old_size, size_t new_size)
+{
+    while (samples) {
+        struct sampled_block *next = samples->next;
+        if (new_size >= old_size || sample_points_random(&allocation_points, old_size) < new_size)
+            sampled_blocks_put(samples, address);
+        else
+            report_freed(samples);
+        samples = next;
+    }
+}
+
+void *allocation_sampler_slow_path(void *context, void *block, size_t old_size, size_t new_size,
+                                   lua_Alloc original)
+{
+    int saved_errno = errno;
+    /* The walk and the look-up come first: the block may be the Lua stack, and once it is freed its address
+     * may be another's. */
+    uint64_t weight = allocation_points.until_next < 0 ? sampled_weight(new_size - old_size) : 0;
+    struct agent_thread *thread = weight ? agent_thread_enter() : NULL;
+    uint64_t walk_time = 0;
+    if (thread) {
+        uint64_t start = monotonic_now();
+        walk_from_allocator(thread);
+        walk_time = monotonic_now() - start;
+    }
+    struct sampled_block *samples = block ? sampled_blocks_take(block) : NULL;
+    errno = saved_errno;
+
+    void *result = original(context, block, old_size, new_size);
+
+    saved_errno = errno;
+    if (thread) {
+        if (result)
+            write_sample(thread, weight, walk_time, context, result);
+        agent_thread_leave(thread);
+        report_again();
+    }
+    if (new_size && !result)
+        follow(samples, block, old_size, old_size);
+    else
+        follow(samples, result, old_size, new_size);
+    errno = saved_errno;
+    return result;
+}

@@ -1,0 +1,14 @@
+/* --mode alloc: puts the sampler in front of a VM's allocator, and reports the VM's collections. */
+#pragma once
+
+#include "agent/instruments/attachment.h"
+
+void allocator_install(struct attachment *attachment, lua_State *state);
+
+/* Puts the VM's allocator back, unless the host has since put one of its own in front. */
+void allocator_remove(struct attachment *attachment);
+
+void allocator_note_collection(struct attachment *attachment);
+
+/* For a VM that is being closed. LuaJIT unmaps its arena only if it finds its own allocator in place. */
+void allocator_close(struct attachment *attachment, lua_State *state);

@@ -1,0 +1,96 @@
+#include "agent/instruments/emit.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "agent/instruments/arch/x86_64/registers_here.h"
+#include "agent/instruments/host_lua.h"
+#include "agent/sampler/arch/x86_64/context.h"
+
+/* From the linker: the bounds of the agent's own code. */
+extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+extern const char __etext[] __attribute__((visibility("hidden")));
+
+bool emit_record(uint32_t type, const void *payload, uint32_t size)
+{
+    int saved_errno = errno;
+    struct agent_thread *thread = agent_thread_enter();
+    bool is_written = thread && ring_write(&thread->writer.ring, type, payload, size);
+    if (thread)
+        agent_thread_leave(thread);
+    errno = saved_errno;
+    return is_written;
+}
+
+void emit_warning(const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    emit_record(RECORD_WARNING, text, (uint32_t)strlen(text));
+}
+
+struct walk {
+    struct agent_thread *thread;
+    enum stack_mode mode;
+    struct registers registers;
+};
+
+static void run_walk(void *argument)
+{
+    struct walk *walk = argument;
+    struct agent_thread *thread = walk->thread;
+    agent_collect_maps(thread->session);
+    if (!agent.may_copy_memory)
+        thread->walker.reader.copy_guess = NULL;
+    walker_walk(&thread->walker, &walk->registers, walk->mode, &thread->stack);
+}
+
+/* The caller may be a fiber with little stack to spare. */
+void walk_from_here(struct agent_thread *thread, enum stack_mode mode)
+{
+    struct walk walk = {.thread = thread, .mode = mode};
+    const stack_t *stack = &thread->signal_stack;
+    registers_here(&walk.registers);
+    if ((uintptr_t)&walk - (uintptr_t)stack->ss_sp < stack->ss_size)
+        run_walk(&walk);
+    else
+        call_on_stack(&walk, run_walk, (char *)stack->ss_sp + stack->ss_size);
+}
+
+static uint32_t skip_native(const struct stack *stack, uint32_t index, vm_address start, vm_address end)
+{
+    while (index < stack->count && stack->frames[index].kind == FRAME_NATIVE &&
+           stack->frames[index].address >= start && stack->frames[index].address < end)
+        index++;
+    return index;
+}
+
+/* Every allocation passes through the agent and LuaJIT's constructors. What asked for it is their caller. */
+static void drop_allocator_frames(struct stack *stack)
+{
+    uint32_t count = skip_native(stack, 0, (vm_address)__ehdr_start, (vm_address)__etext);
+    if (stack->build) {
+        count = skip_native(stack, count, stack->build->module_start, stack->build->module_end);
+    } else if (count < stack->count && stack->frames[count].kind == FRAME_NATIVE) {
+        const struct host_lua *lua = host_lua_at((const void *)stack->frames[count].address);
+        count = lua ? skip_native(stack, count + 1, lua->code_start, lua->code_end) : count;
+    }
+    if (count == stack->count)
+        return;
+    stack->count -= count;
+    memmove(stack->frames, stack->frames + count, stack->count * sizeof *stack->frames);
+    memmove(stack->frame_builds, stack->frame_builds + count, stack->count);
+}
+
+void walk_from_allocator(struct agent_thread *thread)
+{
+    walk_from_here(thread, (enum stack_mode)thread->settings.stacks);
+    struct stack *stack = &thread->stack;
+    drop_allocator_frames(stack);
+    if (stack->build)
+        stack->gc_phase = gc_phase_of(&thread->walker.reader, stack->build->layout, stack->global);
+}

@@ -1,0 +1,17 @@
+/* Writing to the calling thread's ring from outside the handler. */
+#pragma once
+
+#include "agent/sampler/agent.h"
+
+/* These two return having written nothing if no recording is under way or the ring is full. */
+bool emit_record(uint32_t type, const void *payload, uint32_t size);
+void emit_warning(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* The rest is for a thread that has been entered. */
+
+/* Fills thread->stack, from the caller outward. */
+void walk_from_here(struct agent_thread *thread, enum stack_mode mode);
+
+/* The same, from whoever called the Lua allocator. The collector's phase is set in every state, as it tells
+ * which cycle will judge the new block. */
+void walk_from_allocator(struct agent_thread *thread);

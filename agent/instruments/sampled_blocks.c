@@ -1,0 +1,89 @@
+#include "agent/instruments/sampled_blocks.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "agent/instruments/spin_lock.h"
+
+struct sampled_block *_Atomic sampled_blocks[SAMPLED_BLOCK_BUCKETS];
+
+static struct spin_lock lock;
+static LIST_HEAD(, sampled_block) all_blocks;
+static _Atomic uint32_t kept_epoch;
+
+static void move_to_list(struct sampled_block *block, struct sampled_block **list)
+{
+    struct sampled_block *_Atomic *bucket = sampled_blocks_bucket(block->address);
+    struct sampled_block *first = *bucket;
+    struct sampled_block **link = &first;
+    while (*link != block)
+        link = &(*link)->next;
+    *link = block->next;
+    *bucket = first;
+    LIST_REMOVE(block, among_all);
+    block->next = *list;
+    *list = block;
+}
+
+struct sampled_block *sampled_blocks_take(const void *address)
+{
+    struct sampled_block *taken = NULL;
+    spin_lock_acquire(&lock);
+    for (struct sampled_block *next, *block = *sampled_blocks_bucket(address); block; block = next) {
+        next = block->next;
+        if (block->address == address)
+            move_to_list(block, &taken);
+    }
+    spin_lock_release(&lock);
+    return taken;
+}
+
+struct sampled_block *sampled_blocks_take_heap(vm_address global, const void *context)
+{
+    struct sampled_block *taken = NULL;
+    spin_lock_acquire(&lock);
+    for (struct sampled_block *next, *block = LIST_FIRST(&all_blocks); block; block = next) {
+        next = LIST_NEXT(block, among_all);
+        if (block->global ? block->global == global : block->context == context)
+            move_to_list(block, &taken);
+    }
+    spin_lock_release(&lock);
+    return taken;
+}
+
+void sampled_blocks_put(struct sampled_block *block, const void *address)
+{
+    struct sampled_block *_Atomic *bucket = sampled_blocks_bucket(address);
+    spin_lock_acquire(&lock);
+    block->address = address;
+    block->next = *bucket;
+    *bucket = block;
+    LIST_INSERT_HEAD(&all_blocks, block, among_all);
+    spin_lock_release(&lock);
+}
+
+void sampled_blocks_keep_only(uint32_t epoch)
+{
+    if (kept_epoch == epoch)
+        return;
+    struct sampled_block *stale = NULL;
+    spin_lock_acquire(&lock);
+    while (kept_epoch != epoch && !LIST_EMPTY(&all_blocks))
+        move_to_list(LIST_FIRST(&all_blocks), &stale);
+    kept_epoch = epoch;
+    spin_lock_release(&lock);
+    for (struct sampled_block *next; stale; stale = next) {
+        next = stale->next; /* NOLINT(clang-analyzer-unix.Malloc): it takes one block to be moved twice */
+        free(stale);
+    }
+}
+
+void sampled_blocks_after_fork(void)
+{
+    if (!spin_lock_try(&lock)) {
+        /* Another thread was in the middle of a change. */
+        LIST_INIT(&all_blocks);
+        memset(sampled_blocks, 0, sizeof sampled_blocks);
+    }
+    spin_lock_release(&lock);
+}

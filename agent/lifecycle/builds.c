@@ -1,0 +1,189 @@
+#include "agent/lifecycle/builds.h"
+
+#include <sys/mman.h>
+
+#include "agent/instruments/instruments.h"
+#include "agent/lifecycle/identity.h"
+#include "agent/lifecycle/recorder_link.h"
+#include "agent/sampler/agent.h"
+#include "inspect/layout/discover.h"
+
+/* Beside agent.builds and agent.view.builds. An entry stays with its build when that is unloaded, since a
+ * handler may still be reading it. */
+static struct found_lua {
+    struct lua_module module;
+    bool loaded, seen_in_scan, entered, is_executable, is_readable;
+} found[PROCESS_MAX_VM_BUILDS];
+
+/* The loader appends, so unless something was unloaded only the end of its list is new. */
+struct scan {
+    size_t position, known;
+    unsigned long long unloads;
+    bool incomplete;
+};
+
+static uint64_t key_of(const struct lua_module *module)
+{
+    return module->fingerprint | 1;
+}
+
+static struct found_lua *entry_for(const struct lua_module *module)
+{
+    struct found_lua *end = found + PROCESS_MAX_VM_BUILDS;
+    for (struct found_lua *lua = found; lua < end; lua++)
+        if (lua->loaded && lua->module.start == module->start && key_of(&lua->module) == key_of(module))
+            return lua;
+    for (struct found_lua *lua = found; lua < end; lua++)
+        if (!lua->module.kind || (!lua->loaded && key_of(&lua->module) == key_of(module)))
+            return lua;
+    agent_note_problem(PROBLEM_TOO_MANY_BUILDS);
+    return NULL;
+}
+
+static int visit_module(struct dl_phdr_info *info, size_t size, void *argument)
+{
+    (void)size;
+    struct scan *scan = argument;
+    if (info->dlpi_subs != scan->unloads) {
+        scan->unloads = info->dlpi_subs;
+        scan->known = 0;
+        for (size_t i = 0; i < PROCESS_MAX_VM_BUILDS; i++)
+            found[i].seen_in_scan = false;
+    }
+    struct lua_module module;
+    if (scan->position++ < scan->known || !find_lua_module(info, &module))
+        return 0;
+    struct loaded_module relocated;
+    if (!find_module_in_self(&agent.view, module.start, &relocated)) {
+        scan->incomplete = true; /* another thread is still loading it */
+        return 0;
+    }
+    struct found_lua *lua = entry_for(&module);
+    if (lua) {
+        lua->module = module;
+        lua->loaded = lua->seen_in_scan = true;
+        lua->is_executable = scan->position == 1;
+    }
+    return 0;
+}
+
+bool builds_scan(void)
+{
+    static struct scan scan;
+    scan.known = scan.incomplete ? 0 : scan.position;
+    scan.position = 0;
+    scan.incomplete = false;
+    dl_iterate_phdr(visit_module, &scan);
+
+    bool any_new = false;
+    for (size_t i = 0; i < PROCESS_MAX_VM_BUILDS; i++) {
+        if (!found[i].seen_in_scan) {
+            found[i].loaded = found[i].entered = false;
+            agent.view.builds[i].interpreter_start = 0;
+        }
+        any_new |= found[i].loaded && !found[i].entered;
+    }
+    return any_new;
+}
+
+static const struct vm_description *shared_description(struct session *session, uint64_t key)
+{
+    for (size_t i = 0; session && i < SESSION_MAX_BUILDS; i++) {
+        struct session_build *shared = &session->builds[i];
+        if (shared->key == key && shared->state != BUILD_EMPTY)
+            return &shared->description;
+        if (!shared->key)
+            break;
+    }
+    return NULL;
+}
+
+static bool describe(size_t index, struct session *session, const char *layout_file)
+{
+    struct agent_build_tables *tables =
+        mmap(NULL, sizeof *tables, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (tables == MAP_FAILED)
+        return false;
+    struct found_lua *lua = &found[index];
+    const struct vm_description *shared = shared_description(session, key_of(&lua->module));
+    if (shared) {
+        tables->description = *shared;
+        lua->is_readable = tables->description.layout.features & VM_FEATURE_LUA_STACKS;
+    } else {
+        struct describe_options options = {.layout_file = layout_file[0] ? layout_file : NULL};
+        lua->is_readable = describe_vm(&lua->module, &options, &tables->description);
+    }
+    agent.builds[index].key = key_of(&lua->module);
+    agent.builds[index].tables = tables;
+    return true;
+}
+
+static void share(size_t index, struct session *session)
+{
+    const struct agent_build *build = &agent.builds[index];
+    session->agent_offset = identity_agent_offset();
+    if (found[index].is_executable)
+        session->lua_seen = true;
+    for (size_t slot = 0; slot < SESSION_MAX_BUILDS; slot++) {
+        struct session_build *shared = &session->builds[slot];
+        uint64_t key = 0;
+        if (atomic_compare_exchange_strong(&shared->key, &key, build->key)) {
+            shared->description = build->tables->description;
+            shared->state = BUILD_DESCRIBED;
+            session_wake(&session->doorbell);
+        } else if (key != build->key) {
+            continue;
+        }
+        agent.view.builds[index].session_index = (uint8_t)slot;
+        agent.view.builds[index].shared_map = (vm_address)&shared->map;
+        return;
+    }
+    found[index].is_readable = false;
+    agent.view.builds[index].interpreter_start = 0;
+    atomic_fetch_or(&session->problems, PROBLEM_TOO_MANY_BUILDS);
+}
+
+static void enter_in_view(size_t index)
+{
+    struct found_lua *lua = &found[index];
+    struct vm_build *build = &agent.view.builds[index];
+    lua->entered = true;
+    if (!lua->is_readable)
+        return;
+    build->layout = &agent.builds[index].tables->description.layout;
+    build->module_start = lua->module.start;
+    build->module_end = lua->module.end;
+    build->interpreter_start = lua->module.interpreter_start;
+    agent.view.module_generation++;
+    instruments_add_build(build, &lua->module);
+}
+
+void builds_describe(struct session *session, const char *layout_file)
+{
+    for (size_t i = 0; i < PROCESS_MAX_VM_BUILDS; i++) {
+        if (!found[i].loaded || (!agent.builds[i].tables && !describe(i, session, layout_file)))
+            continue;
+        if (session)
+            share(i, session);
+        if (!found[i].entered)
+            enter_in_view(i);
+    }
+}
+
+static bool maps_are_settled(struct session *session, uint32_t unused)
+{
+    (void)unused;
+    for (size_t i = 0; i < PROCESS_MAX_VM_BUILDS; i++) {
+        const struct vm_build *build = &agent.view.builds[i];
+        if (build->interpreter_start && !build->map &&
+            session->builds[build->session_index].state < BUILD_ANALYSED)
+            return session->recorder_state != RECORDER_RUNNING;
+    }
+    return true;
+}
+
+void builds_await_maps(struct session *session)
+{
+    recorder_link_await(session, maps_are_settled, 0);
+    agent_collect_maps(session);
+}

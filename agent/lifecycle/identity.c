@@ -1,0 +1,93 @@
+#include "agent/lifecycle/identity.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "agent/sampler/agent.h"
+#include "agent/sampler/host_signal.h"
+#include "contract/session_segment.h"
+
+static const char *loaded_as = "";
+static const char *loaded_at;
+static char absolute_path[PATH_MAX];
+static struct stat first_standard_error;
+
+static void copy_command(int count, char **words)
+{
+    char *command = agent.identity.command;
+    size_t used = 0;
+    for (int i = 0; i < count && words && words[i] && used < PROCESS_MAX_COMMAND; i++)
+        used += (size_t)snprintf(command + used, PROCESS_MAX_COMMAND - used, "%s%s", i ? " " : "", words[i]);
+}
+
+void identity_init(int count, char **words)
+{
+    copy_command(count, words);
+    identity_after_fork();
+    agent.identity.process_view = (uintptr_t)&agent.view;
+    fstat(STDERR_FILENO, &first_standard_error);
+
+    Dl_info library;
+    if (dladdr(&agent, &library) && library.dli_fname) {
+        loaded_as = library.dli_fname;
+        loaded_at = library.dli_fbase;
+    }
+    /* The host may change its folder. */
+    if (loaded_as[0] != '/' && !realpath(loaded_as, absolute_path))
+        absolute_path[0] = '\0';
+}
+
+void identity_after_fork(void)
+{
+    agent.identity.birth = monotonic_now();
+    agent.identity.pid = (uint32_t)getpid();
+    agent.identity.parent = (uint32_t)getppid();
+    if (agent.identity.pid_namespace)
+        identity_refresh();
+}
+
+/* A namespace that cannot be looked at, as after chroot, has changed only if the parent is out of sight. */
+void identity_refresh(void)
+{
+    agent.identity.pid = (uint32_t)getpid();
+    uint64_t namespace = pid_namespace_of(0);
+    if (namespace || !agent.identity.parent)
+        agent.identity.pid_namespace = namespace;
+}
+
+const char *identity_library_path(void)
+{
+    return absolute_path[0] || realpath(loaded_as, absolute_path) ? absolute_path : loaded_as;
+}
+
+size_t identity_agent_offset(void)
+{
+    return (uintptr_t)&agent - (uintptr_t)loaded_at;
+}
+
+bool identity_is_preloaded(void)
+{
+    const char *list = secure_getenv("LD_PRELOAD");
+    const char *slash = strrchr(loaded_as, '/');
+    return list && strstr(list, slash ? slash + 1 : loaded_as);
+}
+
+void identity_complain(const char *text, const char *consequence)
+{
+    struct stat now;
+    if (fstat(STDERR_FILENO, &now) != 0 || now.st_dev != first_standard_error.st_dev ||
+        now.st_ino != first_standard_error.st_ino)
+        return;
+    /* A closed pipe or a file at its size limit must not end the host. */
+    sigset_t fatal;
+    sigemptyset(&fatal);
+    sigaddset(&fatal, SIGPIPE);
+    sigaddset(&fatal, SIGXFSZ);
+    uint64_t mask = change_signal_mask(SIG_BLOCK, ~UINT64_C(0));
+    if (dprintf(STDERR_FILENO, "ljprof: %s%s\n", text, consequence) < 0)
+        sigtimedwait(&fatal, NULL, &(struct timespec){0});
+    change_signal_mask(SIG_SETMASK, mask);
+}

@@ -1,0 +1,129 @@
+#include "agent/lifecycle/life.h"
+
+#include <pthread.h>
+
+#include "agent/instruments/instruments.h"
+#include "agent/interpose/signals.h"
+#include "agent/lifecycle/control.h"
+#include "agent/lifecycle/identity.h"
+#include "agent/lifecycle/recorder_link.h"
+#include "agent/lifecycle/sandbox.h"
+#include "agent/lifecycle/threads.h"
+#include "agent/lifecycle/unwinder_setup.h"
+#include "agent/sampler/fork_gate.h"
+#include "agent/sampler/host_signal.h"
+
+static pthread_mutex_t mutex = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+static int holder_cancel_state;
+static _Atomic bool awake;
+static _Thread_local bool locked_for_fork __attribute__((tls_model("initial-exec")));
+static _Thread_local uint64_t mask_before_fork __attribute__((tls_model("initial-exec")));
+
+bool life_lock(uint64_t patience)
+{
+    struct timespec deadline = to_timespec(monotonic_now() + patience);
+    if (pthread_mutex_clocklock(&mutex, CLOCK_MONOTONIC, &deadline) != 0)
+        return false;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &holder_cancel_state);
+    return true;
+}
+
+void life_unlock(void)
+{
+    int cancel_state = holder_cancel_state;
+    pthread_mutex_unlock(&mutex);
+    pthread_setcancelstate(cancel_state, NULL);
+}
+
+bool life_is_awake(void)
+{
+    return awake && (uint32_t)getpid() == agent.identity.pid;
+}
+
+static void before_fork(void)
+{
+    mask_before_fork = change_signal_mask(SIG_BLOCK, SIGPROF_BIT);
+    fork_gate_close();
+}
+
+/* The rest of the mask stays as the host's own fork handlers have left it. */
+static void after_fork(void)
+{
+    fork_gate_open();
+    change_signal_mask(SIG_UNBLOCK, SIGPROF_BIT & ~mask_before_fork);
+}
+
+static void after_fork_in_child(void)
+{
+    agent.has_written = false;
+    agent.tracer = 0;
+    agent.unclaimed_periods = 0;
+    agent.counters = (struct agent_counters){0};
+    instruments_after_fork();
+    agent_control_after_fork();
+    after_fork();
+    fork_gate_reset();
+    threads_after_fork();
+}
+
+static void lock_for_fork(void)
+{
+    locked_for_fork = life_lock(SECOND);
+}
+
+static void unlock_after_fork(void)
+{
+    if (locked_for_fork)
+        life_unlock();
+}
+
+static void renew_in_child(void)
+{
+    unlock_after_fork();
+    mutex = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+    identity_after_fork();
+}
+
+/* The agent lists the modules only while locked. That takes a lock of the loader's, which a child would find
+ * held for ever. */
+void life_init(void)
+{
+    pthread_atfork(lock_for_fork, unlock_after_fork, renew_in_child);
+}
+
+bool life_wake(struct option_error *error)
+{
+    sandbox_reconsider();
+    if (!awake) {
+        if (!threads_init() || pthread_atfork(before_fork, after_fork, after_fork_in_child) != 0)
+            return option_error_set(error, "the process has no room for another thread key or fork handler");
+        identity_refresh();
+        signals_take_over();
+        awake = true;
+    }
+    if (!unwinder_set_up())
+        agent_note_problem(PROBLEM_NO_UNWINDER);
+    return true;
+}
+
+void life_before_exit(void)
+{
+    static _Atomic uint32_t left_in;
+    struct session *session = agent.session;
+    if (!life_is_awake() || !session || atomic_exchange(&left_in, agent.identity.pid) == agent.identity.pid)
+        return;
+    threads_retire_here();
+    bool has_own_recorder = session->origin == ORIGIN_PRELOAD || session->origin == ORIGIN_API;
+    if (has_own_recorder)
+        recorder_link_leave(session);
+    else if (agent.has_written)
+        recorder_link_flush(session);
+}
+
+void life_before_exec(void)
+{
+    threads_retire_here();
+    struct session *session = agent.session;
+    if (session && agent.has_written)
+        recorder_link_flush(session);
+}

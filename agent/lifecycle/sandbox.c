@@ -1,0 +1,84 @@
+#include "agent/lifecycle/sandbox.h"
+
+#include <sys/prctl.h>
+
+#include "agent/lifecycle/proc_status.h"
+#include "agent/sampler/agent.h"
+#include "inspect/layout/child.h"
+
+enum {
+    PATIENCE_MILLISECONDS = 5000
+};
+
+enum call_group {
+    CALLS_SESSION = 1 << 0,
+    CALLS_PERF = 1 << 1,
+    CALLS_COPY = 1 << 2,
+    CALLS_CONTROL = 1 << 3,
+    CALLS_ALL = (1 << 4) - 1
+};
+
+static _Atomic bool known;
+static bool allows_session;
+
+/* Only survival counts, so the arguments make each call fail before it does anything. */
+static int try_calls(void *argument)
+{
+    uintptr_t groups = (uintptr_t)argument;
+    if (groups & CALLS_SESSION) {
+        static const long calls[] = {SYS_shmget,       SYS_shmat,         SYS_shmctl,      SYS_shmdt,
+                                     SYS_timer_create, SYS_timer_settime, SYS_timer_delete};
+        for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
+            syscall(calls[i], -1L, -1L, 0L, 0L);
+    }
+    if (groups & CALLS_PERF)
+        syscall(SYS_perf_event_open, NULL, 0L, -1L, -1L, 0L);
+    if (groups & CALLS_COPY)
+        syscall(SYS_process_vm_readv, syscall(SYS_getpid), NULL, 0L, NULL, 0L, 0L);
+    if (groups & CALLS_CONTROL) {
+        syscall(SYS_prctl, PR_GET_NAME, NULL, 0L, 0L, 0L);
+        syscall(SYS_prctl, PR_GET_CHILD_SUBREAPER, NULL, 0L, 0L, 0L);
+        syscall(SYS_prctl, PR_SET_PTRACER, 0L, 0L, 0L, 0L);
+    }
+    return 0;
+}
+
+static bool survives(uintptr_t groups)
+{
+    return run_in_child(try_calls, (void *)groups, PATIENCE_MILLISECONDS) == 0;
+}
+
+static uintptr_t allowed_calls(void)
+{
+    uint64_t seccomp_mode = 1;
+    proc_status_read("/proc/thread-self/status", "Seccomp", &seccomp_mode);
+    if (seccomp_mode == 0 || survives(CALLS_ALL))
+        return CALLS_ALL;
+    uintptr_t allowed = 0;
+    for (uintptr_t group = 1; group < CALLS_ALL; group *= 2)
+        allowed |= survives(group) ? group : 0;
+    return allowed;
+}
+
+void sandbox_reconsider(void)
+{
+    if (atomic_exchange(&known, true))
+        return;
+    uintptr_t allowed = allowed_calls();
+    allows_session = allowed & CALLS_SESSION;
+    agent.may_open_perf = allowed & CALLS_PERF;
+    agent.may_copy_memory = allowed & CALLS_COPY;
+    agent.may_control_process = allowed & CALLS_CONTROL;
+}
+
+bool sandbox_allows_session(void)
+{
+    sandbox_reconsider();
+    return allows_session;
+}
+
+void sandbox_tightens(void)
+{
+    agent.may_open_perf = agent.may_copy_memory = agent.may_control_process = false;
+    known = false;
+}

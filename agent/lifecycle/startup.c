@@ -1,0 +1,189 @@
+#include "agent/lifecycle/startup.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/single_threaded.h>
+
+#include "agent/instruments/instruments.h"
+#include "agent/interpose/next.h"
+#include "agent/interpose/redirect.h"
+#include "agent/lifecycle/builds.h"
+#include "agent/lifecycle/control.h"
+#include "agent/lifecycle/identity.h"
+#include "agent/lifecycle/life.h"
+#include "agent/lifecycle/recorder_link.h"
+#include "agent/lifecycle/recorder_spawn.h"
+#include "agent/lifecycle/sandbox.h"
+#include "agent/lifecycle/threads.h"
+#include "contract/session_segment.h"
+
+#define UNPROFILED "; the program runs unprofiled"
+
+/* What finding a Lua leads to. */
+static enum {
+    NOTHING,
+    WAKING,   /* the session is there already */
+    RECORDING /* a bare preload: make one, and start a recorder */
+} first_lua_means;
+
+static struct session *home;
+static struct recording_options options;
+static struct option_error options_error;
+static bool loaded;
+
+struct session *startup_session(void)
+{
+    return home;
+}
+
+/* Another thread may be reading the environment, so it is replaced whole, and the old one stays. */
+static void export_session(const struct session *session)
+{
+    static char entry[sizeof SESSION_VARIABLE + SESSION_TOKEN_SIZE] = SESSION_VARIABLE "=";
+    session_token(session, entry + sizeof SESSION_VARIABLE);
+    size_t count = 0;
+    while (environ && environ[count])
+        count++;
+    char **variables = calloc(count + 2, sizeof *variables);
+    if (!variables)
+        return;
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (strncmp(environ[i], entry, sizeof SESSION_VARIABLE) != 0)
+            variables[kept++] = environ[i];
+    variables[kept] = entry;
+    environ = variables;
+}
+
+static void settle_in(struct session *session)
+{
+    home = session;
+    agent.stays_alert = true;
+    agent.session = session;
+    session->programs++;
+}
+
+static bool start_recorder(struct option_error *error)
+{
+    if (options_error.text[0]) {
+        *error = options_error;
+        return false;
+    }
+    struct session *session = recorder_link_create(ORIGIN_PRELOAD, error);
+    pid_t recorder = session ? recorder_spawn(session, &options, -1, error) : -1;
+    if (recorder >= 0) {
+        /* The recorder starts up meanwhile. */
+        builds_describe(session, options.layout);
+        if (recorder_link_await_start(session, recorder, error)) {
+            settle_in(session);
+            export_session(session);
+            return true;
+        }
+    }
+    if (session)
+        session_detach(session);
+    return false;
+}
+
+static void on_first_lua(void)
+{
+    struct option_error error;
+    bool ready = first_lua_means == WAKING || start_recorder(&error);
+    first_lua_means = NOTHING;
+    if (ready)
+        builds_describe(home, options.layout);
+    if (!ready || !life_wake(&error)) {
+        identity_complain(error.text, UNPROFILED);
+        return;
+    }
+    builds_await_maps(home);
+    threads_cover_all();
+    instruments_update();
+}
+
+static void take_in_modules(void)
+{
+    if (!builds_scan())
+        return;
+    if (first_lua_means != NOTHING) {
+        on_first_lua();
+    } else if (life_is_awake() && agent.session) {
+        builds_describe(agent.session, options.layout);
+        builds_await_maps(agent.session);
+    }
+}
+
+void startup_modules_changed(void)
+{
+    agent.view.module_generation++;
+    if (!loaded || (first_lua_means == NOTHING && !life_is_awake()))
+        return;
+    int saved_errno = errno;
+    if (life_lock(SECOND)) {
+        take_in_modules();
+        redirect_new_modules();
+        life_unlock();
+    }
+    errno = saved_errno;
+}
+
+/* Looking takes a lock of the loader's, which a fork may have inherited from another thread. */
+void startup_look_for_lua(void)
+{
+    if (first_lua_means != NOTHING && __libc_single_threaded)
+        startup_modules_changed();
+}
+
+static bool join(const char *token)
+{
+    struct session *session = sandbox_allows_session() ? session_join(token) : NULL;
+    if (session && session->deserted) {
+        session_detach(session);
+        session = NULL;
+    }
+    if (!session)
+        return false;
+    settle_in(session);
+    recorder_link_exec_over(session);
+    return true;
+}
+
+static void choose_role(void)
+{
+    const char *token = secure_getenv(SESSION_VARIABLE);
+    bool options_are_valid = agent_default_options(&options, &options_error);
+    if (token && join(token)) {
+        first_lua_means = WAKING;
+    } else if (token && token[0] == ORIGIN_RECORD) {
+        /* That recording is over, or out of reach. Nobody asked for another. */
+    } else if (options_are_valid && options.paused) {
+        struct session *session = recorder_link_create(ORIGIN_PAUSED, &options_error);
+        first_lua_means = session ? WAKING : RECORDING;
+        if (session) {
+            settle_in(session);
+            export_session(session);
+        }
+    } else if (identity_is_preloaded()) {
+        first_lua_means = RECORDING;
+    }
+}
+
+/* glibc hands every constructor the program's arguments. */
+__attribute__((constructor)) static void on_load(int count, char **words)
+{
+    int saved_errno = errno;
+    next_resolve_all();
+    identity_init(count, words);
+    process_view_init_self(&agent.view);
+    life_init();
+    choose_role();
+    loaded = true;
+    startup_modules_changed();
+    errno = saved_errno;
+}
+
+__attribute__((destructor)) static void on_exit_of_process(void)
+{
+    life_before_exit();
+}

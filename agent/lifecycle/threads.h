@@ -1,0 +1,24 @@
+/* Gives each thread its state and its timers, and takes them back. */
+#pragma once
+
+#include "agent/sampler/agent.h"
+
+bool threads_init(void);
+
+/* Returns a state for a thread that is about to start, or NULL. */
+struct agent_thread *threads_claim(void);
+void threads_release(struct agent_thread *thread);
+
+/* The first thing that a new thread does. It ends by itself. */
+void threads_begin_here(struct agent_thread *thread);
+
+/* Adopts the threads that the agent did not see start, and has all look at the session soon; the calling one
+ * does so at once. */
+void threads_cover_all(void);
+
+/* agent_thread_follow and agent_thread_retire, for the calling thread. */
+void threads_follow_here(void);
+void threads_retire_here(void);
+
+/* In the child, once its signal mask is the host's again. */
+void threads_after_fork(void);

@@ -1,0 +1,139 @@
+#include "agent/sampler/handler.h"
+
+#include <errno.h>
+
+#include "agent/sampler/arch/x86_64/context.h"
+#include "agent/sampler/host_signal.h"
+#include "agent/sampler/lease.h"
+#include "agent/sampler/safe_point_request.h"
+
+struct interruption {
+    struct agent_thread *thread;
+    const mcontext_t *context;
+    bool is_tick;
+    uint64_t time;
+};
+
+/* Returns the address of the interrupted instruction. */
+static vm_address walk(const struct interruption *interruption)
+{
+    struct agent_thread *thread = interruption->thread;
+    struct registers registers;
+    registers_from_context(interruption->context, &registers);
+    vm_address pc = registers.value[REGISTER_PC];
+    if (!atomic_load_explicit(&agent.may_copy_memory, memory_order_relaxed))
+        thread->walker.reader.copy_guess = NULL;
+    walker_walk(&thread->walker, &registers, (enum stack_mode)thread->settings.stacks, &thread->stack);
+    return pc;
+}
+
+static void count_stack(const struct interruption *interruption, struct ring_counts *counts)
+{
+    struct agent_thread *thread = interruption->thread;
+    counts->perf_signals += !interruption->is_tick;
+    counts->posix_signals += interruption->is_tick && thread->timers.perf_failed;
+    ring_counts_add_time(counts, timers_charge(&thread->timers, interruption->time, monotonic_now()));
+}
+
+static void take_sample(const struct interruption *interruption, uint64_t weight, bool from_kernel)
+{
+    struct agent_thread *thread = interruption->thread;
+    bool is_written = thread->settings.mode != SAMPLING_ALLOC;
+    if (!weight || !agent_thread_resume_ring(thread, is_written ? weight : 0))
+        return;
+    vm_address pc = walk(interruption);
+    safe_point_request_if_needed(&thread->stack, pc, &thread->walker.reader);
+    struct sample_facts facts = {
+        .time = interruption->time, .weight = weight, .flags = from_kernel ? SAMPLE_IN_KERNEL : 0};
+    if (is_written && agent_thread_write_sample(thread, &facts) && weight > 1) {
+        thread->ring->counts.overruns += weight - 1;
+        atomic_fetch_add_explicit(&agent.counters.overruns, weight - 1, memory_order_relaxed);
+    }
+    lease_update_name(thread, interruption->time);
+    count_stack(interruption, &thread->ring->counts);
+    lease_pause(thread);
+}
+
+/* A young thread that a tick happens to meet stands for those that no tick met. */
+static uint64_t claim_periods(const struct agent_thread *thread, uint64_t now)
+{
+    if (thread->timers.perf_page || now - thread->identity.birth > 10 * LONGEST_TICK)
+        return 0;
+    uint64_t most = LONGEST_TICK / thread->timers.period + 1;
+    uint64_t periods = atomic_exchange(&agent.unclaimed_periods, 0);
+    if (periods <= most)
+        return periods;
+    atomic_fetch_add(&agent.unclaimed_periods, periods - most);
+    return most;
+}
+
+static void on_tick(const struct interruption *interruption)
+{
+    struct agent_thread *thread = interruption->thread;
+    if (!agent_thread_follow(thread, interruption->time))
+        return;
+    bool from_kernel = context_left_kernel(interruption->context);
+    struct tick_weights weights = timers_weigh_tick(&thread->timers, from_kernel);
+    take_sample(interruption, weights.stack + claim_periods(thread, interruption->time), from_kernel);
+    agent_thread_write_kernel(thread, weights.unplaced);
+    agent_thread_improve_timers(thread);
+}
+
+static void on_own_signal(void *argument)
+{
+    struct interruption *interruption = argument;
+    struct agent_thread *thread = interruption->thread;
+    interruption->time = monotonic_now();
+    if (interruption->is_tick)
+        on_tick(interruption);
+    else if (agent_thread_is_current(thread))
+        take_sample(interruption, timers_weigh_perf_signal(&thread->timers, interruption->time), false);
+    else
+        agent_thread_follow(thread, interruption->time);
+}
+
+/* An adopted thread learns of its state at its first tick. The kernel installs the context's signal stack
+ * when the handler returns. */
+static struct agent_thread *bind_adopted_thread(ucontext_t *context)
+{
+    pid_t tid = (pid_t)syscall(SYS_gettid);
+    struct agent_thread *thread = agent.threads;
+    while (thread && !(thread->tid == tid && thread->adopted))
+        thread = thread->next;
+    if (thread && context->uc_stack.ss_flags & SS_DISABLE)
+        context->uc_stack = thread->signal_stack;
+    agent_current_thread = thread;
+    return thread;
+}
+
+/* The signal may have come on the host's own signal stack, or on a fiber's, with little room. */
+static void run_on_own_stack(struct interruption *interruption)
+{
+    const stack_t *stack = &interruption->thread->signal_stack;
+    if ((uintptr_t)interruption - (uintptr_t)stack->ss_sp < stack->ss_size)
+        on_own_signal(interruption);
+    else
+        call_on_stack(interruption, on_own_signal, (char *)stack->ss_sp + stack->ss_size);
+}
+
+void handle_sigprof(int number, siginfo_t *signal, void *context)
+{
+    ucontext_t *interrupted = context;
+    struct agent_thread *thread = agent_current_thread;
+    bool is_tick = timers_sent_tick(signal);
+    if (!is_tick && !(thread && timers_sent_perf_signal(&thread->timers, signal))) {
+        host_signal_deliver(number, signal, interrupted);
+        return;
+    }
+    int saved_errno = errno;
+    if (!thread)
+        thread = bind_adopted_thread(interrupted);
+    if (thread && agent_thread_lock(thread)) {
+        struct interruption interruption = {thread, &interrupted->uc_mcontext, is_tick, 0};
+        run_on_own_stack(&interruption);
+        agent_thread_unlock(thread);
+    } else if (thread && !is_tick) {
+        thread->timers.deferred++;
+    }
+    errno = saved_errno;
+}

@@ -1,0 +1,14 @@
+/* A thread's hold on one of the session's rings. Async-signal-safe. Only while the thread is locked. */
+#pragma once
+
+#include "agent/sampler/agent.h"
+
+/* Keeps the recorder from taking the ring away until lease_pause. Leases a ring if the thread has none, or
+ * has lost it. Returns false if none is free. */
+bool lease_resume(struct agent_thread *thread);
+void lease_pause(struct agent_thread *thread);
+
+void lease_end(struct agent_thread *thread);
+
+/* Tells the recorder if the thread has been renamed. Between lease_resume and lease_pause. */
+void lease_update_name(struct agent_thread *thread, uint64_t now);

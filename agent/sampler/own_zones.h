@@ -1,0 +1,14 @@
+/* Where this process keeps its zones. Async-signal-safe. */
+#pragma once
+
+#include "contract/record_owner.h"
+#include "contract/zones.h"
+
+/* The zones of the C API, which belong to a thread of the host. */
+extern _Thread_local struct zone_stack thread_zones __attribute__((tls_model("initial-exec")));
+
+/* Whether any coroutine has had zones. */
+extern atomic_bool coroutine_zones_exist;
+
+/* The calling thread's, with 0 for what holds no zone now. */
+struct zone_roots own_zone_roots(void);

@@ -1,0 +1,57 @@
+#include "agent/sampler/safe_point_request.h"
+
+#include "agent/sampler/agent.h"
+
+enum {
+    /* In hookmask: a hook, a finalizer or an event handler is running, or the VM is being closed. */
+    HOOK_ACTIVE = 0x10
+};
+
+void safe_point_request(const struct host_lua *lua, struct vm_entry *entry, lua_State *state)
+{
+    const struct lua_api *api = &lua->api;
+    lua_Hook present = api->gethook(state);
+    if (present == lua->safe_point_hook)
+        return;
+    entry->host_hook = (struct saved_hook){present, api->gethookmask(state), api->gethookcount(state)};
+    api->sethook(state, lua->safe_point_hook, entry->host_hook.mask | LUA_MASKCOUNT, 1);
+}
+
+/* The interrupted code must not be changing the hooks or the dispatch table itself. Nothing that a trace
+ * calls does. */
+static bool may_set_hook(const struct stack *stack, struct reader *reader, const struct vm_layout *layout)
+{
+    bool runs_lua = stack->state == VM_STATE_TRACE || stack->state == VM_STATE_INTERPRETER ||
+                    stack->state == VM_STATE_BUILTIN;
+    bool may_be_helper = runs_lua || stack->state == VM_STATE_GC || stack->state == VM_STATE_C;
+    bool is_under_trace = may_be_helper && layout->has_jit &&
+                          read_ref(reader, layout, member(stack->global, layout->global.jit_base));
+    return ((runs_lua && stack->in_vm_code) || is_under_trace) && layout->global.hook_mask != LAYOUT_ABSENT &&
+           !(read_u8(reader, member(stack->global, layout->global.hook_mask)) & HOOK_ACTIVE);
+}
+
+/* Setting a hook restarts the count, so a count event that is due but not yet delivered would be lost. The
+ * code that counts lies behind all of the interpreter's handlers. */
+static bool may_owe_count_event(const struct host_lua *lua, lua_State *state, vm_address pc)
+{
+    const struct vm_layout *layout = lua->layout;
+    uint64_t offset = pc - lua->build->interpreter_start;
+    uint32_t last_handler = layout->handlers[handler_before(layout, layout->interpreter_size)];
+    return (lua->api.gethookmask(state) & LUA_MASKCOUNT) && offset > last_handler &&
+           offset < layout->interpreter_size;
+}
+
+void safe_point_request_if_needed(const struct stack *stack, vm_address pc, struct reader *reader)
+{
+    if (!instrument_is_wanted(INSTRUMENTS_IN_EVERY_VM) || !stack->global)
+        return;
+    const struct host_lua *lua = host_lua_of(stack->build);
+    if (!lua)
+        agent_note_problem(PROBLEM_NO_LUA_API);
+    if (!lua || !may_set_hook(stack, reader, lua->layout))
+        return;
+    struct vm_entry *entry = vm_table_add(stack->global);
+    lua_State *main_thread = (lua_State *)member(stack->global, -lua->layout->thread.size);
+    if (entry && entry->epoch != instrument_epoch() && !may_owe_count_event(lua, main_thread, pc))
+        safe_point_request(lua, entry, main_thread);
+}

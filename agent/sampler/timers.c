@@ -1,0 +1,275 @@
+#include "agent/sampler/timers.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "agent/sampler/agent.h"
+#include "agent/sampler/fork_gate.h"
+#include "contract/task_clock.h"
+
+/* Of a thread that is idle, or has not been in the kernel lately. Not round, like every period here. */
+#define SLOW_TICK (20 * MILLISECOND + 300000)
+/* The scheduler's, on most kernels. */
+#define USUAL_TICK (4 * MILLISECOND)
+
+enum {
+    PERF_PAGE_SIZE = 4096,
+    SHORTEST_PERF_PERIOD = 50000, /* well above what a signal takes */
+    REST_FACTOR = 3,
+    LONG_CALL = 200000,
+    /* Kernel time waits this many ticks for one that shows its stack. */
+    TICKS_OF_CREDIT = 6,
+    QUIET_TICKS_BEFORE_SLOWING = 25
+};
+
+static uint64_t cpu_time(void)
+{
+    return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
+static uint64_t larger(uint64_t one, uint64_t other)
+{
+    return one > other ? one : other;
+}
+
+static void open_account(struct timers *timers, uint64_t period, uint64_t first, uint64_t now)
+{
+    timers->period = period;
+    timers->accounted = now + first - period;
+    timers->last_tick = now;
+    timers->last_owed = 0;
+    timers->quiet_ticks = timers->surplus = 0;
+    timers->deferred = timers->last_cost = timers->rests_until = 0;
+}
+
+bool timers_init(struct timers *timers, pid_t tid)
+{
+    /* How the kernel numbers the CPU clock of a thread. */
+    enum {
+        SCHEDULER_CLOCK_OF_THREAD = 6
+    };
+    clockid_t clock = (clockid_t)(~(uint32_t)tid << 3 | SCHEDULER_CLOCK_OF_THREAD);
+    struct sigevent event = {
+        .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGPROF, .sigev_value.sival_ptr = &agent};
+    event._sigev_un._tid = tid;
+    timers->tick = -1;
+    timers->tick_interval = 0;
+    timers->perf_page = NULL;
+    timers->perf_is_new = timers->perf_was_used = timers->perf_failed = false;
+    open_account(timers, 0, 0, 0);
+    return syscall(SYS_timer_create, clock, &event, &timers->tick) == 0;
+}
+
+static void close_perf(struct timers *timers)
+{
+    if (timers->perf_page)
+        syscall(SYS_munmap, timers->perf_page, PERF_PAGE_SIZE);
+    timers->perf_page = NULL;
+}
+
+void timers_deinit(struct timers *timers)
+{
+    close_perf(timers);
+    if (timers->tick >= 0)
+        syscall(SYS_timer_delete, timers->tick);
+    timers->tick = -1;
+}
+
+static bool arm_tick(const struct timers *timers, uint64_t first, uint64_t interval)
+{
+    struct itimerspec times = {.it_value = to_timespec(first), .it_interval = to_timespec(interval)};
+    return syscall(SYS_timer_settime, timers->tick, 0, &times, NULL) == 0;
+}
+
+/* A timer that has expired by the time it is set signals at once, even a thread that sleeps. A millisecond
+ * is far more than the thread can run during the call. */
+bool timers_poke(struct timers *timers)
+{
+    bool lives = arm_tick(timers, MILLISECOND, SLOW_TICK);
+    timers->tick_interval = SLOW_TICK;
+    return lives;
+}
+
+static void set_tick_interval(struct timers *timers, uint64_t interval)
+{
+    if (interval != timers->tick_interval)
+        arm_tick(timers, interval, interval);
+    timers->tick_interval = interval;
+}
+
+bool timers_sent_tick(const siginfo_t *signal)
+{
+    return signal->si_code == SI_TIMER && signal->si_value.sival_ptr == &agent;
+}
+
+bool timers_sent_perf_signal(const struct timers *timers, const siginfo_t *signal)
+{
+    return signal->si_code == POLL_IN && timers->perf_was_used;
+}
+
+/* The mapping holds the event, so the descriptor can go at once: the host may close and reuse any number, and
+ * has all of its limit to itself. Neither fork nor exec passes the mapping on. */
+static void *map_perf_event(uint64_t period)
+{
+    int event = task_clock_open(period);
+    if (event < 0)
+        return NULL;
+    struct f_owner_ex owner = {F_OWNER_TID, (pid_t)syscall(SYS_gettid)};
+    long page = -1;
+    if (syscall(SYS_fcntl, event, F_SETOWN_EX, &owner) == 0 &&
+        syscall(SYS_fcntl, event, F_SETSIG, SIGPROF) == 0 && syscall(SYS_fcntl, event, F_SETFL, O_ASYNC) == 0)
+        page = syscall(SYS_mmap, NULL, PERF_PAGE_SIZE, PROT_READ, MAP_SHARED, event, 0L);
+    syscall(SYS_close, event);
+    return page == -1 ? NULL : (void *)page;
+}
+
+/* A child that inherited the descriptor would keep the event signalling this thread, even after an exec. So
+ * forks are held off, as they are for libunwind; during one, the next tick tries again. */
+static void open_perf(struct timers *timers, uint64_t period)
+{
+    close_perf(timers);
+    uint64_t mask;
+    if (fork_gate_enter(&mask)) {
+        timers->perf_was_used = true;
+        timers->perf_page = agent.may_open_perf ? map_perf_event(period) : NULL;
+        timers->perf_failed = !timers->perf_page;
+        fork_gate_leave(mask);
+    }
+    if (timers->perf_failed)
+        agent_note_problem(PROBLEM_PERF_DENIED);
+}
+
+/* A round rate would keep meeting a loop of fixed period at the same few points. So the clock runs a little
+ * fast, and the surplus is skipped. */
+static uint64_t detuned(uint64_t period)
+{
+    uint64_t frequency = (SECOND + period / 2) / period;
+    return frequency % 2 == 0 || frequency % 5 == 0 ? period - period / 157 : period;
+}
+
+/* The first period is cut at random, so that a thread that lives for less than one has its fair chance. */
+void timers_start(struct timers *timers, uint64_t period, bool with_perf)
+{
+    uint64_t random = monotonic_now() * UINT64_C(0x9e3779b97f4a7c15) >> 24;
+    uint64_t first = larger(random % period, SHORTEST_PERF_PERIOD);
+    close_perf(timers);
+    if (with_perf)
+        open_perf(timers, first);
+    open_account(timers, period, first, cpu_time());
+    timers->tick_interval = period;
+    timers->perf_is_new = true;
+    arm_tick(timers, first, period);
+}
+
+void timers_stop(struct timers *timers, bool stay_alert)
+{
+    close_perf(timers);
+    timers->period = 0;
+    timers->perf_failed = false;
+    set_tick_interval(timers, stay_alert ? SLOW_TICK : 0);
+}
+
+void timers_slow_down(struct timers *timers)
+{
+    close_perf(timers);
+    set_tick_interval(timers, SLOW_TICK);
+}
+
+/* The CPU clock is too dear to read around every call. But the account stands at about the time of the
+ * signal, so after a long call that clock tells how much of it the thread was preempted for. */
+static uint64_t without_preemption(const struct timers *timers, uint64_t elapsed)
+{
+    if (elapsed <= LONG_CALL)
+        return elapsed;
+    int64_t used = (int64_t)(cpu_time() - timers->accounted);
+    return used < (int64_t)elapsed ? larger(used > 0 ? (uint64_t)used : 0, LONG_CALL) : elapsed;
+}
+
+/* Only two slow calls in a row lead to a rest: one alone has mostly met cold caches or a new definition. */
+uint64_t timers_charge(struct timers *timers, uint64_t start, uint64_t end)
+{
+    uint64_t cost = end - start;
+    timers->rests_until = end + REST_FACTOR * (cost < timers->last_cost ? cost : timers->last_cost);
+    timers->last_cost = cost;
+    return without_preemption(timers, cost);
+}
+
+uint64_t timers_weigh_perf_signal(struct timers *timers, uint64_t now)
+{
+    if (!timers->perf_page)
+        return 0;
+    if (timers->perf_is_new) {
+        timers->perf_is_new = false;
+        timers->deferred = 0;
+        open_perf(timers, detuned(timers->period));
+    }
+    if (timers->surplus) {
+        timers->surplus--;
+        return 0;
+    }
+    if (now < timers->rests_until) {
+        timers->deferred++;
+        return 0;
+    }
+    uint64_t weight = 1 + timers->deferred;
+    timers->deferred = 0;
+    timers->accounted += weight * timers->period;
+    return weight;
+}
+
+static int64_t periods_owed(const struct timers *timers, uint64_t now)
+{
+    return (int64_t)(now - timers->accounted) / (int64_t)timers->period - (int64_t)timers->deferred;
+}
+
+uint64_t timers_settle(struct timers *timers)
+{
+    timers->deferred = 0;
+    int64_t owed = timers->period ? periods_owed(timers, cpu_time()) : 0;
+    if (owed <= 0)
+        return 0;
+    timers->accounted += (uint64_t)owed * timers->period;
+    return (uint64_t)owed;
+}
+
+/* A tick that ends a stay in the kernel stands for the time since the last tick, as any sample does, but is
+ * paid only out of what the task clock really skipped. */
+static struct tick_weights share_out(const struct timers *timers, uint64_t owed, uint64_t elapsed,
+                                     bool from_kernel)
+{
+    struct tick_weights weights = {0};
+    if (from_kernel) {
+        uint64_t worth = larger((elapsed + timers->period / 2) / timers->period, 1);
+        weights.stack = owed < worth ? owed : worth;
+    }
+    uint64_t credit = TICKS_OF_CREDIT * larger(USUAL_TICK / timers->period, 1);
+    if (timers->quiet_ticks >= QUIET_TICKS_BEFORE_SLOWING)
+        credit = 0;
+    if (owed - weights.stack > credit)
+        weights.unplaced = owed - weights.stack - credit;
+    return weights;
+}
+
+struct tick_weights timers_weigh_tick(struct timers *timers, bool from_kernel)
+{
+    if (!timers->perf_page) {
+        set_tick_interval(timers, timers->period);
+        return (struct tick_weights){.stack = timers_settle(timers)};
+    }
+    uint64_t now = cpu_time();
+    int64_t owed = periods_owed(timers, now);
+    if (owed > 0 && owed > timers->last_owed)
+        timers->quiet_ticks = 0;
+    else if (timers->quiet_ticks < QUIET_TICKS_BEFORE_SLOWING)
+        timers->quiet_ticks++;
+    timers->surplus = owed < 0 ? (uint32_t)-owed : 0;
+
+    struct tick_weights weights =
+        share_out(timers, owed > 0 ? (uint64_t)owed : 0, now - timers->last_tick, from_kernel);
+    timers->accounted += (weights.stack + weights.unplaced) * timers->period;
+    timers->last_owed = owed - (int64_t)(weights.stack + weights.unplaced);
+    timers->last_tick = now;
+    bool quiet = timers->quiet_ticks >= QUIET_TICKS_BEFORE_SLOWING;
+    set_tick_interval(timers, quiet ? larger(SLOW_TICK, 4 * timers->period + 1) : timers->period);
+    return weights;
+}

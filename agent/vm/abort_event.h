@@ -1,6 +1,0 @@
-#pragma once
-
-#include "agent/vm/attachment.h"
-
-/* Records the abort whose event handler is running. Its arguments are on the stack. */
-void abort_event_write(const struct attachment *attachment, lua_State *state);

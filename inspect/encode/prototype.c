@@ -1,0 +1,137 @@
+/* Tells whether a slot still holds the prototype at an address. This runs for each Lua frame of each sample.
+ */
+#include "inspect/encode/prototype_record.h"
+
+enum {
+    MAX_HEADER_SIZE = 128,
+    CHECKED_CODE = 64,
+    CHECKED_CODE_WITH_INTERPRETED_LOOP = 16 * 1024,
+    CHECKED_NAME = 512,
+    PIECE_SIZE = 256
+};
+
+/* Where the bytes can be read: in place if they lie in one page, else in `spare`. NULL if they cannot. */
+static inline const uint8_t *view(struct reader *reader, vm_address address, size_t size, uint8_t *spare)
+{
+    if (reader_reach(reader, address, size))
+        return reader_bytes(reader, address);
+    return reader_copy_pages(reader, address, spare, size) ? spare : NULL;
+}
+
+static inline uint64_t mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 32;
+}
+
+/* `size` is a multiple of 4. */
+static inline uint64_t mix_bytes(uint64_t hash, const uint8_t *bytes, uint32_t size)
+{
+    uint64_t other = 0;
+    for (; size >= 16; size -= 16, bytes += 16) {
+        hash = mix(hash, load_unsigned(bytes, 8));
+        other = mix(other, load_unsigned(bytes + 8, 8));
+    }
+    for (; size; size -= 4, bytes += 4)
+        other = mix(other, load_unsigned(bytes, 4));
+    return mix(hash, other * 3);
+}
+
+static uint64_t mix_memory(struct reader *reader, uint64_t hash, vm_address address, uint32_t size)
+{
+    for (uint32_t done = 0; done < size; done += PIECE_SIZE) {
+        uint8_t spare[PIECE_SIZE];
+        uint32_t piece = size - done < PIECE_SIZE ? size - done : PIECE_SIZE;
+        const uint8_t *bytes = view(reader, address + done, piece, spare);
+        if (!bytes)
+            break;
+        hash = mix_bytes(hash, bytes, piece);
+    }
+    return hash;
+}
+
+/* A collected name's address is soon another's, and LuaJIT's own hash of it looks at a few bytes only. */
+static uint64_t hash_chunk_name(struct reader *reader, const struct vm_layout *layout, vm_address name)
+{
+    uint32_t length = read_u32(reader, member(name, layout->string.length));
+    vm_address text = member(name, layout->string.size);
+    uint64_t hash = mix(name, (uint64_t)length << 32 | read_u32(reader, member(name, layout->string.hash)));
+    if (length > CHECKED_NAME) {
+        hash = mix_memory(reader, hash, text + length - CHECKED_NAME / 2, CHECKED_NAME / 2);
+        length = CHECKED_NAME / 2;
+    }
+    /* The last word may hold bytes of no meaning, but they do not change while the string lives. */
+    return mix_memory(reader, hash, text, (length + 3) & ~3U);
+}
+
+/* A prototype that the JIT has patched may get another hash. It is then sent again, which tells the
+ * recorder what has been compiled or blacklisted. */
+static uint32_t hash_content(struct sample_writer *writer, const struct vm_layout *layout,
+                             vm_address prototype)
+{
+    struct reader *reader = &writer->walker->reader;
+    uint8_t spare[MAX_HEADER_SIZE];
+    uint32_t header_size = (uint32_t)layout->prototype.size;
+    const uint8_t *header = header_size <= sizeof spare ? view(reader, prototype, header_size, spare) : NULL;
+    if (!header)
+        return 0;
+    const uint8_t *name_ref = header + layout->prototype.chunk_name;
+    vm_address name = layout->gc64 ? load_unsigned(name_ref, 8) : load_unsigned(name_ref, 4);
+    struct checked_chunk *chunk = &writer->last_chunk;
+    if (chunk->name != name || chunk->round != writer->round)
+        *chunk = (struct checked_chunk){name, hash_chunk_name(reader, layout, name), writer->round};
+
+    /* The flags are followed by the number of the newest root trace. */
+    uint64_t flags = header[layout->prototype.flags] & PROTOTYPE_FLAGS;
+    uint64_t trace = load_unsigned(header + layout->prototype.flags + 1, 2);
+    uint64_t count = load_unsigned(header + layout->prototype.bytecode_count, 4);
+    uint64_t hash =
+        mix(chunk->hash, load_unsigned(header + layout->prototype.total_size, 4) << 32 | trace << 8 | flags);
+    hash = mix(hash, load_unsigned(header + layout->prototype.first_line, 4) << 32 | count);
+    uint32_t limit =
+        flags & PROTOTYPE_HAS_INTERPRETED_LOOP ? CHECKED_CODE_WITH_INTERPRETED_LOOP : CHECKED_CODE;
+    hash = mix_memory(reader, hash, prototype + header_size, count < limit / 4 ? (uint32_t)count * 4 : limit);
+    return (uint32_t)hash & ~UINT32_C(3);
+}
+
+static void position_to_line(struct reader *reader, const struct vm_layout *layout, vm_address prototype,
+                             struct sample_frame *frame)
+{
+    vm_address lines = read_ref(reader, layout, member(prototype, layout->prototype.line_info));
+    uint32_t count = read_u32(reader, member(prototype, layout->prototype.bytecode_count));
+    uint32_t width = prototype_line_width(read_u32(reader, member(prototype, layout->prototype.line_count)));
+    uint32_t offset = 0;
+    if (!lines || frame->position >= count ||
+        (frame->position &&
+         !reader_copy(reader, lines + (vm_address)(frame->position - 1) * width, &offset, width)))
+        return;
+    frame->position = read_u32(reader, member(prototype, layout->prototype.first_line)) + offset;
+    frame->flags |= FRAME_POSITION_IS_LINE;
+}
+
+enum definition_result check_prototype(struct sample_writer *writer, const struct vm_build *build,
+                                       vm_address prototype, vm_address closure, struct sample_frame *frame)
+{
+    struct reader *reader = &writer->walker->reader;
+    uint16_t index = slot_table_find(writer->prototypes, PROTOTYPE_SLOTS, prototype, writer->round);
+    if (!prototype || index == NO_SLOT)
+        return DEFINITION_FAILED;
+    struct slot *slot = &writer->prototypes[index];
+    if (slot->address != prototype || slot->round != writer->round) {
+        uint32_t content = hash_content(writer, build->layout, prototype) | CONTENT_DEFINED;
+        if (slot->address != prototype || (slot->content & ~(uint32_t)CONTENT_SHORT_FORM) != content) {
+            bool is_short = false;
+            enum definition_result result =
+                send_prototype(writer, build, prototype, closure, index, &is_short);
+            if (result != DEFINITION_READY)
+                return result;
+            slot->address = prototype;
+            slot->content = is_short ? content | CONTENT_SHORT_FORM : content;
+        }
+        slot->round = writer->round;
+    }
+    frame->slot = index;
+    if (slot->content & CONTENT_SHORT_FORM)
+        position_to_line(reader, build->layout, prototype, frame);
+    return DEFINITION_READY;
+}

@@ -1,0 +1,198 @@
+#include "inspect/encode/prototype_record.h"
+
+enum {
+    /* These bound the handler's time and what one definition takes of a ring. */
+    LARGEST_RECORD = 256 * 1024,
+    MAX_SIBLINGS = 512,
+    LONG_PATH = 1024
+};
+
+struct source {
+    struct reader *reader;
+    const struct vm_layout *layout;
+    vm_address prototype;
+    vm_address parts[PART_COUNT];
+    uint32_t object_count;
+};
+
+static struct prototype_shape read_shape(const struct source *source, vm_address prototype)
+{
+    struct reader *reader = source->reader;
+    const struct vm_layout *layout = source->layout;
+    return (struct prototype_shape){
+        .address = prototype,
+        .first_line = read_u32(reader, member(prototype, layout->prototype.first_line)),
+        .line_count = read_u32(reader, member(prototype, layout->prototype.line_count)),
+        .bytecode_count = read_u32(reader, member(prototype, layout->prototype.bytecode_count)),
+        .parameter_count = read_u8(reader, member(prototype, layout->prototype.parameter_count)),
+        .upvalue_count = read_u8(reader, member(prototype, layout->prototype.upvalue_count)),
+        .frame_size = read_u8(reader, member(prototype, layout->prototype.frame_size)),
+        .flags = read_u8(reader, member(prototype, layout->prototype.flags)) & PROTOTYPE_FLAGS};
+}
+
+static vm_address read_field_ref(const struct source *source, int32_t offset)
+{
+    return read_ref(source->reader, source->layout, member(source->prototype, offset));
+}
+
+static uint32_t read_field(const struct source *source, int32_t offset)
+{
+    return read_u32(source->reader, member(source->prototype, offset));
+}
+
+/* Writes one entry of PART_OBJECTS, and returns its size. */
+static uint32_t encode_object(const struct source *source, uint32_t operand,
+                              uint8_t entry[static 1 + PROTOTYPE_MAX_CONSTANT_TEXT])
+{
+    struct reader *reader = source->reader;
+    const struct vm_layout *layout = source->layout;
+    vm_address reference = source->parts[PART_NUMBERS] - (operand + UINT64_C(1)) * (layout->gc64 ? 8 : 4);
+    vm_address object = read_ref(reader, layout, reference);
+    uint8_t type = read_u8(reader, member(object, layout->object.type));
+    if (type == OBJECT_PROTOTYPE) {
+        struct prototype_shape shape = read_shape(source, object);
+        entry[0] = OBJECT_CHILD;
+        memcpy(entry + 1, &shape, sizeof shape);
+        return 1 + sizeof shape;
+    }
+    if (type == OBJECT_STRING) {
+        uint32_t length = read_u32(reader, member(object, layout->string.length));
+        entry[0] = length < PROTOTYPE_MAX_CONSTANT_TEXT ? (uint8_t)length : PROTOTYPE_MAX_CONSTANT_TEXT;
+        if (reader_copy(reader, member(object, layout->string.size), entry + 1, entry[0]))
+            return 1U + entry[0];
+    }
+    entry[0] = OBJECT_OTHER;
+    return 1;
+}
+
+/* Returns the size of PART_OBJECTS, or more than `room` if it does not fit. With no `out`, it only measures.
+ */
+static uint32_t encode_objects(const struct source *source, uint8_t *out, uint32_t room)
+{
+    uint32_t size = 0;
+    for (uint32_t operand = 0; operand < source->object_count && size <= room; operand++) {
+        uint8_t entry[1 + PROTOTYPE_MAX_CONSTANT_TEXT];
+        uint32_t entry_size = encode_object(source, operand, entry);
+        if (out && size + entry_size <= room)
+            memcpy(out + size, entry, entry_size);
+        size += entry_size;
+    }
+    return size;
+}
+
+/* Fills in all but the chunk name. Returns false if that takes more than `room`. */
+static bool locate_parts(struct source *source, struct record_prototype *record, uint32_t room)
+{
+    const struct vm_layout *layout = source->layout;
+    vm_address *parts = source->parts;
+    parts[PART_BYTECODE] = member(source->prototype, layout->prototype.size);
+    parts[PART_NUMBERS] = read_field_ref(source, layout->prototype.constants);
+    parts[PART_LINES] = read_field_ref(source, layout->prototype.line_info);
+    parts[PART_UPVALUE_NAMES] = read_field_ref(source, layout->prototype.upvalue_info);
+    parts[PART_VARIABLES] = read_field_ref(source, layout->prototype.variable_info);
+    source->object_count = read_field(source, layout->prototype.object_count);
+
+    uint64_t sizes[PART_OBJECTS] = {[PART_BYTECODE] = record->shape.bytecode_count * UINT64_C(4),
+                                    [PART_NUMBERS] =
+                                        read_field(source, layout->prototype.number_count) * UINT64_C(8)};
+    if (parts[PART_LINES]) {
+        vm_address end = source->prototype + read_field(source, layout->prototype.total_size);
+        sizes[PART_LINES] = parts[PART_UPVALUE_NAMES] - parts[PART_LINES];
+        sizes[PART_UPVALUE_NAMES] = parts[PART_VARIABLES] - parts[PART_UPVALUE_NAMES];
+        sizes[PART_VARIABLES] = end - parts[PART_VARIABLES];
+    }
+    for (int part = 0; part < PART_OBJECTS; part++) {
+        if (sizes[part] > room)
+            return false;
+        room -= record->part_sizes[part] = (uint32_t)sizes[part];
+    }
+    record->part_sizes[PART_OBJECTS] = encode_objects(source, NULL, room);
+    return record->part_sizes[PART_OBJECTS] <= room;
+}
+
+/* A chunk's prototypes are made in order, with only their constants between them. Each object starts with a
+ * reference to the one made before it. */
+static uint32_t count_twins(const struct source *source, const struct prototype_shape *shape)
+{
+    struct reader *reader = source->reader;
+    const struct vm_layout *layout = source->layout;
+    vm_address name = read_field_ref(source, layout->prototype.chunk_name);
+    uint32_t size = read_field(source, layout->prototype.total_size);
+    struct source sibling = *source;
+    uint32_t twins = 0;
+    for (int step = 0; step < MAX_SIBLINGS && !shape->line_count; step++) {
+        sibling.prototype = read_ref(reader, layout, sibling.prototype);
+        uint8_t type = read_u8(reader, member(sibling.prototype, layout->object.type));
+        if (type == OBJECT_TABLE || type == OBJECT_CDATA)
+            continue;
+        if (type != OBJECT_PROTOTYPE || read_field_ref(&sibling, layout->prototype.chunk_name) != name ||
+            read_field(&sibling, layout->prototype.first_line) != shape->first_line)
+            break;
+        twins += read_field(&sibling, layout->prototype.total_size) == size &&
+                 read_field(&sibling, layout->prototype.bytecode_count) == shape->bytecode_count;
+    }
+    return twins;
+}
+
+static uint32_t smaller(uint32_t a, uint32_t b)
+{
+    return a < b ? a : b;
+}
+
+static uint32_t record_size(const struct record_prototype *record)
+{
+    uint32_t size = sizeof *record;
+    for (int part = 0; part < PART_COUNT; part++)
+        size += record->part_sizes[part];
+    return size;
+}
+
+static bool copy_parts(const struct source *source, const struct record_prototype *record, uint8_t *out)
+{
+    for (int part = 0; part < PART_COUNT; part++) {
+        uint32_t size = record->part_sizes[part];
+        if (size &&
+            !(part == PART_OBJECTS ? encode_objects(source, out, size) == size
+                                   : reader_copy_pages(source->reader, source->parts[part], out, size)))
+            return false;
+        out += size;
+    }
+    return true;
+}
+
+enum definition_result send_prototype(struct sample_writer *writer, const struct vm_build *build,
+                                      vm_address prototype, vm_address closure, uint16_t slot, bool *is_short)
+{
+    const struct vm_layout *layout = build->layout;
+    struct source source = {.reader = &writer->walker->reader, .layout = layout, .prototype = prototype};
+    struct record_prototype record = {.shape = read_shape(&source, prototype),
+                                      .closure = closure,
+                                      .slot = slot,
+                                      .vm_build = build->session_index};
+    vm_address name = read_field_ref(&source, layout->prototype.chunk_name);
+    uint32_t room = smaller(ring_largest_payload(&writer->ring), LARGEST_RECORD);
+    if (read_u8(source.reader, member(prototype, layout->object.type)) != OBJECT_PROTOTYPE ||
+        read_u8(source.reader, member(name, layout->object.type)) != OBJECT_STRING || room <= sizeof record)
+        return DEFINITION_FAILED;
+    room -= (uint32_t)sizeof record;
+
+    /* The name's size does not depend on the prototype's, so that all of a chunk's functions agree on it. */
+    record.chunk_name_length = read_u32(source.reader, member(name, layout->string.length));
+    uint32_t name_room = smaller(room > 2 * LONG_PATH ? room / 2 : room, PROTOTYPE_MAX_CHUNK_NAME);
+    uint32_t name_size = smaller(record.chunk_name_length, name_room);
+    *is_short = !locate_parts(&source, &record, room - name_size);
+    if (*is_short)
+        memset(record.part_sizes, 0, sizeof record.part_sizes);
+    record.part_sizes[PART_CHUNK_NAME] = name_size;
+    source.parts[PART_CHUNK_NAME] = member(name, layout->string.size);
+
+    struct record_prototype *out = ring_reserve(&writer->ring, record_size(&record));
+    if (!out)
+        return DEFINITION_RING_FULL;
+    *out = record;
+    out->twin = count_twins(&source, &record.shape);
+    if (!copy_parts(&source, &record, out->parts))
+        return DEFINITION_FAILED;
+    ring_commit(&writer->ring, RECORD_PROTOTYPE, record_size(&record));
+    return DEFINITION_READY;
+}

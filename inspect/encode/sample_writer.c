@@ -1,0 +1,104 @@
+#include "inspect/encode/sample_writer.h"
+
+void sample_writer_init(struct sample_writer *writer, struct ring ring, struct walker *walker)
+{
+    writer->ring = ring;
+    writer->walker = walker;
+    sample_writer_forget(writer);
+}
+
+/* Writes only where it must, so that pages which were never needed stay untouched. */
+static void clear_slots(struct slot *slots, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++)
+        if (slots[i].address)
+            slots[i] = (struct slot){0};
+}
+
+void sample_writer_forget(struct sample_writer *writer)
+{
+    if (writer->round) {
+        clear_slots(writer->prototypes, PROTOTYPE_SLOTS);
+        clear_slots(writer->traces, TRACE_SLOTS);
+        writer->last_chunk = (struct checked_chunk){0};
+        writer->penalties = (struct penalty_watch){0};
+    }
+    writer->round = writer->module_count = 0;
+}
+
+void sample_writer_begin_round(struct sample_writer *writer)
+{
+    if (++writer->round == 0)
+        writer->round = 1;
+    /* Slots are given out afresh only between samples, and early enough that one sample does not run out. */
+    uint32_t generation =
+        atomic_load_explicit(&writer->walker->process->module_generation, memory_order_relaxed);
+    if (generation != writer->module_generation || writer->module_count > MODULE_SLOTS * 3 / 4)
+        writer->module_count = 0;
+    writer->module_generation = generation;
+}
+
+static enum definition_result encode(struct sample_writer *writer, const struct stack *stack, uint32_t index)
+{
+    const struct frame *frame = &stack->frames[index];
+    const struct vm_build *build = &writer->walker->process->builds[stack->frame_builds[index]];
+    struct sample_frame *out = &writer->frames[index];
+    *out = (struct sample_frame){.kind = frame->kind, .position = frame->position};
+    switch (frame->kind) {
+    case FRAME_NATIVE:
+    case FRAME_C_FUNCTION:
+        return define_module(writer, frame->address, out);
+    case FRAME_LUA: {
+        const struct vm_layout *layout = build->layout;
+        vm_address bytecode =
+            read_ref(&writer->walker->reader, layout, member(frame->address, layout->function.bytecode));
+        return define_prototype(writer, build, member(bytecode, -layout->prototype.size), frame->address,
+                                out);
+    }
+    case FRAME_TRACE:
+    case FRAME_TRACE_EXIT:
+        return define_trace(writer, build, stack->global, frame->address, out);
+    default:
+        return DEFINITION_READY;
+    }
+}
+
+/* Keeps both ends of a stack that a small ring could never hold. */
+static uint32_t fit_to_ring(struct sample_writer *writer, uint32_t count)
+{
+    uint32_t room = (ring_largest_payload(&writer->ring) - (uint32_t)sizeof(struct record_sample)) /
+                    (uint32_t)sizeof(struct sample_frame);
+    if (count <= room)
+        return count;
+    uint32_t roots = room / 4;
+    writer->frames[room - roots - 1] =
+        (struct sample_frame){.kind = FRAME_MARKER, .position = MARKER_TRUNCATED};
+    memmove(writer->frames + room - roots, writer->frames + count - roots, roots * sizeof *writer->frames);
+    return room;
+}
+
+bool sample_writer_write(struct sample_writer *writer, const struct stack *stack,
+                         const struct sample_facts *facts)
+{
+    sample_writer_begin_round(writer);
+    watch_penalties(writer, stack, facts->time);
+    for (uint32_t i = 0; i < stack->count; i++) {
+        enum definition_result result = encode(writer, stack, i);
+        if (result == DEFINITION_RING_FULL)
+            return false;
+        if (result == DEFINITION_FAILED)
+            writer->frames[i] = (struct sample_frame){.kind = FRAME_UNKNOWN, .position = UNKNOWN_DEFINITION};
+    }
+    uint32_t frames_size = fit_to_ring(writer, stack->count) * (uint32_t)sizeof *writer->frames;
+    struct record_sample *record = ring_reserve(&writer->ring, (uint32_t)sizeof *record + frames_size);
+    if (!record)
+        return false;
+    *record = (struct record_sample){.facts = *facts,
+                                     .vm = stack->global,
+                                     .vm_build = stack->build ? stack->build->session_index : 0,
+                                     .state = (uint8_t)stack->state,
+                                     .gc_phase = (uint8_t)stack->gc_phase};
+    memcpy(record->frames, writer->frames, frames_size);
+    ring_commit(&writer->ring, RECORD_SAMPLE, (uint32_t)sizeof *record + frames_size);
+    return true;
+}

@@ -1,0 +1,127 @@
+#include "inspect/layout/layout_members.h"
+
+#include <string.h>
+
+#define MEMBER(name) #name, offsetof(struct vm_layout, name)
+
+const struct layout_member layout_members[] = {
+    {MEMBER(gc64), 0},
+    {MEMBER(has_jit), 0},
+    {MEMBER(has_ffi), 0},
+    {MEMBER(object.type), VM_FEATURE_LUA_STACKS},
+    {MEMBER(opcode.first_header), VM_FEATURE_LUA_STACKS},
+    {MEMBER(thread.size), VM_FEATURE_LUA_STACKS},
+    {MEMBER(thread.status), VM_FEATURE_LUA_STACKS},
+    {MEMBER(thread.global), VM_FEATURE_LUA_STACKS},
+    {MEMBER(thread.base), VM_FEATURE_LUA_STACKS},
+    {MEMBER(thread.top), VM_FEATURE_LUA_STACKS},
+    {MEMBER(thread.max_stack), VM_FEATURE_LUA_STACKS},
+    {MEMBER(thread.stack), VM_FEATURE_LUA_STACKS},
+    {MEMBER(thread.c_frame), VM_FEATURE_LUA_STACKS},
+    {MEMBER(thread.environment), VM_FEATURE_HEAP_NAMES},
+    {MEMBER(global.main_thread), VM_FEATURE_LUA_STACKS},
+    {MEMBER(global.vm_state), VM_FEATURE_LUA_STACKS},
+    {MEMBER(global.current_thread), VM_FEATURE_LUA_STACKS},
+    {MEMBER(global.hook_mask), VM_FEATURE_LUA_STACKS},
+    {MEMBER(global.dispatch), VM_FEATURE_LUA_STACKS},
+    {MEMBER(global.gc_state), VM_FEATURE_GC_PHASES},
+    {MEMBER(global.gc_root), VM_FEATURE_HEAP_NAMES},
+    {MEMBER(global.registry), VM_FEATURE_HEAP_NAMES},
+    {MEMBER(global.allocator), 0},
+    {MEMBER(global.jit_base), VM_FEATURE_TRACES},
+    {MEMBER(global.jit), VM_FEATURE_TRACES},
+    {MEMBER(function.builtin_id), VM_FEATURE_LUA_STACKS},
+    {MEMBER(function.upvalue_count), VM_FEATURE_LUA_STACKS},
+    {MEMBER(function.bytecode), VM_FEATURE_LUA_STACKS},
+    {MEMBER(function.c_function), VM_FEATURE_LUA_STACKS},
+    {MEMBER(function.c_upvalues), VM_FEATURE_LUA_STACKS},
+    {MEMBER(function.upvalues), VM_FEATURE_HEAP_NAMES},
+    {MEMBER(prototype.size), VM_FEATURE_LUA_STACKS},
+    {MEMBER(prototype.parameter_count), VM_FEATURE_LUA_STACKS},
+    {MEMBER(prototype.frame_size), VM_FEATURE_LUA_STACKS},
+    {MEMBER(prototype.bytecode_count), VM_FEATURE_LUA_STACKS},
+    {MEMBER(prototype.constants), VM_FEATURE_LUA_STACKS},
+    {MEMBER(prototype.upvalue_refs), VM_FEATURE_LUA_STACKS},
+    {MEMBER(prototype.object_count), VM_FEATURE_LUA_STACKS},
+    {MEMBER(prototype.number_count), VM_FEATURE_LUA_STACKS},
+    {MEMBER(prototype.total_size), VM_FEATURE_LUA_STACKS},
+    {MEMBER(prototype.upvalue_count), VM_FEATURE_LUA_STACKS},
+    {MEMBER(prototype.flags), VM_FEATURE_LUA_STACKS},
+    {MEMBER(prototype.chunk_name), VM_FEATURE_LUA_STACKS},
+    {MEMBER(prototype.first_line), VM_FEATURE_LUA_STACKS},
+    {MEMBER(prototype.line_count), VM_FEATURE_LUA_STACKS},
+    {MEMBER(prototype.line_info), VM_FEATURE_LUA_STACKS},
+    {MEMBER(prototype.upvalue_info), VM_FEATURE_LUA_STACKS},
+    {MEMBER(prototype.variable_info), VM_FEATURE_LUA_STACKS},
+    {MEMBER(string.size), VM_FEATURE_LUA_STACKS},
+    {MEMBER(string.hash), VM_FEATURE_LUA_STACKS},
+    {MEMBER(string.length), VM_FEATURE_LUA_STACKS},
+    {MEMBER(string.id), VM_FEATURE_HEAP_NAMES},
+    {MEMBER(table.metatable), VM_FEATURE_HEAP_NAMES},
+    {MEMBER(table.array), VM_FEATURE_HEAP_NAMES},
+    {MEMBER(table.nodes), VM_FEATURE_HEAP_NAMES},
+    {MEMBER(table.array_size), VM_FEATURE_HEAP_NAMES},
+    {MEMBER(table.hash_mask), VM_FEATURE_HEAP_NAMES},
+    {MEMBER(table.node_size), VM_FEATURE_HEAP_NAMES},
+    {MEMBER(table.node_key), VM_FEATURE_HEAP_NAMES},
+    {MEMBER(table.node_next), VM_FEATURE_HEAP_NAMES},
+    {MEMBER(upvalue.value), VM_FEATURE_HEAP_NAMES},
+    {MEMBER(c_frame.size), VM_FEATURE_LUA_STACKS},
+    {MEMBER(c_frame.thread), VM_FEATURE_LUA_STACKS},
+    {MEMBER(c_frame.previous), VM_FEATURE_LUA_STACKS},
+    {MEMBER(c_frame.pc), VM_FEATURE_LUA_STACKS},
+    {MEMBER(c_frame.result_count), VM_FEATURE_LUA_STACKS},
+    {MEMBER(jit.traces), VM_FEATURE_TRACES},
+    {MEMBER(jit.trace_capacity), VM_FEATURE_TRACES},
+    {MEMBER(jit.flags), VM_FEATURE_TRACES},
+    {MEMBER(jit.state), VM_FEATURE_TRACES},
+    {MEMBER(jit.parent), VM_FEATURE_TRACES},
+    {MEMBER(jit.exit), VM_FEATURE_TRACES},
+    {MEMBER(jit.pc), VM_FEATURE_TRACES},
+    {MEMBER(jit.current), VM_FEATURE_TRACES},
+    {MEMBER(jit.penalties), VM_FEATURE_PENALTIES},
+    {MEMBER(jit.profile_mode), VM_FEATURE_PRECISE},
+    {MEMBER(trace.number), VM_FEATURE_TRACES},
+    {MEMBER(trace.root), VM_FEATURE_TRACES},
+    {MEMBER(trace.link), VM_FEATURE_TRACES},
+    {MEMBER(trace.next_side), VM_FEATURE_TRACES},
+    {MEMBER(trace.stack_adjustment), VM_FEATURE_TRACES},
+    {MEMBER(trace.code), VM_FEATURE_TRACES},
+    {MEMBER(trace.code_size), VM_FEATURE_TRACES},
+    {MEMBER(trace.loop_offset), VM_FEATURE_TRACES},
+    {MEMBER(trace.start_prototype), VM_FEATURE_TRACES},
+    {MEMBER(trace.start_pc), VM_FEATURE_TRACES},
+    {MEMBER(trace.start_instruction), VM_FEATURE_TRACES},
+    {MEMBER(trace.link_type), VM_FEATURE_SNAPSHOTS},
+    {MEMBER(trace.ir), VM_FEATURE_SNAPSHOTS},
+    {MEMBER(trace.ir_end), VM_FEATURE_SNAPSHOTS},
+    {MEMBER(trace.ir_start), VM_FEATURE_SNAPSHOTS},
+    {MEMBER(trace.snapshots), VM_FEATURE_SNAPSHOTS},
+    {MEMBER(trace.snapshot_count), VM_FEATURE_SNAPSHOTS},
+    {MEMBER(trace.snapshot_map), VM_FEATURE_SNAPSHOTS},
+    {MEMBER(trace.snapshot_map_count), VM_FEATURE_SNAPSHOTS},
+    {MEMBER(snapshot.size), VM_FEATURE_SNAPSHOTS},
+    {MEMBER(snapshot.map_offset), VM_FEATURE_SNAPSHOTS},
+    {MEMBER(snapshot.ref), VM_FEATURE_SNAPSHOTS},
+    {MEMBER(snapshot.slot_count), VM_FEATURE_SNAPSHOTS},
+    {MEMBER(snapshot.entry_count), VM_FEATURE_SNAPSHOTS},
+    {MEMBER(snapshot.map_offset_size), VM_FEATURE_SNAPSHOTS},
+    {MEMBER(snapshot.code_offset), 0},
+    {0},
+};
+
+const struct layout_member *member_named(const char *name)
+{
+    for (const struct layout_member *member = layout_members; member->name; member++)
+        if (strcmp(member->name, name) == 0)
+            return member;
+    return NULL;
+}
+
+const struct layout_member *member_at(const struct vm_layout *layout, const int32_t *field)
+{
+    for (const struct layout_member *member = layout_members; member->name; member++)
+        if ((const char *)layout + member->offset == (const char *)field)
+            return member;
+    return NULL;
+}

@@ -1,0 +1,121 @@
+/* A VM of our own, made with the host's Lua API in a throwaway child, in which known values can be looked
+ * for. Memory is read directly: a wrong pointer ends the child, and the parent then doubts what was being
+ * checked. */
+#pragma once
+
+#include "inspect/layout/survey.h"
+
+typedef struct lua_State lua_State;
+typedef int lua_function(lua_State *thread);
+
+enum {
+    LUA_REGISTRY_INDEX = -10000,
+    LUA_GLOBALS_INDEX = -10002,
+    MAX_OBJECT_SIZE = 256,      /* how far into an object a field is looked for */
+    MAX_STATE_SIZE = 16 * 1024, /* the same for global_State and jit_State together */
+};
+
+struct lua_api {
+    lua_State *(*luaL_newstate)(void);
+    void (*luaL_openlibs)(lua_State *);
+    int (*luaL_loadbuffer)(lua_State *, const char *, size_t, const char *);
+    int (*lua_pcall)(lua_State *, int, int, int);
+    lua_function *(*lua_atpanic)(lua_State *, lua_function *);
+    void (*lua_pushcclosure)(lua_State *, lua_function *, int);
+    void (*lua_setfield)(lua_State *, int, const char *);
+    void (*lua_settop)(lua_State *, int);
+    const void *(*lua_topointer)(lua_State *, int);
+    const char *(*lua_tolstring)(lua_State *, int, size_t *);
+    double (*lua_tonumber)(lua_State *, int);
+};
+
+/* The VM's memory at one call of observe(), which scripts may call. */
+struct sighting {
+    vm_address thread;
+    uint8_t thread_copy[MAX_OBJECT_SIZE];
+    uint8_t state_copy[MAX_STATE_SIZE];
+    uint8_t c_frame_copy[MAX_OBJECT_SIZE];
+};
+
+enum {
+    MAX_SIGHTINGS = 4
+};
+
+struct scratch {
+    struct lua_api api;
+    struct survey *survey;
+    struct vm_layout *layout;
+    lua_State *main_thread;
+    vm_address global;
+    size_t sighting_count; /* since the latest scratch_run began */
+    struct sighting sightings[MAX_SIGHTINGS];
+};
+
+/* Returns false unless the module exports all of it. */
+bool lua_api_find(const struct lua_module *module, struct lua_api *out);
+
+/* A child has one scratch VM, which is never closed. Its JIT compiler starts out off. NULL on failure. */
+struct scratch *scratch_open(struct survey *survey, const struct lua_api *api);
+struct scratch *scratch_current(void);
+void scratch_define(struct scratch *scratch, const char *global_name, lua_function *function);
+
+/* These end the child if the Lua code fails: nothing can be learnt from a VM that does not run it. */
+void scratch_run(struct scratch *scratch, const char *chunk_name, const char *code);
+__attribute__((format(printf, 2, 3))) vm_address scratch_object(struct scratch *scratch, const char *format,
+                                                                ...);
+__attribute__((format(printf, 2, 3))) uint64_t scratch_number(struct scratch *scratch, const char *format,
+                                                              ...);
+
+static inline uint64_t peek(vm_address object, int32_t offset, int32_t width)
+{
+    uint64_t value = 0;
+    memcpy(&value, bytes_at(object) + offset, (size_t)width);
+    return value;
+}
+
+static inline vm_address peek_reference(const struct scratch *scratch, vm_address object, int32_t offset)
+{
+    return peek(object, offset, reference_size(scratch->layout));
+}
+
+/* The object in a TValue. */
+static inline vm_address peek_value(const struct scratch *scratch, vm_address object, int32_t offset)
+{
+    return peek_reference(scratch, object, offset) & ((UINT64_C(1) << 47) - 1);
+}
+
+struct observation {
+    vm_address object;
+    uint64_t value;
+};
+
+/* Keeps the offset in `field`, a member of the layout, if both objects have their values there. Else takes
+ * the only offset below `limit` where they do. If there is none, or several, it puts the member in doubt. */
+bool settle_within(struct scratch *scratch, int32_t *field, int32_t width, int32_t limit,
+                   struct observation first, struct observation second);
+
+static inline bool settle(struct scratch *scratch, int32_t *field, int32_t width, struct observation first,
+                          struct observation second)
+{
+    return settle_within(scratch, field, width, MAX_OBJECT_SIZE, first, second);
+}
+
+#define SEEN(object, value) ((struct observation){(vm_address)(object), (uint64_t)(value)})
+
+/* Puts the member in doubt unless `holds`, which it returns. */
+bool confirm(struct scratch *scratch, const int32_t *field, bool holds);
+
+/* The stages of calibration, in order. */
+void calibrate_threads(struct scratch *scratch);
+void calibrate_functions(struct scratch *scratch);
+void calibrate_heap(struct scratch *scratch);
+void calibrate_collector(struct scratch *scratch);
+void calibrate_builtins(struct scratch *scratch);
+void calibrate_builtin_code(struct scratch *scratch);
+void calibrate_traces(struct scratch *scratch);
+void calibrate_snapshots(struct scratch *scratch);
+void calibrate_penalties(struct scratch *scratch);
+void calibrate_profile_mode(struct scratch *scratch);
+
+/* For stages after calibrate_functions: of the Lua function in a global variable. */
+vm_address scratch_bytecode(struct scratch *scratch, const char *name);

@@ -1,0 +1,70 @@
+#include "inspect/unwind/corrections.h"
+
+#include "inspect/arch/jit_code.h"
+
+enum {
+    CALL = 0xe8,
+    CALL_THROUGH_MEMORY = 0x15ff,
+    LARGEST_FRAME = 16 * 1024,
+    FRAME_ALIGNMENT = 16
+};
+
+static bool follows_call_to(struct reader *reader, vm_address return_address, vm_address function)
+{
+    uint8_t code[6];
+    int32_t distance;
+    if (!reader_copy_guess(reader, return_address - sizeof code, code, sizeof code))
+        return false;
+    memcpy(&distance, code + 2, sizeof distance);
+    vm_address target = member(return_address, distance);
+    bool is_indirect = (code[1] << 8 | code[0]) == CALL_THROUGH_MEMORY;
+    uint64_t at_target;
+    if ((!is_indirect && code[1] != CALL) || !reader_copy_guess(reader, target, &at_target, sizeof at_target))
+        return false;
+    if (is_indirect)
+        return at_target == function;
+    /* A call to another module goes through a stub in the PLT. */
+    return target == function || stub_follow(reader, target).target == function;
+}
+
+void recover_frame_pointer(struct reader *reader, const struct unwind_rule *rule, vm_address pc,
+                           struct registers *registers)
+{
+    if (rule->cfa_base != REGISTER_RBP || rule->cfa_in_memory)
+        return;
+    vm_address first = (registers->value[REGISTER_SP] + FRAME_ALIGNMENT) & -(vm_address)FRAME_ALIGNMENT;
+    for (vm_address cfa = first; cfa - first < LARGEST_FRAME; cfa += FRAME_ALIGNMENT) {
+        vm_address return_address = read_u64(reader, cfa - 8);
+        if (return_address > READER_PAGE_SIZE &&
+            follows_call_to(reader, return_address, pc - rule->function_offset)) {
+            register_set(registers, REGISTER_RBP, member(cfa, -rule->cfa_offset));
+            return;
+        }
+    }
+}
+
+struct unwind_rule correct_ffi_call_rule(struct reader *reader, vm_address pc, bool at_call,
+                                         const struct unwind_rule *rule)
+{
+    enum {
+        END_BRANCH = 0xf3,
+        PUSH_RBP = 0x55,
+        PUSH_RBX = 0x53,
+        RETURN = 0xc3,
+        SET_FRAME_POINTER = 0xe58948
+    };
+
+    struct unwind_rule corrected = *rule;
+    uint32_t code = at_call ? 0 : read_u32(reader, pc) & 0xffffff;
+    uint8_t opcode = code & 0xff;
+    bool has_no_frame =
+        opcode == PUSH_RBP || opcode == RETURN || (opcode == END_BRANCH && !rule->function_offset);
+    if (has_no_frame || code == SET_FRAME_POINTER) {
+        corrected.cfa_base = REGISTER_SP;
+        corrected.cfa_offset = has_no_frame ? 8 : 16;
+        corrected.saved[SAVED_RBP] = (struct saved_register){.base = REGISTER_RBP};
+    }
+    if (has_no_frame || code == SET_FRAME_POINTER || opcode == PUSH_RBX)
+        corrected.saved[SAVED_RBX] = (struct saved_register){.base = REGISTER_RBX};
+    return corrected;
+}

@@ -1,0 +1,14 @@
+/* Leaves functions that keep their frame by rbp, where their unwind rule is not enough. */
+#pragma once
+
+#include "inspect/unwind/rule.h"
+
+/* Of a blocked thread the kernel tells only the PC and the stack pointer.
+ * Sets rbp if the stack holds the return address of a call that provably went to the function at `pc`. */
+void recover_frame_pointer(struct reader *reader, const struct unwind_rule *rule, vm_address pc,
+                           struct registers *registers);
+
+/* The unwind entry of LuaJIT's FFI call routine describes only its body. Returns the rule that holds at `pc`.
+ */
+struct unwind_rule correct_ffi_call_rule(struct reader *reader, vm_address pc, bool at_call,
+                                         const struct unwind_rule *rule);

@@ -1,0 +1,259 @@
+/* libunwind takes one step over symbols instead of values. What it computes from them is the rule.
+ *
+ * It is used only through its remote interface: the local one faults on JIT code, takes the loader's lock,
+ * and validates addresses by writing to a descriptor that the host may have reused. */
+#include "inspect/unwind/rule.h"
+
+#include "inspect/unwind/entry_points.h"
+
+static const uint8_t saved_numbers[UNWIND_SAVED_COUNT] = {
+    REGISTER_PC, REGISTER_RBX, REGISTER_RBP, REGISTER_R12, REGISTER_R13, REGISTER_R14, REGISTER_R15};
+
+/* A term is a symbol plus an offset, in a word that is no valid address. The first symbols are the
+ * registers; each further one is the value loaded from some term. */
+#define TERM_TAG (UINT64_C(0xa5a5) << 48)
+#define TERM_ZERO UINT64_C(0x80000000)
+enum {
+    MAX_LOADS = 48
+};
+
+struct query {
+    struct reader *reader;
+    vm_address pc;
+    struct loaded_module module;
+    vm_address function_start;
+    unsigned load_count;
+    uint64_t loads[MAX_LOADS];
+};
+
+static uint64_t term(unsigned symbol)
+{
+    return TERM_TAG | (uint64_t)symbol << 32 | TERM_ZERO;
+}
+
+static bool is_term(uint64_t word)
+{
+    return word >> 40 == TERM_TAG >> 40;
+}
+
+static unsigned symbol_of(uint64_t word)
+{
+    return word >> 32 & 0xff;
+}
+
+static int64_t offset_of(uint64_t word)
+{
+    return (int64_t)(word & UINT32_MAX) - (int64_t)TERM_ZERO;
+}
+
+static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
+                         void *argument)
+{
+    struct query *query = argument;
+    (void)space;
+    if (write)
+        return -UNW_EINVAL;
+    if (!is_term(address))
+        return reader_copy(query->reader, address, value, sizeof *value) ? 0 : -UNW_EINVAL;
+    if (query->load_count == MAX_LOADS)
+        return -UNW_EINVAL;
+    *value = term(REGISTER_COUNT + query->load_count);
+    query->loads[query->load_count++] = address;
+    return 0;
+}
+
+static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value, int write,
+                           void *argument)
+{
+    const struct query *query = argument;
+    (void)space;
+    if (write || number < 0 || number >= REGISTER_COUNT)
+        return -UNW_EINVAL;
+    *value = number == REGISTER_PC ? query->pc : term((unsigned)number);
+    return 0;
+}
+
+/* Never answers -UNW_ENOINFO: libunwind would then guess from the frame pointer. */
+static int find_procedure(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t *out, int need_unwind_info,
+                          void *argument)
+{
+    /* Version 1, with a 4-byte count and a sorted table of 4-byte offsets: all that linkers write. */
+    enum {
+        USUAL_ENCODINGS = 0x3b031b01,
+        COUNT_AT = 8,
+        TABLE_AT = 12
+    };
+    struct query *query = argument;
+    vm_address header = query->module.eh_frame_header;
+    if (read_u32(query->reader, header) != USUAL_ENCODINGS)
+        return -UNW_EINVAL;
+    unw_dyn_info_t table = {.start_ip = query->module.start,
+                            .end_ip = query->module.end,
+                            .format = UNW_INFO_FORMAT_REMOTE_TABLE,
+                            .u.rti = {.segbase = header,
+                                      .table_data = header + TABLE_AT,
+                                      .table_len = read_u32(query->reader, header + COUNT_AT)}};
+    if (unwind_entry_points.search_table(space, pc, &table, out, need_unwind_info, argument) < 0)
+        return -UNW_EINVAL;
+    query->function_start = out->start_ip;
+    return 0;
+}
+
+static void release_procedure(unw_addr_space_t space, unw_proc_info_t *info, void *argument)
+{
+    (void)space, (void)info, (void)argument;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): libunwind fixes the type */
+static int find_dynamic_list(unw_addr_space_t space, unw_word_t *list, void *argument)
+{
+    (void)space, (void)list, (void)argument;
+    return -UNW_ENOINFO;
+}
+
+struct unwind_entry_points unwind_entry_points;
+
+unw_accessors_t unwind_accessors = {.find_proc_info = find_procedure,
+                                    .put_unwind_info = release_procedure,
+                                    .get_dyn_info_list_addr = find_dynamic_list,
+                                    .access_mem = access_memory,
+                                    .access_reg = access_register};
+
+/* Replaces a loaded value by the term that it was loaded from. */
+static bool undo_load(const struct query *query, uint64_t *word)
+{
+    unsigned load = symbol_of(*word) - REGISTER_COUNT;
+    if (!is_term(*word) || load >= query->load_count || offset_of(*word) != 0)
+        return false;
+    *word = query->loads[load];
+    return true;
+}
+
+static struct saved_register describe_saved(const struct query *query, uint64_t cfa, uint64_t word)
+{
+    struct saved_register saved = {.in_memory = undo_load(query, &word)};
+    int64_t offset = offset_of(word);
+    saved.base = (uint8_t)symbol_of(word);
+    if (saved.in_memory && symbol_of(word) == symbol_of(cfa)) {
+        saved.base = SAVED_BY_CFA;
+        offset -= offset_of(cfa);
+    } else if (saved.base >= REGISTER_COUNT) {
+        saved.base = SAVED_UNDEFINED;
+    }
+    if (!is_term(word) || offset != (int16_t)offset)
+        saved.base = SAVED_UNDEFINED;
+    saved.offset = (int16_t)offset;
+    return saved;
+}
+
+static enum unwind_rule_kind step_symbolically(struct query *query, struct unwind_rule *out)
+{
+    const struct unwind_entry_points *library = &unwind_entry_points;
+    unw_cursor_t cursor;
+    unw_word_t cfa;
+    if (library->init_remote(&cursor, library->space, query) < 0)
+        return UNWIND_NO_INFO;
+    int stepped = library->step(&cursor);
+    out->function_offset = (uint32_t)(query->pc - query->function_start);
+    if (stepped == 0)
+        return UNWIND_OUTERMOST;
+    if (stepped < 0 || library->get_reg(&cursor, REGISTER_SP, &cfa) < 0)
+        return UNWIND_NO_INFO;
+
+    uint64_t source = cfa;
+    out->cfa_in_memory = undo_load(query, &source);
+    if (!is_term(source) || symbol_of(source) >= REGISTER_COUNT)
+        return UNWIND_NO_INFO;
+    out->cfa_base = (uint8_t)symbol_of(source);
+    out->cfa_offset = (int32_t)offset_of(source);
+    if (out->cfa_in_memory && source == term(REGISTER_SP) + offsetof(ucontext_t, uc_mcontext.gregs[REG_RSP]))
+        return UNWIND_TO_INTERRUPTED;
+
+    /* Only such a function has a rule for rax, in which it hands the exception over. */
+    unw_word_t rax = 0;
+    out->throws = library->get_reg(&cursor, REGISTER_RAX, &rax) == 0 && undo_load(query, &rax);
+    for (int i = 0; i < UNWIND_SAVED_COUNT; i++) {
+        unw_word_t word = 0;
+        library->get_reg(&cursor, saved_numbers[i], &word);
+        out->saved[i] = describe_saved(query, cfa, word);
+    }
+    return UNWIND_TO_CALLER;
+}
+
+/* The _init that every module has lacks an unwind entry, but all that follows its one call is known. */
+static void describe_init(struct reader *reader, vm_address pc, struct unwind_rule *out)
+{
+    static const uint8_t call_and_return[] = {0xff, 0xd0, 0x48, 0x83, 0xc4, 0x08, 0xc3};
+    uint8_t code[sizeof call_and_return];
+    if (!reader_copy(reader, pc - 1, code, sizeof code) || memcmp(code, call_and_return, sizeof code) != 0)
+        return;
+    *out = (struct unwind_rule){
+        .kind = UNWIND_TO_CALLER, .cfa_base = REGISTER_SP, .cfa_offset = 16, .function_offset = 1};
+    for (int i = 0; i < UNWIND_SAVED_COUNT; i++)
+        out->saved[i].base = saved_numbers[i];
+    out->saved[SAVED_PC] = (struct saved_register){SAVED_BY_CFA, true, -8};
+}
+
+bool unwind_rule_derive(const struct process_view *process, struct reader *reader, vm_address pc,
+                        struct unwind_rule *out)
+{
+    struct query query = {.reader = reader, .pc = pc};
+    *out = (struct unwind_rule){.kind = UNWIND_NO_MODULE};
+    if (!process->find_module(process, pc, &query.module))
+        return true;
+    out->kind = UNWIND_NO_INFO;
+    if (!unwind_entry_points.space || !query.module.eh_frame_header)
+        return true;
+    const struct unwind_guard *guard = unwind_entry_points.guard;
+    uint64_t token = 0;
+    if (guard && !guard->enter(&token))
+        return false;
+    out->kind = (uint8_t)step_symbolically(&query, out);
+    if (guard)
+        guard->leave(token);
+    if (out->kind == UNWIND_NO_INFO)
+        describe_init(reader, pc, out);
+    return true;
+}
+
+static bool leave_signal_frame(struct reader *reader, struct registers *registers)
+{
+    mcontext_t context;
+    if (!reader_copy(reader, registers->value[REGISTER_SP] + offsetof(ucontext_t, uc_mcontext.gregs),
+                     context.gregs, sizeof context.gregs))
+        return false;
+    registers_from_context(&context, registers);
+    return true;
+}
+
+bool unwind_rule_apply(const struct unwind_rule *rule, struct reader *reader, struct registers *registers)
+{
+    if (rule->kind == UNWIND_TO_INTERRUPTED)
+        return leave_signal_frame(reader, registers);
+    if (!register_known(registers, rule->cfa_base))
+        return false;
+    vm_address cfa = member(registers->value[rule->cfa_base], rule->cfa_offset);
+    if (rule->cfa_in_memory)
+        cfa = read_u64(reader, cfa);
+    if (cfa < registers->value[REGISTER_SP])
+        return false;
+
+    uint64_t values[UNWIND_SAVED_COUNT];
+    uint32_t known = 1U << REGISTER_SP;
+    for (int i = 0; i < UNWIND_SAVED_COUNT; i++) {
+        struct saved_register saved = rule->saved[i];
+        values[i] = 0;
+        if (saved.base != SAVED_BY_CFA && !register_known(registers, saved.base))
+            continue;
+        values[i] = member(saved.base == SAVED_BY_CFA ? cfa : registers->value[saved.base], saved.offset);
+        if (!saved.in_memory || reader_copy(reader, values[i], &values[i], sizeof values[i]))
+            known |= 1U << saved_numbers[i];
+    }
+    if (!(known >> REGISTER_PC & 1))
+        return false;
+    for (int i = 0; i < UNWIND_SAVED_COUNT; i++)
+        registers->value[saved_numbers[i]] = values[i];
+    registers->value[REGISTER_SP] = cfa;
+    registers->known = known;
+    return true;
+}

@@ -1,0 +1,54 @@
+/* How to get from the registers at one instruction to those of its caller. */
+#pragma once
+
+#include "inspect/arch/registers.h"
+#include "inspect/memory/reader.h"
+#include "inspect/memory/target.h"
+
+enum unwind_rule_kind {
+    UNWIND_NO_MODULE = 1,
+    UNWIND_NO_INFO,
+    UNWIND_TO_CALLER,
+    UNWIND_TO_INTERRUPTED, /* the frame of a signal */
+    UNWIND_OUTERMOST,
+};
+
+/* Besides an enum register_number, a saved value's base may be one of these. */
+enum {
+    SAVED_UNDEFINED = REGISTER_COUNT,
+    SAVED_BY_CFA
+};
+
+enum {
+    SAVED_PC,
+    SAVED_RBX,
+    SAVED_RBP,
+    SAVED_R12,
+    SAVED_R13,
+    SAVED_R14,
+    SAVED_R15,
+    UNWIND_SAVED_COUNT
+};
+
+struct saved_register {
+    uint8_t base;
+    bool in_memory; /* at base + offset; otherwise it is that sum */
+    int16_t offset;
+};
+
+struct unwind_rule {
+    uint8_t kind;
+    uint8_t cfa_base;
+    bool cfa_in_memory;
+    bool throws; /* the function ends by returning to where an exception is caught */
+    int32_t cfa_offset;
+    uint32_t function_offset; /* of the instruction, from the start of its unwind entry */
+    struct saved_register saved[UNWIND_SAVED_COUNT];
+};
+
+/* Asks libunwind, which takes microseconds. Returns false if it is held for a fork. Async-signal-safe. */
+bool unwind_rule_derive(const struct process_view *process, struct reader *reader, vm_address pc,
+                        struct unwind_rule *out);
+
+/* For UNWIND_TO_CALLER and UNWIND_TO_INTERRUPTED. On failure the registers are as they were. */
+bool unwind_rule_apply(const struct unwind_rule *rule, struct reader *reader, struct registers *registers);

@@ -1,0 +1,158 @@
+#include "inspect/walk/jit_frames.h"
+
+#include "inspect/arch/jit_code.h"
+#include "inspect/walk/activation.h"
+#include "inspect/walk/interpreter_frames.h"
+#include "inspect/walk/lua_stack.h"
+#include "inspect/walk/moved_stack.h"
+#include "inspect/walk/restored_frames.h"
+#include "inspect/walk/torn_frame.h"
+
+enum {
+    MAX_TRACES = 65536
+};
+
+static vm_address jit_member(const struct activation *activation, int32_t offset)
+{
+    return member(member(activation->global, activation->layout->global.jit), offset);
+}
+
+static vm_address trace_base(struct reader *reader, const struct activation *activation)
+{
+    return read_ref(reader, activation->layout,
+                    member(activation->global, activation->layout->global.jit_base));
+}
+
+bool is_running_trace(struct reader *reader, const struct activation *activation)
+{
+    return activation->layout->has_jit && trace_base(reader, activation);
+}
+
+static uint32_t trace_capacity(struct reader *reader, const struct activation *activation)
+{
+    if (!(activation->layout->features & VM_FEATURE_TRACES))
+        return 0;
+    uint32_t capacity = read_u32(reader, jit_member(activation, activation->layout->jit.trace_capacity));
+    return capacity <= MAX_TRACES ? capacity : 0;
+}
+
+vm_address trace_numbered(struct reader *reader, const struct activation *activation, uint32_t number)
+{
+    const struct vm_layout *layout = activation->layout;
+    if (!number || number >= trace_capacity(reader, activation))
+        return 0;
+    vm_address traces = read_u64(reader, jit_member(activation, layout->jit.traces));
+    return read_ref(reader, layout, traces + (vm_address)number * (layout->gc64 ? 8 : 4));
+}
+
+static vm_address code_of(struct reader *reader, const struct vm_layout *layout, vm_address trace)
+{
+    return trace ? read_u64(reader, member(trace, layout->trace.code)) : 0;
+}
+
+static vm_address trace_if_holding(struct reader *reader, const struct activation *activation,
+                                   uint32_t number, vm_address pc)
+{
+    const struct vm_layout *layout = activation->layout;
+    vm_address trace = trace_numbered(reader, activation, number);
+    bool holds = trace && pc - code_of(reader, layout, trace) <
+                              read_u32(reader, member(trace, layout->trace.code_size));
+    return holds ? trace : 0;
+}
+
+static uint32_t declared_trace(struct reader *reader, const struct activation *activation)
+{
+    return read_u32(reader, member(activation->global, activation->layout->global.vm_state));
+}
+
+/* vmstate still names the previous trace in the first instructions of the next, so it is only a hint. */
+static vm_address trace_holding(struct walk *walk, const struct activation *activation, vm_address pc)
+{
+    uint16_t *recent = &walk->walker->recent_traces[pc / 32 % WALKER_RECENT_TRACES];
+    vm_address trace =
+        trace_if_holding(walk->reader, activation, declared_trace(walk->reader, activation), pc);
+    if (!trace)
+        trace = trace_if_holding(walk->reader, activation, *recent, pc);
+    for (uint32_t number = trace ? 0 : trace_capacity(walk->reader, activation); number-- && !trace;) {
+        trace = trace_if_holding(walk->reader, activation, number, pc);
+        *recent = (uint16_t)number;
+    }
+    return trace;
+}
+
+static void add_frames(struct walk *walk, const struct activation *activation, struct frame top,
+                       vm_address base)
+{
+    if (!top.address)
+        top = (struct frame){.kind = FRAME_UNKNOWN, .position = UNKNOWN_TRACE};
+    walk_add_lua(walk, activation, top);
+    struct walk_mark mark = walk_mark(walk);
+    struct lua_position position = lua_frame_at(walk->reader, activation->layout, base);
+    mend_torn_frame(walk, activation, &position);
+    vm_address below = lua_stack_walk_callers(walk, activation, position);
+    vm_address moved = base_in_moved_stack(walk, activation, base, below);
+    if (moved) {
+        walk_go_back(walk, mark);
+        below =
+            lua_stack_walk_callers(walk, activation, lua_frame_at(walk->reader, activation->layout, moved));
+    }
+    activation_close(walk, activation, below);
+}
+
+bool add_trace_frames(struct walk *walk, const struct activation *activation, vm_address pc)
+{
+    const struct vm_layout *layout = activation->layout;
+    vm_address trace = trace_holding(walk, activation, pc);
+    if (!trace)
+        return false;
+    vm_address target = walk->at_call ? 0 : trace_tail_target(walk->reader, pc);
+    if (target) {
+        /* jit_base is that of the linked trace already. */
+        uint32_t link = read_u16(walk->reader, member(trace, layout->trace.link));
+        vm_address linked = trace_numbered(walk->reader, activation, link);
+        if (code_of(walk->reader, layout, linked) == target) {
+            trace = linked;
+            pc = target;
+        }
+    }
+    struct frame top = {trace, (uint32_t)(pc - code_of(walk->reader, layout, trace)), FRAME_TRACE};
+    add_frames(walk, activation, top, trace_base(walk->reader, activation));
+    return true;
+}
+
+vm_address find_call_from_trace(struct walk *walk, const struct activation *activation)
+{
+    vm_address trace = trace_numbered(walk->reader, activation, declared_trace(walk->reader, activation));
+    if (!trace)
+        return 0;
+    uint16_t spilled = read_u16(walk->reader, member(trace, activation->layout->trace.stack_adjustment));
+    return read_u64(walk->reader, activation->c_frame - TRACE_GAP - spilled - 8) - 1;
+}
+
+void add_exit_frames(struct walk *walk, const struct activation *activation, uint32_t trace, uint32_t exit)
+{
+    struct frame top = {trace_numbered(walk->reader, activation, trace), exit, FRAME_TRACE_EXIT};
+    add_frames(walk, activation, top, trace_base(walk->reader, activation));
+}
+
+void add_restoring_frames(struct walk *walk, const struct activation *activation, vm_address saved_registers)
+{
+    static const struct interpreter_rule restored = {.kind = RULE_FRAMES,
+                                                     .base = SOURCE_THREAD,
+                                                     .function = SOURCE_FRAME,
+                                                     .link = SOURCE_FRAME,
+                                                     .pc = SOURCE_SAVED_PC,
+                                                     .pc_form = PC_AT};
+    const struct vm_layout *layout = activation->layout;
+    if (walk->classified || declared_state(walk->reader, activation) != VM_STATE_EXIT) {
+        add_interpreter_frames(walk, activation, &restored);
+        return;
+    }
+    uint32_t number = read_u32(walk->reader, jit_member(activation, layout->jit.parent));
+    uint32_t exit = read_u32(walk->reader, jit_member(activation, layout->jit.exit));
+    struct frame top = {trace_numbered(walk->reader, activation, number), exit, FRAME_TRACE_EXIT};
+    vm_address base = trace_base(walk->reader, activation);
+    if (!base)
+        base = base_before_restoring(walk, activation, top.address, exit, saved_registers);
+    add_frames(walk, activation, top, base);
+}

@@ -1,0 +1,38 @@
+/* One walked stack, before its addresses become slots. */
+#pragma once
+
+#include "contract/frame.h"
+#include "contract/vm_state.h"
+#include "inspect/memory/target.h"
+
+/* The address is the instruction's for FRAME_NATIVE, the entry's for FRAME_C_FUNCTION, the closure's for
+ * FRAME_LUA and FRAME_BUILTIN, and the GCtrace's for FRAME_TRACE and FRAME_TRACE_EXIT. */
+struct frame {
+    vm_address address;
+    uint32_t position;
+    uint8_t kind;
+};
+
+enum {
+    STACK_MAX_THREADS = 8
+};
+
+struct stack {
+    /* The innermost VM at work, or NULL and 0 in the state "host". */
+    const struct vm_build *build;
+    vm_address global;
+    vm_address thread; /* the lua_State that is running */
+    /* That one and then those that resumed it, as far as they fit and the mode walks. */
+    vm_address threads[STACK_MAX_THREADS];
+    uint32_t thread_count;
+    enum vm_state state;
+    enum gc_phase gc_phase;
+    /* The innermost instruction is the interpreter's or a trace's own, so none of the VM's C code is half
+     * done. */
+    bool in_vm_code;
+    uint32_t count;
+    uint32_t dropped;                      /* frames left out at MARKER_TRUNCATED */
+    struct frame frames[STACK_MAX_FRAMES]; /* innermost first */
+    /* For each frame of Lua, a builtin or a trace, its entry in process_view.builds. */
+    uint8_t frame_builds[STACK_MAX_FRAMES];
+};

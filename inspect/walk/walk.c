@@ -1,0 +1,142 @@
+#include "inspect/walk/walk.h"
+
+enum {
+    FIRST_ROOT_FRAME = STACK_MAX_FRAMES - STACK_KEPT_ROOT_FRAMES
+};
+
+/* Once the stack is full, its last frames form a ring that keeps the outermost ones. */
+static void push(struct stack *stack, struct frame frame, uint8_t build)
+{
+    uint32_t index = stack->count;
+    if (index < STACK_MAX_FRAMES)
+        stack->count++;
+    else
+        index = FIRST_ROOT_FRAME + stack->dropped++ % STACK_KEPT_ROOT_FRAMES;
+    stack->frames[index] = frame;
+    stack->frame_builds[index] = build;
+}
+
+static void reverse(struct stack *stack, uint32_t first, uint32_t end)
+{
+    for (; first + 1 < end; first++, end--) {
+        struct frame frame = stack->frames[first];
+        uint8_t build = stack->frame_builds[first];
+        stack->frames[first] = stack->frames[end - 1];
+        stack->frame_builds[first] = stack->frame_builds[end - 1];
+        stack->frames[end - 1] = frame;
+        stack->frame_builds[end - 1] = build;
+    }
+}
+
+void walk_end(struct walk *walk)
+{
+    struct stack *stack = walk->stack;
+    if (!stack->dropped)
+        return;
+    uint32_t oldest = FIRST_ROOT_FRAME + stack->dropped % STACK_KEPT_ROOT_FRAMES;
+    reverse(stack, FIRST_ROOT_FRAME, oldest);
+    reverse(stack, oldest, STACK_MAX_FRAMES);
+    reverse(stack, FIRST_ROOT_FRAME, STACK_MAX_FRAMES);
+    stack->frames[FIRST_ROOT_FRAME] = (struct frame){.kind = FRAME_MARKER, .position = MARKER_TRUNCATED};
+    stack->dropped++;
+}
+
+void walk_add_native(struct walk *walk, struct frame frame)
+{
+    /* The leaf mode keeps a native leaf in case no Lua turns up. */
+    if (walk->mode == STACKS_MIXED || (walk->mode == STACKS_LEAF && !walk->native_count))
+        push(walk->stack, frame, 0);
+    walk->native_count++;
+}
+
+enum vm_state declared_state(struct reader *reader, const struct activation *activation)
+{
+    const struct vm_layout *layout = activation->layout;
+    uint32_t index = ~read_u32(reader, member(activation->global, layout->global.vm_state));
+    if (index >= VM_MAX_STATES)
+        return VM_STATE_TRACE;
+    return layout->states[index] < VM_STATE_COUNT ? layout->states[index] : VM_STATE_INTERPRETER;
+}
+
+static enum vm_state state_under(const struct walk *walk, const struct activation *activation,
+                                 struct frame top)
+{
+    if (top.kind == FRAME_TRACE_EXIT)
+        return VM_STATE_EXIT;
+    enum vm_state declared = declared_state(walk->reader, activation);
+    bool in_c_code = !walk->stack->in_vm_code;
+    if (in_c_code && declared >= VM_STATE_GC && declared <= VM_STATE_ASSEMBLE)
+        return declared;
+    switch (top.kind) {
+    case FRAME_TRACE:
+        return VM_STATE_TRACE;
+    case FRAME_BUILTIN:
+        return walk->outside_vm ? VM_STATE_C : VM_STATE_BUILTIN;
+    case FRAME_C_FUNCTION:
+        return VM_STATE_C;
+    case FRAME_LUA:
+        return VM_STATE_INTERPRETER;
+    default:
+        return declared;
+    }
+}
+
+enum gc_phase gc_phase_of(struct reader *reader, const struct vm_layout *layout, vm_address global)
+{
+    if (!(layout->features & VM_FEATURE_GC_PHASES))
+        return GC_PHASE_UNKNOWN;
+    unsigned phase = read_u8(reader, member(global, layout->global.gc_state)) + 1U;
+    return phase < GC_PHASE_COUNT ? phase : GC_PHASE_UNKNOWN;
+}
+
+static void classify(struct walk *walk, const struct activation *activation, struct frame top)
+{
+    struct stack *stack = walk->stack;
+    walk->classified = true;
+    stack->build = activation->build;
+    stack->global = activation->global;
+    stack->thread = activation->thread;
+    stack->state = state_under(walk, activation, top);
+    if (walk->mode == STACKS_LEAF)
+        stack->count = 0;
+
+    struct frame marker = {.kind = FRAME_MARKER, .position = MARKER_JIT_COMPILER};
+    if (stack->state == VM_STATE_GC) {
+        marker.position = MARKER_GC;
+        stack->gc_phase = gc_phase_of(walk->reader, activation->layout, activation->global);
+    } else if (stack->state == VM_STATE_EXIT) {
+        marker.position = MARKER_TRACE_EXIT;
+    }
+    if (stack->state >= VM_STATE_GC && stack->state <= VM_STATE_ASSEMBLE && walk->mode != STACKS_NONE)
+        push(stack, marker, 0);
+}
+
+void walk_add_lua(struct walk *walk, const struct activation *activation, struct frame frame)
+{
+    struct stack *stack = walk->stack;
+    if (walk->finished)
+        return;
+    if (!walk->classified)
+        classify(walk, activation, frame);
+    if (stack->thread_count < STACK_MAX_THREADS &&
+        (!stack->thread_count || stack->threads[stack->thread_count - 1] != activation->thread))
+        stack->threads[stack->thread_count++] = activation->thread;
+    if (walk->mode != STACKS_NONE)
+        push(stack, frame, (uint8_t)(activation->build - walk->walker->process->builds));
+    walk->finished = walk->mode == STACKS_LEAF || walk->mode == STACKS_NONE;
+}
+
+struct walk_mark walk_mark(const struct walk *walk)
+{
+    return (struct walk_mark){walk->stack->count, walk->stack->dropped, walk->stack->thread_count,
+                              walk->classified};
+}
+
+void walk_go_back(struct walk *walk, struct walk_mark mark)
+{
+    walk->stack->count = mark.count;
+    walk->stack->dropped = mark.dropped;
+    walk->stack->thread_count = mark.thread_count;
+    walk->classified = mark.classified;
+    walk->finished = false;
+}

@@ -1,0 +1,304 @@
+#include "inspect/walk/walker.h"
+
+#include "inspect/arch/jit_code.h"
+#include "inspect/unwind/corrections.h"
+#include "inspect/walk/activation.h"
+#include "inspect/walk/interpreter_frames.h"
+#include "inspect/walk/jit_frames.h"
+#include "inspect/walk/walk.h"
+
+/* Bounds the time of a walk. Each step below returns whether there is more to walk. */
+enum {
+    MAX_NATIVE_FRAMES = 100000
+};
+
+void walker_init(struct walker *walker, const struct process_view *process)
+{
+    walker->process = process;
+}
+
+static struct frame unknown(enum unknown_reason reason)
+{
+    return (struct frame){.kind = FRAME_UNKNOWN, .position = reason};
+}
+
+static const struct interpreter_rule *rule_for(const struct vm_build *build, vm_address pc)
+{
+    const struct interpreter_map *map = atomic_load_explicit(&build->map, memory_order_acquire);
+    vm_address offset = pc - atomic_load_explicit(&build->interpreter_start, memory_order_relaxed);
+    return map && offset < VM_MAX_INTERPRETER_SIZE ? &map->rules[map->rule_at[offset]] : NULL;
+}
+
+static void add_unknown_frames(struct walk *walk, const struct activation *activation,
+                               enum unknown_reason reason)
+{
+    walk_add_lua(walk, activation, unknown(reason));
+    activation_close(walk, activation, 0);
+}
+
+static bool leave(struct walk *walk, const struct activation *activation)
+{
+    activation_unwind(walk, activation->build, activation->c_frame);
+    return true;
+}
+
+/* Traces use the registers that the interpreter leaves alone, and save them in a place of their own. */
+static bool leave_trace(struct walk *walk, const struct activation *activation)
+{
+    walk->registers.known = 0;
+    return leave(walk, activation);
+}
+
+/* Goes on at the next activation, whose last call has left its return address just below it. */
+static bool skip_to(struct walk *walk, const struct activation *activation)
+{
+    walk->at_call = true;
+    walk->callee_entry = 0;
+    if (is_running_trace(walk->reader, activation)) {
+        if (!add_trace_frames(walk, activation, find_call_from_trace(walk, activation)))
+            add_exit_frames(walk, activation, 0, POSITION_UNKNOWN);
+        return leave_trace(walk, activation);
+    }
+    vm_address return_address = read_u64(walk->reader, activation->c_frame - 8);
+    const struct interpreter_rule *rule = rule_for(activation->build, return_address - 1);
+    walk->registers.known = 0;
+    register_set(&walk->registers, REGISTER_PC, return_address);
+    if (rule && (rule->kind == RULE_FRAMES || rule->kind == RULE_EMPTY))
+        add_interpreter_frames(walk, activation, rule);
+    else
+        add_unknown_frames(walk, activation, UNKNOWN_INTERPRETER_STATE);
+    return leave(walk, activation);
+}
+
+static bool skip_to_next_activation(struct walk *walk, enum unknown_reason reason)
+{
+    struct activation activation;
+    walk_add_native(walk, unknown(reason));
+    return activation_search(walk, &activation) && skip_to(walk, &activation);
+}
+
+/* No call returns to where an error lands. */
+static bool is_landing_pad(const struct vm_build *build, vm_address pc)
+{
+    const struct interpreter_rule *before = rule_for(build, pc - 1);
+    const struct interpreter_rule *at = rule_for(build, pc);
+    return before && at && before->kind == RULE_UNKNOWN && at->kind != RULE_UNKNOWN;
+}
+
+/* Earlier errors leave stale C frames behind. The runtime has the address of the real one among its
+ * variables. */
+static bool is_known_to_runtime(const struct walk *walk, vm_address c_frame)
+{
+    enum {
+        VARIABLES_SIZE = 4096
+    };
+    vm_address lowest = walk->innermost->value[REGISTER_SP];
+    for (vm_address word = walk_sp(walk); word > lowest && walk_sp(walk) - word < VARIABLES_SIZE; word -= 8)
+        if (read_u64(walk->reader, word - 8) == c_frame)
+            return true;
+    return false;
+}
+
+/* The C++ runtime gives itself the catcher's return address while the frames between are still on the stack.
+ * They are being dropped, so none is missing: the stack pointer only has to catch up. */
+static bool skip_to_catcher(struct walk *walk, const struct vm_build *build)
+{
+    struct activation activation;
+    vm_address first = (walk_sp(walk) + C_FRAME_ALIGNMENT) & -(vm_address)C_FRAME_ALIGNMENT;
+    for (vm_address c_frame = first; walk->at_call && c_frame - first < C_FRAME_SEARCH_DISTANCE;
+         c_frame += C_FRAME_ALIGNMENT) {
+        vm_address return_address = read_u64(walk->reader, c_frame - 8);
+        if ((return_address == walk->registers.value[REGISTER_PC] || is_landing_pad(build, return_address)) &&
+            is_known_to_runtime(walk, c_frame) && activation_open(walk, build, c_frame, &activation)) {
+            register_set(&walk->registers, REGISTER_SP, c_frame);
+            walk->callee_throws = false;
+            return true;
+        }
+    }
+    return skip_to_next_activation(walk, UNKNOWN_INTERPRETER_STATE);
+}
+
+/* The stub of an exit pushes the low byte of its number, then the high one. */
+static uint32_t exit_on_stack(const struct walk *walk, const struct interpreter_rule *rule, struct stub stub)
+{
+    vm_address words = member(walk_sp(walk), rule->stack_offset) - 8 * (vm_address)stub.push_count;
+    uint32_t low = stub.push_count == 2 ? stub.pushed[0] : read_u8(walk->reader, words + 8);
+    uint32_t high = stub.push_count ? stub.pushed[stub.push_count - 1] : read_u8(walk->reader, words);
+    return high << 8 | low;
+}
+
+static bool step_exit(struct walk *walk, const struct interpreter_rule *rule, struct stub stub)
+{
+    struct activation activation;
+    if (!activation_search(walk, &activation))
+        return skip_to_next_activation(walk, UNKNOWN_TRACE);
+    uint32_t trace = read_u32(walk->reader, member(activation.global, activation.layout->global.vm_state));
+    if (rule->exit == EXIT_ON_STACK)
+        add_exit_frames(walk, &activation, trace, exit_on_stack(walk, rule, stub));
+    else if (rule->exit == EXIT_IN_REGISTER)
+        add_exit_frames(walk, &activation,
+                        (int32_t)trace > 0 ? trace : (uint32_t)walk->registers.value[REGISTER_RCX],
+                        (uint16_t)walk->registers.value[REGISTER_RAX]);
+    else
+        add_restoring_frames(walk, &activation,
+                             member(walk_sp(walk), rule->stack_offset + 16 - REGISTER_PC * 8));
+    return leave_trace(walk, &activation);
+}
+
+static bool step_subroutine(struct walk *walk, const struct interpreter_rule *rule)
+{
+    vm_address slot = member(walk_sp(walk), rule->stack_offset);
+    register_set(&walk->registers, REGISTER_PC, read_u64(walk->reader, slot));
+    register_set(&walk->registers, REGISTER_SP, slot + 8);
+    walk->at_call = true;
+    return true;
+}
+
+/* For when the stack pointer does not tell where the C frame is. */
+static bool step_to_searched_activation(struct walk *walk, const struct interpreter_rule *rule)
+{
+    struct activation activation;
+    if (!activation_search(walk, &activation))
+        return skip_to_next_activation(walk, UNKNOWN_INTERPRETER_STATE);
+    if (rule && rule->kind == RULE_FRAMES)
+        add_interpreter_frames(walk, &activation, rule);
+    else
+        add_unknown_frames(walk, &activation, rule ? UNKNOWN_INTERPRETER_STATE : UNKNOWN_VM_NOT_ANALYSED);
+    return leave_trace(walk, &activation);
+}
+
+/* A stub stands for the instruction that it jumps to, less what it has yet to push. */
+static bool step_interpreter(struct walk *walk, const struct vm_build *build, struct stub stub)
+{
+    bool lands = walk->at_call && !stub.push_count && is_landing_pad(build, stub.target + 1);
+    stub.target += lands;
+    const struct interpreter_rule *rule = rule_for(build, stub.target);
+    struct activation activation;
+    walk->stack->in_vm_code |= !walk->native_count;
+    if (rule && rule->kind == RULE_SUBROUTINE)
+        return step_subroutine(walk, rule);
+    if (rule && rule->kind == RULE_EXIT)
+        return step_exit(walk, rule, stub);
+    if (!rule || rule->kind == RULE_UNKNOWN || rule->stack_offset == STACK_OFFSET_UNKNOWN)
+        return step_to_searched_activation(walk, rule);
+
+    /* While C enters or leaves, the C frame may not name a thread yet, and there is nothing to add. */
+    vm_address c_frame = member(walk_sp(walk), rule->stack_offset) - 8 * (vm_address)stub.push_count;
+    bool may_be_unset = (rule->kind == RULE_EMPTY && !walk->at_call) || rule->flags & RULE_CALLBACK;
+    walk->in_protected_call |= rule->kind == RULE_EMPTY && walk->at_call;
+    if (rule->kind == RULE_FRAMES || rule->base < REGISTER_COUNT || walk->at_call) {
+        bool opened = activation_open(walk, build, c_frame, &activation);
+        if (!may_be_unset && (!opened || (walk->at_call && walk->callee_throws && !lands)))
+            return skip_to_catcher(walk, build);
+        if (opened && activation_is_live(walk, &activation))
+            add_interpreter_frames(walk, &activation, rule);
+    }
+    activation_unwind(walk, build, c_frame);
+    return true;
+}
+
+static bool step_generated_code(struct walk *walk)
+{
+    /* The only return address that leads to a stub is where an error in a trace is to land. */
+    struct stub stub = stub_follow(walk->reader, walk->registers.value[REGISTER_PC]);
+    const struct vm_build *build = build_of_interpreter(walk->walker->process, stub.target);
+    if (build && (!walk->at_call || stub.push_count == sizeof stub.pushed))
+        return step_interpreter(walk, build, stub);
+
+    struct activation activation;
+    if (!activation_search(walk, &activation)) {
+        walk_add_native(walk, unknown(UNKNOWN_NO_UNWIND_INFO));
+        return false;
+    }
+    bool was_in_vm_code = walk->stack->in_vm_code;
+    walk->stack->in_vm_code |= !walk->native_count;
+    if (is_running_trace(walk->reader, &activation) && add_trace_frames(walk, &activation, walk_pc(walk)))
+        return leave_trace(walk, &activation);
+    walk->stack->in_vm_code = was_in_vm_code;
+    walk->outside_vm = true;
+    walk_add_native(walk, unknown(UNKNOWN_NO_UNWIND_INFO));
+    return skip_to(walk, &activation);
+}
+
+/* The routine through which the interpreter makes FFI calls follows its code. */
+static bool is_ffi_call(const struct walk *walk)
+{
+    const struct vm_build *build = build_of_interpreter(walk->walker->process, walk->callee_entry - 1);
+    return build && build->layout->has_ffi;
+}
+
+/* A fiber's first function is given a return address that no call made: the start of a function. */
+static bool is_start_of_fiber(struct walk *walk)
+{
+    struct walker *walker = walk->walker;
+    const struct unwind_rule *rule =
+        unwind_cache_find(&walker->unwind_cache, walker->process, walk->reader, walk_pc(walk) + 1);
+    return walk->at_call && rule && rule->kind >= UNWIND_TO_CALLER && rule->function_offset == 0;
+}
+
+static bool step(struct walk *walk)
+{
+    struct walker *walker = walk->walker;
+    vm_address pc = walk_pc(walk);
+    const struct vm_build *build = build_of_interpreter(walker->process, pc);
+    if (build)
+        return step_interpreter(walk, build, (struct stub){.target = pc});
+
+    const struct unwind_rule *rule =
+        unwind_cache_find(&walker->unwind_cache, walker->process, walk->reader, pc);
+    if (!rule)
+        return skip_to_next_activation(walk, UNKNOWN_UNWINDER_BUSY);
+    if (rule->kind == UNWIND_NO_MODULE)
+        return step_generated_code(walk);
+    if (rule->kind == UNWIND_NO_INFO) {
+        if (is_start_of_fiber(walk))
+            return false;
+        walk_add_native(walk, (struct frame){.address = pc, .kind = FRAME_NATIVE});
+        walk->outside_vm = true;
+        return skip_to_next_activation(walk, UNKNOWN_NO_UNWIND_INFO);
+    }
+    walk_add_native(walk, (struct frame){.address = pc, .kind = FRAME_NATIVE});
+    if (rule->kind == UNWIND_OUTERMOST)
+        return false;
+    walk->callee_entry = pc - rule->function_offset;
+    walk->callee_throws = rule->throws;
+    struct unwind_rule corrected;
+    if (is_ffi_call(walk)) {
+        walk->outside_vm |= walk->at_call && !walk->classified;
+        corrected = correct_ffi_call_rule(walk->reader, pc, walk->at_call, rule);
+        rule = &corrected;
+    }
+    if (!register_known(&walk->registers, rule->cfa_base))
+        recover_frame_pointer(walk->reader, rule, pc, &walk->registers);
+    if (!unwind_rule_apply(rule, walk->reader, &walk->registers))
+        return skip_to_next_activation(walk, UNKNOWN_UNREADABLE_STACK);
+    walk->at_call = rule->kind == UNWIND_TO_CALLER;
+    return true;
+}
+
+void walker_walk(struct walker *walker, const struct registers *registers, enum stack_mode mode,
+                 struct stack *out)
+{
+    memset(out, 0, offsetof(struct stack, frames));
+    out->state = VM_STATE_HOST;
+    struct walk walk = {.walker = walker,
+                        .reader = &walker->reader,
+                        .stack = out,
+                        .mode = mode,
+                        .registers = *registers,
+                        .innermost = registers};
+    reader_forget(walk.reader);
+    if (walk_sp(&walk) >= walker->stack_start && walk_sp(&walk) < walker->stack_end) {
+        walk.reader->direct_start = walk_sp(&walk);
+        walk.reader->direct_end = walker->stack_end;
+    }
+
+    uint32_t steps = 0;
+    while (step(&walk) && !walk.finished && walk.registers.value[REGISTER_PC]) {
+        if (++steps == MAX_NATIVE_FRAMES) {
+            walk_add_native(&walk, unknown(UNKNOWN_UNREADABLE_STACK));
+            break;
+        }
+    }
+    walk_end(&walk);
+}

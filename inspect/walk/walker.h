@@ -1,0 +1,37 @@
+/* Walks one thread's stack of native frames, Lua frames and traces. Async-signal-safe.
+ * It reads only through its reader and never writes to the host. */
+#pragma once
+
+#include "inspect/arch/registers.h"
+#include "inspect/memory/reader.h"
+#include "inspect/unwind/cache.h"
+#include "inspect/walk/stack.h"
+
+enum {
+    WALKER_RECENT_THREADS = 64,
+    WALKER_RECENT_TRACES = 512
+};
+
+/* One for each thread. Start from zeroed memory, best fresh pages: the caches are touched only as they fill.
+ */
+struct walker {
+    const struct process_view *process;
+    struct reader reader;
+    /* The thread's own stack, if it lies in this process and is known. Any other stack is read with care. */
+    vm_address stack_start, stack_end;
+    /* Hints, which are checked whenever they are used. */
+    vm_address recent_threads[WALKER_RECENT_THREADS];
+    uint16_t recent_traces[WALKER_RECENT_TRACES];
+    struct unwind_cache unwind_cache;
+};
+
+/* The caller then sets up walker->reader, and the stack's bounds if it knows them. */
+void walker_init(struct walker *walker, const struct process_view *process);
+
+/* Walks from the instruction that `registers` were about to run. At least the PC and SP must be known.
+ * A walk that cannot go on has a FRAME_UNKNOWN where frames are missing. */
+void walker_walk(struct walker *walker, const struct registers *registers, enum stack_mode mode,
+                 struct stack *out);
+
+/* What the collector of a VM is at, whether or not it is running. */
+enum gc_phase gc_phase_of(struct reader *reader, const struct vm_layout *layout, vm_address global);
