@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "symbolize/lua/lexer.h"
+#include "symbolize/lua/word_index.h"
 
 enum {
     MAX_DEPTH = 256, /* LuaJIT's parser gives up at 200 */
@@ -47,7 +48,7 @@ static void advance(struct parser *parser)
 
 static bool is_one_of(struct token token, const char *const *texts)
 {
-    while (*texts && !token_is(token, *texts))
+    while (*texts && !(token.size && **texts == *token.text && token_is(token, *texts)))
         texts++;
     return *texts;
 }
@@ -85,7 +86,15 @@ static bool open_scope(struct parser *parser, enum scope_kind kind)
     bool is_stored = kind == SCOPE_TABLE && starts_value(parser->previous);
     struct name table = is_stored ? current_target(parser->scope) : name_of(NULL);
     struct scope *scope = ++parser->scope;
-    *scope = (struct scope){.kind = kind, .function = NO_FUNCTION, .table = table, .item = 1};
+    /* Field by field: a scope takes 2 KB, and every bracket opens one. */
+    scope->kind = kind;
+    scope->function = NO_FUNCTION;
+    scope->table = table;
+    scope->item = 1;
+    scope->has_key = false;
+    scope->listed_count = scope->target_count = scope->target = 0;
+    for (int i = 0; i < MAX_TARGETS; i++)
+        *scope->listed[i].text = '\0';
     return true;
 }
 
@@ -258,5 +267,6 @@ void outline_init(struct outline *outline, const char *text, size_t size)
 
 void outline_deinit(struct outline *outline)
 {
+    word_index_free(outline->words);
     free(outline->functions.items);
 }

@@ -14,9 +14,11 @@ struct outline_function {
 };
 
 struct outline {
-    ARRAY(struct outline_function) functions;
+    ARRAY(struct outline_function) functions; /* in the order of the text */
     const char *text, *end;
     uint32_t line_count;
+    struct word_index *words; /* made when lines do not narrow a search down */
+    uint64_t comparisons;     /* of a function with a prototype, so far */
 };
 
 /* The text must outlive the outline. */
@@ -26,4 +28,4 @@ void outline_deinit(struct outline *outline);
 /* Whether the text holds a function with the prototype's lines, parameters, children, variables and fields,
  * as far as stripping has left them. If so, `name` is what the text calls it: empty if nothing, or if two
  * functions fit. */
-bool outline_find(const struct outline *outline, const struct prototype *prototype, struct name *name);
+bool outline_find(struct outline *outline, const struct prototype *prototype, struct name *name);

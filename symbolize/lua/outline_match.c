@@ -3,9 +3,11 @@
 
 #include "symbolize/lua/lexer.h"
 #include "symbolize/lua/outline.h"
+#include "symbolize/lua/word_index.h"
 
 enum {
     MAX_CHECKED_WORDS = 64,
+    FEW_CANDIDATES = 32, /* trying each of these costs less than an index of words */
     /* With fewer, a stripped function could pass for another in a source of another version. */
     LEAST_MARKS_IF_STRIPPED = 2
 };
@@ -136,7 +138,56 @@ static bool has_enough_marks(const struct prototype *prototype)
     return marks >= LEAST_MARKS_IF_STRIPPED;
 }
 
-bool outline_find(const struct outline *outline, const struct prototype *prototype, struct name *name)
+/* The functions that may be a prototype's: `count` from `first` on, or those that `uses` names. */
+struct candidates {
+    size_t first, count;
+    const struct word_use *uses;
+};
+
+static size_t count_before_line(const struct outline *outline, uint64_t line)
+{
+    size_t low = 0, high = outline->functions.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (outline->functions.items[middle].first_line < line)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void narrow_by_word(struct outline *outline, const char *word, struct candidates *candidates)
+{
+    if (!word || !*word || !strcmp(word, "self") || candidates->count <= FEW_CANDIDATES)
+        return;
+    if (!outline->words)
+        outline->words = word_index_create(outline);
+    struct candidates users = {0};
+    users.count = word_index_find(outline->words, word, &users.uses);
+    if (users.count < candidates->count)
+        *candidates = users;
+}
+
+/* Those on the prototype's first line. Stripped or minified code leaves many: then those that use its rarest
+ * word. */
+static struct candidates find_candidates(struct outline *outline, const struct prototype *prototype)
+{
+    struct candidates candidates = {.count = outline->functions.count};
+    if (!prototype_is_stripped(prototype)) {
+        candidates.first = count_before_line(outline, prototype->shape.first_line);
+        candidates.count =
+            count_before_line(outline, prototype->shape.first_line + UINT64_C(1)) - candidates.first;
+    }
+    for (uint32_t i = 0;
+         prototype->code && i < prototype->shape.bytecode_count && candidates.count > FEW_CANDIDATES; i++)
+        narrow_by_word(outline, word_of(prototype, prototype->code[i]), &candidates);
+    for (size_t i = 0; i < prototype->variable_count; i++)
+        narrow_by_word(outline, prototype->variables[i].name, &candidates);
+    return candidates;
+}
+
+bool outline_find(struct outline *outline, const struct prototype *prototype, struct name *name)
 {
     const struct prototype_shape *shape = &prototype->shape;
     bool is_stripped = prototype_is_stripped(prototype);
@@ -149,8 +200,11 @@ bool outline_find(const struct outline *outline, const struct prototype *prototy
     }
     uint32_t children = count_children(prototype);
     bool found = false;
-    for (size_t i = 0; i < outline->functions.count; i++) {
-        const struct outline_function *function = &outline->functions.items[i];
+    struct candidates candidates = find_candidates(outline, prototype);
+    for (size_t i = 0; i < candidates.count; i++) {
+        const struct outline_function *function =
+            &outline->functions.items[candidates.uses ? candidates.uses[i].function : candidates.first + i];
+        outline->comparisons++;
         if (!has_shape(function, shape) || !(is_stripped || has_lines(function, shape)) ||
             (prototype->code && function->child_count != children) || !holds_words(function, prototype) ||
             (is_stripped && (has_other_field(function, prototype) || !has_loops(function, prototype))))

@@ -30,7 +30,7 @@ void source_cache_deinit(struct source_cache *cache)
         forget(cache, &cache->texts[i]);
 }
 
-static const struct source_text *find(const struct source_cache *cache, uint64_t key)
+static struct source_text *find(struct source_cache *cache, uint64_t key)
 {
     for (size_t i = 0; i < SOURCE_CACHE_SIZE; i++) {
         if (cache->texts[i].text && cache->texts[i].key == key)
@@ -39,7 +39,7 @@ static const struct source_text *find(const struct source_cache *cache, uint64_t
     return NULL;
 }
 
-static const struct source_text *keep(struct source_cache *cache, uint64_t key, char *text, size_t size)
+static struct source_text *keep(struct source_cache *cache, uint64_t key, char *text, size_t size)
 {
     if (cache->total_size + size > MAX_TOTAL_SIZE)
         source_cache_deinit(cache);
@@ -51,7 +51,7 @@ static const struct source_text *keep(struct source_cache *cache, uint64_t key, 
     return source;
 }
 
-static const struct source_text *load_file(struct source_cache *cache, const char *path)
+static struct source_text *load_file(struct source_cache *cache, const char *path)
 {
     struct stat status;
     if (stat(path, &status) || !S_ISREG(status.st_mode) || !status.st_size || status.st_size > MAX_FILE_SIZE)
@@ -59,7 +59,7 @@ static const struct source_text *load_file(struct source_cache *cache, const cha
     uint64_t version[] = {status.st_dev, status.st_ino, (uint64_t)status.st_size,
                           (uint64_t)status.st_ctim.tv_sec, (uint64_t)status.st_ctim.tv_nsec};
     uint64_t key = XXH3_64bits(version, sizeof version);
-    const struct source_text *source = find(cache, key);
+    struct source_text *source = find(cache, key);
     int descriptor = source ? -1 : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (descriptor < 0)
         return source;
@@ -69,7 +69,7 @@ static const struct source_text *load_file(struct source_cache *cache, const cha
     return keep(cache, key, text, size > 0 ? (size_t)size : 0);
 }
 
-static void match_text(const struct source_text *source, const struct prototype *prototype,
+static void match_text(struct source_text *source, const struct prototype *prototype,
                        struct source_match *match)
 {
     match->matches = outline_find(&source->outline, prototype, &match->name);
@@ -81,7 +81,7 @@ static void match_file(struct source_cache *cache, pid_t pid, char *path, const 
                        struct source_match *match)
 {
     char *in_container = format_text("/proc/%d/root%s", (int)pid, path);
-    const struct source_text *source = load_file(cache, in_container);
+    struct source_text *source = load_file(cache, in_container);
     free(in_container);
     if (!source)
         source = load_file(cache, path);
@@ -141,7 +141,7 @@ struct source_match source_cache_match(struct source_cache *cache, pid_t pid, co
     } else if (chunk_name_is_source(prototype)) {
         size_t size = prototype->chunk_name_size;
         uint64_t key = XXH3_64bits(prototype->chunk_name, size);
-        const struct source_text *source = find(cache, key);
+        struct source_text *source = find(cache, key);
         match_text(source ? source : keep(cache, key, copy_bytes(prototype->chunk_name, size), size),
                    prototype, &match);
     }

@@ -176,6 +176,45 @@ static void a_stripped_function_is_found_in_its_source_only_if_no_other_fits(voi
     outline_deinit(&outline);
 }
 
+/* Each function has a field of its own. Returns the comparisons that it took to name them all. */
+static uint64_t name_many_functions(struct live_vm *vm, int count, const char *separator, bool strips)
+{
+    char *script = format_text("local parts = {'local M = {}'} for i = 1, %d do parts[#parts + 1] = "
+                               "('function M.f%%d(s) return s.shared + s.own%%d end'):format(i, i) end "
+                               "source = table.concat(parts, '%s') .. ' return M' "
+                               "return loadstring(string.dump(loadstring(source, '=many'), %s))()",
+                               count, separator, strips ? "true" : "false");
+    live_vm_run(vm, script);
+    free(script);
+    lua_getglobal(vm->lua, "source");
+    const char *source = lua_tostring(vm->lua, -1);
+    lua_pop(vm->lua, 1);
+    struct outline outline;
+    outline_init(&outline, source, strlen(source));
+    for (int i = 1; i <= count; i++) {
+        char *expected = format_text("M.f%d", i);
+        lua_getfield(vm->lua, -1, expected + strlen("M."));
+        struct prototype *prototype = live_vm_prototype(vm, live_vm_top_prototype(vm));
+        struct name name;
+        assert_true(outline_find(&outline, prototype, &name));
+        assert_string_equal(name.text, expected);
+        prototype_release(prototype);
+        lua_pop(vm->lua, 1);
+        free(expected);
+    }
+    uint64_t comparisons = outline.comparisons;
+    outline_deinit(&outline);
+    return comparisons;
+}
+
+static void naming_a_function_takes_one_comparison_however_many_its_file_has(void **state)
+{
+    const int count = 2000;
+    assert_int_equal(name_many_functions(*state, count, "\\n", false), count);
+    assert_int_equal(name_many_functions(*state, count, " ", false), count);
+    assert_int_equal(name_many_functions(*state, count, "\\n", true), count);
+}
+
 static void chunk_names_come_out_short_and_on_one_line(void **state)
 {
     static const char *const labels[][2] = {{"@lib/json.lua", "lib/json.lua"},
@@ -260,6 +299,7 @@ int main(void)
         LIVE_VM_TEST(a_stripped_parent_makes_no_name_up),
         LIVE_VM_TEST(a_changed_source_names_nothing),
         LIVE_VM_TEST(a_stripped_function_is_found_in_its_source_only_if_no_other_fits),
+        LIVE_VM_TEST(naming_a_function_takes_one_comparison_however_many_its_file_has),
         LIVE_VM_TEST(chunk_names_come_out_short_and_on_one_line),
         LIVE_VM_TEST(a_builtin_in_bytecode_has_its_library_name),
         LIVE_VM_TEST(the_heap_names_functions_by_where_they_are_kept),
