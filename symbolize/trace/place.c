@@ -2,14 +2,9 @@
 #include <stdlib.h>
 #include <uthash.h>
 
-#include "symbolize/trace/model.h"
-
-struct cached_place {
-    uint64_t key;
-    UT_hash_handle hh;
-    uint32_t count;
-    struct trace_frame frames[];
-};
+#include "symbolize/trace/machine/code.h"
+#include "symbolize/trace/replay/ir_points.h"
+#include "symbolize/trace/trace.h"
 
 static const struct trace_frame unknown_frame = {.kind = FRAME_UNKNOWN, .position = UNKNOWN_TRACE};
 
@@ -22,16 +17,6 @@ static void analyse(struct trace *trace)
     if (trace->record->snapshot_count && trace->record->instruction_count)
         ir_points_find(trace);
     code_analyse(trace);
-}
-
-static struct trace_frame frame_of(const struct function *function, uint32_t position)
-{
-    if (function->builtin_id)
-        return (struct trace_frame){.kind = FRAME_BUILTIN, .position = function->builtin_id};
-    if (!function->prototype)
-        return (struct trace_frame){.kind = FRAME_UNKNOWN, .position = UNKNOWN_DEFINITION};
-    return (struct trace_frame){FRAME_LUA, position < function->bytecode_count ? position : POSITION_UNKNOWN,
-                                function->prototype};
 }
 
 static struct cached_place *cache_place(struct trace *trace, struct point point, uint64_t key)
@@ -63,17 +48,6 @@ static struct trace_place place_of(struct trace *trace, struct point point)
     if (!place)
         place = cache_place(trace, point, key);
     return (struct trace_place){place->frames, place->count, point.may_be_deeper, false};
-}
-
-void places_free(struct trace *trace)
-{
-    struct cached_place *place = trace->places;
-    HASH_CLEAR(hh, trace->places);
-    while (place) {
-        struct cached_place *next = place->hh.next;
-        free(place);
-        place = next;
-    }
 }
 
 /* All that holds anywhere in the trace. */
@@ -129,13 +103,6 @@ struct trace_place trace_place_of_exit(struct trace *trace, uint32_t exit)
     analyse(trace);
     return place_of(trace, exit < trace->record->snapshot_count ? trace->snapshots[exit].resume
                                                                 : whole_trace(trace));
-}
-
-struct trace_frame trace_start(const struct trace *trace)
-{
-    const struct function *function = &trace->functions[0];
-    uint64_t position = (trace->record->start_pc - function->bytecode) / sizeof(uint32_t);
-    return frame_of(function, position < POSITION_UNKNOWN ? (uint32_t)position : POSITION_UNKNOWN);
 }
 
 const struct trace_instruction *trace_instructions(struct trace *trace, size_t *count)

@@ -2,7 +2,8 @@
 #include <capstone/capstone.h>
 #include <stdio.h>
 
-#include "symbolize/trace/model.h"
+#include "symbolize/trace/model/model.h"
+#include "symbolize/trace/trace.h"
 #include "tests/oracle/subject.h"
 
 static void print_frames(const struct trace *trace, uint32_t index, uint32_t position)

@@ -7,7 +7,7 @@
  * snapshot to snapshot. */
 #pragma once
 
-#include "symbolize/trace/model.h"
+#include "symbolize/trace/model/model.h"
 
 enum {
     REPLAY_SLOTS = 288,
@@ -59,6 +59,9 @@ struct replay {
 
 /* Sets the points of the IR before `end_snapshot`. */
 void replay_search(struct trace *trace, uint32_t end_snapshot);
+
+/* Sets the points of the loop's body from those before the LOOP at `loop`. */
+void loop_points_find(struct trace *trace, uint32_t loop);
 
 /* Makes the replay's state a successor of the one that it began with, which gets the IR in between. */
 void replay_offer(const struct replay *replay, unsigned extra_cost);

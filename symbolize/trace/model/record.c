@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "contract/record_types.h"
-#include "symbolize/trace/model.h"
+#include "symbolize/trace/model/model.h"
 
 static bool counts_are_sound(const struct record_trace *record, size_t size)
 {
@@ -101,6 +101,17 @@ struct trace *trace_parse(const struct vm_description *vm, const void *payload, 
     return NULL;
 }
 
+static void places_free(struct trace *trace)
+{
+    struct cached_place *place = trace->places;
+    HASH_CLEAR(hh, trace->places);
+    while (place) {
+        struct cached_place *next = place->hh.next;
+        free(place);
+        place = next;
+    }
+}
+
 void trace_free(struct trace *trace)
 {
     if (!trace)
@@ -127,6 +138,23 @@ const struct record_trace *trace_header(const struct trace *trace)
 const uint8_t *trace_code(const struct trace *trace)
 {
     return trace->code;
+}
+
+struct trace_frame frame_of(const struct function *function, uint32_t position)
+{
+    if (function->builtin_id)
+        return (struct trace_frame){.kind = FRAME_BUILTIN, .position = function->builtin_id};
+    if (!function->prototype)
+        return (struct trace_frame){.kind = FRAME_UNKNOWN, .position = UNKNOWN_DEFINITION};
+    return (struct trace_frame){FRAME_LUA, position < function->bytecode_count ? position : POSITION_UNKNOWN,
+                                function->prototype};
+}
+
+struct trace_frame trace_start(const struct trace *trace)
+{
+    const struct function *function = &trace->functions[0];
+    uint64_t position = (trace->record->start_pc - function->bytecode) / sizeof(uint32_t);
+    return frame_of(function, position < POSITION_UNKNOWN ? (uint32_t)position : POSITION_UNKNOWN);
 }
 
 uint16_t function_at_pc(const struct trace *trace, vm_address pc)

@@ -1,14 +1,16 @@
 /* The inside of a trace, shared by the steps of its analysis:
  *
- *   machine instruction --machine.h--> IR instruction --replay.h--> point in the bytecode
+ *   machine instruction --machine/--> IR instruction --replay/--> point in the bytecode
  *
  * A step that finds several answers equally good keeps only what they have in common, and one that finds none
  * leaves it to the snapshots on either side. */
 #pragma once
 
+#include <uthash.h>
+
 #include "base/allocate.h"
-#include "symbolize/trace/ir.h"
-#include "symbolize/trace/trace.h"
+#include "symbolize/trace/model/ir.h"
+#include "symbolize/trace/model/record.h"
 
 enum {
     NO_ACTIVATION = 0,
@@ -55,6 +57,13 @@ struct analysed_instruction {
     bool is_ffi_call;
 };
 
+struct cached_place {
+    uint64_t key;
+    UT_hash_handle hh;
+    uint32_t count;
+    struct trace_frame frames[];
+};
+
 struct trace {
     const struct vm_description *vm;
     struct record_trace *record; /* the copy that these four point into */
@@ -86,6 +95,8 @@ static inline uint16_t frame_overhead(const struct trace *trace)
 uint16_t function_at_pc(const struct trace *trace, vm_address pc);
 uint16_t function_of_constant(const struct trace *trace, uint32_t ref);
 
+struct trace_frame frame_of(const struct function *function, uint32_t position);
+
 /* Returns its number, the same for equal ones, or NO_ACTIVATION if it lies too deep. Sets the depth. */
 uint32_t activation_intern(struct trace *trace, struct activation activation);
 
@@ -108,14 +119,3 @@ uint32_t snapshot_before(const struct trace *trace, uint32_t ref);
 
 /* All that the snapshots alone say of the code that follows one of them. */
 struct point snapshot_span(const struct trace *trace, uint32_t index);
-
-/* Sets ir_points. */
-void ir_points_find(struct trace *trace);
-
-/* Sets those of the loop's body from those before the LOOP at `loop`. */
-void loop_points_find(struct trace *trace, uint32_t loop);
-
-/* Sets instructions and analysed. */
-void code_analyse(struct trace *trace);
-
-void places_free(struct trace *trace);

@@ -1,7 +1,7 @@
 /* A trace's machine code, reduced to what tells which IR instruction each part comes from. */
 #pragma once
 
-#include "symbolize/trace/model.h"
+#include "symbolize/trace/model/model.h"
 
 enum machine_kind {
     /* These turn up in the code for any IR instruction. */

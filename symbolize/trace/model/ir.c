@@ -1,4 +1,4 @@
-#include "symbolize/trace/ir.h"
+#include "symbolize/trace/model/ir.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,8 @@
 /* Gives each machine instruction its point in the bytecode, and each guard its exit. */
 #include <stdlib.h>
 
-#include "symbolize/trace/machine.h"
+#include "symbolize/trace/machine/code.h"
+#include "symbolize/trace/machine/machine.h"
 
 static bool has_guard(const struct trace *trace, uint32_t snapshot)
 {

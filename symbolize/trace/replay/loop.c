@@ -2,7 +2,7 @@
  * iteration later, less all that does not change. Doing that substitution again pairs the two. */
 #include <stdlib.h>
 
-#include "symbolize/trace/model.h"
+#include "symbolize/trace/replay/replay.h"
 
 enum {
     NOT_KNOWN = 0xffff,

@@ -1,7 +1,7 @@
 /* Stacks of inlined frames, as paths in a tree of activations. */
 #include <string.h>
 
-#include "symbolize/trace/model.h"
+#include "symbolize/trace/model/model.h"
 
 enum {
     MAX_ACTIVATIONS = 8192

@@ -3,7 +3,7 @@
  * The cut that breaks these rules least is found by dynamic programming. */
 #include <stdlib.h>
 
-#include "symbolize/trace/machine.h"
+#include "symbolize/trace/machine/machine.h"
 
 enum {
     MAX_CELLS = 1 << 22,

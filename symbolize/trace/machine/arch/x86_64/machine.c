@@ -1,6 +1,6 @@
 #include <capstone/capstone.h>
 
-#include "symbolize/trace/machine.h"
+#include "symbolize/trace/machine/machine.h"
 
 enum {
     FIRST_XMM_REGISTER = 16

@@ -1,4 +1,6 @@
 /* Gives each IR instruction its point in the bytecode. */
+#include "symbolize/trace/replay/ir_points.h"
+
 #include "symbolize/trace/replay/replay.h"
 
 /* 0 if there is none. */

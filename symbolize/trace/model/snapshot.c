@@ -7,7 +7,7 @@
  * follows its link. */
 #include <string.h>
 
-#include "symbolize/trace/model.h"
+#include "symbolize/trace/model/model.h"
 
 enum {
     LINK_KIND_MASK = 3,
