@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/sampler/instrument_state.h"
-#include "inspect/memory/reader.h"
+#include "inspect/luajit/value.h"
 
 /* The copy of LuaJIT that made `state`, or NULL if it is none that ljprof can read and call. */
 struct host_lua *host_lua_of_state(lua_State *state);
@@ -21,8 +21,7 @@ static inline void *vm_member(vm_address object, int32_t offset)
 
 static inline vm_address vm_reference(const struct vm_layout *layout, vm_address object, int32_t offset)
 {
-    return layout->gc64 ? *(const uint64_t *)vm_member(object, offset)
-                        : *(const uint32_t *)vm_member(object, offset);
+    return load_ref(layout, vm_member(object, offset));
 }
 
 static inline vm_address vm_global(const struct host_lua *lua, lua_State *state)

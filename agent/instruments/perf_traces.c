@@ -63,7 +63,7 @@ static void name_traces(const struct attachment *attachment, uint32_t first, uin
     vm_address traces = *(const vm_address *)vm_member(jit, layout->jit.traces);
     uint32_t capacity = member_u32(jit, layout->jit.trace_capacity);
     for (uint32_t number = first; number <= last && number < capacity; number++) {
-        vm_address trace = vm_reference(layout, traces, (int32_t)(number * (layout->gc64 ? 8 : 4)));
+        vm_address trace = vm_reference(layout, ref_element(layout, traces, number), 0);
         /* The one being recorded lies in the jit_State, and has no code yet. */
         if (trace && trace != member(jit, layout->jit.current))
             name_trace(layout, trace);

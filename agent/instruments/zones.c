@@ -5,11 +5,10 @@
 
 #include "agent/instruments/zone_push.h"
 #include "agent/sampler/own_zones.h"
-#include "inspect/memory/reader.h"
+#include "inspect/luajit/object.h"
 
 enum {
-    FIRST_SWEEP = 256,
-    STATUS_YIELDED = 1
+    FIRST_SWEEP = 256
 };
 
 void zone_table_init(struct zone_table *table, const struct vm_build *build, vm_address global)
@@ -17,7 +16,7 @@ void zone_table_init(struct zone_table *table, const struct vm_build *build, vm_
     const struct vm_layout *layout = build->layout;
     *table = (struct zone_table){
         .running_thread = (const void *)member(global, layout->global.current_thread),
-        .reference_mask = layout->gc64 ? UINT64_MAX : UINT32_MAX,
+        .reference_mask = reference_mask(layout),
         .mark_offset = layout->object.type + 1,
         .sweep_at = FIRST_SWEEP,
         .global = global,
@@ -52,13 +51,13 @@ void zone_table_deinit(struct zone_table *table)
 static bool may_go_on(const struct zone_table *table, struct reader *reader, vm_address thread)
 {
     const struct vm_layout *layout = table->build->layout;
-    if (read_u8(reader, member(thread, layout->object.type)) != OBJECT_THREAD ||
+    if (object_type_of(reader, layout, thread) != OBJECT_THREAD ||
         read_u8(reader, member(thread, table->mark_offset)) != ZONE_MARK)
         return false;
-    uint8_t status = read_u8(reader, member(thread, layout->thread.status));
-    vm_address global = read_ref(reader, layout, member(thread, layout->thread.global));
+    uint8_t status = thread_status_of(reader, layout, thread);
+    vm_address global = thread_global(reader, layout, thread);
     bool is_main = global == member(thread, layout->thread.size);
-    return is_main || status == STATUS_YIELDED ||
+    return is_main || status == THREAD_YIELDED ||
            (!status && read_u64(reader, member(thread, layout->thread.c_frame)));
 }
 

@@ -1,6 +1,7 @@
 #include "agent/sampler/safe_point_request.h"
 
 #include "agent/sampler/agent.h"
+#include "inspect/luajit/value.h"
 
 enum {
     /* In hookmask: a hook, a finalizer or an event handler is running, or the VM is being closed. */

@@ -55,17 +55,6 @@ static inline const char *vm_feature_name(unsigned bit)
     return names[bit];
 }
 
-/* An object's gct. */
-enum object_type {
-    OBJECT_STRING = 4,
-    OBJECT_THREAD = 6,
-    OBJECT_PROTOTYPE = 7,
-    OBJECT_FUNCTION = 8,
-    OBJECT_TRACE = 9,
-    OBJECT_CDATA = 10,
-    OBJECT_TABLE = 11,
-};
-
 /* The low bits of L->cframe. */
 enum {
     C_FRAME_FLAGS = 3

@@ -1,6 +1,7 @@
 #include "inspect/encode/aborts.h"
 
 #include "inspect/encode/sample_writer.h"
+#include "inspect/luajit/value.h"
 
 enum {
     /* An entry stays until 64 other places have aborted, which takes longer than this. */
@@ -12,13 +13,13 @@ enum {
 static uint32_t read_changes(struct reader *reader, const struct vm_layout *layout, vm_address cache,
                              uint64_t *known, struct penalty *out)
 {
-    uint32_t reference_size = layout->gc64 ? 8 : 4;
+    uint32_t pc_size = (uint32_t)reference_size(layout);
     uint32_t count = 0;
-    for (uint32_t i = 0; i < PENALTY_SLOTS; i++, cache += 2 * reference_size) {
+    for (uint32_t i = 0; i < PENALTY_SLOTS; i++, cache += 2 * pc_size) {
         vm_address pc = read_ref(reader, layout, cache);
         if (!pc)
             break;
-        uint64_t penalty_and_error = read_u32(reader, cache + reference_size);
+        uint64_t penalty_and_error = read_u32(reader, cache + pc_size);
         if (known[i] != (pc ^ penalty_and_error << 32))
             out[count++] = (struct penalty){.pc = pc, .error = (uint32_t)(penalty_and_error >> 16)};
         known[i] = pc ^ penalty_and_error << 32;

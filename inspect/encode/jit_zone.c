@@ -1,51 +1,20 @@
 #include "inspect/encode/jit_zone.h"
 
 #include "inspect/encode/zone_list.h"
+#include "inspect/luajit/table.h"
 
 enum {
-    VALUE_SIZE = 8,
-    MAX_NODES = 4096,
     LONGEST_PAUSE = 256
 };
-
-/* The object that the value at `address` refers to, or 0 if it has another type. */
-static vm_address read_object(struct reader *reader, const struct vm_layout *layout, vm_address address,
-                              uint64_t type)
-{
-    uint64_t value = read_u64(reader, address);
-    unsigned shift = layout->gc64 ? 47 : 32;
-    return ~value >> shift == type ? value & ((UINT64_C(1) << shift) - 1) : 0;
-}
-
-/* Strings hash by a secret seed, so every node has to be looked at. `name` has at most 8 bytes. */
-static vm_address find_node(struct reader *reader, const struct vm_layout *layout, vm_address table,
-                            const char *name, uint32_t size)
-{
-    uint32_t mask = read_u32(reader, member(table, layout->table.hash_mask));
-    vm_address node = read_ref(reader, layout, member(table, layout->table.nodes));
-    for (uint32_t i = 0; table && node && i <= mask && mask < MAX_NODES; i++) {
-        vm_address key = read_object(reader, layout, member(node, layout->table.node_key), OBJECT_STRING);
-        char text[8];
-        /* The key of a removed entry may be a freed string. */
-        if (key && read_object(reader, layout, node, OBJECT_TABLE) &&
-            read_u32(reader, member(key, layout->string.length)) == size &&
-            reader_copy(reader, member(key, layout->string.size), text, size) && !memcmp(text, name, size))
-            return node;
-        node = member(node, layout->table.node_size);
-    }
-    return 0;
-}
 
 static void find_module(struct jit_zone_search *search, struct reader *reader, const struct vm_layout *layout,
                         vm_address global)
 {
-    vm_address registry = read_object(reader, layout, member(global, layout->global.registry), OBJECT_TABLE);
-    vm_address node = find_node(reader, layout, registry, "_LOADED", sizeof "_LOADED" - 1);
     search->global = global;
-    search->loaded = node ? read_object(reader, layout, node, OBJECT_TABLE) : 0;
+    search->loaded = global_loaded_modules(reader, layout, global);
     search->nodes = read_ref(reader, layout, member(search->loaded, layout->table.nodes));
-    search->node = find_node(reader, layout, search->loaded, "jit.zone", sizeof "jit.zone" - 1);
-    search->key = read_u64(reader, member(search->node, layout->table.node_key));
+    search->node = table_find_node(reader, layout, search->loaded, "jit.zone", OBJECT_TABLE);
+    search->key = node_key(reader, layout, search->node);
 }
 
 static bool is_still_there(struct jit_zone_search *search, struct reader *reader,
@@ -53,7 +22,7 @@ static bool is_still_there(struct jit_zone_search *search, struct reader *reader
 {
     return search->global == global &&
            read_ref(reader, layout, member(search->loaded, layout->table.nodes)) == search->nodes &&
-           read_u64(reader, member(search->node, layout->table.node_key)) == search->key;
+           node_key(reader, layout, search->node) == search->key;
 }
 
 static vm_address module_table(struct jit_zone_search *search, struct reader *reader,
@@ -67,7 +36,7 @@ static vm_address module_table(struct jit_zone_search *search, struct reader *re
         find_module(search, reader, layout, global);
         search->pause = search->samples / 32;
     }
-    return search->node ? read_object(reader, layout, search->node, OBJECT_TABLE) : 0;
+    return search->node ? value_as(layout, node_value(reader, search->node), OBJECT_TABLE) : 0;
 }
 
 void jit_zone_list(struct jit_zone_search *search, const struct stack *stack, struct reader *reader,
@@ -78,15 +47,13 @@ void jit_zone_list(struct jit_zone_search *search, const struct stack *stack, st
     vm_address table = can_read ? module_table(search, reader, layout, stack->global) : 0;
     if (!table)
         return;
-    vm_address array = read_ref(reader, layout, member(table, layout->table.array));
-    uint32_t size = read_u32(reader, member(table, layout->table.array_size));
-    for (uint32_t i = 1; i < size && out->count < ZONE_MAX_DEPTH; i++) {
-        vm_address name = read_object(reader, layout, array + (vm_address)i * VALUE_SIZE, OBJECT_STRING);
+    struct table_parts parts = table_parts_of(reader, layout, table);
+    for (uint32_t i = 1; i < parts.array_size && out->count < ZONE_MAX_DEPTH; i++) {
+        vm_address name = value_as(layout, table_item(reader, &parts, i), OBJECT_STRING);
         if (!name)
             break;
-        uint32_t length = read_u32(reader, member(name, layout->string.length));
-        out->zones[out->count++] =
-            (struct listed_zone){.name = member(name, layout->string.size),
-                                 .name_size = length < ZONE_MAX_NAME ? length : ZONE_MAX_NAME};
+        uint32_t length = string_length(reader, layout, name);
+        out->zones[out->count++] = (struct listed_zone){
+            .name = string_text(layout, name), .name_size = length < ZONE_MAX_NAME ? length : ZONE_MAX_NAME};
     }
 }

@@ -1,6 +1,7 @@
 /* Tells whether a slot still holds the prototype at an address. This runs for each Lua frame of each sample.
  */
 #include "inspect/encode/prototype_record.h"
+#include "inspect/luajit/object.h"
 
 enum {
     MAX_HEADER_SIZE = 128,
@@ -53,8 +54,8 @@ static uint64_t mix_memory(struct reader *reader, uint64_t hash, vm_address addr
 /* A collected name's address is soon another's, and LuaJIT's own hash of it looks at a few bytes only. */
 static uint64_t hash_chunk_name(struct reader *reader, const struct vm_layout *layout, vm_address name)
 {
-    uint32_t length = read_u32(reader, member(name, layout->string.length));
-    vm_address text = member(name, layout->string.size);
+    uint32_t length = string_length(reader, layout, name);
+    vm_address text = string_text(layout, name);
     uint64_t hash = mix(name, (uint64_t)length << 32 | read_u32(reader, member(name, layout->string.hash)));
     if (length > CHECKED_NAME) {
         hash = mix_memory(reader, hash, text + length - CHECKED_NAME / 2, CHECKED_NAME / 2);
@@ -75,8 +76,7 @@ static uint32_t hash_content(struct sample_writer *writer, const struct vm_layou
     const uint8_t *header = header_size <= sizeof spare ? view(reader, prototype, header_size, spare) : NULL;
     if (!header)
         return 0;
-    const uint8_t *name_ref = header + layout->prototype.chunk_name;
-    vm_address name = layout->gc64 ? load_unsigned(name_ref, 8) : load_unsigned(name_ref, 4);
+    vm_address name = load_ref(layout, header + layout->prototype.chunk_name);
     struct checked_chunk *chunk = &writer->last_chunk;
     if (chunk->name != name || chunk->round != writer->round)
         *chunk = (struct checked_chunk){name, hash_chunk_name(reader, layout, name), writer->round};

@@ -1,5 +1,7 @@
 #include "inspect/encode/prototype_record.h"
 
+#include "inspect/luajit/object.h"
+
 enum {
     /* These bound the handler's time and what one definition takes of a ring. */
     LARGEST_RECORD = 256 * 1024,
@@ -14,21 +16,6 @@ struct source {
     vm_address parts[PART_COUNT];
     uint32_t object_count;
 };
-
-static struct prototype_shape read_shape(const struct source *source, vm_address prototype)
-{
-    struct reader *reader = source->reader;
-    const struct vm_layout *layout = source->layout;
-    return (struct prototype_shape){
-        .address = prototype,
-        .first_line = read_u32(reader, member(prototype, layout->prototype.first_line)),
-        .line_count = read_u32(reader, member(prototype, layout->prototype.line_count)),
-        .bytecode_count = read_u32(reader, member(prototype, layout->prototype.bytecode_count)),
-        .parameter_count = read_u8(reader, member(prototype, layout->prototype.parameter_count)),
-        .upvalue_count = read_u8(reader, member(prototype, layout->prototype.upvalue_count)),
-        .frame_size = read_u8(reader, member(prototype, layout->prototype.frame_size)),
-        .flags = read_u8(reader, member(prototype, layout->prototype.flags)) & PROTOTYPE_FLAGS};
-}
 
 static vm_address read_field_ref(const struct source *source, int32_t offset)
 {
@@ -46,19 +33,18 @@ static uint32_t encode_object(const struct source *source, uint32_t operand,
 {
     struct reader *reader = source->reader;
     const struct vm_layout *layout = source->layout;
-    vm_address reference = source->parts[PART_NUMBERS] - (operand + UINT64_C(1)) * (layout->gc64 ? 8 : 4);
-    vm_address object = read_ref(reader, layout, reference);
-    uint8_t type = read_u8(reader, member(object, layout->object.type));
+    vm_address object = prototype_object_constant(reader, layout, source->parts[PART_NUMBERS], operand);
+    enum object_type type = object_type_of(reader, layout, object);
     if (type == OBJECT_PROTOTYPE) {
-        struct prototype_shape shape = read_shape(source, object);
+        struct prototype_shape shape = prototype_read_shape(reader, layout, object);
         entry[0] = OBJECT_CHILD;
         memcpy(entry + 1, &shape, sizeof shape);
         return 1 + sizeof shape;
     }
     if (type == OBJECT_STRING) {
-        uint32_t length = read_u32(reader, member(object, layout->string.length));
+        uint32_t length = string_length(reader, layout, object);
         entry[0] = length < PROTOTYPE_MAX_CONSTANT_TEXT ? (uint8_t)length : PROTOTYPE_MAX_CONSTANT_TEXT;
-        if (reader_copy(reader, member(object, layout->string.size), entry + 1, entry[0]))
+        if (reader_copy(reader, string_text(layout, object), entry + 1, entry[0]))
             return 1U + entry[0];
     }
     entry[0] = OBJECT_OTHER;
@@ -122,7 +108,7 @@ static uint32_t count_twins(const struct source *source, const struct prototype_
     uint32_t twins = 0;
     for (int step = 0; step < MAX_SIBLINGS && !shape->line_count; step++) {
         sibling.prototype = read_ref(reader, layout, sibling.prototype);
-        uint8_t type = read_u8(reader, member(sibling.prototype, layout->object.type));
+        enum object_type type = object_type_of(reader, layout, sibling.prototype);
         if (type == OBJECT_TABLE || type == OBJECT_CDATA)
             continue;
         if (type != OBJECT_PROTOTYPE || read_field_ref(&sibling, layout->prototype.chunk_name) != name ||
@@ -165,19 +151,19 @@ enum definition_result send_prototype(struct sample_writer *writer, const struct
 {
     const struct vm_layout *layout = build->layout;
     struct source source = {.reader = &writer->walker->reader, .layout = layout, .prototype = prototype};
-    struct record_prototype record = {.shape = read_shape(&source, prototype),
+    struct record_prototype record = {.shape = prototype_read_shape(source.reader, layout, prototype),
                                       .closure = closure,
                                       .slot = slot,
                                       .vm_build = build->session_index};
     vm_address name = read_field_ref(&source, layout->prototype.chunk_name);
     uint32_t room = smaller(ring_largest_payload(&writer->ring), LARGEST_RECORD);
-    if (read_u8(source.reader, member(prototype, layout->object.type)) != OBJECT_PROTOTYPE ||
-        read_u8(source.reader, member(name, layout->object.type)) != OBJECT_STRING || room <= sizeof record)
+    if (object_type_of(source.reader, layout, prototype) != OBJECT_PROTOTYPE ||
+        object_type_of(source.reader, layout, name) != OBJECT_STRING || room <= sizeof record)
         return DEFINITION_FAILED;
     room -= (uint32_t)sizeof record;
 
     /* The name's size does not depend on the prototype's, so that all of a chunk's functions agree on it. */
-    record.chunk_name_length = read_u32(source.reader, member(name, layout->string.length));
+    record.chunk_name_length = string_length(source.reader, layout, name);
     uint32_t name_room = smaller(room > 2 * LONG_PATH ? room / 2 : room, PROTOTYPE_MAX_CHUNK_NAME);
     uint32_t name_size = smaller(record.chunk_name_length, name_room);
     *is_short = !locate_parts(&source, &record, room - name_size);

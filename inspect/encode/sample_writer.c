@@ -1,5 +1,7 @@
 #include "inspect/encode/sample_writer.h"
 
+#include "inspect/luajit/value.h"
+
 void sample_writer_init(struct sample_writer *writer, struct ring ring, struct walker *walker)
 {
     writer->ring = ring;

@@ -1,5 +1,6 @@
 /* Sends a trace to the recorder the first time that a sample needs it. */
 #include "inspect/encode/sample_writer.h"
+#include "inspect/luajit/object.h"
 #include "inspect/luajit/trace_source.h"
 #include "inspect/walk/jit_frames.h"
 
@@ -75,14 +76,13 @@ static void copy_upvalues(const struct trace_source *source, const struct trace_
                           struct trace_upvalue *out, uint32_t room)
 {
     const struct vm_layout *layout = source->layout;
-    int32_t ref_size = layout->gc64 ? 8 : 4;
     for (uint32_t function = 0; function < functions->count; function++) {
-        vm_address refs = member(functions->closures[function], layout->function.upvalues);
         uint32_t count = upvalue_count(source, functions, function);
         for (uint32_t index = 0; index < count && room; index++, room--) {
-            vm_address upvalue = read_ref(source->reader, layout, member(refs, (int32_t)index * ref_size));
-            vm_address value = read_ref(source->reader, layout, member(upvalue, layout->upvalue.value));
-            *out++ = (struct trace_upvalue){upvalue, read_u64(source->reader, value), function, index};
+            vm_address upvalue =
+                function_upvalue(source->reader, layout, functions->closures[function], index);
+            *out++ = (struct trace_upvalue){upvalue, upvalue_value(source->reader, layout, upvalue), function,
+                                            index};
         }
     }
 }

@@ -57,8 +57,7 @@ static void check_registry(struct scratch *scratch)
 {
     struct vm_layout *layout = scratch->layout;
     vm_address registry = (uintptr_t)scratch->api.lua_topointer(scratch->main_thread, LUA_REGISTRY_INDEX);
-    uint64_t tag = ~(uint64_t)OBJECT_TABLE << (layout->gc64 ? 47 : 32);
-    struct observation seen = SEEN(scratch->global, tag | registry);
+    struct observation seen = SEEN(scratch->global, value_of_object(layout, registry, OBJECT_TABLE));
     settle_within(scratch, &layout->global.registry, 8, layout->global.dispatch, seen, seen);
 }
 

@@ -3,7 +3,6 @@
 #include "inspect/layout/survey.h"
 
 enum {
-    VALUE_SIZE = 8,
     NODE_SIZE = 24,
     STRING_STATE_SIZE = 32
 };

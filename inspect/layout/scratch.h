@@ -81,7 +81,7 @@ static inline vm_address peek_reference(const struct scratch *scratch, vm_addres
 /* The object in a TValue. */
 static inline vm_address peek_value(const struct scratch *scratch, vm_address object, int32_t offset)
 {
-    return peek_reference(scratch, object, offset) & ((UINT64_C(1) << 47) - 1);
+    return value_address(scratch->layout, peek(object, offset, VALUE_SIZE));
 }
 
 struct observation {

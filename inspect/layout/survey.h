@@ -3,6 +3,7 @@
 #pragma once
 
 #include "inspect/layout/image.h"
+#include "inspect/luajit/value.h"
 
 enum {
     VM_FEATURES_OF_JIT = VM_FEATURE_TRACES | VM_FEATURE_SNAPSHOTS | VM_FEATURE_PENALTIES | VM_FEATURE_PRECISE,
@@ -42,11 +43,6 @@ static inline void survey_trust(struct survey *survey, uint32_t features)
     for (unsigned bit = 0; bit < VM_FEATURE_COUNT; bit++)
         if (features >> bit & 1)
             survey->doubts[bit] = NULL;
-}
-
-static inline int32_t reference_size(const struct vm_layout *layout)
-{
-    return layout->gc64 ? 8 : 4;
 }
 
 /* Finds the opcodes' names and their number. Returns false for an instruction set that is not LuaJIT 2.1's.

@@ -8,7 +8,7 @@
  * distance in bytes plus one of the types below. Only LUA_FRAME_CONTINUATION has the first two words. */
 #pragma once
 
-#include "contract/vm_layout.h"
+#include "inspect/luajit/value.h"
 
 enum lua_frame_type {
     LUA_FRAME_C = 1,
@@ -38,7 +38,7 @@ static inline bool link_is_to_c(uint64_t link)
 /* How far below BASE each word lies. */
 static inline int32_t link_slot_distance(const struct vm_layout *layout)
 {
-    return layout->gc64 ? 8 : 4;
+    return reference_size(layout);
 }
 
 static inline int32_t function_slot_distance(const struct vm_layout *layout)

@@ -2,7 +2,14 @@
 #pragma once
 
 #include "contract/record_trace.h"
-#include "inspect/memory/reader.h"
+#include "inspect/luajit/value.h"
+
+/* Reads an index into a trace's snapshot map, or its length. */
+static inline uint32_t read_map_index(struct reader *reader, const struct vm_layout *layout,
+                                      vm_address address)
+{
+    return layout->snapshot.map_offset_size == 2 ? read_u16(reader, address) : read_u32(reader, address);
+}
 
 struct trace_source {
     struct reader *reader;

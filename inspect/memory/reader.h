@@ -122,16 +122,3 @@ static inline vm_address member(vm_address object, int32_t offset)
 {
     return object + (vm_address)(int64_t)offset;
 }
-
-/* Reads a GCRef or an MRef. */
-static inline vm_address read_ref(struct reader *reader, const struct vm_layout *layout, vm_address address)
-{
-    return layout->gc64 ? read_u64(reader, address) : read_u32(reader, address);
-}
-
-/* Reads an index into a trace's snapshot map, or its length. */
-static inline uint32_t read_map_index(struct reader *reader, const struct vm_layout *layout,
-                                      vm_address address)
-{
-    return layout->snapshot.map_offset_size == 2 ? read_u16(reader, address) : read_u32(reader, address);
-}

@@ -84,7 +84,7 @@ static bool is_c_frame(struct walk *walk, const struct vm_build *build, vm_addre
     vm_address thread = read_ref(walk->reader, layout, member(c_frame, layout->c_frame.thread));
     vm_address previous = read_u64(walk->reader, member(c_frame, layout->c_frame.previous));
     vm_address return_address = read_u64(walk->reader, member(c_frame, layout->c_frame.size - 8));
-    if (thread < READER_PAGE_SIZE || thread % 8 || thread >> 47 || return_address < READER_PAGE_SIZE ||
+    if (thread < READER_PAGE_SIZE || thread % 8 || !has_no_tag(thread) || return_address < READER_PAGE_SIZE ||
         (previous && (previous <= c_frame || previous % C_FRAME_ALIGNMENT > C_FRAME_FLAGS)))
         return false;
     return seems_to_be_thread(walk, layout, thread) && activation_open(walk, build, c_frame, out) &&

@@ -16,7 +16,7 @@ static uint64_t fetch(const struct walk *walk, const struct activation *activati
         return read_ref(walk->reader, layout, member(activation->c_frame, layout->c_frame.pc));
     if (!register_known(&walk->registers, source))
         return 0;
-    return walk->registers.value[source] & (layout->gc64 ? UINT64_MAX : UINT32_MAX);
+    return walk->registers.value[source] & reference_mask(layout);
 }
 
 static uint64_t link_by_rule(const struct walk *walk, const struct activation *activation,

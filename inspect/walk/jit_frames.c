@@ -42,7 +42,7 @@ vm_address trace_numbered(struct reader *reader, const struct activation *activa
     if (!number || number >= trace_capacity(reader, activation))
         return 0;
     vm_address traces = read_u64(reader, jit_member(activation, layout->jit.traces));
-    return read_ref(reader, layout, traces + (vm_address)number * (layout->gc64 ? 8 : 4));
+    return read_ref(reader, layout, ref_element(layout, traces, number));
 }
 
 static vm_address code_of(struct reader *reader, const struct vm_layout *layout, vm_address trace)

@@ -37,12 +37,11 @@ bool lua_frame_describe(struct reader *reader, const struct vm_layout *layout,
                         const struct lua_position *position, struct frame *out)
 {
     /* A register may hold the function without its tag. */
-    int64_t tag = (int64_t)position->function >> TAG_SHIFT;
     vm_address function = untag(position->function);
-    if ((tag != 0 && tag != ~OBJECT_FUNCTION) ||
-        read_u8(reader, member(function, layout->object.type)) != OBJECT_FUNCTION)
+    if (!(has_no_tag(position->function) || has_function_tag(position->function)) ||
+        object_type_of(reader, layout, function) != OBJECT_FUNCTION)
         return false;
-    uint8_t id = read_u8(reader, member(function, layout->function.builtin_id));
+    uint8_t id = function_id(reader, layout, function);
     if (id == FUNCTION_LUA)
         *out = (struct frame){function, position_in(reader, layout, function, position->pc), FRAME_LUA};
     else if (id == FUNCTION_C)

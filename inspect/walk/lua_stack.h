@@ -2,6 +2,7 @@
 #pragma once
 
 #include "inspect/luajit/frame.h"
+#include "inspect/luajit/object.h"
 #include "inspect/walk/walk.h"
 
 /* A frame, by what may not be in its slots yet or any more. */
@@ -17,17 +18,6 @@ enum {
     /* In bytes. LuaJIT's stacks have at most 65,500 slots, and a little more during an overflow. */
     MAX_LUA_STACK_SIZE = 1 << 20
 };
-
-enum {
-    FUNCTION_LUA = 0,
-    FUNCTION_C = 1,
-    TAG_SHIFT = 47
-};
-
-static inline vm_address untag(uint64_t slot)
-{
-    return slot & ((UINT64_C(1) << TAG_SHIFT) - 1);
-}
 
 /* From the caller's base to the slot of the function that a bytecode calls. */
 static inline uint32_t call_slot_offset(uint32_t call)

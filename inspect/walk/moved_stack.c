@@ -27,7 +27,7 @@ static bool holds_frame(const struct walk *walk, const struct activation *activa
     const struct vm_layout *layout = activation->layout;
     struct lua_position bottom = {0};
     return start % 8 == 0 && start >= READER_PAGE_SIZE &&
-           reader_copy_guess(walk->reader, start, &bottom.function, layout->gc64 ? 8 : 4) &&
+           reader_copy_guess(walk->reader, start, &bottom.function, (size_t)reference_size(layout)) &&
            lua_frame_is_dummy(activation, &bottom) &&
            leads_to_bottom(walk->reader, layout, start + offset,
                            member(start, function_slot_distance(layout)));

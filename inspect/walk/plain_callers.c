@@ -21,7 +21,7 @@ __attribute__((always_inline)) static inline void add_callers(struct walk *walk,
         vm_address slots = caller_base - 2 * ref_size;
         uint64_t slot = read_unsigned(reader, slots, ref_size);
         vm_address function = untag(slot);
-        if (!call || (ref_size == 8 && (int64_t)slot >> TAG_SHIFT != ~OBJECT_FUNCTION) ||
+        if (!call || (ref_size == 8 && !has_function_tag(slot)) ||
             !reader_reach(reader, function, bytecode_at + ref_size))
             break;
         const uint8_t *closure = reader_bytes(reader, function);

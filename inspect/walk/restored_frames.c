@@ -1,12 +1,12 @@
 #include "inspect/walk/restored_frames.h"
 
 #include "contract/record_trace.h"
+#include "inspect/luajit/trace_source.h"
 #include "inspect/walk/lua_stack.h"
 
 enum {
     SAVED_BASE = 2, /* the place of BASE's usual register among those that an exit saves */
-    MAX_INLINED_FRAMES = 32,
-    SLOT_SIZE = 8
+    MAX_INLINED_FRAMES = 32
 };
 
 /* An inlined frame as the snapshot has it, outermost first. */
@@ -54,7 +54,7 @@ static uint32_t list_inlined_frames(struct reader *reader, const struct vm_layou
             continue;
         vm_address constant = ir + ((entry & 0xffff) + 1) * sizeof(struct ir_instruction);
         out[count++] =
-            (struct inlined_frame){(slot - (uint32_t)layout->gc64) * SLOT_SIZE,
+            (struct inlined_frame){(slot - (uint32_t)layout->gc64) * VALUE_SIZE,
                                    read_ref(reader, layout, layout->gc64 ? constant : snapshot.end)};
     }
     return count;

@@ -1,8 +1,7 @@
 #include "inspect/walk/torn_frame.h"
 
 enum {
-    STACK_WORDS = 128,
-    SLOT_SIZE = 8
+    STACK_WORDS = 128
 };
 
 static bool try_link(struct reader *reader, const struct vm_layout *layout, struct lua_position *top,
@@ -35,7 +34,7 @@ static void find_link(const struct walk *walk, const struct vm_layout *layout, s
 static void mend_stitch(const struct walk *walk, const struct vm_layout *layout, struct lua_position *top)
 {
     struct frame frame;
-    vm_address moved = top->base + SLOT_SIZE * (vm_address)(2 + layout->gc64);
+    vm_address moved = top->base + VALUE_SIZE * (vm_address)(2 + layout->gc64);
     struct lua_position copy = lua_frame_at(walk->reader, layout, moved);
     bool has_function = lua_frame_describe(walk->reader, layout, top, &frame);
     if ((has_function && lua_frame_has_caller(walk->reader, layout, *top)) ||

@@ -5,6 +5,7 @@
  * it runs down to the one that C called, so these take its place. A trace runs inside an activation. */
 #pragma once
 
+#include "inspect/luajit/value.h"
 #include "inspect/walk/walker.h"
 
 enum {

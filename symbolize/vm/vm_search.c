@@ -1,5 +1,7 @@
 #include "symbolize/vm/vm_search.h"
 
+#include "inspect/luajit/object.h"
+
 enum {
     MAX_THREAD_SIZE = 256,
     OBJECT_ALIGNMENT = 8,

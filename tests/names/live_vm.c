@@ -5,6 +5,7 @@
 
 #include "base/allocate.h"
 #include "inspect/layout/discover.h"
+#include "inspect/luajit/value.h"
 
 enum {
     RING_SIZE = 512 * 1024

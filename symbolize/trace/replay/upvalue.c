@@ -1,13 +1,12 @@
 /* Replays the bytecodes that read and write upvalues. One that never changes is a constant of the trace. */
 #include <string.h>
 
+#include "inspect/luajit/value.h"
 #include "symbolize/trace/replay/replay.h"
 
 enum {
     /* An open upvalue is checked against the trace's own slots. */
-    UPVALUE_FAMILIES = FAMILY_UPVALUE | FAMILY_ADD | FAMILY_SUBTRACT | FAMILY_COMPARE | FAMILY_CONVERT,
-    GC64_ADDRESS_BITS = 47,
-    FIRST_NUMBER_TYPE = 13
+    UPVALUE_FAMILIES = FAMILY_UPVALUE | FAMILY_ADD | FAMILY_SUBTRACT | FAMILY_COMPARE | FAMILY_CONVERT
 };
 
 static const struct trace_upvalue *find_upvalue(const struct trace *trace, uint16_t function, uint32_t index)
@@ -60,17 +59,17 @@ static void claim_closure_guard(struct replay *replay)
 /* 0 if the trace has no such constant. */
 static uint32_t constant_of(const struct replay *replay, uint64_t tagged)
 {
-    bool gc64 = replay->trace->vm->layout.gc64;
-    uint32_t type = ~(uint32_t)((int64_t)tagged >> (gc64 ? GC64_ADDRESS_BITS : 32));
-    if (type >= FIRST_NUMBER_TYPE) {
+    const struct vm_layout *layout = &replay->trace->vm->layout;
+    enum object_type type = type_of_value(layout, tagged);
+    if (type == OBJECT_NUMBER) {
         double number;
         memcpy(&number, &tagged, sizeof number);
         uint32_t value = value_of_number(replay, number);
         return value == VALUE_SOME_NUMBER ? 0 : value;
     }
-    if (type <= IR_TYPE_TRUE)
+    if (type <= OBJECT_TRUE)
         return VALUE_NIL - type;
-    uint64_t address = gc64 ? tagged & ((UINT64_C(1) << GC64_ADDRESS_BITS) - 1) : (uint32_t)tagged;
+    uint64_t address = value_address(layout, tagged);
     for (uint32_t ref = replay->ir->first; ref < VALUE_TRUE; ref++)
         if (ir_at(replay->ir, ref)->opcode == IR_KGC && ir_at(replay->ir, ref)->value == address)
             return ref;
