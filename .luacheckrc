@@ -10,6 +10,11 @@ files["tests/hosts/wrk.lua"] = {
   read_globals = { "wrk" },
   globals = { "setup", "init", "request", "response", "done", "wrong_responses" },
 }
+local benchmarks = "tests/benchmarks/overhead/programs/"
+files[benchmarks .. "gateway"] = { std = "+ngx_lua" }
+files[benchmarks .. "gateway/load.lua"] = { read_globals = { "wrk" }, globals = { "init", "request", "done" } }
+files[benchmarks .. "nvim_start.lua"] = { read_globals = { "vim" } }
+files[benchmarks .. "tarantool"] = { read_globals = { "box" } }
 
 -- These exercise bytecodes on purpose: surplus values, and variables that stay nil.
 files["tests/oracle/scenarios"] = { ignore = { "221", "531" } }

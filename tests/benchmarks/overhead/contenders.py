@@ -22,6 +22,7 @@ class Contender:
     wrapper: list[str]  # goes before the command
     count: Callable[[str], int]  # the samples really taken, given standard error
     luajit_options: tuple[str, ...] = ()
+    is_parent: bool = False  # the profiler is a process, and the program its child
 
     def luajit(self, *arguments: str) -> list[str]:
         return [*self.wrapper, "luajit", *self.luajit_options, *arguments]
@@ -59,7 +60,8 @@ def floor(frequency: int) -> Contender:
 def ljprof(frequency: int, scratch: Path, stacks: str = "mixed") -> Contender:
     capture = scratch / f"{stacks}.data"
     wrapper = [LJPROF, "record", "-q", "-o", str(capture), "-F", str(frequency), "--stacks", stacks, "--"]
-    return Contender(f"ljprof --stacks {stacks}", wrapper, lambda _: int(info(capture)["independent_samples"]))
+    return Contender(f"ljprof --stacks {stacks}", wrapper, lambda _: int(info(capture)["independent_samples"]),
+                     is_parent=True)
 
 
 def ljprof_modes(frequency: int, scratch: Path) -> list[Contender]:
@@ -68,7 +70,7 @@ def ljprof_modes(frequency: int, scratch: Path) -> list[Contender]:
 
 def alloc_mode(scratch: Path) -> Contender:
     return Contender("alloc mode", [LJPROF, "record", "-q", "-o", str(scratch / "alloc.data"), "--mode", "alloc", "--"],
-                     lambda _: int(info(scratch / "alloc.data")["independent_samples"]))
+                     lambda _: int(info(scratch / "alloc.data")["independent_samples"]), is_parent=True)
 
 
 def jit_p(frequency: int, scratch: Path) -> Contender:
@@ -77,7 +79,8 @@ def jit_p(frequency: int, scratch: Path) -> Contender:
     def count(_: str) -> int:
         return sum(int(line.split()[0]) for line in report.read_text().splitlines())
 
-    return Contender("jit.p", [], count, (f"-jp=F250rm0i{max(1, round(1000 / frequency))},{report}",))
+    option = f"F250rm0i{max(1, round(1000 / frequency))},{report}"
+    return Contender("jit.p", ["env", f"JIT_P={option}"], count, (f"-jp={option}",))
 
 
 def perf(frequency: int, scratch: Path) -> Contender:
@@ -87,7 +90,7 @@ def perf(frequency: int, scratch: Path) -> Contender:
 
     return Contender("perf --call-graph dwarf",
                      ["perf", "record", "--no-buildid", "--no-buildid-cache", "-e", "task-clock", "-F", str(frequency),
-                      "--call-graph", "dwarf", "-o", str(scratch / "perf.data"), "--"], count)
+                      "--call-graph", "dwarf", "-o", str(scratch / "perf.data"), "--"], count, is_parent=True)
 
 
 def everyone(frequency: int, scratch: Path) -> list[Contender]:
