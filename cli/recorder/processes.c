@@ -10,28 +10,12 @@
 #include "symbolize/process/procfs.h"
 
 enum {
-    DEEPEST_ANCESTRY = 4096,
-    LINE_SIZE = 256
+    DEEPEST_ANCESTRY = 4096
 };
-
-/* Returns the last column of the line that starts with `name`, or NULL. */
-static const char *status_value(pid_t pid, const char *name, char line[LINE_SIZE])
-{
-    FILE *file = process_file_open(pid, "status");
-    const char *tab = NULL;
-    while (file && !tab && fgets(line, LINE_SIZE, file))
-        if (strncmp(line, name, strlen(name)) == 0)
-            tab = strrchr(line, '\t');
-    if (file)
-        (void)fclose(file);
-    return tab ? tab + 1 : NULL;
-}
 
 static pid_t status_number(pid_t pid, const char *name)
 {
-    char line[LINE_SIZE];
-    const char *value = status_value(pid, name, line);
-    return value ? (pid_t)strtol(value, NULL, 10) : 0;
+    return (pid_t)thread_status_number(pid, name, 10);
 }
 
 pid_t process_parent(pid_t pid)
@@ -41,9 +25,8 @@ pid_t process_parent(pid_t pid)
 
 bool process_runs(pid_t pid)
 {
-    char line[LINE_SIZE];
-    const char *state = status_value(pid, "State:", line);
-    return state && (*state != 'Z' || status_number(pid, "Threads:") > 1);
+    char state = thread_status_state(&(struct thread_status){.pid = pid, .tid = pid});
+    return state && (state != 'Z' || status_number(pid, "Threads:") > 1);
 }
 
 bool process_descends_from(pid_t pid, pid_t ancestor)

@@ -5,9 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "base/allocate.h"
-
-typedef ARRAY(pid_t) pid_list;
+#include "symbolize/process/thread_status.h"
 
 /* 0 if the process is gone. */
 pid_t process_parent(pid_t pid);

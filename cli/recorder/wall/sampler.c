@@ -11,8 +11,8 @@
 #include "base/clock.h"
 #include "cli/capture/writer.h"
 #include "cli/recorder/wall/blocked_stack.h"
-#include "cli/recorder/wall/thread_status.h"
 #include "inspect/unwind/library.h"
+#include "symbolize/process/thread_status.h"
 
 /* A thread that has long been idle is looked at less often, so that thousands of them cost little. At most
  * this share of a wait can then go to the next one. */
@@ -205,13 +205,13 @@ static bool hold_blocked_stack(struct wall_sampler *sampler, struct watched_thre
                                struct thread_times *times)
 {
     struct outside_walker *walker = thread->process->walker;
-    uint64_t pc, sp;
-    enum thread_activity activity = thread_status_position(&thread->status, &pc, &sp);
+    struct thread_position position;
+    enum thread_activity activity = thread_status_position(&thread->status, &position);
     if (activity != THREAD_BLOCKED &&
         !(activity == THREAD_HIDDEN && thread_status_is_blocked(&thread->status)))
         return false;
-    bool is_walked = activity == THREAD_BLOCKED &&
-                     outside_walker_walk(walker, pc, sp, sampler->stacks, thread->zone_roots);
+    bool is_walked = activity == THREAD_BLOCKED && outside_walker_walk(walker, position.pc, position.sp,
+                                                                       sampler->stacks, thread->zone_roots);
     if (!is_walked)
         outside_walker_deny(walker);
     uint64_t turn = times->turns;
@@ -308,12 +308,12 @@ static void look_at(struct wall_sampler *sampler, struct watched_thread *thread,
     write_queued_time(sampler, thread, &times);
 
     /* A thread that has been woken has had no turn yet, but no longer counts as blocked. */
-    uint64_t pc, sp;
+    struct thread_position position;
     if (times.turns != thread->blocked_turn) {
         write_one_of_many_waits(sampler, thread, writer, times);
         thread->last_turn = times.turns;
         write_queued_time(sampler, thread, &times);
-    } else if (thread_status_position(&thread->status, &pc, &sp) != THREAD_RUNNABLE) {
+    } else if (thread_status_position(&thread->status, &position) != THREAD_RUNNABLE) {
         uint64_t blocked = whole_periods(sampler, blocked_clock(now, &times), thread->blocked_written);
         if (blocked && repeat_latest(sampler, thread, now, blocked, 0))
             thread->blocked_written += blocked * sampler->period;

@@ -1,11 +1,14 @@
-#include "cli/recorder/wall/thread_status.h"
+#include "symbolize/process/thread_status.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "symbolize/process/procfs.h"
 
 /* Descriptors from here on are left to the rest of the recorder. */
 enum {
@@ -69,25 +72,59 @@ bool thread_status_times(const struct thread_status *status, struct thread_times
 }
 
 /* The file holds "running", or the call's number and arguments, if any, then the SP and the PC. */
-enum thread_activity thread_status_position(const struct thread_status *status, uint64_t *pc, uint64_t *sp)
+enum thread_activity thread_status_position(const struct thread_status *status, struct thread_position *out)
 {
     char text[TEXT_SIZE];
+    char *next = text;
     int error = read_text(status, status->position_file, "syscall", text);
     if (error)
         return error == EPERM || error == EACCES ? THREAD_HIDDEN : THREAD_GONE;
-    char *last = strrchr(text, ' ');
-    if (!last)
+    if (!strchr(text, ' '))
         return THREAD_RUNNABLE;
-    *last = '\0';
-    const char *before_last = strrchr(text, ' ');
-    *pc = strtoull(last + 1, NULL, 16);
-    *sp = before_last ? strtoull(before_last + 1, NULL, 16) : 0;
-    return *pc ? THREAD_BLOCKED : THREAD_GONE; /* a zombie has no registers */
+    *out = (struct thread_position){.call.number = strtol(next, &next, 10)};
+    for (size_t i = 0; out->call.number >= 0 && i < COUNT_OF(out->call.arguments); i++)
+        out->call.arguments[i] = strtoull(next, &next, 16);
+    out->sp = strtoull(next, &next, 16);
+    out->pc = strtoull(next, &next, 16);
+    return out->pc ? THREAD_BLOCKED : THREAD_GONE; /* a zombie has no registers */
+}
+
+char thread_status_state(const struct thread_status *status)
+{
+    char text[TEXT_SIZE];
+    const char *name_end = read_text(status, -1, "stat", text) ? NULL : strrchr(text, ')');
+    return (char)(name_end && name_end[1] ? name_end[2] : 0);
 }
 
 bool thread_status_is_blocked(const struct thread_status *status)
 {
-    char text[TEXT_SIZE];
-    const char *name_end = read_text(status, -1, "stat", text) ? NULL : strrchr(text, ')');
-    return name_end && name_end[1] && name_end[2] && strchr("SDTt", name_end[2]);
+    char state = thread_status_state(status);
+    return state && strchr("SDTt", state);
+}
+
+uint64_t thread_status_number(pid_t tid, const char *name, int base)
+{
+    char line[TEXT_SIZE];
+    FILE *file = process_file_open(tid, "status");
+    const char *tab = NULL;
+    while (file && !tab && fgets(line, sizeof line, file))
+        if (strncmp(line, name, strlen(name)) == 0)
+            tab = strrchr(line, '\t');
+    if (file)
+        (void)fclose(file);
+    return tab ? strtoull(tab + 1, NULL, base) : 0;
+}
+
+pid_list process_threads(pid_t pid)
+{
+    char path[32];
+    pid_list threads = {0};
+    (void)snprintf(path, sizeof path, "/proc/%d/task", pid);
+    DIR *folder = opendir(path);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        if (entry->d_name[0] != '.')
+            *ARRAY_PUSH(threads) = (pid_t)strtol(entry->d_name, NULL, 10);
+    if (folder)
+        closedir(folder);
+    return threads;
 }

@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/allocate.h"
+
 struct thread_status {
     pid_t pid, tid;
     int times_file, position_file; /* kept open where the descriptor limit allows */
@@ -15,6 +17,17 @@ struct thread_times {
     uint64_t running; /* nanoseconds */
     uint64_t queued;  /* nanoseconds that it could have run, but had no processor */
     uint64_t turns;   /* on a processor */
+};
+
+struct system_call {
+    long number; /* negative: the thread is in none */
+    uint64_t arguments[6];
+};
+
+/* Where a blocked thread waits. */
+struct thread_position {
+    struct system_call call;
+    uint64_t pc, sp;
 };
 
 enum thread_activity {
@@ -31,7 +44,18 @@ void thread_status_deinit(struct thread_status *status);
 bool thread_status_times(const struct thread_status *status, struct thread_times *out);
 
 /* For a blocked thread, gives the place in user space where it will go on. */
-enum thread_activity thread_status_position(const struct thread_status *status, uint64_t *pc, uint64_t *sp);
+enum thread_activity thread_status_position(const struct thread_status *status, struct thread_position *out);
 
 /* Needs no permission to trace. */
 bool thread_status_is_blocked(const struct thread_status *status);
+
+/* The letter that ps shows, or 0 if the thread is gone. */
+char thread_status_state(const struct thread_status *status);
+
+/* The number on the line of /proc/TID/status that starts with `name`; of several, the last. 0 if absent. */
+uint64_t thread_status_number(pid_t tid, const char *name, int base);
+
+typedef ARRAY(pid_t) pid_list;
+
+/* The caller frees the items. */
+pid_list process_threads(pid_t pid);

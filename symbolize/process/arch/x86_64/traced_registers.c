@@ -1,0 +1,94 @@
+#include "symbolize/process/arch/traced_registers.h"
+
+#include <elf.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+enum {
+    SYSCALL_INSTRUCTION_SIZE = 2
+};
+
+bool traced_registers_read(pid_t tid, struct traced_registers *out)
+{
+    struct iovec set = {&out->saved, sizeof out->saved};
+    return ptrace(PTRACE_GETREGSET, tid, (long)NT_PRSTATUS, &set) == 0 && set.iov_len == sizeof out->saved;
+}
+
+void traced_registers_write(pid_t tid, const struct traced_registers *registers)
+{
+    struct iovec set = {(void *)&registers->saved, sizeof registers->saved};
+    ptrace(PTRACE_SETREGSET, tid, (long)NT_PRSTATUS, &set);
+}
+
+void traced_registers_for_walk(const struct traced_registers *registers, struct registers *out)
+{
+    const struct user_regs_struct *saved = &registers->saved;
+    *out =
+        (struct registers){.value = {saved->rax, saved->rdx, saved->rcx, saved->rbx, saved->rsi, saved->rdi,
+                                     saved->rbp, saved->rsp, saved->r8, saved->r9, saved->r10, saved->r11,
+                                     saved->r12, saved->r13, saved->r14, saved->r15, saved->rip},
+                           .known = (1U << REGISTER_COUNT) - 1};
+}
+
+struct system_call traced_call(const struct traced_registers *registers)
+{
+    const struct user_regs_struct *saved = &registers->saved;
+    return (struct system_call){(long)saved->orig_rax,
+                                {saved->rdi, saved->rsi, saved->rdx, saved->r10, saved->r8, saved->r9}};
+}
+
+int64_t traced_result(const struct traced_registers *registers)
+{
+    return (int64_t)registers->saved.rax;
+}
+
+void traced_set_result(struct traced_registers *registers, int64_t result)
+{
+    registers->saved.rax = (uint64_t)result;
+}
+
+void traced_repeat_with(struct traced_registers *registers, const struct system_call *call)
+{
+    struct user_regs_struct *saved = &registers->saved;
+    saved->rip -= SYSCALL_INSTRUCTION_SIZE;
+    saved->orig_rax = UINT64_MAX;
+    saved->rax = (uint64_t)call->number;
+    saved->rdi = call->arguments[0];
+    saved->rsi = call->arguments[1];
+    saved->rdx = call->arguments[2];
+    saved->r10 = call->arguments[3];
+    saved->r8 = call->arguments[4];
+    saved->r9 = call->arguments[5];
+}
+
+bool system_call_resumes_exactly(const struct system_call *call)
+{
+    switch (call->number) {
+    case SYS_futex:
+    case SYS_nanosleep:
+    case SYS_clock_nanosleep:
+    case SYS_restart_syscall:
+    case SYS_poll:
+    case SYS_wait4:
+    case SYS_waitid:
+    case SYS_pause:
+    case SYS_rt_sigsuspend:
+    case SYS_flock:
+        return true;
+    /* These resume with the time that was left, so the length of the stop is added to theirs. */
+    case SYS_ppoll:
+        return !call->arguments[2];
+    case SYS_select:
+    case SYS_pselect6:
+        return !call->arguments[4];
+    /* These start their timeout again. */
+    case SYS_epoll_wait:
+    case SYS_epoll_pwait:
+        return (int)call->arguments[3] < 0;
+    case SYS_rt_sigtimedwait:
+        return !call->arguments[2];
+    default:
+        return call->number < 0;
+    }
+}

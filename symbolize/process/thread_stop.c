@@ -1,0 +1,251 @@
+#include "symbolize/process/thread_stop.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "symbolize/process/short_transfer.h"
+
+enum {
+    /* The kernel's own results: start the call again, the second unless a signal handler runs first. */
+    RESTART_SYSTEM_CALL = 512,
+    RESTART_UNLESS_HANDLED = 514,
+    INTERRUPT_STOP = SIGTRAP | PTRACE_EVENT_STOP << 8,
+    SYSTEM_CALL_STOP = SIGTRAP | 0x80
+};
+
+enum trace_phase {
+    STOPPING,
+    STOPPED,
+    /* It finishes a transfer, with registers that are not its own. */
+    ENTERING_REST,
+    IN_REST
+};
+
+struct traced_thread {
+    pid_t tid;
+    enum trace_phase phase;
+    bool is_wanted;
+    bool has_registers;
+    int stop; /* as waitid gives it: a signal, with the ptrace event above it */
+    struct traced_registers own;
+};
+
+static struct traced_thread *find(struct thread_stopper *stopper, pid_t tid)
+{
+    for (size_t i = 0; i < stopper->threads.count; i++)
+        if (stopper->threads.items[i].tid == tid)
+            return &stopper->threads.items[i];
+    return NULL;
+}
+
+static void forget(struct thread_stopper *stopper, struct traced_thread *thread)
+{
+    *thread = stopper->threads.items[--stopper->threads.count];
+}
+
+/* The signal that the thread was about to take, which is lost unless it is handed back. */
+static long signal_of(int stop)
+{
+    return stop < NSIG ? stop : 0;
+}
+
+/* Returns 0 if the thread is in a stop, EAGAIN or ESRCH. The stop is left to be reported again: the kernel
+ * then delivers its signal even if the tracer dies. */
+static int poll_stop(struct traced_thread *thread)
+{
+    siginfo_t news = {0};
+    if (waitid(P_PID, (id_t)thread->tid, &news, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) != 0)
+        return ESRCH;
+    if (!news.si_pid)
+        return EAGAIN;
+    if (news.si_code != CLD_TRAPPED) {
+        waitpid(thread->tid, NULL, WNOHANG | __WALL); /* its parent learns of its end only after this */
+        return ESRCH;
+    }
+    thread->stop = news.si_status;
+    if (thread->phase == STOPPING) {
+        thread->phase = STOPPED;
+        thread->has_registers = traced_registers_read(thread->tid, &thread->own);
+    }
+    return 0;
+}
+
+/* A traced thread is woken even by signals that the program ignores. */
+static bool is_ignored(pid_t tid, long signal)
+{
+    uint64_t bit = UINT64_C(1) << (signal - 1);
+    bool by_default = signal == SIGCHLD || signal == SIGURG || signal == SIGWINCH || signal == SIGCONT;
+    return thread_status_number(tid, "SigIgn:", 16) & bit ||
+           (by_default && !(thread_status_number(tid, "SigCgt:", 16) & bit));
+}
+
+static bool would_run_on(const struct traced_thread *thread)
+{
+    long signal = signal_of(thread->stop);
+    return signal ? is_ignored(thread->tid, signal)
+                  : thread->stop == INTERRUPT_STOP || thread->stop == SYSTEM_CALL_STOP;
+}
+
+static bool start_rest(struct traced_thread *thread)
+{
+    struct system_call call = traced_call(&thread->own);
+    struct system_call rest;
+    int64_t done = traced_result(&thread->own);
+    if (call.number < 0 || done <= 0 || !short_transfer_rest(thread->tid, &call, (uint64_t)done, &rest) ||
+        !would_run_on(thread))
+        return false;
+    struct traced_registers registers = thread->own;
+    traced_repeat_with(&registers, &rest);
+    traced_registers_write(thread->tid, &registers);
+    thread->phase = ENTERING_REST;
+    ptrace(PTRACE_SYSCALL, thread->tid, 0L, signal_of(thread->stop));
+    return true;
+}
+
+/* Returns whether there may be more to transfer. */
+static bool count_rest(struct traced_thread *thread)
+{
+    struct traced_registers registers;
+    if (!traced_registers_read(thread->tid, &registers))
+        return false;
+    int64_t result = traced_result(&registers);
+    if (result > 0)
+        traced_set_result(&thread->own, traced_result(&thread->own) + result);
+    return result > 0 || result == -EINTR || result == -RESTART_SYSTEM_CALL;
+}
+
+/* If a real signal has come too, its handler runs and the call still fails with EINTR. In a stop of job
+ * control the EINTR is not ours. A descriptor is closed whatever close returns. */
+static void undo_interruption(struct traced_thread *thread)
+{
+    long number = traced_call(&thread->own).number;
+    if (number < 0 || number == SYS_close || traced_result(&thread->own) != -EINTR ||
+        (thread->stop != INTERRUPT_STOP && !signal_of(thread->stop)))
+        return;
+    traced_set_result(&thread->own, -RESTART_UNLESS_HANDLED);
+    traced_registers_write(thread->tid, &thread->own);
+}
+
+/* Lets a thread go on from a stop. Returns whether it is still traced. */
+static bool resume(struct traced_thread *thread)
+{
+    if (thread->phase == STOPPED && thread->has_registers) {
+        if (start_rest(thread))
+            return true;
+        undo_interruption(thread);
+    } else if (thread->phase == ENTERING_REST && would_run_on(thread)) {
+        if (thread->stop == SYSTEM_CALL_STOP)
+            thread->phase = IN_REST;
+        ptrace(PTRACE_SYSCALL, thread->tid, 0L, signal_of(thread->stop));
+        return true;
+    } else if (thread->phase != STOPPED) {
+        if (thread->phase == IN_REST && count_rest(thread) && start_rest(thread))
+            return true;
+        traced_registers_write(thread->tid, &thread->own);
+    }
+    if (ptrace(PTRACE_DETACH, thread->tid, 0L, signal_of(thread->stop)) == 0)
+        return false;
+    thread->phase = STOPPING; /* it has been killed, and must be waited for */
+    return true;
+}
+
+int thread_stop_request(struct thread_stopper *stopper, pid_t tid)
+{
+    struct traced_thread *thread = find(stopper, tid);
+    if (!thread) {
+        if (ptrace(PTRACE_SEIZE, tid, 0L, (long)PTRACE_O_TRACESYSGOOD) != 0) {
+            int error = errno;
+            char state = thread_status_state(&(struct thread_status){.pid = tid, .tid = tid});
+            return !state || state == 'Z' || state == 'X' ? ESRCH : error;
+        }
+        ptrace(PTRACE_INTERRUPT, tid, 0L, 0L);
+        thread = ARRAY_PUSH(stopper->threads);
+        *thread = (struct traced_thread){.tid = tid, .phase = STOPPING};
+    }
+    thread->is_wanted = true;
+    return 0;
+}
+
+void thread_stopper_sleep(uint64_t deadline)
+{
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    uint64_t now = monotonic_now();
+    struct timespec left = to_timespec(deadline > now ? deadline - now : 0);
+    sigtimedwait(&child, NULL, &left);
+}
+
+/* A thread that finishes a transfer is as good as held: it cannot leave the kernel without us. */
+int thread_stop_wait(struct thread_stopper *stopper, pid_t tid, uint64_t deadline, struct thread_stop *out)
+{
+    struct traced_thread *thread = find(stopper, tid);
+    while (thread && thread->phase == STOPPING) {
+        int error = poll_stop(thread);
+        if (error == ESRCH) {
+            forget(stopper, thread);
+            return ESRCH;
+        }
+        if (error && monotonic_now() >= deadline)
+            return ETIMEDOUT;
+        if (error)
+            thread_stopper_sleep(deadline);
+    }
+    if (!thread || !thread->has_registers)
+        return thread ? ENOEXEC : ESRCH;
+    out->time = monotonic_now();
+    out->is_in_system_call = traced_call(&thread->own).number >= 0;
+    traced_registers_for_walk(&thread->own, &out->registers);
+    return 0;
+}
+
+static void tend_thread(struct thread_stopper *stopper, struct traced_thread *thread)
+{
+    int error = thread->phase == STOPPED ? 0 : poll_stop(thread);
+    if (error == ESRCH || (!error && !resume(thread)))
+        forget(stopper, thread);
+}
+
+void thread_stop_release(struct thread_stopper *stopper, pid_t tid)
+{
+    struct traced_thread *thread = find(stopper, tid);
+    if (!thread)
+        return;
+    thread->is_wanted = false;
+    tend_thread(stopper, thread);
+}
+
+/* A thread that calls exec takes the id of its process, and then stops under that. */
+static void adopt_renamed_thread(struct thread_stopper *stopper)
+{
+    siginfo_t news = {0};
+    if (waitid(P_ALL, 0, &news, WSTOPPED | WNOHANG | WNOWAIT | __WALL) == 0 && news.si_code == CLD_TRAPPED &&
+        !find(stopper, news.si_pid))
+        *ARRAY_PUSH(stopper->threads) = (struct traced_thread){.tid = news.si_pid, .phase = STOPPING};
+}
+
+bool thread_stopper_tend(struct thread_stopper *stopper)
+{
+    bool is_any_left = false;
+    adopt_renamed_thread(stopper);
+    for (size_t i = stopper->threads.count; i-- > 0;)
+        if (!stopper->threads.items[i].is_wanted)
+            tend_thread(stopper, &stopper->threads.items[i]);
+    for (size_t i = 0; i < stopper->threads.count; i++)
+        is_any_left |= !stopper->threads.items[i].is_wanted;
+    return is_any_left;
+}
+
+void thread_stopper_deinit(struct thread_stopper *stopper)
+{
+    for (size_t i = 0; i < stopper->threads.count; i++)
+        stopper->threads.items[i].is_wanted = false;
+    while (thread_stopper_tend(stopper))
+        thread_stopper_sleep(monotonic_now() + SECOND);
+    free(stopper->threads.items);
+    *stopper = (struct thread_stopper){0};
+}
