@@ -1,7 +1,7 @@
 add_subdirectory(api)
 
 # The agent's part of the signal handler. The rest is ljprof_inspect.
-ljprof_sources(sampler_sources sampler)
+ljprof_sources(sampler_sources sampler state)
 add_library(ljprof_sampler STATIC ${sampler_sources})
 target_link_libraries(ljprof_sampler PUBLIC ljprof_inspect)
 # Any other model may allocate at a variable's first use.
@@ -18,7 +18,7 @@ add_custom_command(OUTPUT signal_safe.o
     COMMENT "Checking that the handler's code is async-signal-safe" VERBATIM)
 add_custom_target(signal_safety DEPENDS signal_safe.o)
 
-ljprof_sources(agent_sources api interpose lifecycle instruments)
+ljprof_sources(agent_sources api interpose lifecycle instruments linking)
 add_library(ljprof_agent SHARED ${agent_sources})
 target_link_libraries(ljprof_agent PRIVATE ljprof_unwind_library ljprof_sampler ljprof_layout)
 add_dependencies(ljprof_agent signal_safety)

@@ -1,5 +1,5 @@
 /* The native half of ljprof.lua, which has checked every argument. */
-#include "agent/instruments/attachment.h"
+#include "agent/instruments/attach.h"
 #include "agent/instruments/safe_point.h"
 #include "agent/instruments/zones.h"
 #include "agent/lifecycle/control.h"

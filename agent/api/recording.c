@@ -7,7 +7,8 @@
 #include "agent/instruments/instruments.h"
 #include "agent/instruments/safe_point.h"
 #include "agent/lifecycle/control.h"
-#include "agent/sampler/agent.h"
+#include "agent/state/counters.h"
+#include "agent/state/process.h"
 #include "contract/option_text.h"
 #include "inspect/layout/check_options.h"
 
@@ -101,7 +102,7 @@ static bool start(const char *const *items, ljprof_writer writer, void *context,
 {
     if (!choose_options(items, error))
         return false;
-    const struct session *session = agent.session;
+    const struct session *session = current_session();
     if (pump.is_running && session && session->origin == ORIGIN_API && session->epoch)
         return refuse(error, "already recording: stop that first");
     /* The last one may have reached its duration. */
@@ -142,7 +143,8 @@ bool ljprof_stop(struct ljprof_error *error)
         return conclude(false, &cause, error);
     bool stopped = agent_stop(&cause);
     instruments_update();
-    bool recorder_is_gone = stopped || !agent.session || agent.session->recorder_state == RECORDER_ABSENT;
+    bool recorder_is_gone =
+        stopped || !current_session() || current_session()->recorder_state == RECORDER_ABSENT;
     if (recorder_is_gone && !writer_pump_finish(&pump) && stopped)
         stopped = refuse(&cause, "the writer refused a part of the capture; recording has stopped");
     pthread_mutex_unlock(&lock);
@@ -161,11 +163,5 @@ bool ljprof_add_vm(struct lua_State *state, struct ljprof_error *error)
 
 void ljprof_get_counters(struct ljprof_counters *out)
 {
-    out->samples = 0;
-    for (unsigned i = 0; i < VM_STATE_COUNT; i++) {
-        out->states[i] = agent.counters.states[i];
-        out->samples += out->states[i];
-    }
-    out->overruns = agent.counters.overruns;
-    out->lost = agent.counters.lost;
+    counters_read(out);
 }

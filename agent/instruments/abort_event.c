@@ -1,6 +1,6 @@
 #include "agent/instruments/abort_event.h"
 
-#include "agent/sampler/agent.h"
+#include "agent/sampler/sampling.h"
 #include "contract/record_trace.h"
 #include "inspect/encode/aborts.h"
 
@@ -82,5 +82,5 @@ void abort_event_write(const struct attachment *attachment, lua_State *state)
     bool is_written = write_abort(&thread->writer, lua->build, start, stop, record);
     agent_thread_leave(thread);
     if (!is_written)
-        agent_note_problem(PROBLEM_EVENTS_LOST);
+        note_problem(PROBLEM_EVENTS_LOST);
 }

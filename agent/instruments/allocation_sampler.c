@@ -61,7 +61,7 @@ void allocation_sampler_forget_heap(vm_address global, const void *context)
 
 static uint64_t sampled_weight(size_t growth)
 {
-    const struct session *session = agent.session;
+    const struct session *session = current_session();
     if (!session || !instrument_is_wanted(INSTRUMENT_ALLOCATIONS)) {
         allocation_points.until_next = IDLE_BYTES;
         return 0;

@@ -22,7 +22,3 @@ struct attachment {
     uint32_t collections_to_report; /* until every sampled block has been through one */
     struct zone_table zones;
 };
-
-/* Pushes the VM's attachment, made now if need be. May raise a Lua error. Returns NULL if there is no room
- * for another VM or this one is being closed. */
-struct attachment *attachment_push(struct host_lua *lua, lua_State *state);

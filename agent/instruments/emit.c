@@ -7,6 +7,8 @@
 #include "agent/instruments/arch/x86_64/registers_here.h"
 #include "agent/instruments/host_lua.h"
 #include "agent/sampler/arch/x86_64/context.h"
+#include "agent/state/allowed_calls.h"
+#include "agent/state/build_tables.h"
 
 /* From the linker: the bounds of the agent's own code. */
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
@@ -44,7 +46,7 @@ static void run_walk(void *argument)
     struct walk *walk = argument;
     struct agent_thread *thread = walk->thread;
     agent_collect_maps(thread->session);
-    if (!agent.may_copy_memory)
+    if (!calls_are_allowed(CALLS_COPY))
         thread->walker.reader.copy_guess = NULL;
     walker_walk(&thread->walker, &walk->registers, walk->mode, &thread->stack);
 }

@@ -1,7 +1,7 @@
 /* Writing to the calling thread's ring from outside the handler. */
 #pragma once
 
-#include "agent/sampler/agent.h"
+#include "agent/sampler/sampling.h"
 
 /* These two return having written nothing if no recording is under way or the ring is full. */
 bool emit_record(uint32_t type, const void *payload, uint32_t size);

@@ -4,7 +4,7 @@
 #include "agent/instruments/perf_files.h"
 #include "agent/instruments/safe_point.h"
 #include "agent/instruments/sampled_blocks.h"
-#include "agent/sampler/agent.h"
+#include "agent/state/process.h"
 
 static bool resolve_api(const struct lua_module *module, struct lua_api *out)
 {
@@ -39,7 +39,7 @@ static void find_own_code(struct host_lua *lua)
 
 void instruments_add_build(const struct vm_build *build, const struct lua_module *module)
 {
-    struct host_lua *lua = &instrument_state.luas[build - agent.view.builds];
+    struct host_lua *lua = &instrument_state.luas[build - own_view.builds];
     lua->build = NULL;
     lua->layout = build->layout;
     lua->module = *module;
@@ -58,7 +58,7 @@ void instruments_update(void)
     for (unsigned i = 0; instrument_is_wanted(INSTRUMENTS_IN_EVERY_VM) && i < PROCESS_MAX_VM_BUILDS; i++) {
         struct host_lua *lua = &instrument_state.luas[i];
         if (lua->build && lua->build->interpreter_start)
-            new_vm_watch(lua);
+            new_vm_watch(lua, safe_point_visit_new);
     }
 }
 

@@ -11,5 +11,5 @@ void instruments_add_build(const struct vm_build *build, const struct lua_module
 /* Call it when this process has started or stopped a recording. */
 void instruments_update(void);
 
-/* In the child, once agent.identity is its own. */
+/* In the child, once this_process.identity is its own. */
 void instruments_after_fork(void);

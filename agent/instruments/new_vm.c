@@ -4,13 +4,14 @@
 #include <stdlib.h>
 
 #include "agent/instruments/host_lua.h"
-#include "agent/instruments/safe_point.h"
-#include "agent/interpose/import_patch.h"
+#include "agent/linking/import_patch.h"
 
 enum {
     /* From here to the C frame of the call lie only luaopen_package and one helper. */
     SEARCHED_STACK = 1024
 };
+
+static new_vm_visitor *_Atomic visitor;
 
 /* Whether `frame` is the innermost C frame of a thread, which is then returned. */
 static lua_State *thread_of_frame(struct reader *reader, const struct vm_layout *layout, vm_address frame)
@@ -35,7 +36,7 @@ static void visit_calling_vm(struct host_lua *lua, vm_address stack)
     for (vm_address frame = stack; frame < stack + SEARCHED_STACK; frame += sizeof frame) {
         lua_State *state = thread_of_frame(&reader, lua->layout, frame);
         if (state) {
-            safe_point_visit_new(lua, state);
+            visitor(lua, state);
             return;
         }
     }
@@ -53,8 +54,9 @@ static char *getenv_for_luajit(const char *name)
     return getenv(name);
 }
 
-void new_vm_watch(struct host_lua *lua)
+void new_vm_watch(struct host_lua *lua, new_vm_visitor *visit)
 {
+    visitor = visit;
     if (!atomic_exchange(&lua->reports_new_vms, true))
         import_patch(&(struct dl_phdr_info){.dlpi_addr = lua->module.bias,
                                             .dlpi_phdr = lua->module.segments,

@@ -6,5 +6,7 @@
 
 #include "agent/sampler/instrument_state.h"
 
-/* Has this LuaJIT report each VM that it makes from now on. */
-void new_vm_watch(struct host_lua *lua);
+typedef void new_vm_visitor(struct host_lua *lua, lua_State *state);
+
+/* Has this LuaJIT report each VM that it makes from now on. All share one visitor. */
+void new_vm_watch(struct host_lua *lua, new_vm_visitor *visit);

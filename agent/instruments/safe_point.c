@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "agent/instruments/allocator.h"
+#include "agent/instruments/attach.h"
 #include "agent/instruments/canary.h"
 #include "agent/instruments/new_vm.h"
 #include "agent/instruments/precise.h"
@@ -58,7 +59,7 @@ void safe_point_visit(struct host_lua *lua, lua_State *state)
     uint32_t epoch = instrument_epoch();
     vm_address global = vm_global(lua, state);
     if (instrument_is_wanted(INSTRUMENTS_IN_EVERY_VM))
-        new_vm_watch(lua);
+        new_vm_watch(lua, safe_point_visit_new);
     else if (!vm_table_find(global))
         return;
     struct vm_entry *entry = call_protected(lua, state, visit) ? vm_table_find(global) : NULL;

@@ -86,7 +86,7 @@ void zone_report_end(const struct zone_table *table, uint64_t start)
         while (list.count && list.zones[list.count - 1].start != start)
             list.count--;
         if (list.count && !zone_list_write(&list, &thread->writer, RECORD_ZONE_END, end))
-            agent_note_problem(PROBLEM_EVENTS_LOST);
+            note_problem(PROBLEM_EVENTS_LOST);
         agent_thread_leave(thread);
     }
     errno = saved_errno;

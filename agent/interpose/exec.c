@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <stdarg.h>
 
-#include "agent/interpose/next.h"
-#include "agent/interpose/signals.h"
 #include "agent/lifecycle/life.h"
 #include "agent/lifecycle/recorder_link.h"
-#include "agent/lifecycle/startup.h"
+#include "agent/lifecycle/sessions.h"
+#include "agent/lifecycle/signal_setup.h"
 #include "agent/lifecycle/threads.h"
+#include "agent/linking/next.h"
 
 struct departure {
     struct session *rejoins;

@@ -1,10 +1,12 @@
 /* Changes to the process as a whole that the agent must hear of. */
 #include <stdarg.h>
 
-#include "agent/interpose/next.h"
 #include "agent/lifecycle/life.h"
 #include "agent/lifecycle/sandbox.h"
 #include "agent/lifecycle/startup.h"
+#include "agent/linking/next.h"
+#include "agent/sampler/tracer.h"
+#include "agent/state/process.h"
 
 /* The start files have every module call this, if anyone defines it, once it is relocated and before its own
  * code runs. Standing in for dlopen instead would change where that looks for libraries. */
@@ -42,10 +44,9 @@ int prctl(int option, ...)
     for (size_t i = 0; i < 4; i++)
         arguments[i] = va_arg(rest, unsigned long);
     va_end(rest);
-    if ((option == PR_SET_SECCOMP || option == PR_SET_NO_NEW_PRIVS) &&
-        (uint32_t)getpid() == agent.identity.pid)
+    if ((option == PR_SET_SECCOMP || option == PR_SET_NO_NEW_PRIVS) && is_own_process())
         sandbox_tightens();
     if (option == PR_SET_PTRACER)
-        agent.host_chose_tracer = true;
+        tracer_note_hosts_choice();
     return NEXT(prctl)(option, arguments[0], arguments[1], arguments[2], arguments[3]);
 }

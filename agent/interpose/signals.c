@@ -1,33 +1,13 @@
-#include "agent/interpose/signals.h"
-
+/* The host sees the signal actions, masks and stacks that it set, and not the agent's. */
 #include <errno.h>
-#include <sys/auxv.h>
 
-#include "agent/interpose/next.h"
 #include "agent/lifecycle/life.h"
+#include "agent/lifecycle/signal_setup.h"
 #include "agent/lifecycle/threads.h"
+#include "agent/linking/next.h"
 #include "agent/sampler/handler.h"
 #include "agent/sampler/host_signal.h"
-
-/* The agent's own signals never interrupt a system call, so the host decides about restarting. */
-static void install_handler(void)
-{
-    const struct sigaction *hosts = host_signal_action();
-    bool host_handles = hosts->sa_handler != SIG_DFL && hosts->sa_handler != SIG_IGN;
-    struct sigaction action = {.sa_sigaction = handle_sigprof, .sa_flags = SA_SIGINFO | SA_ONSTACK};
-    action.sa_flags |= host_handles ? hosts->sa_flags & SA_RESTART : SA_RESTART;
-    /* sigfillset would leave out the signals that libc uses itself. */
-    memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
-    NEXT(sigaction)(SIGPROF, &action, NULL);
-}
-
-void signals_take_over(void)
-{
-    struct sigaction installed = {0};
-    NEXT(sigaction)(SIGPROF, NULL, &installed);
-    host_signal_set_action(&installed);
-    install_handler();
-}
+#include "agent/state/signal_mask.h"
 
 int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
@@ -42,7 +22,7 @@ int sigaction(int number, const struct sigaction *action, struct sigaction *old)
     if (action && action->sa_sigaction != handle_sigprof)
         host_signal_set_action(action);
     if (action)
-        install_handler();
+        signals_install_handler();
     if (old)
         *old = previous;
     return 0;
@@ -78,7 +58,7 @@ sighandler_t __sysv_signal(int number, sighandler_t handler) /* NOLINT: libc's n
 /* Where the signal really is blocked already, as inside a handler, it is not the agent's to unblock. */
 static bool may_keep_unblocked(const struct agent_thread *thread)
 {
-    return !(change_signal_mask(SIG_BLOCK, 0) & SIGPROF_BIT) && thread->tid == gettid();
+    return !(change_signal_mask(SIG_BLOCK, 0) & SIGPROF_BIT) && thread->listing.tid == gettid();
 }
 
 int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
@@ -97,7 +77,7 @@ int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
             thread->host_blocks_signal = true;
         }
     } else if (was_blocked && set && (how == SIG_SETMASK || (how == SIG_UNBLOCK && is_named)) &&
-               thread->tid == gettid()) {
+               thread->listing.tid == gettid()) {
         thread->host_blocks_signal = false;
     }
     int error = NEXT(pthread_sigmask)(how, set, old);
@@ -118,32 +98,10 @@ int sigprocmask(int how, const sigset_t *set, sigset_t *old)
     return error ? -1 : 0;
 }
 
-/* The host's handler and then the agent's may each need a frame of the kernel's, which holds all registers.
- */
-static bool is_roomy(const stack_t *stack)
-{
-    enum {
-        LEAST_FRAME = 4096,
-        HANDLER_ENTRY = 8192
-    };
-    size_t frame = getauxval(AT_MINSIGSTKSZ);
-    return !(stack->ss_flags & SS_DISABLE) &&
-           stack->ss_size >= 2 * (frame > LEAST_FRAME ? frame : LEAST_FRAME) + HANDLER_ENTRY;
-}
-
-static void replace_small_stack(struct agent_thread *thread)
-{
-    stack_t installed;
-    if (NEXT(sigaltstack)(NULL, &installed) != 0 || is_roomy(&installed))
-        return;
-    thread->host_signal_stack = installed;
-    NEXT(sigaltstack)(&thread->signal_stack, NULL);
-}
-
 int sigaltstack(const stack_t *stack, stack_t *old)
 {
     struct agent_thread *thread = agent_current_thread;
-    if (!thread || thread->tid != gettid())
+    if (!thread || thread->listing.tid != gettid())
         return NEXT(sigaltstack)(stack, old);
     uint64_t mask = change_signal_mask(SIG_BLOCK, SIGPROF_BIT);
     int result = NEXT(sigaltstack)(stack, old);
@@ -153,48 +111,7 @@ int sigaltstack(const stack_t *stack, stack_t *old)
         old->ss_flags = old->ss_size ? old->ss_flags | in_use : SS_DISABLE;
     }
     if (result == 0 && stack)
-        replace_small_stack(thread);
+        signals_replace_small_stack(thread);
     change_signal_mask(SIG_SETMASK, mask);
     return result;
-}
-
-void signals_prepare_thread(struct agent_thread *thread)
-{
-    replace_small_stack(thread);
-    if (change_signal_mask(SIG_BLOCK, 0) & SIGPROF_BIT) {
-        thread->host_blocks_signal = true;
-        change_signal_mask(SIG_UNBLOCK, SIGPROF_BIT);
-    }
-}
-
-bool signals_release_thread(struct agent_thread *thread)
-{
-    stack_t installed;
-    if (thread->host_blocks_signal)
-        change_signal_mask(SIG_BLOCK, SIGPROF_BIT);
-    if (NEXT(sigaltstack)(NULL, &installed) != 0 || installed.ss_sp != thread->signal_stack.ss_sp)
-        return true;
-    stack_t hosts = thread->host_signal_stack;
-    return NEXT(sigaltstack)(hosts.ss_size ? &hosts : &(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0;
-}
-
-struct signals_before_exec signals_hand_over(void)
-{
-    const struct agent_thread *thread = agent_current_thread;
-    struct signals_before_exec saved = {change_signal_mask(SIG_BLOCK, SIGPROF_BIT),
-                                        host_signal_action()->sa_handler == SIG_IGN};
-    if (thread)
-        host_signal_discard_own(thread);
-    if (saved.is_ignored)
-        NEXT(sigaction)(SIGPROF, host_signal_action(), NULL);
-    if (!thread || !thread->host_blocks_signal)
-        change_signal_mask(SIG_SETMASK, saved.mask);
-    return saved;
-}
-
-void signals_take_back(struct signals_before_exec saved)
-{
-    if (saved.is_ignored)
-        install_handler();
-    change_signal_mask(SIG_SETMASK, saved.mask);
 }

@@ -1,10 +1,10 @@
 /* New threads get their timers before they run any of the host's code. */
 #include <errno.h>
 
-#include "agent/interpose/next.h"
 #include "agent/lifecycle/life.h"
 #include "agent/lifecycle/startup.h"
 #include "agent/lifecycle/threads.h"
+#include "agent/linking/next.h"
 
 /* Each ends in a tail call, which leaves no frame of the agent's in the thread's stacks. */
 static void *run_thread(void *argument)

@@ -5,10 +5,11 @@
 #include "agent/instruments/instruments.h"
 #include "agent/lifecycle/identity.h"
 #include "agent/lifecycle/recorder_link.h"
-#include "agent/sampler/agent.h"
+#include "agent/state/build_tables.h"
+#include "agent/state/process.h"
 #include "inspect/layout/discover.h"
 
-/* Beside agent.builds and agent.view.builds. An entry stays with its build when that is unloaded, since a
+/* Beside the build tables and own_view.builds. An entry stays with its build when that is unloaded, since a
  * handler may still be reading it. */
 static struct found_lua {
     struct lua_module module;
@@ -36,7 +37,7 @@ static struct found_lua *entry_for(const struct lua_module *module)
     for (struct found_lua *lua = found; lua < end; lua++)
         if (!lua->module.kind || (!lua->loaded && key_of(&lua->module) == key_of(module)))
             return lua;
-    agent_note_problem(PROBLEM_TOO_MANY_BUILDS);
+    note_problem(PROBLEM_TOO_MANY_BUILDS);
     return NULL;
 }
 
@@ -54,7 +55,7 @@ static int visit_module(struct dl_phdr_info *info, size_t size, void *argument)
     if (scan->position++ < scan->known || !find_lua_module(info, &module))
         return 0;
     struct loaded_module relocated;
-    if (!find_module_in_self(&agent.view, module.start, &relocated)) {
+    if (!find_module_in_self(&own_view, module.start, &relocated)) {
         scan->incomplete = true; /* another thread is still loading it */
         return 0;
     }
@@ -79,7 +80,7 @@ bool builds_scan(void)
     for (size_t i = 0; i < PROCESS_MAX_VM_BUILDS; i++) {
         if (!found[i].seen_in_scan) {
             found[i].loaded = found[i].entered = false;
-            agent.view.builds[i].interpreter_start = 0;
+            own_view.builds[i].interpreter_start = 0;
         }
         any_new |= found[i].loaded && !found[i].entered;
     }
@@ -100,7 +101,7 @@ static const struct vm_description *shared_description(struct session *session, 
 
 static bool describe(size_t index, struct session *session, const char *layout_file)
 {
-    struct agent_build_tables *tables =
+    struct build_tables *tables =
         mmap(NULL, sizeof *tables, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (tables == MAP_FAILED)
         return false;
@@ -113,55 +114,55 @@ static bool describe(size_t index, struct session *session, const char *layout_f
         struct describe_options options = {.layout_file = layout_file[0] ? layout_file : NULL};
         lua->is_readable = describe_vm(&lua->module, &options, &tables->description);
     }
-    agent.builds[index].key = key_of(&lua->module);
-    agent.builds[index].tables = tables;
+    tables->key = key_of(&lua->module);
+    build_tables_set(index, tables);
     return true;
 }
 
 static void share(size_t index, struct session *session)
 {
-    const struct agent_build *build = &agent.builds[index];
-    session->agent_offset = identity_agent_offset();
+    const struct build_tables *build = build_tables_at(index);
+    session->listing_offset = identity_listing_offset();
     if (found[index].is_executable)
         session->lua_seen = true;
     for (size_t slot = 0; slot < SESSION_MAX_BUILDS; slot++) {
         struct session_build *shared = &session->builds[slot];
         uint64_t key = 0;
         if (atomic_compare_exchange_strong(&shared->key, &key, build->key)) {
-            shared->description = build->tables->description;
+            shared->description = build->description;
             shared->state = BUILD_DESCRIBED;
             session_wake(&session->doorbell);
         } else if (key != build->key) {
             continue;
         }
-        agent.view.builds[index].session_index = (uint8_t)slot;
-        agent.view.builds[index].shared_map = (vm_address)&shared->map;
+        own_view.builds[index].session_index = (uint8_t)slot;
+        own_view.builds[index].shared_map = (vm_address)&shared->map;
         return;
     }
     found[index].is_readable = false;
-    agent.view.builds[index].interpreter_start = 0;
+    own_view.builds[index].interpreter_start = 0;
     atomic_fetch_or(&session->problems, PROBLEM_TOO_MANY_BUILDS);
 }
 
 static void enter_in_view(size_t index)
 {
     struct found_lua *lua = &found[index];
-    struct vm_build *build = &agent.view.builds[index];
+    struct vm_build *build = &own_view.builds[index];
     lua->entered = true;
     if (!lua->is_readable)
         return;
-    build->layout = &agent.builds[index].tables->description.layout;
+    build->layout = &build_tables_at(index)->description.layout;
     build->module_start = lua->module.start;
     build->module_end = lua->module.end;
     build->interpreter_start = lua->module.interpreter_start;
-    agent.view.module_generation++;
+    own_view.module_generation++;
     instruments_add_build(build, &lua->module);
 }
 
 void builds_describe(struct session *session, const char *layout_file)
 {
     for (size_t i = 0; i < PROCESS_MAX_VM_BUILDS; i++) {
-        if (!found[i].loaded || (!agent.builds[i].tables && !describe(i, session, layout_file)))
+        if (!found[i].loaded || (!build_tables_at(i) && !describe(i, session, layout_file)))
             continue;
         if (session)
             share(i, session);
@@ -174,7 +175,7 @@ static bool maps_are_settled(struct session *session, uint32_t unused)
 {
     (void)unused;
     for (size_t i = 0; i < PROCESS_MAX_VM_BUILDS; i++) {
-        const struct vm_build *build = &agent.view.builds[i];
+        const struct vm_build *build = &own_view.builds[i];
         if (build->interpreter_start && !build->map &&
             session->builds[build->session_index].state < BUILD_ANALYSED)
             return session->recorder_state != RECORDER_RUNNING;

@@ -6,7 +6,7 @@
 /* Catches up with the loader. Returns whether a Lua awaits builds_describe. */
 bool builds_scan(void);
 
-/* Works out the layout of each new Lua, or takes it from the session, enters it in agent.view, and makes sure
+/* Works out the layout of each new Lua, or takes it from the session, enters it in own_view, and makes sure
  * that the session has them all. `session` may be NULL, and `layout_file` empty. */
 void builds_describe(struct session *session, const char *layout_file);
 

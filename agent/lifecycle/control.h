@@ -14,8 +14,5 @@ bool agent_start(const struct recording_options *options, int output_descriptor,
 /* The capture is whole when this returns true. */
 bool agent_stop(struct option_error *error);
 
-/* Makes agent.view know every LuaJIT that is loaded now. */
+/* Makes own_view know every LuaJIT that is loaded now. */
 void agent_find_builds(void);
-
-/* Called in the child of a fork. */
-void agent_control_after_fork(void);

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "agent/sampler/agent.h"
-#include "agent/sampler/host_signal.h"
+#include "agent/state/process.h"
+#include "agent/state/signal_mask.h"
 #include "contract/session_segment.h"
 
 static const char *loaded_as = "";
@@ -17,7 +17,7 @@ static struct stat first_standard_error;
 
 static void copy_command(int count, char **words)
 {
-    char *command = agent.identity.command;
+    char *command = this_process.identity.command;
     size_t used = 0;
     for (int i = 0; i < count && words && words[i] && used < PROCESS_MAX_COMMAND; i++)
         used += (size_t)snprintf(command + used, PROCESS_MAX_COMMAND - used, "%s%s", i ? " " : "", words[i]);
@@ -27,11 +27,11 @@ void identity_init(int count, char **words)
 {
     copy_command(count, words);
     identity_after_fork();
-    agent.identity.process_view = (uintptr_t)&agent.view;
+    this_process.identity.process_view = (uintptr_t)&own_view;
     fstat(STDERR_FILENO, &first_standard_error);
 
     Dl_info library;
-    if (dladdr(&agent, &library) && library.dli_fname) {
+    if (dladdr(&this_process, &library) && library.dli_fname) {
         loaded_as = library.dli_fname;
         loaded_at = library.dli_fbase;
     }
@@ -42,20 +42,20 @@ void identity_init(int count, char **words)
 
 void identity_after_fork(void)
 {
-    agent.identity.birth = monotonic_now();
-    agent.identity.pid = (uint32_t)getpid();
-    agent.identity.parent = (uint32_t)getppid();
-    if (agent.identity.pid_namespace)
+    this_process.identity.birth = monotonic_now();
+    this_process.identity.pid = (uint32_t)getpid();
+    this_process.identity.parent = (uint32_t)getppid();
+    if (this_process.identity.pid_namespace)
         identity_refresh();
 }
 
 /* A namespace that cannot be looked at, as after chroot, has changed only if the parent is out of sight. */
 void identity_refresh(void)
 {
-    agent.identity.pid = (uint32_t)getpid();
+    this_process.identity.pid = (uint32_t)getpid();
     uint64_t namespace = pid_namespace_of(0);
-    if (namespace || !agent.identity.parent)
-        agent.identity.pid_namespace = namespace;
+    if (namespace || !this_process.identity.parent)
+        this_process.identity.pid_namespace = namespace;
 }
 
 const char *identity_library_path(void)
@@ -63,9 +63,9 @@ const char *identity_library_path(void)
     return absolute_path[0] || realpath(loaded_as, absolute_path) ? absolute_path : loaded_as;
 }
 
-size_t identity_agent_offset(void)
+size_t identity_listing_offset(void)
 {
-    return (uintptr_t)&agent - (uintptr_t)loaded_at;
+    return (uintptr_t)&this_process - (uintptr_t)loaded_at;
 }
 
 bool identity_is_preloaded(void)

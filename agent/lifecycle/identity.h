@@ -11,8 +11,8 @@ void identity_refresh(void);
 
 /* The path of libljprof.so. */
 const char *identity_library_path(void);
-/* As session.agent_offset. */
-size_t identity_agent_offset(void);
+/* As session.listing_offset. */
+size_t identity_listing_offset(void);
 bool identity_is_preloaded(void);
 
 /* Prints "ljprof: " and a line on standard error, unless that descriptor has become another file since. */

@@ -3,15 +3,19 @@
 #include <pthread.h>
 
 #include "agent/instruments/instruments.h"
-#include "agent/interpose/signals.h"
-#include "agent/lifecycle/control.h"
 #include "agent/lifecycle/identity.h"
 #include "agent/lifecycle/recorder_link.h"
 #include "agent/lifecycle/sandbox.h"
+#include "agent/lifecycle/sessions.h"
+#include "agent/lifecycle/signal_setup.h"
 #include "agent/lifecycle/threads.h"
 #include "agent/lifecycle/unwinder_setup.h"
 #include "agent/sampler/fork_gate.h"
-#include "agent/sampler/host_signal.h"
+#include "agent/sampler/lease.h"
+#include "agent/sampler/tracer.h"
+#include "agent/state/counters.h"
+#include "agent/state/signal_mask.h"
+#include "agent/sampler/sampling.h"
 
 static pthread_mutex_t mutex = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 static int holder_cancel_state;
@@ -37,7 +41,7 @@ void life_unlock(void)
 
 bool life_is_awake(void)
 {
-    return awake && (uint32_t)getpid() == agent.identity.pid;
+    return awake && is_own_process();
 }
 
 static void before_fork(void)
@@ -55,12 +59,12 @@ static void after_fork(void)
 
 static void after_fork_in_child(void)
 {
-    agent.has_written = false;
-    agent.tracer = 0;
-    agent.unclaimed_periods = 0;
-    agent.counters = (struct agent_counters){0};
+    lease_after_fork();
+    tracer_after_fork();
+    sampling_take_unclaimed();
+    counters_reset();
     instruments_after_fork();
-    agent_control_after_fork();
+    sessions_after_fork();
     after_fork();
     fork_gate_reset();
     threads_after_fork();
@@ -102,28 +106,29 @@ bool life_wake(struct option_error *error)
         awake = true;
     }
     if (!unwinder_set_up())
-        agent_note_problem(PROBLEM_NO_UNWINDER);
+        note_problem(PROBLEM_NO_UNWINDER);
     return true;
 }
 
 void life_before_exit(void)
 {
     static _Atomic uint32_t left_in;
-    struct session *session = agent.session;
-    if (!life_is_awake() || !session || atomic_exchange(&left_in, agent.identity.pid) == agent.identity.pid)
+    struct session *session = current_session();
+    if (!life_is_awake() || !session ||
+        atomic_exchange(&left_in, this_process.identity.pid) == this_process.identity.pid)
         return;
     threads_retire_here();
     bool has_own_recorder = session->origin == ORIGIN_PRELOAD || session->origin == ORIGIN_API;
     if (has_own_recorder)
         recorder_link_leave(session);
-    else if (agent.has_written)
+    else if (lease_any_taken())
         recorder_link_flush(session);
 }
 
 void life_before_exec(void)
 {
     threads_retire_here();
-    struct session *session = agent.session;
-    if (session && agent.has_written)
+    struct session *session = current_session();
+    if (session && lease_any_taken())
         recorder_link_flush(session);
 }

@@ -1,13 +1,13 @@
 /* The agent's life in a process.
  *
  *   dormant   No Lua has been found: no handler, no timer, and every interposed function passes straight on.
- *   awake     The handler is installed and each thread has its timers. They follow agent.session: they sample
- *             while it has an epoch, and otherwise only look out for one.
+ *   awake     The handler is installed and each thread has its timers. They follow current_session(): they
+ * sample while it has an epoch, and otherwise only look out for one.
  *
  * An agent never goes back to being dormant. */
 #pragma once
 
-#include "agent/sampler/agent.h"
+#include "base/clock.h"
 #include "contract/options.h"
 
 /* Serialises all that changes the agent as a whole. Fails if this thread holds it already, or after

@@ -9,9 +9,9 @@
 #include <sys/wait.h>
 
 #include "agent/lifecycle/identity.h"
-#include "agent/lifecycle/startup.h"
-#include "agent/sampler/agent.h"
-#include "agent/sampler/host_signal.h"
+#include "agent/lifecycle/sessions.h"
+#include "agent/state/allowed_calls.h"
+#include "agent/state/signal_mask.h"
 #include "contract/option_text.h"
 #include "contract/session_segment.h"
 #include "inspect/layout/child.h"
@@ -142,7 +142,7 @@ static void run_go_between(struct launch *launch)
         return;
     }
     int is_subreaper = 0;
-    if (agent.may_control_process && prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper, 0L, 0L, 0L) == 0 &&
+    if (calls_are_allowed(CALLS_CONTROL) && prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper, 0L, 0L, 0L) == 0 &&
         is_subreaper)
         prctl(PR_SET_CHILD_SUBREAPER, 0L, 0L, 0L, 0L);
     pid_t go_between = clone(start_orphan, stack, CLONE_VM | CLONE_VFORK, launch);

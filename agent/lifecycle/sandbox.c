@@ -1,25 +1,18 @@
 #include "agent/lifecycle/sandbox.h"
 
 #include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "agent/lifecycle/proc_status.h"
-#include "agent/sampler/agent.h"
+#include "agent/state/allowed_calls.h"
 #include "inspect/layout/child.h"
 
 enum {
     PATIENCE_MILLISECONDS = 5000
 };
 
-enum call_group {
-    CALLS_SESSION = 1 << 0,
-    CALLS_PERF = 1 << 1,
-    CALLS_COPY = 1 << 2,
-    CALLS_CONTROL = 1 << 3,
-    CALLS_ALL = (1 << 4) - 1
-};
-
 static _Atomic bool known;
-static bool allows_session;
 
 /* Only survival counts, so the arguments make each call fail before it does anything. */
 static int try_calls(void *argument)
@@ -64,21 +57,17 @@ void sandbox_reconsider(void)
 {
     if (atomic_exchange(&known, true))
         return;
-    uintptr_t allowed = allowed_calls();
-    allows_session = allowed & CALLS_SESSION;
-    agent.may_open_perf = allowed & CALLS_PERF;
-    agent.may_copy_memory = allowed & CALLS_COPY;
-    agent.may_control_process = allowed & CALLS_CONTROL;
+    calls_allow_only((unsigned)allowed_calls());
 }
 
 bool sandbox_allows_session(void)
 {
     sandbox_reconsider();
-    return allows_session;
+    return calls_are_allowed(CALLS_SESSION);
 }
 
 void sandbox_tightens(void)
 {
-    agent.may_open_perf = agent.may_copy_memory = agent.may_control_process = false;
+    calls_allow_only(0);
     known = false;
 }

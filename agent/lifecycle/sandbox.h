@@ -1,5 +1,5 @@
 /* Which system calls the agent may make. A seccomp filter may kill rather than deny, so under one they are
- * tried in a child first. The answers go to agent.may_open_perf and its neighbours. */
+ * tried in a child first. The answers go to state/allowed_calls.h. */
 #pragma once
 
 #include <stdbool.h>

@@ -6,8 +6,6 @@
 #include <sys/single_threaded.h>
 
 #include "agent/instruments/instruments.h"
-#include "agent/interpose/next.h"
-#include "agent/interpose/redirect.h"
 #include "agent/lifecycle/builds.h"
 #include "agent/lifecycle/control.h"
 #include "agent/lifecycle/identity.h"
@@ -15,27 +13,24 @@
 #include "agent/lifecycle/recorder_link.h"
 #include "agent/lifecycle/recorder_spawn.h"
 #include "agent/lifecycle/sandbox.h"
+#include "agent/lifecycle/sessions.h"
 #include "agent/lifecycle/threads.h"
+#include "agent/linking/next.h"
+#include "agent/linking/redirect.h"
+#include "agent/state/process.h"
 #include "contract/session_segment.h"
 
 #define UNPROFILED "; the program runs unprofiled"
 
-/* What finding a Lua leads to. */
 static enum {
-    NOTHING,
-    WAKING,   /* the session is there already */
-    RECORDING /* a bare preload: make one, and start a recorder */
-} first_lua_means;
+    DO_NOTHING,
+    START_SAMPLING, /* the session is there already */
+    START_RECORDER  /* a bare preload: make a session, and start a recorder for it */
+} action_on_first_lua;
 
-static struct session *home;
 static struct recording_options options;
 static struct option_error options_error;
 static bool loaded;
-
-struct session *startup_session(void)
-{
-    return home;
-}
 
 /* Another thread may be reading the environment, so it is replaced whole, and the old one stays. */
 static void export_session(const struct session *session)
@@ -56,14 +51,6 @@ static void export_session(const struct session *session)
     environ = variables;
 }
 
-static void settle_in(struct session *session)
-{
-    home = session;
-    agent.stays_alert = true;
-    agent.session = session;
-    session->programs++;
-}
-
 static bool start_recorder(struct option_error *error)
 {
     if (options_error.text[0]) {
@@ -76,7 +63,7 @@ static bool start_recorder(struct option_error *error)
         /* The recorder starts up meanwhile. */
         builds_describe(session, options.layout);
         if (recorder_link_await_start(session, recorder, error)) {
-            settle_in(session);
+            sessions_set_startup(session);
             export_session(session);
             return true;
         }
@@ -89,15 +76,15 @@ static bool start_recorder(struct option_error *error)
 static void on_first_lua(void)
 {
     struct option_error error;
-    bool ready = first_lua_means == WAKING || start_recorder(&error);
-    first_lua_means = NOTHING;
+    bool ready = action_on_first_lua == START_SAMPLING || start_recorder(&error);
+    action_on_first_lua = DO_NOTHING;
     if (ready)
-        builds_describe(home, options.layout);
+        builds_describe(startup_session(), options.layout);
     if (!ready || !life_wake(&error)) {
         identity_complain(error.text, UNPROFILED);
         return;
     }
-    builds_await_maps(home);
+    builds_await_maps(startup_session());
     threads_cover_all();
     instruments_update();
 }
@@ -106,18 +93,18 @@ static void take_in_modules(void)
 {
     if (!builds_scan())
         return;
-    if (first_lua_means != NOTHING) {
+    if (action_on_first_lua != DO_NOTHING) {
         on_first_lua();
-    } else if (life_is_awake() && agent.session) {
-        builds_describe(agent.session, options.layout);
-        builds_await_maps(agent.session);
+    } else if (life_is_awake() && current_session()) {
+        builds_describe(current_session(), options.layout);
+        builds_await_maps(current_session());
     }
 }
 
 void startup_modules_changed(void)
 {
-    agent.view.module_generation++;
-    if (!loaded || (first_lua_means == NOTHING && !life_is_awake()))
+    own_view.module_generation++;
+    if (!loaded || (action_on_first_lua == DO_NOTHING && !life_is_awake()))
         return;
     int saved_errno = errno;
     if (life_lock(SECOND)) {
@@ -131,7 +118,7 @@ void startup_modules_changed(void)
 /* Looking takes a lock of the loader's, which a fork may have inherited from another thread. */
 void startup_look_for_lua(void)
 {
-    if (first_lua_means != NOTHING && __libc_single_threaded)
+    if (action_on_first_lua != DO_NOTHING && __libc_single_threaded)
         startup_modules_changed();
 }
 
@@ -144,7 +131,7 @@ static bool join(const char *token)
     }
     if (!session)
         return false;
-    settle_in(session);
+    sessions_set_startup(session);
     recorder_link_exec_over(session);
     return true;
 }
@@ -154,18 +141,18 @@ static void choose_role(void)
     const char *token = secure_getenv(SESSION_VARIABLE);
     bool options_are_valid = agent_default_options(&options, &options_error);
     if (token && join(token)) {
-        first_lua_means = WAKING;
+        action_on_first_lua = START_SAMPLING;
     } else if (token && token[0] == ORIGIN_RECORD) {
         /* That recording is over, or out of reach. Nobody asked for another. */
     } else if (options_are_valid && options.paused) {
         struct session *session = recorder_link_create(ORIGIN_PAUSED, &options_error);
-        first_lua_means = session ? WAKING : RECORDING;
+        action_on_first_lua = session ? START_SAMPLING : START_RECORDER;
         if (session) {
-            settle_in(session);
+            sessions_set_startup(session);
             export_session(session);
         }
     } else if (identity_is_preloaded()) {
-        first_lua_means = RECORDING;
+        action_on_first_lua = START_RECORDER;
     }
 }
 
@@ -175,7 +162,7 @@ __attribute__((constructor)) static void on_load(int count, char **words)
     int saved_errno = errno;
     next_resolve_all();
     identity_init(count, words);
-    process_view_init_self(&agent.view);
+    process_view_init_self(&own_view);
     life_init();
     choose_role();
     loaded = true;

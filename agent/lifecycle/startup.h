@@ -1,11 +1,6 @@
 /* What the agent does unasked: when it is loaded, when a Lua turns up, and when the process ends. */
 #pragma once
 
-#include "contract/session.h"
-
-/* The session that the process joined or made by itself, or NULL. */
-struct session *startup_session(void);
-
 /* Call it after modules were loaded or unloaded. It keeps errno. */
 void startup_modules_changed(void);
 

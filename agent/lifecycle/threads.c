@@ -8,9 +8,10 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-#include "agent/interpose/signals.h"
 #include "agent/lifecycle/proc_status.h"
-#include "agent/sampler/host_signal.h"
+#include "agent/lifecycle/signal_setup.h"
+#include "agent/sampler/sampling.h"
+#include "agent/state/signal_mask.h"
 
 enum {
     GUARD_SIZE = 4096,
@@ -37,19 +38,17 @@ static struct agent_thread *map_thread(void)
     struct agent_thread *thread = (void *)(pages + GUARD_SIZE + SIGNAL_STACK_SIZE);
     thread->signal_stack = (stack_t){.ss_sp = pages + GUARD_SIZE, .ss_size = SIGNAL_STACK_SIZE};
     thread->in_use = true;
-    walker_init(&thread->walker, &agent.view);
+    walker_init(&thread->walker, &own_view);
     sample_writer_init(&thread->writer, (struct ring){0}, &thread->walker);
-    thread->next = agent.threads;
-    while (!atomic_compare_exchange_weak(&agent.threads, &thread->next, thread))
-        continue;
+    agent_thread_add_to_list(thread);
     return thread;
 }
 
 static struct agent_thread *claim_spare(void)
 {
-    struct agent_thread *thread = spare_count > 0 ? agent.threads : NULL;
+    struct agent_thread *thread = spare_count > 0 ? agent_thread_first() : NULL;
     while (thread && (thread->in_use || atomic_exchange(&thread->in_use, true)))
-        thread = thread->next;
+        thread = agent_thread_next(thread);
     if (thread)
         spare_count--;
     return thread;
@@ -71,7 +70,7 @@ struct agent_thread *threads_claim(void)
 
 void threads_release(struct agent_thread *thread)
 {
-    thread->tid = 0;
+    thread->listing.tid = 0;
     thread->in_use = false;
     spare_count++;
 }
@@ -80,11 +79,11 @@ static bool create_timers(struct agent_thread *thread, pid_t tid)
 {
     thread->epoch = 0;
     thread->ring = NULL;
-    thread->identity = (struct record_thread){.birth = monotonic_now(), .tid = (uint32_t)tid};
+    thread->listing.identity = (struct record_thread){.birth = monotonic_now(), .tid = (uint32_t)tid};
     bool created = timers_init(&thread->timers, tid);
     if (!created && errno != EINVAL) /* which means that the thread has ended */
-        agent_note_problem(PROBLEM_NO_TIMER);
-    thread->tid = tid;
+        note_problem(PROBLEM_NO_TIMER);
+    thread->listing.tid = tid;
     return created;
 }
 
@@ -120,7 +119,7 @@ void threads_retire_here(void)
     if (!thread || !agent_thread_lock(thread))
         return;
     if (agent_thread_is_current(thread))
-        agent_thread_write_kernel(thread, atomic_exchange(&agent.unclaimed_periods, 0));
+        agent_thread_write_kernel(thread, sampling_take_unclaimed());
     agent_thread_retire(thread);
     agent_thread_unlock(thread);
 }
@@ -145,7 +144,7 @@ void threads_begin_here(struct agent_thread *thread)
 static void end_here(void *argument)
 {
     struct agent_thread *thread = argument;
-    if (thread->tid != gettid())
+    if (thread->listing.tid != gettid())
         return; /* the child of a raw clone */
     agent_thread_lock(thread);
     agent_thread_retire(thread);
@@ -160,17 +159,9 @@ bool threads_init(void)
     return pthread_key_create(&ending, end_here) == 0;
 }
 
-static struct agent_thread *find_thread(pid_t tid)
-{
-    struct agent_thread *thread = agent.threads;
-    while (thread && thread->tid != tid)
-        thread = thread->next;
-    return thread;
-}
-
 static void cover_this_thread(void)
 {
-    struct agent_thread *thread = agent_current_thread ? agent_current_thread : find_thread(gettid());
+    struct agent_thread *thread = agent_current_thread ? agent_current_thread : agent_thread_find(gettid());
     if (thread)
         bind_here(thread);
     else if ((thread = threads_claim()))
@@ -191,7 +182,7 @@ static bool blocks_signal(pid_t tid)
 static void adopt(pid_t tid)
 {
     if (blocks_signal(tid)) {
-        agent_note_problem(PROBLEM_SIGNAL_BLOCKED);
+        note_problem(PROBLEM_SIGNAL_BLOCKED);
         return;
     }
     struct agent_thread *thread = threads_claim();
@@ -211,7 +202,7 @@ static void adopt_unknown_threads(void)
         return;
     for (const struct dirent *task; (task = readdir(tasks));) {
         pid_t tid = (pid_t)strtol(task->d_name, NULL, 10);
-        if (tid > 0 && !find_thread(tid))
+        if (tid > 0 && !agent_thread_find(tid))
             adopt(tid);
     }
     closedir(tasks);
@@ -219,8 +210,8 @@ static void adopt_unknown_threads(void)
 
 void threads_cover_all(void)
 {
-    for (struct agent_thread *thread = agent.threads; thread; thread = thread->next) {
-        if (thread->tid && thread != agent_current_thread && !timers_poke(&thread->timers) &&
+    for (struct agent_thread *thread = agent_thread_first(); thread; thread = agent_thread_next(thread)) {
+        if (thread->listing.tid && thread != agent_current_thread && !timers_poke(&thread->timers) &&
             thread->adopted) {
             timers_deinit(&thread->timers);
             threads_release(thread);
@@ -234,7 +225,7 @@ void threads_cover_all(void)
 void threads_after_fork(void)
 {
     struct agent_thread *survivor = agent_current_thread;
-    for (struct agent_thread *thread = agent.threads; thread; thread = thread->next)
+    for (struct agent_thread *thread = agent_thread_first(); thread; thread = agent_thread_next(thread))
         if (thread != survivor && thread->in_use)
             threads_release(thread);
     if (survivor) {

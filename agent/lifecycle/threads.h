@@ -1,7 +1,7 @@
 /* Gives each thread its state and its timers, and takes them back. */
 #pragma once
 
-#include "agent/sampler/agent.h"
+#include "agent/sampler/thread.h"
 
 bool threads_init(void);
 

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "agent/interpose/import_patch.h"
-#include "agent/sampler/agent.h"
+#include "agent/linking/import_patch.h"
 #include "agent/sampler/fork_gate.h"
+#include "agent/state/process.h"
 #include "inspect/unwind/entry_points.h"
 #include "inspect/unwind/library.h"
 
@@ -31,7 +31,7 @@ bool unwinder_set_up(void)
         return true;
     struct loaded_module library;
     if (unwind_library_load(&fork_gate_guard) ||
-        !find_module_in_self(&agent.view, (vm_address)unwind_entry_points.step, &library))
+        !find_module_in_self(&own_view, (vm_address)unwind_entry_points.step, &library))
         return false;
     dl_iterate_phdr(patch_library, &library);
     is_setting_up = true;

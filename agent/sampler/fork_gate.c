@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "agent/sampler/host_signal.h"
+#include "agent/state/signal_mask.h"
 
 /* One word, so that a fork's child never inherits a user that was about to back off. */
 enum {

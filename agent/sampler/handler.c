@@ -6,6 +6,9 @@
 #include "agent/sampler/host_signal.h"
 #include "agent/sampler/lease.h"
 #include "agent/sampler/safe_point_request.h"
+#include "agent/sampler/sampling.h"
+#include "agent/state/allowed_calls.h"
+#include "agent/state/counters.h"
 
 struct interruption {
     struct agent_thread *thread;
@@ -21,7 +24,7 @@ static vm_address walk(const struct interruption *interruption)
     struct registers registers;
     registers_from_context(interruption->context, &registers);
     vm_address pc = registers.value[REGISTER_PC];
-    if (!atomic_load_explicit(&agent.may_copy_memory, memory_order_relaxed))
+    if (!calls_are_allowed(CALLS_COPY))
         thread->walker.reader.copy_guess = NULL;
     walker_walk(&thread->walker, &registers, (enum stack_mode)thread->settings.stacks, &thread->stack);
     return pc;
@@ -47,24 +50,11 @@ static void take_sample(const struct interruption *interruption, uint64_t weight
         .time = interruption->time, .weight = weight, .flags = from_kernel ? SAMPLE_IN_KERNEL : 0};
     if (is_written && agent_thread_write_sample(thread, &facts) && weight > 1) {
         thread->ring->counts.overruns += weight - 1;
-        atomic_fetch_add_explicit(&agent.counters.overruns, weight - 1, memory_order_relaxed);
+        counters_add_overruns(weight - 1);
     }
     lease_update_name(thread, interruption->time);
     count_stack(interruption, &thread->ring->counts);
     lease_pause(thread);
-}
-
-/* A young thread that a tick happens to meet stands for those that no tick met. */
-static uint64_t claim_periods(const struct agent_thread *thread, uint64_t now)
-{
-    if (thread->timers.perf_page || now - thread->identity.birth > 10 * LONGEST_TICK)
-        return 0;
-    uint64_t most = LONGEST_TICK / thread->timers.period + 1;
-    uint64_t periods = atomic_exchange(&agent.unclaimed_periods, 0);
-    if (periods <= most)
-        return periods;
-    atomic_fetch_add(&agent.unclaimed_periods, periods - most);
-    return most;
 }
 
 static void on_tick(const struct interruption *interruption)
@@ -74,7 +64,8 @@ static void on_tick(const struct interruption *interruption)
         return;
     bool from_kernel = context_left_kernel(interruption->context);
     struct tick_weights weights = timers_weigh_tick(&thread->timers, from_kernel);
-    take_sample(interruption, weights.stack + claim_periods(thread, interruption->time), from_kernel);
+    take_sample(interruption, weights.stack + sampling_claim_periods(thread, interruption->time),
+                from_kernel);
     agent_thread_write_kernel(thread, weights.unplaced);
     agent_thread_improve_timers(thread);
 }
@@ -97,9 +88,9 @@ static void on_own_signal(void *argument)
 static struct agent_thread *bind_adopted_thread(ucontext_t *context)
 {
     pid_t tid = (pid_t)syscall(SYS_gettid);
-    struct agent_thread *thread = agent.threads;
-    while (thread && !(thread->tid == tid && thread->adopted))
-        thread = thread->next;
+    struct agent_thread *thread = agent_thread_first();
+    while (thread && !(thread->listing.tid == tid && thread->adopted))
+        thread = agent_thread_next(thread);
     if (thread && context->uc_stack.ss_flags & SS_DISABLE)
         context->uc_stack = thread->signal_stack;
     agent_current_thread = thread;

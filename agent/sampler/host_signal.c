@@ -2,7 +2,8 @@
 
 #include <errno.h>
 
-#include "agent/sampler/agent.h"
+#include "agent/sampler/sampling.h"
+#include "agent/state/signal_mask.h"
 
 enum {
     KEPT_ACTIONS = 8
@@ -23,13 +24,6 @@ void host_signal_set_action(const struct sigaction *action)
     struct sigaction *place = &actions[(atomic_fetch_add(&actions_set, 1) + 1) % KEPT_ACTIONS];
     *place = *action;
     current_action = place;
-}
-
-uint64_t change_signal_mask(int how, uint64_t mask)
-{
-    uint64_t old = 0;
-    syscall(SYS_rt_sigprocmask, how, &mask, &old, sizeof mask);
-    return old;
 }
 
 static uint64_t kernel_mask(const sigset_t *set)
@@ -73,7 +67,7 @@ static void leave_pending(struct agent_thread *thread, siginfo_t *signal, uconte
     uint64_t mask = kernel_mask(&context->uc_sigmask) | SIGPROF_BIT;
     memcpy(&context->uc_sigmask, &mask, sizeof mask);
     send_again(signal);
-    agent_note_problem(PROBLEM_SIGNAL_BLOCKED);
+    note_problem(PROBLEM_SIGNAL_BLOCKED);
 }
 
 /* The process ends when the handler returns. */

@@ -7,8 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* In a mask as the kernel has it. */
-#define SIGPROF_BIT (UINT64_C(1) << (SIGPROF - 1))
+#include "agent/sampler/thread.h"
 
 const struct sigaction *host_signal_action(void);
 void host_signal_set_action(const struct sigaction *action);
@@ -16,8 +15,4 @@ void host_signal_set_action(const struct sigaction *action);
 void host_signal_deliver(int number, siginfo_t *signal, ucontext_t *context);
 
 /* With SIGPROF blocked: takes away the agent's own pending signals. One of the host's stays. */
-struct agent_thread;
 void host_signal_discard_own(const struct agent_thread *thread);
-
-/* sigprocmask for real. Returns the old mask. */
-uint64_t change_signal_mask(int how, uint64_t mask);

@@ -1,6 +1,6 @@
 #include "agent/sampler/instrument_state.h"
 
-#include "agent/sampler/agent.h"
+#include "agent/state/process.h"
 
 struct instrument_state instrument_state;
 
@@ -15,12 +15,12 @@ static uint32_t instruments_of(const struct recording_settings *settings)
 
 void instruments_follow_session(void)
 {
-    const struct session *session = agent.session;
+    const struct session *session = current_session();
     uint32_t epoch = session ? session->epoch : 0;
     uint64_t recording = 0;
     if (epoch) {
-        uint64_t hash =
-            (session->cookie + ((uint64_t)agent.identity.pid << 32) + epoch) * UINT64_C(0x9e3779b97f4a7c15);
+        uint64_t hash = (session->cookie + ((uint64_t)this_process.identity.pid << 32) + epoch) *
+                        UINT64_C(0x9e3779b97f4a7c15);
         recording = (hash >> 32 | 1) << 32 | instruments_of(&session->settings);
     }
     if (instrument_state.recording != recording)

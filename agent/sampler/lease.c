@@ -4,9 +4,22 @@
 
 #include "agent/sampler/own_zones.h"
 #include "agent/sampler/vm_table.h"
+#include "agent/state/allowed_calls.h"
 #include "contract/zones.h"
 
 #define NAME_CHECK_INTERVAL (200 * MILLISECOND)
+
+static _Atomic bool any_taken;
+
+bool lease_any_taken(void)
+{
+    return any_taken;
+}
+
+void lease_after_fork(void)
+{
+    any_taken = false;
+}
 
 static bool move_lease(struct session_ring *ring, uint64_t from, uint64_t to)
 {
@@ -15,7 +28,7 @@ static bool move_lease(struct session_ring *ring, uint64_t from, uint64_t to)
 
 static bool read_name(char name[THREAD_NAME_SIZE])
 {
-    return agent.may_control_process && syscall(SYS_prctl, PR_GET_NAME, name, 0L, 0L, 0L) == 0;
+    return calls_are_allowed(CALLS_CONTROL) && syscall(SYS_prctl, PR_GET_NAME, name, 0L, 0L, 0L) == 0;
 }
 
 static void raise_to(_Atomic uint32_t *value, uint32_t least)
@@ -29,13 +42,14 @@ static void introduce(struct agent_thread *thread, struct ring ring)
 {
     thread->writer.ring = ring;
     sample_writer_forget(&thread->writer);
-    thread->identity.epoch = thread->epoch;
-    thread->identity.zone_roots = (struct zone_roots){(vm_address)&thread_zones, (vm_address)&vm_directory};
-    read_name(thread->identity.name);
+    thread->listing.identity.epoch = thread->epoch;
+    thread->listing.identity.zone_roots =
+        (struct zone_roots){(vm_address)&thread_zones, (vm_address)&vm_directory};
+    read_name(thread->listing.identity.name);
     thread->next_name_check = 0;
-    ring_write(&ring, RECORD_PROCESS, &agent.identity, sizeof agent.identity);
-    ring_write(&ring, RECORD_THREAD, &thread->identity, sizeof thread->identity);
-    agent.has_written = true;
+    ring_write(&ring, RECORD_PROCESS, &this_process.identity, sizeof this_process.identity);
+    ring_write(&ring, RECORD_THREAD, &thread->listing.identity, sizeof thread->listing.identity);
+    any_taken = true;
 }
 
 /* The lowest free ring is taken, so that few pages are ever touched. */
@@ -59,7 +73,7 @@ static bool lease_begin(struct agent_thread *thread)
         return true;
     }
     thread->ring = NULL;
-    agent_note_problem(PROBLEM_NO_FREE_RING);
+    note_problem(PROBLEM_NO_FREE_RING);
     return false;
 }
 
@@ -96,10 +110,11 @@ void lease_update_name(struct agent_thread *thread, uint64_t now)
     if (now < thread->next_name_check)
         return;
     /* A thread is mostly named just after it has begun. */
-    uint64_t age = now - thread->identity.birth;
+    uint64_t age = now - thread->listing.identity.birth;
     thread->next_name_check = now + (age < NAME_CHECK_INTERVAL ? age : NAME_CHECK_INTERVAL);
-    struct record_thread renamed = thread->identity;
-    if (read_name(renamed.name) && memcmp(renamed.name, thread->identity.name, sizeof renamed.name) != 0 &&
+    struct record_thread renamed = thread->listing.identity;
+    if (read_name(renamed.name) &&
+        memcmp(renamed.name, thread->listing.identity.name, sizeof renamed.name) != 0 &&
         ring_write(&thread->writer.ring, RECORD_THREAD, &renamed, sizeof renamed))
-        thread->identity = renamed;
+        thread->listing.identity = renamed;
 }

@@ -1,7 +1,7 @@
 /* A thread's hold on one of the session's rings. Async-signal-safe. Only while the thread is locked. */
 #pragma once
 
-#include "agent/sampler/agent.h"
+#include "agent/sampler/thread.h"
 
 /* Keeps the recorder from taking the ring away until lease_pause. Leases a ring if the thread has none, or
  * has lost it. Returns false if none is free. */
@@ -12,3 +12,7 @@ void lease_end(struct agent_thread *thread);
 
 /* Tells the recorder if the thread has been renamed. Between lease_resume and lease_pause. */
 void lease_update_name(struct agent_thread *thread, uint64_t now);
+
+/* Whether this process has written anything to a session since its fork. */
+bool lease_any_taken(void);
+void lease_after_fork(void);

@@ -1,6 +1,6 @@
 #include "agent/sampler/safe_point_request.h"
 
-#include "agent/sampler/agent.h"
+#include "agent/state/process.h"
 #include "inspect/luajit/value.h"
 
 enum {
@@ -48,7 +48,7 @@ void safe_point_request_if_needed(const struct stack *stack, vm_address pc, stru
         return;
     const struct host_lua *lua = host_lua_of(stack->build);
     if (!lua)
-        agent_note_problem(PROBLEM_NO_LUA_API);
+        note_problem(PROBLEM_NO_LUA_API);
     if (!lua || !may_set_hook(stack, reader, lua->layout))
         return;
     struct vm_entry *entry = vm_table_add(stack->global);

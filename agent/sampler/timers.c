@@ -3,8 +3,9 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-#include "agent/sampler/agent.h"
 #include "agent/sampler/fork_gate.h"
+#include "agent/state/allowed_calls.h"
+#include "agent/state/process.h"
 #include "contract/task_clock.h"
 
 /* Of a thread that is idle, or has not been in the kernel lately. Not round, like every period here. */
@@ -50,7 +51,7 @@ bool timers_init(struct timers *timers, pid_t tid)
     };
     clockid_t clock = (clockid_t)(~(uint32_t)tid << 3 | SCHEDULER_CLOCK_OF_THREAD);
     struct sigevent event = {
-        .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGPROF, .sigev_value.sival_ptr = &agent};
+        .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGPROF, .sigev_value.sival_ptr = &this_process};
     event._sigev_un._tid = tid;
     timers->tick = -1;
     timers->tick_interval = 0;
@@ -99,7 +100,7 @@ static void set_tick_interval(struct timers *timers, uint64_t interval)
 
 bool timers_sent_tick(const siginfo_t *signal)
 {
-    return signal->si_code == SI_TIMER && signal->si_value.sival_ptr == &agent;
+    return signal->si_code == SI_TIMER && signal->si_value.sival_ptr == &this_process;
 }
 
 bool timers_sent_perf_signal(const struct timers *timers, const siginfo_t *signal)
@@ -131,12 +132,12 @@ static void open_perf(struct timers *timers, uint64_t period)
     uint64_t mask;
     if (fork_gate_enter(&mask)) {
         timers->perf_was_used = true;
-        timers->perf_page = agent.may_open_perf ? map_perf_event(period) : NULL;
+        timers->perf_page = calls_are_allowed(CALLS_PERF) ? map_perf_event(period) : NULL;
         timers->perf_failed = !timers->perf_page;
         fork_gate_leave(mask);
     }
     if (timers->perf_failed)
-        agent_note_problem(PROBLEM_PERF_DENIED);
+        note_problem(PROBLEM_PERF_DENIED);
 }
 
 /* A round rate would keep meeting a loop of fixed period at the same few points. So the clock runs a little

@@ -134,7 +134,7 @@ struct session {
     _Atomic uint32_t leaving;       /* processes that wait for a flush in order to exit */
     _Atomic uint32_t execs_pending; /* programs that are about to join */
     _Atomic uint64_t last_exec;
-    uint64_t agent_offset;     /* of the agent's state, from the start of its library */
+    uint64_t listing_offset;   /* of the process_listing, from the start of the agent's library */
     _Atomic uint32_t programs; /* that have loaded the agent */
     _Atomic uint32_t lua_seen; /* a sample has met a VM, or an executable is itself a Lua */
     _Atomic uint32_t problems;

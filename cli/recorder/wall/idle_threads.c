@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "agent/sampler/agent.h"
 #include "cli/recorder/processes.h"
+#include "contract/process_listing.h"
 #include "symbolize/process/procfs.h"
 #include "symbolize/process/remote_memory.h"
 
@@ -27,11 +27,11 @@ static vm_address library_start(pid_t pid)
     return start;
 }
 
-static bool follows(struct remote_memory *memory, vm_address agent_address, const struct session *session)
+static bool follows(struct remote_memory *memory, vm_address listing, const struct session *session)
 {
     vm_address followed = 0;
     uint64_t cookie = 0;
-    return READ_MEMBER(memory, agent_address, struct agent, session, &followed) &&
+    return READ_MEMBER(memory, listing, struct process_listing, session, &followed) &&
            READ_MEMBER(memory, followed, struct session, cookie, &cookie) && cookie == session->cookie;
 }
 
@@ -47,22 +47,22 @@ static void read_name(pid_t pid, struct record_thread *thread)
     free(path);
 }
 
-static void visit_process(struct remote_memory *memory, vm_address agent_address, thread_visitor *visit,
+static void visit_process(struct remote_memory *memory, vm_address listing, thread_visitor *visit,
                           void *context)
 {
     struct record_process process;
     vm_address next = 0;
-    if (!READ_MEMBER(memory, agent_address, struct agent, identity, &process) ||
-        !READ_MEMBER(memory, agent_address, struct agent, threads, &next) ||
+    if (!READ_MEMBER(memory, listing, struct process_listing, identity, &process) ||
+        !READ_MEMBER(memory, listing, struct process_listing, threads, &next) ||
         process.pid != (uint32_t)memory->pid)
         return;
     process.command[PROCESS_MAX_COMMAND - 1] = '\0';
     for (int i = 0; next && i < MOST_THREADS; i++) {
         pid_t tid = 0;
         struct record_thread thread;
-        if (!READ_MEMBER(memory, next, struct agent_thread, tid, &tid) ||
-            !READ_MEMBER(memory, next, struct agent_thread, identity, &thread) ||
-            !READ_MEMBER(memory, next, struct agent_thread, next, &next))
+        if (!READ_MEMBER(memory, next, struct thread_listing, tid, &tid) ||
+            !READ_MEMBER(memory, next, struct thread_listing, identity, &thread) ||
+            !READ_MEMBER(memory, next, struct thread_listing, next, &next))
             return;
         if (tid && (uint32_t)tid == thread.tid) {
             read_name(memory->pid, &thread);
@@ -77,8 +77,8 @@ void visit_agent_threads(const struct session *session, pid_t root, thread_visit
     for (size_t i = 0; i < family.count; i++) {
         struct remote_memory memory = {.pid = family.items[i]};
         vm_address start = library_start(memory.pid);
-        if (start && follows(&memory, start + session->agent_offset, session))
-            visit_process(&memory, start + session->agent_offset, visit, context);
+        if (start && follows(&memory, start + session->listing_offset, session))
+            visit_process(&memory, start + session->listing_offset, visit, context);
         remote_memory_deinit(&memory);
     }
     free(family.items);

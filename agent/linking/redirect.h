@@ -2,8 +2,8 @@
  * this points the other modules' imports of the interposed functions at the agent. */
 #pragma once
 
-/* Calls the loader, so not under life_lock. */
-void redirect_prepare(void);
+/* `library` is the agent's own path. Calls the loader, so not under life_lock. */
+void redirect_prepare(const char *library);
 
 /* Only under life_lock. The first does nothing in a preloaded agent, and the second nothing until the first.
  */

@@ -1,64 +1,41 @@
-#include "agent/sampler/agent.h"
-
-#include <sys/prctl.h>
+#include "agent/sampler/sampling.h"
 
 #include "agent/sampler/instrument_state.h"
 #include "agent/sampler/lease.h"
 #include "agent/sampler/own_zones.h"
+#include "agent/sampler/tracer.h"
+#include "agent/state/allowed_calls.h"
+#include "agent/state/build_tables.h"
+#include "agent/state/counters.h"
 #include "inspect/encode/zone_list.h"
 
 /* In alloc mode the timer only finds VMs. */
 #define ALLOC_MODE_PERIOD (10 * MILLISECOND + 100000)
 
-struct agent agent;
-_Thread_local struct agent_thread *agent_current_thread;
+/* Periods of threads that ended between two of the scheduler's ticks. */
+static _Atomic uint64_t unclaimed_periods;
+static bool watches_for_recordings;
 
-void agent_note_problem(enum session_problem problem)
+void sampling_watch_for_recordings(void)
 {
-    struct session *session = agent.session;
-    if (session)
-        atomic_fetch_or(&session->problems, problem);
+    watches_for_recordings = true;
 }
 
-/* Only the thread and its own signal handlers contend, so no atomic exchange is needed. */
-bool agent_thread_lock(struct agent_thread *thread)
+uint64_t sampling_claim_periods(const struct agent_thread *thread, uint64_t now)
 {
-    if (atomic_load_explicit(&thread->busy, memory_order_relaxed))
-        return false;
-    atomic_store_explicit(&thread->busy, true, memory_order_relaxed);
-    atomic_signal_fence(memory_order_seq_cst);
-    return true;
+    if (thread->timers.perf_page || now - thread->listing.identity.birth > 10 * LONGEST_TICK)
+        return 0;
+    uint64_t most = LONGEST_TICK / thread->timers.period + 1;
+    uint64_t periods = atomic_exchange(&unclaimed_periods, 0);
+    if (periods <= most)
+        return periods;
+    atomic_fetch_add(&unclaimed_periods, periods - most);
+    return most;
 }
 
-void agent_thread_unlock(struct agent_thread *thread)
+uint64_t sampling_take_unclaimed(void)
 {
-    atomic_store_explicit(&thread->busy, false, memory_order_release);
-}
-
-void agent_collect_maps(struct session *session)
-{
-    for (size_t i = 0; i < PROCESS_MAX_VM_BUILDS; i++) {
-        struct agent_build *build = &agent.builds[i];
-        struct agent_build_tables *tables = build->tables;
-        if (!tables || build->map_copied)
-            continue;
-        struct session_build *shared = &session->builds[agent.view.builds[i].session_index];
-        if (shared->key != build->key || shared->state != BUILD_ANALYSED ||
-            atomic_exchange(&build->map_copied, true))
-            continue;
-        memcpy(&tables->map, &shared->map, sizeof tables->map);
-        agent.view.builds[i].map = &tables->map;
-    }
-}
-
-/* Yama lets only ancestors read a process, and the one process that it names. */
-static void admit_recorder(struct session *session)
-{
-    int32_t recorder = session->recorder_pid;
-    if (session->origin != ORIGIN_RECORD && agent.may_control_process && !agent.host_chose_tracer &&
-        recorder > 0 && session->recorder_pid_namespace == agent.identity.pid_namespace &&
-        atomic_exchange(&agent.tracer, recorder) != recorder)
-        syscall(SYS_prctl, PR_SET_PTRACER, (long)recorder, 0L, 0L, 0L);
+    return atomic_exchange(&unclaimed_periods, 0);
 }
 
 static bool wants_perf(const struct agent_thread *thread)
@@ -80,8 +57,8 @@ static void join_recording(struct agent_thread *thread, struct session *session,
     thread->epoch = epoch;
     thread->settings = session->settings;
     thread->timers.perf_failed = false;
-    reader_init_self(&thread->walker.reader, agent.may_copy_memory);
-    admit_recorder(session);
+    reader_init_self(&thread->walker.reader, calls_are_allowed(CALLS_COPY));
+    tracer_admit_recorder(session);
     timers_start(&thread->timers, sampling_period(&thread->settings), wants_perf(thread));
     /* A thread that only ever waits must be known too. */
     if (thread->settings.mode == SAMPLING_WALL && lease_resume(thread))
@@ -91,7 +68,7 @@ static void join_recording(struct agent_thread *thread, struct session *session,
 static void count_lost(struct session *session, uint64_t weight)
 {
     atomic_fetch_add(&session->lost, weight);
-    atomic_fetch_add(&agent.counters.lost, weight);
+    counters_add_lost(weight);
 }
 
 /* The recorder is stopped or dead. Only the slow tick goes on, and counts what it costs the capture. */
@@ -104,7 +81,7 @@ static void stand_by(struct agent_thread *thread)
 
 bool agent_thread_follow(struct agent_thread *thread, uint64_t now)
 {
-    struct session *session = agent.session;
+    struct session *session = current_session();
     uint32_t epoch = session ? session->epoch : 0;
     instruments_follow_session();
     if (!epoch || epoch != thread->epoch || session != thread->session) {
@@ -113,9 +90,9 @@ bool agent_thread_follow(struct agent_thread *thread, uint64_t now)
             join_recording(thread, session, epoch);
         } else {
             thread->epoch = 0;
-            timers_stop(&thread->timers, agent.stays_alert);
+            timers_stop(&thread->timers, watches_for_recordings);
             /* A recording that began just now may have had its poke undone. */
-            session = agent.session;
+            session = current_session();
             if (session && session->epoch)
                 timers_poke(&thread->timers);
             return false;
@@ -138,7 +115,7 @@ void agent_thread_improve_timers(struct agent_thread *thread)
 struct agent_thread *agent_thread_enter(void)
 {
     struct agent_thread *thread = agent_current_thread;
-    struct session *session = atomic_load_explicit(&agent.session, memory_order_acquire);
+    struct session *session = current_session();
     if (!thread || !session || !atomic_load_explicit(&session->epoch, memory_order_relaxed) ||
         !agent_thread_lock(thread))
         return NULL;
@@ -171,11 +148,10 @@ bool agent_thread_write_sample(struct agent_thread *thread, const struct sample_
     if (!zones_write_for_sample(&thread->writer, &thread->stack, own_zone_roots(), &labelled) ||
         !sample_writer_write(&thread->writer, &thread->stack, &labelled)) {
         thread->ring->counts.lost += facts->weight;
-        atomic_fetch_add_explicit(&agent.counters.lost, facts->weight, memory_order_relaxed);
+        counters_add_lost(facts->weight);
         return false;
     }
-    atomic_fetch_add_explicit(&agent.counters.states[thread->stack.state], facts->weight,
-                              memory_order_relaxed);
+    counters_add_sample(thread->stack.state, facts->weight);
     return true;
 }
 
@@ -201,7 +177,7 @@ void agent_thread_retire(struct agent_thread *thread)
         if (thread->timers.perf_page || owed * thread->timers.period > LONGEST_TICK + thread->timers.period)
             agent_thread_write_kernel(thread, owed);
         else
-            atomic_fetch_add(&agent.unclaimed_periods, owed);
+            atomic_fetch_add(&unclaimed_periods, owed);
     }
     lease_end(thread);
     thread->epoch = 0;

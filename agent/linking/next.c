@@ -1,4 +1,4 @@
-#include "agent/interpose/next.h"
+#include "agent/linking/next.h"
 
 #include <signal.h>
 #include <stdint.h>

@@ -1,9 +1,8 @@
-#include "agent/interpose/redirect.h"
+#include "agent/linking/redirect.h"
 
-#include "agent/interpose/import_patch.h"
-#include "agent/interpose/next.h"
-#include "agent/lifecycle/identity.h"
-#include "agent/sampler/agent.h"
+#include "agent/linking/import_patch.h"
+#include "agent/linking/next.h"
+#include "agent/state/process.h"
 
 #define FUNCTION_ROW(name) (any_function)(name),
 static const any_function replacements[INTERPOSED_COUNT] = {INTERPOSED(FUNCTION_ROW)};
@@ -22,7 +21,7 @@ static bool is_relocated(const struct dl_phdr_info *module)
     struct loaded_module found;
     for (size_t i = 0; i < module->dlpi_phnum; i++)
         if (module->dlpi_phdr[i].p_type == PT_LOAD)
-            return find_module_in_self(&agent.view, module->dlpi_addr + module->dlpi_phdr[i].p_vaddr, &found);
+            return find_module_in_self(&own_view, module->dlpi_addr + module->dlpi_phdr[i].p_vaddr, &found);
     return true;
 }
 
@@ -42,12 +41,12 @@ static int visit_module(struct dl_phdr_info *module, size_t size, void *argument
     return 0;
 }
 
-void redirect_prepare(void)
+void redirect_prepare(const char *library)
 {
     if (is_needed || next_precedes_libc())
         return;
     /* Once this library is global, those loaded later find its __gmon_start__. */
-    dlopen(identity_library_path(), RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
+    dlopen(library, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
     is_needed = true;
 }
 

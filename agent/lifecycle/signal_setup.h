@@ -1,10 +1,15 @@
 /* Keeps SIGPROF and a signal stack working for the agent, while the host sees what it asked for. */
 #pragma once
 
-#include "agent/sampler/agent.h"
+#include "agent/sampler/thread.h"
 
 /* Installs the handler. What was installed becomes the host's action. */
 void signals_take_over(void);
+/* Installs it again, after the host's action has changed. */
+void signals_install_handler(void);
+
+/* Installs the thread's own signal stack, unless the host has one that is large enough. */
+void signals_replace_small_stack(struct agent_thread *thread);
 
 /* For the calling thread: unblocks SIGPROF, and installs its signal stack unless the host has a usable one.
  */

@@ -1,4 +1,4 @@
-#include "agent/instruments/attachment.h"
+#include "agent/instruments/attach.h"
 
 #include "agent/instruments/allocator.h"
 #include "agent/instruments/zones.h"

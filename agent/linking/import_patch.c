@@ -1,8 +1,10 @@
-#include "agent/interpose/import_patch.h"
+#include "agent/linking/import_patch.h"
 
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include "agent/linking/arch/x86_64/relocations.h"
 
 static const Elf64_Phdr *find_segment(const struct dl_phdr_info *module, uint32_t type)
 {
@@ -57,8 +59,7 @@ static bool patch_table(const struct dl_phdr_info *module, int64_t table_tag, in
         uint64_t type = ELF64_R_TYPE(table[i].r_info);
         const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(table[i].r_info)];
         /* A symbol with a value is the function's address for the whole process, the agent included. */
-        if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) && !symbol->st_value &&
-            strcmp(names + symbol->st_name, name) == 0)
+        if (relocation_fills_got(type) && !symbol->st_value && strcmp(names + symbol->st_name, name) == 0)
             return store(module, module->dlpi_addr + table[i].r_offset, replacement);
     }
     return false;

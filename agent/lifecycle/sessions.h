@@ -1,0 +1,21 @@
+/* The two sessions that a process can have, and which of them its threads follow. */
+#pragma once
+
+#include "contract/options.h"
+#include "contract/session.h"
+
+/* The session that the process joined or made when it started, or NULL. */
+struct session *startup_session(void);
+void sessions_set_startup(struct session *session);
+
+/* The API records in a session of its own, so that each worker of a server can have its own capture. It is
+ * kept for the next start. A forked child has its parent's for as long as that recording lasts. */
+struct session *api_session(void);
+/* Makes one, unless this very process has done so before. */
+struct session *sessions_prepare_api(struct option_error *error);
+
+/* These only under life_lock. */
+void sessions_follow_api(void);
+void sessions_follow_startup(void);
+
+void sessions_after_fork(void);

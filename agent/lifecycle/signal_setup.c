@@ -1,0 +1,91 @@
+#include "agent/lifecycle/signal_setup.h"
+
+#include <sys/auxv.h>
+
+#include "agent/linking/next.h"
+#include "agent/sampler/handler.h"
+#include "agent/sampler/host_signal.h"
+#include "agent/state/signal_mask.h"
+
+/* The agent's own signals never interrupt a system call, so the host decides about restarting. */
+void signals_install_handler(void)
+{
+    const struct sigaction *hosts = host_signal_action();
+    bool host_handles = hosts->sa_handler != SIG_DFL && hosts->sa_handler != SIG_IGN;
+    struct sigaction action = {.sa_sigaction = handle_sigprof, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    action.sa_flags |= host_handles ? hosts->sa_flags & SA_RESTART : SA_RESTART;
+    /* sigfillset would leave out the signals that libc uses itself. */
+    memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
+    NEXT(sigaction)(SIGPROF, &action, NULL);
+}
+
+void signals_take_over(void)
+{
+    struct sigaction installed = {0};
+    NEXT(sigaction)(SIGPROF, NULL, &installed);
+    host_signal_set_action(&installed);
+    signals_install_handler();
+}
+
+/* The host's handler and then the agent's may each need a frame of the kernel's, which holds all registers.
+ */
+static bool is_roomy(const stack_t *stack)
+{
+    enum {
+        LEAST_FRAME = 4096,
+        HANDLER_ENTRY = 8192
+    };
+    size_t frame = getauxval(AT_MINSIGSTKSZ);
+    return !(stack->ss_flags & SS_DISABLE) &&
+           stack->ss_size >= 2 * (frame > LEAST_FRAME ? frame : LEAST_FRAME) + HANDLER_ENTRY;
+}
+
+void signals_replace_small_stack(struct agent_thread *thread)
+{
+    stack_t installed;
+    if (NEXT(sigaltstack)(NULL, &installed) != 0 || is_roomy(&installed))
+        return;
+    thread->host_signal_stack = installed;
+    NEXT(sigaltstack)(&thread->signal_stack, NULL);
+}
+
+void signals_prepare_thread(struct agent_thread *thread)
+{
+    signals_replace_small_stack(thread);
+    if (change_signal_mask(SIG_BLOCK, 0) & SIGPROF_BIT) {
+        thread->host_blocks_signal = true;
+        change_signal_mask(SIG_UNBLOCK, SIGPROF_BIT);
+    }
+}
+
+bool signals_release_thread(struct agent_thread *thread)
+{
+    stack_t installed;
+    if (thread->host_blocks_signal)
+        change_signal_mask(SIG_BLOCK, SIGPROF_BIT);
+    if (NEXT(sigaltstack)(NULL, &installed) != 0 || installed.ss_sp != thread->signal_stack.ss_sp)
+        return true;
+    stack_t hosts = thread->host_signal_stack;
+    return NEXT(sigaltstack)(hosts.ss_size ? &hosts : &(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0;
+}
+
+struct signals_before_exec signals_hand_over(void)
+{
+    const struct agent_thread *thread = agent_current_thread;
+    struct signals_before_exec saved = {change_signal_mask(SIG_BLOCK, SIGPROF_BIT),
+                                        host_signal_action()->sa_handler == SIG_IGN};
+    if (thread)
+        host_signal_discard_own(thread);
+    if (saved.is_ignored)
+        NEXT(sigaction)(SIGPROF, host_signal_action(), NULL);
+    if (!thread || !thread->host_blocks_signal)
+        change_signal_mask(SIG_SETMASK, saved.mask);
+    return saved;
+}
+
+void signals_take_back(struct signals_before_exec saved)
+{
+    if (saved.is_ignored)
+        signals_install_handler();
+    change_signal_mask(SIG_SETMASK, saved.mask);
+}

@@ -1,0 +1,70 @@
+/* What the agent keeps for each thread of the host. Async-signal-safe. */
+#pragma once
+
+#include "agent/sampler/timers.h"
+#include "agent/state/process.h"
+#include "inspect/encode/sample_writer.h"
+
+/* Never unmapped: the next thread reuses it. */
+struct agent_thread {
+    struct thread_listing listing; /* first, so that each converts to the other; no tid until it has timers */
+    _Atomic bool in_use;
+
+    /* Set while the thread is in the handler, or between agent_thread_enter and agent_thread_leave. Only that
+     * code touches what follows. */
+    _Atomic bool busy;
+    struct session *session;
+    uint32_t epoch; /* that the timers are set for; 0 while they only look out for one */
+    struct recording_settings settings;
+    struct timers timers;
+    uint64_t next_name_check;
+
+    struct session_ring *ring; /* NULL without a lease */
+    uint64_t lease;
+    bool rang_doorbell;
+
+    bool host_blocks_signal; /* as far as the host can tell, SIGPROF is blocked */
+    bool is_silenced;        /* and it really is, since a SIGPROF of the host's came */
+    bool adopted;            /* it began before the agent, and nothing tells when it ends */
+    stack_t signal_stack;
+    stack_t host_signal_stack; /* one that was too small to be installed */
+    union {
+        void *(*posix)(void *);
+        int (*c11)(void *);
+    } routine;
+    void *argument;
+    size_t stack_size;
+
+    struct walker walker;
+    struct stack stack;
+    struct sample_writer writer;
+};
+
+/* NULL in a thread that is not sampled. */
+extern _Thread_local struct agent_thread *agent_current_thread __attribute__((tls_model("initial-exec")));
+
+/* Every state that was ever made, whether in use or not. */
+static inline struct agent_thread *agent_thread_first(void)
+{
+    return (struct agent_thread *)this_process.threads;
+}
+
+static inline struct agent_thread *agent_thread_next(const struct agent_thread *thread)
+{
+    return (struct agent_thread *)thread->listing.next;
+}
+
+void agent_thread_add_to_list(struct agent_thread *thread);
+struct agent_thread *agent_thread_find(pid_t tid);
+
+/* Keeps the handler away from the calling thread's state. Fails if it is locked already. */
+bool agent_thread_lock(struct agent_thread *thread);
+void agent_thread_unlock(struct agent_thread *thread);
+
+/* Whether the thread follows the recording in progress. */
+static inline bool agent_thread_is_current(const struct agent_thread *thread)
+{
+    struct session *session = current_session();
+    return thread->epoch && thread->session == session &&
+           thread->epoch == atomic_load_explicit(&session->epoch, memory_order_relaxed);
+}

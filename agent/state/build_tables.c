@@ -1,0 +1,28 @@
+#include "agent/state/build_tables.h"
+
+static struct build_tables *_Atomic all_tables[PROCESS_MAX_VM_BUILDS];
+
+struct build_tables *build_tables_at(size_t index)
+{
+    return all_tables[index];
+}
+
+void build_tables_set(size_t index, struct build_tables *tables)
+{
+    all_tables[index] = tables;
+}
+
+void agent_collect_maps(struct session *session)
+{
+    for (size_t i = 0; i < PROCESS_MAX_VM_BUILDS; i++) {
+        struct build_tables *tables = all_tables[i];
+        if (!tables || tables->map_copied)
+            continue;
+        struct session_build *shared = &session->builds[own_view.builds[i].session_index];
+        if (shared->key != tables->key || shared->state != BUILD_ANALYSED ||
+            atomic_exchange(&tables->map_copied, true))
+            continue;
+        memcpy(&tables->map, &shared->map, sizeof tables->map);
+        own_view.builds[i].map = &tables->map;
+    }
+}
