@@ -1,6 +1,7 @@
 #include "agent/lifecycle/sandbox.h"
 
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -28,6 +29,8 @@ static int try_calls(void *argument)
         syscall(SYS_perf_event_open, NULL, 0L, -1L, -1L, 0L);
     if (groups & CALLS_COPY)
         syscall(SYS_process_vm_readv, syscall(SYS_getpid), NULL, 0L, NULL, 0L, 0L);
+    if (groups & CALLS_USAGE)
+        syscall(SYS_getrusage, RUSAGE_THREAD, NULL);
     if (groups & CALLS_CONTROL) {
         syscall(SYS_prctl, PR_GET_NAME, NULL, 0L, 0L, 0L);
         syscall(SYS_prctl, PR_GET_CHILD_SUBREAPER, NULL, 0L, 0L, 0L);

@@ -1,5 +1,9 @@
 #include "agent/sampler/sampling.h"
 
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "agent/sampler/instrument_state.h"
 #include "agent/sampler/lease.h"
 #include "agent/sampler/own_zones.h"
@@ -140,17 +144,35 @@ bool agent_thread_resume_ring(struct agent_thread *thread, uint64_t weight)
     return false;
 }
 
+/* A gap between two samples is a wait or a preemption, and only the kernel's count tells which. Returns the
+ * count, having set `facts->waits` if there is one. A sandbox that keeps none gives zeros. */
+static uint64_t count_waits(const struct agent_thread *thread, struct sample_facts *facts)
+{
+    struct rusage usage;
+    if (thread->settings.mode == SAMPLING_ALLOC ||
+        !calls_are_allowed(CALLS_USAGE) ||
+        syscall(SYS_getrusage, RUSAGE_THREAD, &usage) != 0 || !(usage.ru_nvcsw | usage.ru_nivcsw))
+        return thread->waits_written;
+    uint64_t count = (uint64_t)usage.ru_nvcsw;
+    /* The count starts again in a new thread, and after a fork. */
+    uint64_t waits = count < thread->waits_written ? 1 : count - thread->waits_written;
+    facts->waits = waits < UINT16_MAX ? (uint16_t)(waits + 1) : UINT16_MAX;
+    return count;
+}
+
 bool agent_thread_write_sample(struct agent_thread *thread, const struct sample_facts *facts)
 {
     if (thread->stack.global && !atomic_load_explicit(&thread->session->lua_seen, memory_order_relaxed))
         thread->session->lua_seen = true;
     struct sample_facts labelled = *facts;
+    uint64_t waits = count_waits(thread, &labelled);
     if (!zones_write_for_sample(&thread->writer, &thread->stack, own_zone_roots(), &labelled) ||
         !sample_writer_write(&thread->writer, &thread->stack, &labelled)) {
         thread->ring->counts.lost += facts->weight;
         counters_add_lost(facts->weight);
         return false;
     }
+    thread->waits_written = waits;
     counters_add_sample(thread->stack.state, facts->weight);
     return true;
 }

@@ -18,6 +18,7 @@ struct agent_thread {
     struct recording_settings settings;
     struct timers timers;
     uint64_t next_name_check;
+    uint64_t waits_written; /* its voluntary context switches, as of its last sample */
 
     struct session_ring *ring; /* NULL without a lease */
     uint64_t lease;

@@ -288,6 +288,9 @@ struct capture_sample {
     uint32_t trace_position; /* an offset in its code, an exit, or CAPTURE_POSITION_UNKNOWN */
     capture_id zone;
     uint64_t zone_instance; /* the innermost open one, where zones are timed; else 0 */
+    /* On the CPU: 1 more than the times that the thread blocked since its last such sample; 0 if not known.
+     */
+    uint32_t waits;
 };
 
 struct capture_zone_instance {

@@ -83,7 +83,7 @@ FIELDS(sample, 0,
        REFERENCE(sample, vm, VM), CHOICE(sample, state, VM_STATE_COUNT, VM_STATE_HOST),
        CHOICE(sample, gc_phase, GC_PHASE_COUNT, GC_PHASE_UNKNOWN), PLAIN(sample, flags),
        REFERENCE(sample, trace, TRACE), PLAIN(sample, trace_position), REFERENCE(sample, zone, ZONE),
-       SERIAL(sample, zone_instance));
+       SERIAL(sample, zone_instance), PLAIN(sample, waits));
 FIELDS(zone_instance, 0,
        TIME(zone_instance), PLAIN(zone_instance, duration), REFERENCE(zone_instance, zone, ZONE),
        REFERENCE(zone_instance, thread, THREAD), SERIAL(zone_instance, instance),

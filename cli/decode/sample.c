@@ -46,6 +46,7 @@ enum decode_result sample_decode(struct decoder_stream *stream, const void *payl
     struct capture_sample sample = {0};
     sample.time = record->facts.time;
     sample.weight = record->facts.weight;
+    sample.waits = record->facts.waits;
     sample.stack = stack->stack;
     sample.thread = stream->thread;
     sample.vm = vm ? vm_id(stream, vm) : 0;

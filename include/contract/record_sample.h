@@ -27,7 +27,8 @@ struct sample_facts {
     uint64_t time;   /* CLOCK_MONOTONIC, in nanoseconds */
     uint64_t weight; /* sampling periods, or bytes in alloc mode */
     uint32_t zone;   /* 0 outside any */
-    uint32_t flags;
+    uint16_t flags;
+    uint16_t waits; /* 1 more than the times that the thread blocked since its last sample; 0 if not known */
 };
 
 struct record_sample {

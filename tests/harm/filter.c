@@ -13,6 +13,7 @@ static const struct {
     unsigned number;
 } calls[] = {{"perf_event_open", SYS_perf_event_open},
              {"process_vm_readv", SYS_process_vm_readv},
+             {"getrusage", SYS_getrusage},
              {"shmget", SYS_shmget}};
 
 bool forbid_call(const char *name, bool kills)

@@ -185,7 +185,7 @@ def test_a_host_with_few_descriptors_has_them_all(ljprof):
 
 
 @pytest.mark.parametrize("action", ["deny", "kill"])
-@pytest.mark.parametrize("call", ["perf_event_open", "process_vm_readv"])
+@pytest.mark.parametrize("call", ["perf_event_open", "process_vm_readv", "getrusage"])
 def test_a_seccomp_filter_costs_only_the_call_that_it_forbids(ljprof, action, call):
     captures = assert_harmless(ljprof, [HOST, "fibers"], [by_record, by_preload], [SANDBOX, action, call])
     if call == "perf_event_open":

@@ -91,8 +91,9 @@ bool outside_walker_keep(struct outside_walker *outside, uint32_t process, uint3
     while (ring_read(&ring, &header, payload) == RING_RECORD) {
         if (header.type == RECORD_SAMPLE) {
             struct record_sample *sample = (void *)payload;
-            sample->facts =
-                (struct sample_facts){facts->time, facts->weight, sample->facts.zone, facts->flags};
+            uint32_t zone = sample->facts.zone;
+            sample->facts = *facts;
+            sample->facts.zone = zone;
         }
         result = decoder_decode(outside->stream, process, thread, header.type, payload, header.size);
     }
