@@ -1,5 +1,13 @@
-file(GLOB browser_sources CONFIGURE_DEPENDS page/* svg/*)
-add_custom_command(OUTPUT embedded.c DEPENDS embed.cmake ${browser_sources}
-                   COMMAND ${CMAKE_COMMAND} -DOUTPUT=embedded.c -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake)
-add_library(ljprof_embedded STATIC embedded.c)
-target_link_libraries(ljprof_embedded PRIVATE ljprof_contract)
+# esbuild is a native program, so the build needs no Node.js.
+find_program(ESBUILD esbuild REQUIRED)
+file(GLOB browser_sources CONFIGURE_DEPENDS common/* page/* svg/*)
+set(bundles page.js page.css flame_svg.js)
+list(TRANSFORM bundles PREPEND ${CMAKE_CURRENT_BINARY_DIR}/)
+add_custom_command(OUTPUT ${bundles} DEPENDS ${browser_sources} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+                   COMMAND ${ESBUILD} page=page/main.js page=page/page.css flame_svg=svg/flame_svg.js --bundle
+                           --format=esm --charset=utf8 --log-level=warning --outdir=${CMAKE_CURRENT_BINARY_DIR})
+
+configure_file(embedded.c.in embedded.c @ONLY)
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/embedded.c PROPERTIES
+                            OBJECT_DEPENDS "${bundles};${CMAKE_CURRENT_SOURCE_DIR}/page/page.html")
+add_library(ljprof_embedded STATIC ${CMAKE_CURRENT_BINARY_DIR}/embedded.c)

@@ -1,6 +1,7 @@
-/* The browser's code, which embed.cmake turns into texts. */
+/* The browser's code, as esbuild bundles it. */
 #pragma once
 
-/* The page is these two with the profile's JSON between. */
-extern const char embedded_page_start[], embedded_page_end[];
+/* It has the placeholders @STYLE@, @PROFILE@ and @SCRIPT@, in that order. */
+extern const char embedded_page[];
+extern const char embedded_page_style[], embedded_page_script[];
 extern const char embedded_svg_script[];
