@@ -45,8 +45,9 @@ static bool wrap(struct attachment *attachment, lua_State *state)
     for (unsigned i = 0; i < WRAPPERS; i++) {
         lua_Alloc original = NULL;
         if (atomic_compare_exchange_strong(&originals[i], &original, present))
-            entries[i] = lua->layout->has_jit ? near_filter_create(lua->module.start, present, wrappers[i])
-                                              : wrappers[i];
+            entries[i] = lua->layout->has_jit
+                             ? near_filter_create(lua->module.image.start, present, wrappers[i])
+                             : wrappers[i];
         else if (present != original && present != wrappers[i] && present != entries[i])
             continue;
         lua_Alloc entry = entries[i];

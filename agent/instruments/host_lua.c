@@ -5,7 +5,7 @@ struct host_lua *host_lua_of_state(lua_State *state)
 {
     struct reader reader;
     reader_init_self(&reader, false);
-    for (unsigned i = 0; i < PROCESS_MAX_VM_BUILDS; i++) {
+    for (unsigned i = 0; i < TARGET_MAX_VM_BUILDS; i++) {
         struct host_lua *lua = &instrument_state.luas[i];
         const struct vm_build *build = lua->build;
         if (!build || !build->interpreter_start)
@@ -22,7 +22,7 @@ struct host_lua *host_lua_of_state(lua_State *state)
 struct host_lua *host_lua_at(const void *code)
 {
     struct host_lua *first = NULL;
-    for (unsigned i = 0; i < PROCESS_MAX_VM_BUILDS; i++) {
+    for (unsigned i = 0; i < TARGET_MAX_VM_BUILDS; i++) {
         struct host_lua *lua = &instrument_state.luas[i];
         const struct vm_build *build = lua->build;
         if (!build || !build->interpreter_start)

@@ -10,7 +10,7 @@ static bool resolve_api(const struct lua_module *module, struct lua_api *out)
 {
     bool is_complete = true;
 #define RESOLVE(prefix, name, result, parameters)                                                            \
-    out->name = (__typeof__(out->name))lua_module_symbol(module, #prefix #name);                             \
+    out->name = (__typeof__(out->name))elf_image_symbol(&module->image, #prefix #name);                      \
     is_complete &= out->name != NULL;
     LUA_API_FUNCTIONS(RESOLVE)
 #undef RESOLVE
@@ -22,14 +22,14 @@ static void find_own_code(struct host_lua *lua)
 {
     const struct lua_module *module = &lua->module;
     bool is_executable = false;
-    for (size_t i = 0; i < module->segment_count; i++)
-        is_executable |= module->segments[i].p_type == PT_INTERP;
-    lua->code_start = is_executable ? module->interpreter_start : module->start;
-    lua->code_end = is_executable ? module->interpreter_start : module->end;
+    for (size_t i = 0; i < module->image.segment_count; i++)
+        is_executable |= module->image.segments[i].p_type == PT_INTERP;
+    lua->code_start = is_executable ? module->interpreter_start : module->image.start;
+    lua->code_end = is_executable ? module->interpreter_start : module->image.end;
     static const char *const landmarks[] = {"lua_atpanic", "lua_call",      "lua_close",
                                             "lua_load",    "luaL_openlibs", "luaJIT_setmode"};
     for (size_t i = 0; i < sizeof landmarks / sizeof *landmarks; i++) {
-        vm_address address = lua_module_symbol(module, landmarks[i]);
+        vm_address address = elf_image_symbol(&module->image, landmarks[i]);
         if (address && address < lua->code_start)
             lua->code_start = address;
         if (address > lua->code_end)
@@ -55,7 +55,7 @@ void instruments_add_build(const struct vm_build *build, const struct lua_module
 void instruments_update(void)
 {
     instruments_follow_session();
-    for (unsigned i = 0; instrument_is_wanted(INSTRUMENTS_IN_EVERY_VM) && i < PROCESS_MAX_VM_BUILDS; i++) {
+    for (unsigned i = 0; instrument_is_wanted(INSTRUMENTS_IN_EVERY_VM) && i < TARGET_MAX_VM_BUILDS; i++) {
         struct host_lua *lua = &instrument_state.luas[i];
         if (lua->build && lua->build->interpreter_start)
             new_vm_watch(lua, safe_point_visit_new);

@@ -58,8 +58,8 @@ void new_vm_watch(struct host_lua *lua, new_vm_visitor *visit)
 {
     visitor = visit;
     if (!atomic_exchange(&lua->reports_new_vms, true))
-        import_patch(&(struct dl_phdr_info){.dlpi_addr = lua->module.bias,
-                                            .dlpi_phdr = lua->module.segments,
-                                            .dlpi_phnum = (ElfW(Half))lua->module.segment_count},
+        import_patch(&(struct dl_phdr_info){.dlpi_addr = lua->module.image.bias,
+                                            .dlpi_phdr = lua->module.image.segments,
+                                            .dlpi_phnum = (ElfW(Half))lua->module.image.segment_count},
                      "getenv", (vm_address)getenv_for_luajit);
 }

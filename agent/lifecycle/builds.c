@@ -14,7 +14,7 @@
 static struct found_lua {
     struct lua_module module;
     bool loaded, seen_in_scan, entered, is_executable, is_readable;
-} found[PROCESS_MAX_VM_BUILDS];
+} found[TARGET_MAX_VM_BUILDS];
 
 /* The loader appends, so unless something was unloaded only the end of its list is new. */
 struct scan {
@@ -30,9 +30,10 @@ static uint64_t key_of(const struct lua_module *module)
 
 static struct found_lua *entry_for(const struct lua_module *module)
 {
-    struct found_lua *end = found + PROCESS_MAX_VM_BUILDS;
+    struct found_lua *end = found + TARGET_MAX_VM_BUILDS;
     for (struct found_lua *lua = found; lua < end; lua++)
-        if (lua->loaded && lua->module.start == module->start && key_of(&lua->module) == key_of(module))
+        if (lua->loaded && lua->module.image.start == module->image.start &&
+            key_of(&lua->module) == key_of(module))
             return lua;
     for (struct found_lua *lua = found; lua < end; lua++)
         if (!lua->module.kind || (!lua->loaded && key_of(&lua->module) == key_of(module)))
@@ -48,14 +49,14 @@ static int visit_module(struct dl_phdr_info *info, size_t size, void *argument)
     if (info->dlpi_subs != scan->unloads) {
         scan->unloads = info->dlpi_subs;
         scan->known = 0;
-        for (size_t i = 0; i < PROCESS_MAX_VM_BUILDS; i++)
+        for (size_t i = 0; i < TARGET_MAX_VM_BUILDS; i++)
             found[i].seen_in_scan = false;
     }
     struct lua_module module;
     if (scan->position++ < scan->known || !find_lua_module(info, &module))
         return 0;
     struct loaded_module relocated;
-    if (!find_module_in_self(&own_view, module.start, &relocated)) {
+    if (!find_module_in_self(&own_view, module.image.start, &relocated)) {
         scan->incomplete = true; /* another thread is still loading it */
         return 0;
     }
@@ -77,7 +78,7 @@ bool builds_scan(void)
     dl_iterate_phdr(visit_module, &scan);
 
     bool any_new = false;
-    for (size_t i = 0; i < PROCESS_MAX_VM_BUILDS; i++) {
+    for (size_t i = 0; i < TARGET_MAX_VM_BUILDS; i++) {
         if (!found[i].seen_in_scan) {
             found[i].loaded = found[i].entered = false;
             own_view.builds[i].interpreter_start = 0;
@@ -152,8 +153,8 @@ static void enter_in_view(size_t index)
     if (!lua->is_readable)
         return;
     build->layout = &build_tables_at(index)->description.layout;
-    build->module_start = lua->module.start;
-    build->module_end = lua->module.end;
+    build->module_start = lua->module.image.start;
+    build->module_end = lua->module.image.end;
     build->interpreter_start = lua->module.interpreter_start;
     own_view.module_generation++;
     instruments_add_build(build, &lua->module);
@@ -161,7 +162,7 @@ static void enter_in_view(size_t index)
 
 void builds_describe(struct session *session, const char *layout_file)
 {
-    for (size_t i = 0; i < PROCESS_MAX_VM_BUILDS; i++) {
+    for (size_t i = 0; i < TARGET_MAX_VM_BUILDS; i++) {
         if (!found[i].loaded || (!build_tables_at(i) && !describe(i, session, layout_file)))
             continue;
         if (session)
@@ -174,7 +175,7 @@ void builds_describe(struct session *session, const char *layout_file)
 static bool maps_are_settled(struct session *session, uint32_t unused)
 {
     (void)unused;
-    for (size_t i = 0; i < PROCESS_MAX_VM_BUILDS; i++) {
+    for (size_t i = 0; i < TARGET_MAX_VM_BUILDS; i++) {
         const struct vm_build *build = &own_view.builds[i];
         if (build->interpreter_start && !build->map &&
             session->builds[build->session_index].state < BUILD_ANALYSED)

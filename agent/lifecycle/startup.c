@@ -162,7 +162,7 @@ __attribute__((constructor)) static void on_load(int count, char **words)
     int saved_errno = errno;
     next_resolve_all();
     identity_init(count, words);
-    process_view_init_self(&own_view);
+    target_init_self(&own_view);
     life_init();
     choose_role();
     loaded = true;

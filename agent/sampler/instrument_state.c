@@ -29,7 +29,7 @@ void instruments_follow_session(void)
 
 struct host_lua *host_lua_of(const struct vm_build *build)
 {
-    for (unsigned i = 0; build && i < PROCESS_MAX_VM_BUILDS; i++)
+    for (unsigned i = 0; build && i < TARGET_MAX_VM_BUILDS; i++)
         if (atomic_load_explicit(&instrument_state.luas[i].build, memory_order_acquire) == build)
             return &instrument_state.luas[i];
     return NULL;

@@ -34,7 +34,7 @@ struct host_lua {
 struct instrument_state {
     /* The wanted instruments below, the epoch above: one word, so that no thread sees half a change. */
     _Atomic uint64_t recording;
-    struct host_lua luas[PROCESS_MAX_VM_BUILDS];
+    struct host_lua luas[TARGET_MAX_VM_BUILDS];
 };
 
 extern struct instrument_state instrument_state;

@@ -1,6 +1,6 @@
 #include "agent/state/build_tables.h"
 
-static struct build_tables *_Atomic all_tables[PROCESS_MAX_VM_BUILDS];
+static struct build_tables *_Atomic all_tables[TARGET_MAX_VM_BUILDS];
 
 struct build_tables *build_tables_at(size_t index)
 {
@@ -14,7 +14,7 @@ void build_tables_set(size_t index, struct build_tables *tables)
 
 void agent_collect_maps(struct session *session)
 {
-    for (size_t i = 0; i < PROCESS_MAX_VM_BUILDS; i++) {
+    for (size_t i = 0; i < TARGET_MAX_VM_BUILDS; i++) {
         struct build_tables *tables = all_tables[i];
         if (!tables || tables->map_copied)
             continue;

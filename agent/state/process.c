@@ -1,7 +1,7 @@
 #include "agent/state/process.h"
 
 struct process_listing this_process;
-struct process_view own_view;
+struct target own_view;
 
 void note_problem(enum session_problem problem)
 {

@@ -6,7 +6,7 @@
 #include "inspect/memory/target.h"
 
 extern struct process_listing this_process __attribute__((visibility("hidden")));
-extern struct process_view own_view __attribute__((visibility("hidden")));
+extern struct target own_view __attribute__((visibility("hidden")));
 
 /* The result stays mapped, but a stop can make the next call return NULL. */
 static inline struct session *current_session(void)

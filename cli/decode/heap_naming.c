@@ -3,9 +3,11 @@
 #include "cli/decode/lua_function.h"
 #include "cli/decode/native_frames.h"
 #include "symbolize/lua/heap_names.h"
+#include "symbolize/process/process_memory.h"
 
 enum {
     MAX_ATTEMPTS = 4,
+    MAX_PAGES = 2048, /* that one search may copy: names beyond them are not found */
     FIRST_RETRY_NANOSECONDS = 100 * 1000 * 1000, /* then four times as long each time */
     REST_FACTOR = 200,
     GAP_FACTOR = 25,                     /* between two searches, so that one finds several names */
@@ -47,7 +49,10 @@ static pid_t heir_of(const struct decoder *decoder, const struct wanted_name *wa
 static void search_vm(struct decoder *decoder, struct wanted_name first, uint64_t now)
 {
     struct wanted_name *end = decoder->naming.wanted.items + decoder->naming.wanted.count;
-    struct heap_search search = {.pid = first.pid, .global = first.global, .layout = first.layout};
+    struct process_memory memory;
+    process_memory_init(&memory, first.pid);
+    memory.page_limit = MAX_PAGES;
+    struct heap_search search = {.memory = &memory.reader, .global = first.global, .layout = first.layout};
     for (struct wanted_name *wanted = decoder->naming.wanted.items; wanted < end; wanted++) {
         if (share_vm(wanted, &first))
             *ARRAY_PUSH(search.targets) = (struct heap_target){
@@ -55,6 +60,7 @@ static void search_vm(struct decoder *decoder, struct wanted_name first, uint64_
     }
     add_sampled_closures(decoder, first.pid, &search);
     pid_t next_pid = heap_search_run(&search) ? first.pid : heir_of(decoder, &first);
+    process_memory_deinit(&memory);
 
     const struct heap_target *target = search.targets.items;
     for (struct wanted_name *wanted = decoder->naming.wanted.items; wanted < end; wanted++) {

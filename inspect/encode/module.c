@@ -1,11 +1,6 @@
-#include <elf.h>
-
 #include "contract/record_module.h"
+#include "inspect/elf/headers.h"
 #include "inspect/encode/sample_writer.h"
-
-enum {
-    MAX_PROGRAM_HEADERS = 64
-};
 
 static void find_build_id(struct reader *reader, vm_address note, vm_address end, struct record_module *out)
 {
@@ -34,13 +29,11 @@ static void check_unwind_table(struct reader *reader, vm_address table, uint64_t
 /* Returns false if no ELF header lies at `start`. */
 static bool read_identity(struct reader *reader, vm_address start, struct record_module *out)
 {
-    Elf64_Ehdr header;
-    if (!reader_copy(reader, start, &header, sizeof header) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+    struct program_headers headers;
+    if (!elf_find_program_headers(reader, start, &headers))
         return false;
     Elf64_Phdr segment;
-    for (unsigned i = 0; i < header.e_phnum && i < MAX_PROGRAM_HEADERS; i++) {
-        if (!reader_copy(reader, start + header.e_phoff + i * sizeof segment, &segment, sizeof segment))
-            break;
+    for (size_t i = 0; elf_program_header(reader, headers, i, &segment); i++) {
         vm_address address = out->bias + segment.p_vaddr;
         if (segment.p_type == PT_NOTE && segment.p_memsz <= READER_PAGE_SIZE)
             find_build_id(reader, address, address + segment.p_memsz, out);
@@ -50,20 +43,20 @@ static bool read_identity(struct reader *reader, vm_address start, struct record
     return true;
 }
 
-static bool holds_vm(const struct process_view *process, const struct loaded_module *module)
+static bool holds_vm(const struct target *target, const struct loaded_module *module)
 {
-    for (int i = 0; i < PROCESS_MAX_VM_BUILDS; i++)
-        if (process->builds[i].interpreter_start - module->start < module->end - module->start)
+    for (int i = 0; i < TARGET_MAX_VM_BUILDS; i++)
+        if (target->builds[i].interpreter_start - module->start < module->end - module->start)
             return true;
     return false;
 }
 
 static bool send_module(struct sample_writer *writer, const struct loaded_module *module, uint16_t slot)
 {
-    const struct process_view *process = writer->walker->process;
+    const struct target *target = writer->walker->target;
     /* The vDSO's name has no slash, and is no path. */
-    bool is_relative = module->path[0] != '/' && strchr(module->path, '/') && process->directory[0];
-    uint32_t directory = is_relative ? (uint32_t)strlen(process->directory) + 1 : 0;
+    bool is_relative = module->path[0] != '/' && strchr(module->path, '/') && target->directory[0];
+    uint32_t directory = is_relative ? (uint32_t)strlen(target->directory) + 1 : 0;
     uint32_t name = (uint32_t)strnlen(module->path, PATH_MAX);
     uint32_t size = (uint32_t)offsetof(struct record_module, path) + directory + name;
     struct record_module *record = ring_reserve(&writer->ring, size);
@@ -73,12 +66,12 @@ static bool send_module(struct sample_writer *writer, const struct loaded_module
                                      .start = module->start,
                                      .end = module->end,
                                      .slot = slot,
-                                     .holds_vm = holds_vm(process, module)};
+                                     .holds_vm = holds_vm(target, module)};
     /* The loader reports an executable with gaps segment by segment, so its header may lie elsewhere. */
     if (!read_identity(&writer->walker->reader, module->start & -(vm_address)READER_PAGE_SIZE, record))
         read_identity(&writer->walker->reader, module->bias, record);
     if (directory) {
-        memcpy(record->path, process->directory, directory - 1);
+        memcpy(record->path, target->directory, directory - 1);
         record->path[directory - 1] = '/';
     }
     memcpy(record->path + directory, module->path, name);
@@ -99,9 +92,9 @@ enum definition_result define_module(struct sample_writer *writer, vm_address ad
         for (slot = 0; slot < writer->module_count && !holds(&writer->modules[slot], address);)
             slot++;
     if (slot == writer->module_count) {
-        const struct process_view *process = writer->walker->process;
+        const struct target *target = writer->walker->target;
         struct loaded_module module;
-        if (slot == MODULE_SLOTS || !process->find_module(process, address, &module))
+        if (slot == MODULE_SLOTS || !target->find_module(target, address, &module))
             return DEFINITION_FAILED;
         if (!send_module(writer, &module, (uint16_t)slot))
             return DEFINITION_RING_FULL;

@@ -34,7 +34,7 @@ void sample_writer_begin_round(struct sample_writer *writer)
         writer->round = 1;
     /* Slots are given out afresh only between samples, and early enough that one sample does not run out. */
     uint32_t generation =
-        atomic_load_explicit(&writer->walker->process->module_generation, memory_order_relaxed);
+        atomic_load_explicit(&writer->walker->target->module_generation, memory_order_relaxed);
     if (generation != writer->module_generation || writer->module_count > MODULE_SLOTS * 3 / 4)
         writer->module_count = 0;
     writer->module_generation = generation;
@@ -43,7 +43,7 @@ void sample_writer_begin_round(struct sample_writer *writer)
 static enum definition_result encode(struct sample_writer *writer, const struct stack *stack, uint32_t index)
 {
     const struct frame *frame = &stack->frames[index];
-    const struct vm_build *build = &writer->walker->process->builds[stack->frame_builds[index]];
+    const struct vm_build *build = &writer->walker->target->builds[stack->frame_builds[index]];
     struct sample_frame *out = &writer->frames[index];
     *out = (struct sample_frame){.kind = frame->kind, .position = frame->position};
     switch (frame->kind) {

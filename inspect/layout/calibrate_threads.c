@@ -53,7 +53,8 @@ static void check_c_frame(struct scratch *scratch)
     const struct sighting *seen = scratch->sightings;
     vm_address outermost = peek((uintptr_t)seen[OUTERMOST].thread_copy, layout->thread.c_frame, 8);
     vm_address return_address = peek((uintptr_t)seen[OUTERMOST].c_frame_copy, layout->c_frame.size - 8, 8);
-    confirm(scratch, &layout->c_frame.size, return_address >= module->start && return_address < module->end);
+    confirm(scratch, &layout->c_frame.size,
+            return_address >= module->image.start && return_address < module->image.end);
     settle_within(scratch, &layout->c_frame.thread, reference_size(layout), layout->c_frame.size,
                   SEEN(seen[NESTED].c_frame_copy, seen[NESTED].thread),
                   SEEN(seen[IN_COROUTINE].c_frame_copy, seen[IN_COROUTINE].thread));

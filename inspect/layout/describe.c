@@ -48,7 +48,7 @@ static void read_version(const struct lua_module *module, struct vm_description 
 
 static void describe_other_lua(const struct lua_module *module, struct vm_description *out)
 {
-    if (lua_module_symbol(module, "luaJIT_setmode")) {
+    if (elf_image_symbol(&module->image, "luaJIT_setmode")) {
         read_version(module, out);
         APPEND(out->problem,
                "the interpreter of this %s was not recognized, so stacks hold native frames only: "
@@ -57,10 +57,10 @@ static void describe_other_lua(const struct lua_module *module, struct vm_descri
         return;
     }
     /* By the functions that each release added. */
-    const char *release = lua_module_symbol(module, "lua_newuserdatauv") ? "5.4 or later"
-                          : lua_module_symbol(module, "lua_rotate")      ? "5.3"
-                          : lua_module_symbol(module, "lua_absindex")    ? "5.2"
-                                                                         : "5.1";
+    const char *release = elf_image_symbol(&module->image, "lua_newuserdatauv") ? "5.4 or later"
+                          : elf_image_symbol(&module->image, "lua_rotate")      ? "5.3"
+                          : elf_image_symbol(&module->image, "lua_absindex")    ? "5.2"
+                                                                                : "5.1";
     APPEND(out->version, "Lua %s", release);
     APPEND(out->problem,
            "this program runs %s, not LuaJIT, so stacks hold native frames only: "
@@ -88,8 +88,8 @@ static void survey_init(struct survey *survey, const struct lua_module *module, 
     out->layout.gc64 = out->layout.has_jit = out->layout.has_ffi = 0;
     out->layout.fingerprint = module->fingerprint;
     out->layout.interpreter_size = module->interpreter_size;
-    if (module->interpreter_size)
-        memcpy(out->interpreter_code, bytes_at(module->interpreter_start), module->interpreter_size);
+    elf_image_copy(&module->image, module->interpreter_start, out->interpreter_code,
+                   module->interpreter_size);
 }
 
 /* What this build could offer at best. */

@@ -8,6 +8,7 @@
 #include <stddef.h>
 
 #include "contract/vm_description.h"
+#include "inspect/elf/image.h"
 
 enum lua_kind {
     LUA_KIND_NONE,
@@ -18,25 +19,22 @@ enum lua_kind {
 /* Valid for as long as the module stays loaded. */
 struct lua_module {
     enum lua_kind kind;
-    vm_address start, end, bias;
+    struct elf_image image;
     vm_address interpreter_start; /* lj_vm_asm_begin; 0 unless the kind is LUA_KIND_LUAJIT */
     uint32_t interpreter_size;
     uint32_t c_frame_size;
     uint64_t fingerprint; /* the same wherever and whenever this build is loaded */
-    const ElfW(Phdr) * segments;
-    size_t segment_count;
 };
 
-/* Says whether a module, as dl_iterate_phdr reports it, holds some Lua. It reads the module's unwind index
- * and its symbol hash table, and takes microseconds. */
-bool find_lua_module(const struct dl_phdr_info *info, struct lua_module *out);
+/* Says whether a module holds some Lua. It reads the module's unwind index and its symbol hash table. */
+bool find_lua_in_image(const struct elf_image *image, struct lua_module *out);
 
-/* The address of what the module itself exports under `name`, or 0. It does not call the loader. */
-vm_address lua_module_symbol(const struct lua_module *module, const char *name);
+/* The same for a module of this process, as dl_iterate_phdr reports it. It takes microseconds. */
+bool find_lua_module(const struct dl_phdr_info *info, struct lua_module *out);
 
 struct describe_options {
     const char *layout_file; /* NULL, or a file whose values replace those that were worked out */
-    bool without_child;      /* start no child, and so make no scratch VM: what the binary alone tells */
+    bool without_child;      /* make no scratch VM, as a module of another process cannot be run */
 };
 
 /* Fills all of `out`, in a few milliseconds. The module must be relocated; its constructors need not have

@@ -5,12 +5,20 @@
 
 enum {
     /* Real ones take 12 to 18 KB. */
-    MIN_INTERPRETER_SIZE = 10 * 1024
+    MIN_INTERPRETER_SIZE = 10 * 1024,
+    /* From a function's start: room for a long function, and for an interpreter behind it that has no FDE. */
+    MAX_SEARCHED_SIZE = 256 * 1024,
+    UNWIND_ENTRY_HEAD_SIZE = 24
 };
 
-/* `code` reaches from one entry of the unwind index to the next, and `entry` is the first one's FDE.
- * If the interpreter lies in it, this fills in the module's members that describe it. */
-bool recognize_interpreter(struct span code, struct span entry, struct lua_module *module);
+struct recognized_interpreter {
+    struct span code;
+    uint32_t c_frame_size;
+};
+
+/* `code` reaches from one entry of the unwind index to the next, and `entry` is the head of the
+ * first one's FDE. Returns whether the interpreter lies in it. */
+bool recognize_interpreter(struct span code, struct span entry, struct recognized_interpreter *out);
 
 /* Sets the members that are operands of the interpreter's instructions, and the survey's landmarks. */
 void read_interpreter_operands(struct survey *survey);

@@ -8,7 +8,7 @@
  *   #4   the same, of four bytes */
 #pragma once
 
-#include "inspect/layout/image.h"
+#include "inspect/layout/search.h"
 
 /* Finds the next match, and moves the start of `code` past its first byte. */
 bool pattern_next(struct span *code, const char *pattern, int32_t *operand);

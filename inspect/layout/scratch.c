@@ -20,7 +20,7 @@ bool lua_api_find(const struct lua_module *module, struct lua_api *out)
                      {API(lua_atpanic)},   {API(lua_pushcclosure)}, {API(lua_setfield)},    {API(lua_settop)},
                      {API(lua_topointer)}, {API(lua_tolstring)},    {API(lua_tonumber)}};
     for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
-        vm_address address = lua_module_symbol(module, functions[i].name);
+        vm_address address = elf_image_symbol(&module->image, functions[i].name);
         if (!address)
             return false;
         memcpy((char *)out + functions[i].offset, &address, sizeof address);

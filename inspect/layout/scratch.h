@@ -66,6 +66,11 @@ __attribute__((format(printf, 2, 3))) vm_address scratch_object(struct scratch *
 __attribute__((format(printf, 2, 3))) uint64_t scratch_number(struct scratch *scratch, const char *format,
                                                               ...);
 
+static inline const uint8_t *bytes_at(vm_address address)
+{
+    return (const uint8_t *)(uintptr_t)address;
+}
+
 static inline uint64_t peek(vm_address object, int32_t offset, int32_t width)
 {
     uint64_t value = 0;

@@ -2,7 +2,7 @@
  * the interpreter's operands, the module's constant tables, known offsets, a layout file, a scratch VM. */
 #pragma once
 
-#include "inspect/layout/image.h"
+#include "inspect/layout/search.h"
 #include "inspect/luajit/value.h"
 
 enum {

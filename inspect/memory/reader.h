@@ -25,6 +25,9 @@ struct reader {
     /* Copies from an address that is only a guess, and that another thread may unmap at any time.
      * NULL where map_page has to do. */
     bool (*copy_guess)(struct reader *reader, vm_address address, void *out, size_t size);
+    /* Returns where all of a range can be read, at the same place each time, or NULL. Only the readers that
+     * ELF images are read with have it. */
+    const uint8_t *(*map_range)(struct reader *reader, vm_address address, size_t size);
     void *context;
     /* Memory of this process that is known to be readable, such as the live part of the thread's stack. */
     vm_address direct_start, direct_end;

@@ -1,14 +1,15 @@
-/* What a walker knows of the process that it walks. One is shared by all its threads. */
+/* A target is the process that is being read: this one, another one, or the one in a core file. This is what
+ * is known of it, for all its threads. */
 #pragma once
 
 #include <limits.h>
 #include <stdatomic.h>
 
 #include "contract/interpreter_map.h"
-#include "contract/vm_layout.h"
+#include "inspect/memory/reader.h"
 
 enum {
-    PROCESS_MAX_VM_BUILDS = 4
+    TARGET_MAX_VM_BUILDS = 4
 };
 
 /* One copy of LuaJIT in the process. */
@@ -28,19 +29,20 @@ struct loaded_module {
     const char *path;           /* in the walker's own memory */
 };
 
-struct process_view {
+struct target {
+    struct reader *memory; /* NULL for this process, where each thread has its own reader */
     /* Async-signal-safe: find_module_in_self for this process. */
-    bool (*find_module)(const struct process_view *process, vm_address address, struct loaded_module *out);
+    bool (*find_module)(const struct target *target, vm_address address, struct loaded_module *out);
     void *context;
     /* As they were at the start. A short process is gone before the recorder could ask for them. */
     char executable[PATH_MAX];
     char directory[PATH_MAX];
     /* Raised whenever a module is loaded or unloaded: all that is cached by address is then stale. */
     _Atomic uint32_t module_generation;
-    struct vm_build builds[PROCESS_MAX_VM_BUILDS];
+    struct vm_build builds[TARGET_MAX_VM_BUILDS];
 };
 
 /* Sets find_module, executable and directory for this process. */
-void process_view_init_self(struct process_view *process);
+void target_init_self(struct target *target);
 
-bool find_module_in_self(const struct process_view *process, vm_address address, struct loaded_module *out);
+bool find_module_in_self(const struct target *target, vm_address address, struct loaded_module *out);

@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-bool find_module_in_self(const struct process_view *process, vm_address address, struct loaded_module *out)
+bool find_module_in_self(const struct target *target, vm_address address, struct loaded_module *out)
 {
     /* Unlike dl_iterate_phdr, this takes no lock. */
     struct dl_find_object found;
@@ -16,16 +16,15 @@ bool find_module_in_self(const struct process_view *process, vm_address address,
                                   .end = (vm_address)found.dlfo_map_end,
                                   .bias = found.dlfo_link_map->l_addr,
                                   .eh_frame_header = (vm_address)found.dlfo_eh_frame,
-                                  .path = path && *path ? path : process->executable};
+                                  .path = path && *path ? path : target->executable};
     return true;
 }
 
-void process_view_init_self(struct process_view *process)
+void target_init_self(struct target *target)
 {
-    process->find_module = find_module_in_self;
-    long length =
-        syscall(SYS_readlink, "/proc/self/exe", process->executable, sizeof process->executable - 1);
-    process->executable[length > 0 ? length : 0] = '\0';
-    if (syscall(SYS_getcwd, process->directory, sizeof process->directory) < 0)
-        process->directory[0] = '\0';
+    target->find_module = find_module_in_self;
+    long length = syscall(SYS_readlink, "/proc/self/exe", target->executable, sizeof target->executable - 1);
+    target->executable[length > 0 ? length : 0] = '\0';
+    if (syscall(SYS_getcwd, target->directory, sizeof target->directory) < 0)
+        target->directory[0] = '\0';
 }

@@ -19,5 +19,5 @@ struct unwind_cache {
 };
 
 /* Returns the rule for `pc`, valid until the next call, or NULL if libunwind is held for a fork. */
-const struct unwind_rule *unwind_cache_find(struct unwind_cache *cache, const struct process_view *process,
+const struct unwind_rule *unwind_cache_find(struct unwind_cache *cache, const struct target *target,
                                             struct reader *reader, vm_address pc);

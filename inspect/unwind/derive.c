@@ -4,6 +4,7 @@
  * and validates addresses by writing to a descriptor that the host may have reused. */
 #include "inspect/unwind/rule.h"
 
+#include "inspect/elf/unwind_index.h"
 #include "inspect/unwind/entry_points.h"
 
 static const uint8_t saved_numbers[UNWIND_SAVED_COUNT] = {
@@ -77,22 +78,17 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
 static int find_procedure(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t *out, int need_unwind_info,
                           void *argument)
 {
-    /* Version 1, with a 4-byte count and a sorted table of 4-byte offsets: all that linkers write. */
-    enum {
-        USUAL_ENCODINGS = 0x3b031b01,
-        COUNT_AT = 8,
-        TABLE_AT = 12
-    };
     struct query *query = argument;
     vm_address header = query->module.eh_frame_header;
-    if (read_u32(query->reader, header) != USUAL_ENCODINGS)
+    uint8_t bytes[UNWIND_INDEX_HEADER_SIZE];
+    if (!reader_copy(query->reader, header, bytes, sizeof bytes) || !unwind_index_count(bytes))
         return -UNW_EINVAL;
     unw_dyn_info_t table = {.start_ip = query->module.start,
                             .end_ip = query->module.end,
                             .format = UNW_INFO_FORMAT_REMOTE_TABLE,
                             .u.rti = {.segbase = header,
-                                      .table_data = header + TABLE_AT,
-                                      .table_len = read_u32(query->reader, header + COUNT_AT)}};
+                                      .table_data = header + sizeof bytes,
+                                      .table_len = unwind_index_count(bytes)}};
     if (unwind_entry_points.search_table(space, pc, &table, out, need_unwind_info, argument) < 0)
         return -UNW_EINVAL;
     query->function_start = out->start_ip;
@@ -194,12 +190,12 @@ static void describe_init(struct reader *reader, vm_address pc, struct unwind_ru
     out->saved[SAVED_PC] = (struct saved_register){SAVED_BY_CFA, true, -8};
 }
 
-bool unwind_rule_derive(const struct process_view *process, struct reader *reader, vm_address pc,
+bool unwind_rule_derive(const struct target *target, struct reader *reader, vm_address pc,
                         struct unwind_rule *out)
 {
     struct query query = {.reader = reader, .pc = pc};
     *out = (struct unwind_rule){.kind = UNWIND_NO_MODULE};
-    if (!process->find_module(process, pc, &query.module))
+    if (!target->find_module(target, pc, &query.module))
         return true;
     out->kind = UNWIND_NO_INFO;
     if (!unwind_entry_points.space || !query.module.eh_frame_header)

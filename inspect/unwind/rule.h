@@ -47,7 +47,7 @@ struct unwind_rule {
 };
 
 /* Asks libunwind, which takes microseconds. Returns false if it is held for a fork. Async-signal-safe. */
-bool unwind_rule_derive(const struct process_view *process, struct reader *reader, vm_address pc,
+bool unwind_rule_derive(const struct target *target, struct reader *reader, vm_address pc,
                         struct unwind_rule *out);
 
 /* For UNWIND_TO_CALLER and UNWIND_TO_INTERRUPTED. On failure the registers are as they were. */

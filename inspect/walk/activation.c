@@ -6,9 +6,9 @@ enum {
     MAX_THREAD_SIZE = 256,
 };
 
-const struct vm_build *build_of_interpreter(const struct process_view *process, vm_address pc)
+const struct vm_build *build_of_interpreter(const struct target *target, vm_address pc)
 {
-    for (const struct vm_build *build = process->builds; build < process->builds + PROCESS_MAX_VM_BUILDS;
+    for (const struct vm_build *build = target->builds; build < target->builds + TARGET_MAX_VM_BUILDS;
          build++) {
         vm_address start = atomic_load_explicit(&build->interpreter_start, memory_order_acquire);
         if (start && pc - start < build->layout->interpreter_size)
@@ -93,7 +93,7 @@ static bool is_c_frame(struct walk *walk, const struct vm_build *build, vm_addre
 
 bool activation_search(struct walk *walk, struct activation *out)
 {
-    const struct vm_build *builds = walk->walker->process->builds;
+    const struct vm_build *builds = walk->walker->target->builds;
     vm_address first = (walk_sp(walk) + C_FRAME_ALIGNMENT - 1) & -(vm_address)C_FRAME_ALIGNMENT;
     for (vm_address c_frame = first; c_frame - first < C_FRAME_SEARCH_DISTANCE;
          c_frame += C_FRAME_ALIGNMENT) {
@@ -101,7 +101,7 @@ bool activation_search(struct walk *walk, struct activation *out)
         bool any_build = false;
         if (!reader_copy(walk->reader, c_frame, &byte, sizeof byte))
             return false;
-        for (const struct vm_build *build = builds; build < builds + PROCESS_MAX_VM_BUILDS; build++) {
+        for (const struct vm_build *build = builds; build < builds + TARGET_MAX_VM_BUILDS; build++) {
             if (!atomic_load_explicit(&build->interpreter_start, memory_order_acquire))
                 continue;
             if (is_c_frame(walk, build, c_frame, out))

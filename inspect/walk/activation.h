@@ -9,7 +9,7 @@ enum {
 };
 
 /* Returns the build whose interpreter holds `pc`, or NULL. */
-const struct vm_build *build_of_interpreter(const struct process_view *process, vm_address pc);
+const struct vm_build *build_of_interpreter(const struct target *target, vm_address pc);
 
 /* Fills in the activation that has this C frame. Returns false if that names no Lua thread. */
 bool activation_open(struct walk *walk, const struct vm_build *build, vm_address c_frame,

@@ -33,6 +33,6 @@ struct stack {
     uint32_t count;
     uint32_t dropped;                      /* frames left out at MARKER_TRUNCATED */
     struct frame frames[STACK_MAX_FRAMES]; /* innermost first */
-    /* For each frame of Lua, a builtin or a trace, its entry in process_view.builds. */
+    /* For each frame of Lua, a builtin or a trace, its entry in target.builds. */
     uint8_t frame_builds[STACK_MAX_FRAMES];
 };

@@ -122,7 +122,7 @@ void walk_add_lua(struct walk *walk, const struct activation *activation, struct
         (!stack->thread_count || stack->threads[stack->thread_count - 1] != activation->thread))
         stack->threads[stack->thread_count++] = activation->thread;
     if (walk->mode != STACKS_NONE)
-        push(stack, frame, (uint8_t)(activation->build - walk->walker->process->builds));
+        push(stack, frame, (uint8_t)(activation->build - walk->walker->target->builds));
     walk->finished = walk->mode == STACKS_LEAF || walk->mode == STACKS_NONE;
 }
 

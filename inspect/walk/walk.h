@@ -72,7 +72,7 @@ static inline bool walk_add_in_run(struct walk *walk, const struct activation *a
     uint32_t count = stack->count;
     if (!run->has_begun || count == STACK_MAX_FRAMES) {
         walk_add_lua(walk, activation, frame);
-        *run = (struct lua_run){true, (uint8_t)(activation->build - walk->walker->process->builds)};
+        *run = (struct lua_run){true, (uint8_t)(activation->build - walk->walker->target->builds)};
         return !walk->finished;
     }
     stack->frames[count] = frame;

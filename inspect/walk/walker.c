@@ -12,9 +12,9 @@ enum {
     MAX_NATIVE_FRAMES = 100000
 };
 
-void walker_init(struct walker *walker, const struct process_view *process)
+void walker_init(struct walker *walker, const struct target *target)
 {
-    walker->process = process;
+    walker->target = target;
 }
 
 static struct frame unknown(enum unknown_reason reason)
@@ -201,7 +201,7 @@ static bool step_generated_code(struct walk *walk)
 {
     /* The only return address that leads to a stub is where an error in a trace is to land. */
     struct stub stub = stub_follow(walk->reader, walk->registers.value[REGISTER_PC]);
-    const struct vm_build *build = build_of_interpreter(walk->walker->process, stub.target);
+    const struct vm_build *build = build_of_interpreter(walk->walker->target, stub.target);
     if (build && (!walk->at_call || stub.push_count == sizeof stub.pushed))
         return step_interpreter(walk, build, stub);
 
@@ -223,7 +223,7 @@ static bool step_generated_code(struct walk *walk)
 /* The routine through which the interpreter makes FFI calls follows its code. */
 static bool is_ffi_call(const struct walk *walk)
 {
-    const struct vm_build *build = build_of_interpreter(walk->walker->process, walk->callee_entry - 1);
+    const struct vm_build *build = build_of_interpreter(walk->walker->target, walk->callee_entry - 1);
     return build && build->layout->has_ffi;
 }
 
@@ -232,7 +232,7 @@ static bool is_start_of_fiber(struct walk *walk)
 {
     struct walker *walker = walk->walker;
     const struct unwind_rule *rule =
-        unwind_cache_find(&walker->unwind_cache, walker->process, walk->reader, walk_pc(walk) + 1);
+        unwind_cache_find(&walker->unwind_cache, walker->target, walk->reader, walk_pc(walk) + 1);
     return walk->at_call && rule && rule->kind >= UNWIND_TO_CALLER && rule->function_offset == 0;
 }
 
@@ -240,12 +240,12 @@ static bool step(struct walk *walk)
 {
     struct walker *walker = walk->walker;
     vm_address pc = walk_pc(walk);
-    const struct vm_build *build = build_of_interpreter(walker->process, pc);
+    const struct vm_build *build = build_of_interpreter(walker->target, pc);
     if (build)
         return step_interpreter(walk, build, (struct stub){.target = pc});
 
     const struct unwind_rule *rule =
-        unwind_cache_find(&walker->unwind_cache, walker->process, walk->reader, pc);
+        unwind_cache_find(&walker->unwind_cache, walker->target, walk->reader, pc);
     if (!rule)
         return skip_to_next_activation(walk, UNKNOWN_UNWINDER_BUSY);
     if (rule->kind == UNWIND_NO_MODULE)

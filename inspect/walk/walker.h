@@ -15,7 +15,7 @@ enum {
 /* One for each thread. Start from zeroed memory, best fresh pages: the caches are touched only as they fill.
  */
 struct walker {
-    const struct process_view *process;
+    const struct target *target;
     struct reader reader;
     /* The thread's own stack, if it lies in this process and is known. Any other stack is read with care. */
     vm_address stack_start, stack_end;
@@ -26,7 +26,7 @@ struct walker {
 };
 
 /* The caller then sets up walker->reader, and the stack's bounds if it knows them. */
-void walker_init(struct walker *walker, const struct process_view *process);
+void walker_init(struct walker *walker, const struct target *target);
 
 /* Walks from the instruction that `registers` were about to run. At least the PC and SP must be known.
  * A walk that cannot go on has a FRAME_UNKNOWN where frames are missing. */

@@ -4,24 +4,24 @@
 
 vm_address heap_ref(struct heap *heap, vm_address object, int32_t offset)
 {
-    return heap->layout->gc64 ? remote_number(&heap->memory, object, offset, 8)
+    return heap->layout->gc64 ? read_unsigned(heap->memory, member(object, offset), 8)
                               : heap_u32(heap, object, offset);
 }
 
 uint32_t heap_u32(struct heap *heap, vm_address object, int32_t offset)
 {
-    return (uint32_t)remote_number(&heap->memory, object, offset, 4);
+    return (uint32_t)read_unsigned(heap->memory, member(object, offset), 4);
 }
 
 uint8_t heap_u8(struct heap *heap, vm_address object, int32_t offset)
 {
-    return (uint8_t)remote_number(&heap->memory, object, offset, 1);
+    return (uint8_t)read_unsigned(heap->memory, member(object, offset), 1);
 }
 
 /* The high bits of a TValue are the complement of its type, and the low ones a reference. */
 struct heap_value heap_value(struct heap *heap, vm_address object, int32_t offset)
 {
-    uint64_t bits = remote_number(&heap->memory, object, offset, 8);
+    uint64_t bits = read_unsigned(heap->memory, member(object, offset), 8);
     unsigned reference_bits = heap->layout->gc64 ? 47 : 32;
     uint64_t type = ~bits >> reference_bits;
     if (type != HEAP_STRING && type != HEAP_FUNCTION && type != HEAP_TABLE)
@@ -35,7 +35,7 @@ struct name heap_string(struct heap *heap, vm_address string)
     struct name name = {0};
     uint32_t length = heap_u32(heap, string, layout->string.length);
     if (heap_u8(heap, string, layout->object.type) != HEAP_STRING ||
-        !remote_copy(&heap->memory, string + (uint32_t)layout->string.size, name.text,
+        !reader_copy(heap->memory, string + (uint32_t)layout->string.size, name.text,
                      length < NAME_CAPACITY ? length : NAME_CAPACITY - 1))
         *name.text = '\0';
     return name;

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "contract/record_prototype.h"
+#include "inspect/memory/reader.h"
 #include "symbolize/lua/name_text.h"
-#include "symbolize/process/remote_memory.h"
 
 /* As LuaJIT numbers them. */
 enum heap_type {
@@ -15,7 +15,7 @@ enum heap_type {
 };
 
 struct heap {
-    struct remote_memory memory;
+    struct reader *memory;
     const struct vm_layout *layout;
 };
 

@@ -65,8 +65,9 @@ static struct heap_target *target_of(struct walk *walk, vm_address closure)
 {
     struct heap *heap = &walk->heap;
     bool is_c = heap_u8(heap, closure, heap->layout->function.builtin_id) == C_FUNCTION_ID;
-    vm_address address = is_c ? remote_number(&heap->memory, closure, heap->layout->function.c_function, 8)
-                              : heap_prototype(heap, closure);
+    vm_address address =
+        is_c ? read_unsigned(heap->memory, member(closure, heap->layout->function.c_function), 8)
+             : heap_prototype(heap, closure);
     struct target_entry *entry;
     HASH_FIND(hh, walk->targets, &address, sizeof address, entry);
     return entry && is_c == !entry->target->prototype ? entry->target : NULL;
@@ -237,7 +238,7 @@ static bool enqueue_roots(struct walk *walk, const struct heap_search *search)
 
 bool heap_search_run(struct heap_search *search)
 {
-    struct walk walk = {.heap = {.memory = {.pid = search->pid}, .layout = search->layout}};
+    struct walk walk = {.heap = {.memory = search->memory, .layout = search->layout}};
     struct target_entry *entries = allocate(search->targets.count + 1, sizeof *entries);
     for (size_t i = 0; i < search->targets.count; i++) {
         struct heap_target *target = entries[i].target = &search->targets.items[i];
@@ -256,6 +257,5 @@ bool heap_search_run(struct heap_search *search)
     }
     HASH_CLEAR(hh, walk.targets);
     free(entries);
-    remote_memory_deinit(&walk.heap.memory);
     return is_readable;
 }

@@ -2,9 +2,8 @@
  * gone, and the only one for a C function with no symbol. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "base/allocate.h"
+#include "inspect/memory/reader.h"
 #include "symbolize/lua/name_text.h"
 #include "symbolize/lua/prototype.h"
 
@@ -16,7 +15,7 @@ struct heap_target {
 };
 
 struct heap_search {
-    pid_t pid;
+    struct reader *memory;
     vm_address global;
     const struct vm_layout *layout;
     ARRAY(struct heap_target) targets;

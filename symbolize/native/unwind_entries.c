@@ -1,19 +1,9 @@
 #include "symbolize/native/unwind_entries.h"
 
-#include <dwarf.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* .eh_frame_hdr, in the one form that linkers write. Rows are relative to the section's start. */
-struct search_header {
-    uint8_t version, frame_encoding, count_encoding, row_encoding;
-    int32_t frame;
-    uint32_t count;
-};
-
-struct search_row {
-    int32_t start, entry;
-};
+#include "inspect/elf/unwind_index.h"
 
 /* The head of an entry in .eh_frame, as compilers write it for all but the large code model. */
 struct entry_head {
@@ -22,26 +12,13 @@ struct entry_head {
     uint32_t size;
 };
 
-static struct search_row row_at(const uint8_t *rows, size_t index)
-{
-    struct search_row row;
-    memcpy(&row, rows + index * sizeof row, sizeof row);
-    return row;
-}
-
 static const uint8_t *read_rows(const struct elf_file *file, uint64_t address, size_t *count)
 {
-    struct search_header header;
-    const uint8_t *bytes = elf_file_bytes(file, address, sizeof header);
-    if (!bytes)
+    const uint8_t *header = elf_file_bytes(file, address, UNWIND_INDEX_HEADER_SIZE);
+    *count = header ? unwind_index_count(header) : 0;
+    if (!*count)
         return NULL;
-    memcpy(&header, bytes, sizeof header);
-    if (header.version != 1 || header.frame_encoding != (DW_EH_PE_pcrel | DW_EH_PE_sdata4) ||
-        header.count_encoding != DW_EH_PE_udata4 ||
-        header.row_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4) || !header.count)
-        return NULL;
-    *count = header.count;
-    return elf_file_bytes(file, address + sizeof header, *count * sizeof(struct search_row));
+    return elf_file_bytes(file, address + UNWIND_INDEX_HEADER_SIZE, *count * sizeof(struct unwind_index_row));
 }
 
 static void append_in_order(struct unwind_entries *entries, struct unwind_entry entry)
@@ -63,7 +40,7 @@ void unwind_entries_read(struct unwind_entries *entries, const struct elf_file *
 
     int64_t first = INT32_MAX, last = INT32_MIN;
     for (size_t i = 0; i < count; i++) {
-        int32_t entry = row_at(rows, i).entry;
+        int32_t entry = unwind_index_row(rows, i).entry;
         first = entry < first ? entry : first;
         last = entry > last ? entry : last;
     }
@@ -71,11 +48,12 @@ void unwind_entries_read(struct unwind_entries *entries, const struct elf_file *
     const uint8_t *heads =
         elf_file_bytes(file, segment.p_vaddr + (uint64_t)first, (size_t)(last - first) + sizeof head);
     for (size_t i = 0; heads && i < count; i++) {
-        struct search_row row = row_at(rows, i);
+        struct unwind_index_row row = unwind_index_row(rows, i);
         memcpy(&head, heads + (row.entry - first), sizeof head);
         /* An entry that agrees with its row on the start has the encoding that we assume. */
-        if (row.entry + (int64_t)offsetof(struct entry_head, start) + head.start == row.start)
-            append_in_order(entries, (struct unwind_entry){segment.p_vaddr + (uint64_t)row.start, head.size});
+        if (row.entry + (int64_t)offsetof(struct entry_head, start) + head.start == row.function)
+            append_in_order(entries,
+                            (struct unwind_entry){segment.p_vaddr + (uint64_t)row.function, head.size});
     }
 }
 

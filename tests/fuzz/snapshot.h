@@ -33,7 +33,7 @@ struct snapshot {
 
 /* What walks a snapshot, or the process that it is taken of. */
 struct snapshot_walker {
-    struct process_view process;
+    struct target target;
     struct walker walker;
     struct stack stack;
     struct sample_writer writer;
@@ -45,13 +45,13 @@ struct snapshot_walker {
  * process.context and walker.reader. */
 static inline void snapshot_walk(const struct snapshot *snapshot, struct snapshot_walker *out)
 {
-    struct vm_build *build = &out->process.builds[0];
+    struct vm_build *build = &out->target.builds[0];
     build->layout = &snapshot->layout;
     build->map = &snapshot->map;
     build->module_start = snapshot->vm_module.start;
     build->module_end = snapshot->vm_module.end;
     build->interpreter_start = snapshot->interpreter_start;
-    walker_init(&out->walker, &out->process);
+    walker_init(&out->walker, &out->target);
     sample_writer_init(&out->writer, (struct ring){&out->cursors, out->ring, sizeof out->ring}, &out->walker);
     walker_walk(&out->walker, &snapshot->registers, snapshot->mode, &out->stack);
     sample_writer_write(&out->writer, &out->stack, &(struct sample_facts){.time = 1000000000, .weight = 1});

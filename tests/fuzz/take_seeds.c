@@ -44,10 +44,10 @@ static const uint8_t *keep_page(struct reader *reader, vm_address address)
     return pages[seed->page_count++].bytes;
 }
 
-static bool keep_module(const struct process_view *process, vm_address address, struct loaded_module *out)
+static bool keep_module(const struct target *target, vm_address address, struct loaded_module *out)
 {
-    struct seed *seed = process->context;
-    if (!find_module_in_self(process, address, out))
+    struct seed *seed = target->context;
+    if (!find_module_in_self(target, address, out))
         return false;
     out->path = SNAPSHOT_MODULE_PATH;
     size_t i = 0;
@@ -91,8 +91,8 @@ static void take_seed(int number, siginfo_t *information, void *context)
     struct seed *seed = &seeds[seed_count];
     memset(&seed->walker, 0, sizeof seed->walker);
     seed->page_count = 0;
-    seed->walker.process.find_module = keep_module;
-    seed->walker.process.context = seed;
+    seed->walker.target.find_module = keep_module;
+    seed->walker.target.context = seed;
     seed->walker.walker.reader = (struct reader){.map_page = keep_page, .context = seed, .round = 1};
     reader_forget(&real_memory);
     registers_from_context(&((ucontext_t *)context)->uc_mcontext, &seed->snapshot->registers);
@@ -119,7 +119,7 @@ __attribute__((constructor)) static void start_taking_seeds(void)
         abort();
     first.layout = description.layout;
     first.interpreter_start = module.interpreter_start;
-    first.vm_module = (struct snapshot_module){.start = module.start, .end = module.end};
+    first.vm_module = (struct snapshot_module){.start = module.image.start, .end = module.image.end};
     seeds = allocate(MOST_SEEDS, sizeof *seeds);
     for (size_t i = 0; i < MOST_SEEDS; i++) {
         seeds[i].snapshot = allocate(1, sizeof first + SNAPSHOT_MAX_PAGES * sizeof *first.pages);

@@ -19,9 +19,9 @@ static const struct snapshot_module *module_at(const struct snapshot *snapshot, 
     return NULL;
 }
 
-static bool find_module(const struct process_view *process, vm_address address, struct loaded_module *out)
+static bool find_module(const struct target *target, vm_address address, struct loaded_module *out)
 {
-    const struct snapshot_module *found = module_at(process->context, address);
+    const struct snapshot_module *found = module_at(target->context, address);
     if (found)
         *out = (struct loaded_module){found->start, found->end, found->bias, found->eh_frame_header,
                                       SNAPSHOT_MODULE_PATH};
@@ -66,12 +66,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static struct snapshot_walker walk;
     if (!pages_in(size))
         return 0;
-    if (!walk.process.find_module)
+    if (!walk.target.find_module)
         REQUIRE(!unwind_library_load(NULL));
     struct memory memory = {(const struct snapshot *)data, pages_in(size)};
     memset(&walk, 0, sizeof walk);
-    walk.process.find_module = find_module;
-    walk.process.context = (void *)data;
+    walk.target.find_module = find_module;
+    walk.target.context = (void *)data;
     walk.walker.reader = (struct reader){.map_page = map_page, .context = &memory, .round = 1};
     snapshot_walk(memory.snapshot, &walk);
     check_walk(&walk);

@@ -71,7 +71,7 @@ __attribute__((constructor)) static void describe_host(void)
     struct describe_options options = {.layout_file = getenv("DESCRIBE_LAYOUT"),
                                        .without_child = getenv("DESCRIBE_WITHOUT_CHILD") != NULL};
     bool walkable = describe_vm(&module, &options, &description);
-    printf("interpreter = %" PRIu64 "\n", module.interpreter_start - module.bias);
+    printf("interpreter = %" PRIu64 "\n", module.interpreter_start - module.image.bias);
     print_description(&description);
     if (raw_path)
         write_raw(raw_path, &description);

@@ -261,8 +261,10 @@ static void assert_heap_name(struct live_vm *vm, const char *source, const char 
         lua_iscfunction(vm->lua, -1) ? NULL : live_vm_prototype(vm, live_vm_top_prototype(vm));
     struct heap_target target = {.address = prototype ? prototype->shape.address : (uintptr_t)c_function,
                                  .prototype = prototype};
+    struct reader memory;
+    reader_init_self(&memory, true);
     struct heap_search search = {
-        .pid = getpid(), .global = vm->global, .layout = vm->build.layout, .targets = {&target, 1, 1}};
+        .memory = &memory, .global = vm->global, .layout = vm->build.layout, .targets = {&target, 1, 1}};
     assert_true(heap_search_run(&search));
     assert_string_equal(target.name.text, name);
     prototype_release(prototype);

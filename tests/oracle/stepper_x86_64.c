@@ -46,7 +46,7 @@ static enum code_area area_of(vm_address pc)
     struct loaded_module module;
     if (pc - subject->module.interpreter_start < subject->vm.layout.interpreter_size)
         return AREA_INTERPRETER;
-    return find_module_in_self(&subject->process, pc, &module) ? AREA_NATIVE : AREA_TRACE;
+    return find_module_in_self(&subject->target, pc, &module) ? AREA_NATIVE : AREA_TRACE;
 }
 
 static uint64_t load_ref(vm_address address, int32_t offset)
@@ -247,8 +247,8 @@ int stepper_call(const struct subject *subject, lua_State *thread, int argument_
     run.subject = subject;
     run.thread = thread;
     run.area = AREA_NATIVE;
-    find_module_in_self(&subject->process, (vm_address)malloc, &run.allocator);
-    find_module_in_self(&subject->process, getauxval(AT_BASE), &run.loader);
+    find_module_in_self(&subject->target, (vm_address)malloc, &run.allocator);
+    find_module_in_self(&subject->target, getauxval(AT_BASE), &run.loader);
     install_handler();
 
     void *outer[MAX_OUTER_CALLS];

@@ -52,12 +52,12 @@ static void init_process(void)
     const char *problem = unwind_library_load(NULL);
     if (problem)
         give_up(problem);
-    process_view_init_self(&subject.process);
-    struct vm_build *build = &subject.process.builds[0];
+    target_init_self(&subject.target);
+    struct vm_build *build = &subject.target.builds[0];
     build->layout = &subject.vm.layout;
     build->map = &map;
-    build->module_start = subject.module.start;
-    build->module_end = subject.module.end;
+    build->module_start = subject.module.image.start;
+    build->module_end = subject.module.image.end;
     build->interpreter_start = subject.module.interpreter_start;
 }
 
@@ -80,7 +80,7 @@ const struct subject *subject_init(struct subject_options chosen)
 {
     options = chosen;
     init_process();
-    walker_init(&walker, &subject.process);
+    walker_init(&walker, &subject.target);
     init_reader(&walker.reader);
     pthread_attr_t attributes;
     void *start;

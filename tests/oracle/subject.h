@@ -26,7 +26,7 @@ struct subject_options {
 struct subject {
     struct lua_module module;
     struct vm_description vm;
-    struct process_view process;
+    struct target target;
 };
 
 const struct subject *subject_init(struct subject_options chosen);

@@ -19,7 +19,7 @@ enum {
     FIBER_STACK_SIZE = 256 * 1024
 };
 
-static struct process_view process;
+static struct target target;
 static struct walker walker;
 static struct stack stack;
 static void *expected[MAX_DEPTH];
@@ -196,7 +196,7 @@ static void wild_registers_give_a_named_unknown_frame(void **state)
 static void new_address_is_not_unwound_during_a_fork(void **state)
 {
     (void)state;
-    process.module_generation++;
+    target.module_generation++;
     fork_gate_close();
     assert_walk_ends_unknown((vm_address)walk_here, (vm_address)&state, UNKNOWN_UNWINDER_BUSY);
     fork_gate_open();
@@ -261,8 +261,8 @@ static void page_is_not_remembered_between_walks(void **state)
 static int set_up(void **state)
 {
     (void)state;
-    process_view_init_self(&process);
-    walker_init(&walker, &process);
+    target_init_self(&target);
+    walker_init(&walker, &target);
     reader_init_self(&walker.reader, true);
     return unwind_library_load(&fork_gate_guard) != NULL;
 }

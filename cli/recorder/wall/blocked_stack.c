@@ -22,18 +22,13 @@ static _Alignas(8) uint8_t ring_bytes[RING_CAPACITY];
 static _Alignas(8) uint8_t payload[RING_CAPACITY];
 static const struct ring ring = {&cursors, ring_bytes, RING_CAPACITY};
 
-static const uint8_t *copy_page(struct reader *reader, vm_address page)
-{
-    return remote_page(reader->context, page);
-}
-
 struct outside_walker *outside_walker_create(struct decoder *decoder, pid_t pid, vm_address agent_view)
 {
     struct outside_walker *outside = allocate(1, sizeof *outside);
     outside->stream = decoder_stream_open(decoder, pid);
     remote_view_init(&outside->remote, pid, agent_view);
-    walker_init(&outside->walker, &outside->remote.view);
-    outside->walker.reader = (struct reader){.map_page = copy_page, .context = &outside->remote.memory};
+    walker_init(&outside->walker, &outside->remote.process.remote.target);
+    outside->walker.reader = outside->remote.process.memory.reader;
     sample_writer_init(&outside->writer, ring, &outside->walker);
     return outside;
 }

@@ -5,15 +5,15 @@
 
 #include "cli/recorder/processes.h"
 #include "contract/process_listing.h"
+#include "symbolize/process/process_memory.h"
 #include "symbolize/process/procfs.h"
-#include "symbolize/process/remote_memory.h"
 
 enum {
     MOST_THREADS = 65536
 };
 
 #define READ_MEMBER(memory, address, type, member, out)                                                      \
-    remote_copy((memory), (address) + offsetof(type, member), (out), sizeof *(out))
+    reader_copy(&(memory)->reader, (address) + offsetof(type, member), (out), sizeof *(out))
 
 static vm_address library_start(pid_t pid)
 {
@@ -27,7 +27,7 @@ static vm_address library_start(pid_t pid)
     return start;
 }
 
-static bool follows(struct remote_memory *memory, vm_address listing, const struct session *session)
+static bool follows(struct process_memory *memory, vm_address listing, const struct session *session)
 {
     vm_address followed = 0;
     uint64_t cookie = 0;
@@ -47,7 +47,7 @@ static void read_name(pid_t pid, struct record_thread *thread)
     free(path);
 }
 
-static void visit_process(struct remote_memory *memory, vm_address listing, thread_visitor *visit,
+static void visit_process(struct process_memory *memory, vm_address listing, thread_visitor *visit,
                           void *context)
 {
     struct record_process process;
@@ -75,11 +75,12 @@ void visit_agent_threads(const struct session *session, pid_t root, thread_visit
 {
     pid_list family = process_family(root);
     for (size_t i = 0; i < family.count; i++) {
-        struct remote_memory memory = {.pid = family.items[i]};
+        struct process_memory memory;
+        process_memory_init(&memory, family.items[i]);
         vm_address start = library_start(memory.pid);
         if (start && follows(&memory, start + session->listing_offset, session))
             visit_process(&memory, start + session->listing_offset, visit, context);
-        remote_memory_deinit(&memory);
+        process_memory_deinit(&memory);
     }
     free(family.items);
 }

@@ -1,23 +1,19 @@
-/* The process_view of another process: its modules from /proc, and its VMs as its agent has found them. */
+/* The target of another process: its modules from /proc, and its VMs as its agent has found them. */
 #pragma once
 
 #include <sys/types.h>
 
-#include "base/allocate.h"
-#include "inspect/memory/target.h"
-#include "symbolize/process/remote_memory.h"
+#include "symbolize/process/process_target.h"
 
 struct remote_view {
-    struct process_view view;
-    struct remote_memory memory; /* as it was at the last update */
-    vm_address agent_view;       /* the address of the agent's own */
+    struct process_target process; /* its memory is as it was at the last update */
+    vm_address agent_view;         /* the address of the agent's own */
     uint32_t agent_generation;
-    ARRAY(struct loaded_module) modules;
     struct remote_build {
         struct vm_layout layout;
         struct interpreter_map map;
         bool is_own_map; /* and not the session's, which may have been unfinished */
-    } builds[PROCESS_MAX_VM_BUILDS];
+    } builds[TARGET_MAX_VM_BUILDS];
 };
 
 /* Start from zeroed memory. */

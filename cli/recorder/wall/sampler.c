@@ -128,7 +128,7 @@ static struct watched_process *process_for(struct wall_sampler *sampler, const s
         process = allocate(1, sizeof *process);
         process->pid = record->pid;
         process->birth = record->birth;
-        process->walker = outside_walker_create(sampler->decoder, (pid_t)record->pid, record->process_view);
+        process->walker = outside_walker_create(sampler->decoder, (pid_t)record->pid, record->target);
         DL_APPEND(sampler->processes, process);
     }
     return process;

@@ -11,10 +11,10 @@ struct gate_data {
     _Atomic vm_address target;
 };
 
-__attribute__((used, visibility("hidden"))) struct gate_data event_gate_data[PROCESS_MAX_VM_BUILDS];
+__attribute__((used, visibility("hidden"))) struct gate_data event_gate_data[TARGET_MAX_VM_BUILDS];
 __attribute__((visibility("hidden"))) extern const uint8_t event_gates[][GATE_SIZE];
 
-_Static_assert(PROCESS_MAX_VM_BUILDS == 4 && sizeof(struct gate_data) == 16, "the gates count on these");
+_Static_assert(TARGET_MAX_VM_BUILDS == 4 && sizeof(struct gate_data) == 16, "the gates count on these");
 
 /* The interpreter keeps the dispatch table in r14, and nothing in r11 from one bytecode to the next. */
 __asm__(".pushsection .text\n"

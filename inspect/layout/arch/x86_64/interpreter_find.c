@@ -6,7 +6,6 @@
 enum {
     FDE_SIZE_OFFSET = 12,
     FDE_AUGMENTATION_OFFSET = 16,
-    FDE_MIN_SIZE = 24,
     DW_CFA_DEF_CFA_OFFSET = 0x0e,
     MAX_UNCOVERED_SIZE = 2 * VM_MAX_INTERPRETER_SIZE,
 };
@@ -35,7 +34,7 @@ static bool dispatches(struct span code)
            pattern_next(&copy, "0F B6 E8 83 C3 04", &unused);
 }
 
-static bool accept_code(struct span code, struct lua_module *module)
+static bool accept_code(struct span code, struct recognized_interpreter *out)
 {
     if (span_size(code) < MIN_INTERPRETER_SIZE || span_size(code) > VM_MAX_INTERPRETER_SIZE ||
         !dispatches(code))
@@ -44,16 +43,14 @@ static bool accept_code(struct span code, struct lua_module *module)
         int32_t reserved;
         if (!pattern_unanimous(code, prologues[i].pattern, &reserved) || reserved <= 0)
             continue;
-        module->interpreter_start = (uintptr_t)code.start;
-        module->interpreter_size = (uint32_t)span_size(code);
-        module->c_frame_size = prologues[i].pushed_size + (uint32_t)reserved;
+        *out = (struct recognized_interpreter){code, prologues[i].pushed_size + (uint32_t)reserved};
         return true;
     }
     return false;
 }
 
 /* With LUAJIT_NO_UNWIND the interpreter has no unwind entry, and lies in a gap between two others. */
-static bool find_in_gap(struct span gap, struct lua_module *module)
+static bool find_in_gap(struct span gap, struct recognized_interpreter *out)
 {
     if (span_size(gap) < MIN_INTERPRETER_SIZE || span_size(gap) > MAX_UNCOVERED_SIZE)
         return false;
@@ -66,15 +63,15 @@ static bool find_in_gap(struct span gap, struct lua_module *module)
         if (code.start - gap.start >= (ptrdiff_t)sizeof endbr64 &&
             memcmp(code.start - sizeof endbr64, endbr64, sizeof endbr64) == 0)
             code.start -= sizeof endbr64;
-        if (accept_code(code, module))
+        if (accept_code(code, out))
             return true;
     }
     return false;
 }
 
-bool recognize_interpreter(struct span code, struct span entry, struct lua_module *module)
+bool recognize_interpreter(struct span code, struct span entry, struct recognized_interpreter *out)
 {
-    if (span_size(entry) < FDE_MIN_SIZE)
+    if (span_size(entry) < UNWIND_ENTRY_HEAD_SIZE)
         return false;
     size_t covered = (uint32_t)load_i32(entry.start + FDE_SIZE_OFFSET);
     if (covered > span_size(code))
@@ -82,7 +79,7 @@ bool recognize_interpreter(struct span code, struct span entry, struct lua_modul
     /* A compiler's function starts by building its frame. The interpreter has its whole frame throughout. */
     const uint8_t *augmentation = entry.start + FDE_AUGMENTATION_OFFSET;
     if (augmentation[0] == 0 && augmentation[1] == DW_CFA_DEF_CFA_OFFSET &&
-        accept_code((struct span){code.start, code.start + covered}, module))
+        accept_code((struct span){code.start, code.start + covered}, out))
         return true;
-    return find_in_gap((struct span){code.start + covered, code.end}, module);
+    return find_in_gap((struct span){code.start + covered, code.end}, out);
 }

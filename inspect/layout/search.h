@@ -1,4 +1,4 @@
-/* Reads a loaded module's own bytes, within the segments that its program headers declare. */
+/* Searches a loaded module for LuaJIT's constants. */
 #pragma once
 
 #include <string.h>
@@ -11,21 +11,6 @@ enum {
     SAME_FILE_REACH = 1024,
     SAME_LIBRARY_REACH = 256 * 1024
 };
-
-struct span {
-    const uint8_t *start, *end;
-};
-
-/* The only place where an address of this process becomes a pointer. */
-static inline const uint8_t *bytes_at(vm_address address)
-{
-    return (const uint8_t *)(uintptr_t)address;
-}
-
-static inline size_t span_size(struct span span)
-{
-    return (size_t)(span.end - span.start);
-}
 
 static inline int32_t load_i32(const uint8_t *bytes)
 {
@@ -40,12 +25,6 @@ static inline uint16_t load_u16(const uint8_t *bytes)
     memcpy(&value, bytes, sizeof value);
     return value;
 }
-
-/* The first program header of a type, or NULL. */
-const ElfW(Phdr) * image_segment(const struct lua_module *module, uint32_t type);
-
-/* From `address` to the end of the readable segment that holds it; empty if none does. */
-struct span image_from(const struct lua_module *module, vm_address address);
 
 /* Judges one place where the bytes were found. `segment` bounds what may be read around it. */
 typedef bool image_match(const uint8_t *found, struct span segment, void *context);

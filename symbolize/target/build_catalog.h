@@ -1,0 +1,24 @@
+/* The builds of Lua that were found from outside. Each is worked out once, for all the targets that have it.
+ */
+#pragma once
+
+#include "base/allocate.h"
+#include "contract/interpreter_map.h"
+#include "inspect/layout/discover.h"
+
+struct known_build {
+    uint8_t index; /* in the catalog; samples carry it as their vm_build */
+    bool can_walk; /* if not, description.problem says why */
+    struct vm_description description;
+    struct interpreter_map map;
+};
+
+/* Start from zeroes. */
+struct build_catalog {
+    const char *layout_file; /* NULL, or what --layout names */
+    ARRAY(struct known_build *) builds;
+};
+
+/* Returns the entry for the module's build, which lasts as long as the catalog; NULL if that is full. */
+const struct known_build *build_catalog_add(struct build_catalog *catalog, const struct lua_module *module);
+void build_catalog_deinit(struct build_catalog *catalog);

@@ -1,0 +1,128 @@
+#include "symbolize/target/remote_target.h"
+
+#include "inspect/elf/headers.h"
+#include "symbolize/target/range_reader.h"
+
+/* The position of the first module that ends above `address`. */
+static size_t position_of(const struct remote_target *remote, vm_address address)
+{
+    size_t position = 0;
+    while (position < remote->modules.count && remote->modules.items[position].loaded.end <= address)
+        position++;
+    return position;
+}
+
+static bool find_module(const struct target *target, vm_address address, struct loaded_module *out)
+{
+    const struct remote_target *remote = target->context;
+    size_t position = position_of(remote, address);
+    if (position == remote->modules.count || address < remote->modules.items[position].loaded.start)
+        return false;
+    *out = remote->modules.items[position].loaded;
+    return true;
+}
+
+void remote_target_init(struct remote_target *remote, struct reader *memory)
+{
+    *remote =
+        (struct remote_target){.target = {.memory = memory, .find_module = find_module, .context = remote}};
+}
+
+void remote_target_deinit(struct remote_target *remote)
+{
+    for (size_t i = 0; i < remote->modules.count; i++)
+        free((char *)remote->modules.items[i].loaded.path);
+    free(remote->modules.items);
+}
+
+bool remote_target_list_module(struct remote_target *remote, vm_address start, const char *path)
+{
+    struct loaded_module loaded;
+    if (!elf_loaded_module(remote->target.memory, start, &loaded))
+        return false;
+    for (size_t i = 0; i < remote->modules.count; i++) {
+        struct remote_module *module = &remote->modules.items[i];
+        if (module->loaded.start == start && module->loaded.end == loaded.end &&
+            module->loaded.eh_frame_header == loaded.eh_frame_header &&
+            strcmp(module->loaded.path, path) == 0)
+            return module->is_listed = true;
+        /* In a small file the first page is mapped again, for the next segment. */
+        if (module->is_listed && start > module->loaded.start && start < module->loaded.end &&
+            strcmp(module->loaded.path, path) == 0)
+            return true;
+    }
+    loaded.path = copy_text(path);
+    *ARRAY_PUSH(remote->modules) = (struct remote_module){.loaded = loaded, .is_listed = true};
+    remote->target.module_generation++;
+    return true;
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    const struct remote_module *a = left, *b = right;
+    return (a->loaded.start > b->loaded.start) - (a->loaded.start < b->loaded.start);
+}
+
+void remote_target_end_listing(struct remote_target *remote)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < remote->modules.count; i++) {
+        struct remote_module module = remote->modules.items[i];
+        if (module.is_listed) {
+            module.is_listed = false;
+            remote->modules.items[kept++] = module;
+        } else {
+            free((char *)module.loaded.path);
+            remote->target.module_generation++;
+        }
+    }
+    remote->modules.count = kept;
+    if (kept)
+        qsort(remote->modules.items, kept, sizeof *remote->modules.items, compare_starts);
+}
+
+static void examine(struct remote_module *module, struct reader *memory, struct build_catalog *catalog)
+{
+    struct program_headers headers;
+    if (!elf_find_program_headers(memory, module->loaded.start, &headers))
+        return;
+    Elf64_Phdr *segments = allocate(headers.count + 1, sizeof *segments);
+    size_t count = 0;
+    while (elf_program_header(memory, headers, count, &segments[count]))
+        count++;
+    struct range_reader ranges;
+    range_reader_init(&ranges, memory);
+    struct elf_image image;
+    elf_image_init(&image, &ranges.reader, module->loaded.bias, segments, count);
+    struct lua_module lua;
+    if (find_lua_in_image(&image, &lua)) {
+        module->build = build_catalog_add(catalog, &lua);
+        module->interpreter_start = lua.interpreter_start;
+    }
+    /* The loader may be mapping the module at this moment. */
+    module->is_examined = module->build || !ranges.has_failed;
+    range_reader_deinit(&ranges);
+    free(segments);
+}
+
+void remote_target_find_builds(struct remote_target *remote, struct build_catalog *catalog)
+{
+    struct target *target = &remote->target;
+    size_t count = 0;
+    for (size_t i = 0; i < remote->modules.count; i++) {
+        struct remote_module *module = &remote->modules.items[i];
+        if (!module->is_examined) {
+            examine(module, target->memory, catalog);
+            target->module_generation += module->build != NULL;
+        }
+        if (module->build && module->build->can_walk && count < TARGET_MAX_VM_BUILDS)
+            target->builds[count++] = (struct vm_build){.interpreter_start = module->interpreter_start,
+                                                        .layout = &module->build->description.layout,
+                                                        .map = &module->build->map,
+                                                        .module_start = module->loaded.start,
+                                                        .module_end = module->loaded.end,
+                                                        .session_index = module->build->index};
+    }
+    while (count < TARGET_MAX_VM_BUILDS)
+        target->builds[count++] = (struct vm_build){0};
+}
