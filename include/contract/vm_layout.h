@@ -136,7 +136,7 @@ struct vm_layout {
     uint32_t handler_count;
     uint16_t handlers[VM_MAX_HANDLERS];
 
-    /* Only a scratch VM tells these; they are 0 without one. */
+    /* Only a VM tells these, a scratch one or a live one; until then they are 0. */
     uint8_t builtin_of_handler[VM_MAX_HANDLERS];
     int32_t builtin_code[VM_MAX_BUILTINS]; /* by id: its C function, from the interpreter's start */
 };

@@ -3,12 +3,20 @@
 #include <sys/wait.h>
 
 #include "inspect/layout/child.h"
+#include "inspect/layout/learn.h"
 #include "inspect/layout/scratch.h"
 
 enum {
     /* It takes 2 ms. The rest is for a loaded machine. */
     DEADLINE_MILLISECONDS = 1000
 };
+
+static void calibrate_builtin_code(struct scratch *scratch)
+{
+    scratch_run(scratch, "=code", "if package.preload.ffi then require('ffi') end");
+    learn_builtins(scratch->survey->description, &scratch->reader, scratch->survey->module->interpreter_start,
+                   scratch->global);
+}
 
 static const struct stage {
     void (*run)(struct scratch *scratch);

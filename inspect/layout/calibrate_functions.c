@@ -96,7 +96,7 @@ static uint64_t dumped(struct scratch *scratch, const struct specimen *specimen,
 
 static vm_address find_inside(const struct specimen *specimen, const void *bytes, size_t size)
 {
-    return (uintptr_t)memmem(bytes_at(specimen->prototype), SPECIMEN_SIZE, bytes, size);
+    return (uintptr_t)memmem((const void *)specimen->prototype, SPECIMEN_SIZE, bytes, size);
 }
 
 /* What a prototype's header must hold. */

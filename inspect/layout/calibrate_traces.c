@@ -229,7 +229,7 @@ static bool is_profile_mode(struct scratch *scratch, int32_t offset)
         "end\n";
     const uint32_t by_line = 'l';
     const uint32_t off = 0;
-    uint8_t *field = (uint8_t *)bytes_at(jit_state(scratch, scratch->global)) + offset;
+    uint8_t *field = (uint8_t *)jit_state(scratch, scratch->global) + offset;
     if (load_i32(field) != 0)
         return false;
     memcpy(field, &by_line, sizeof by_line);

@@ -7,6 +7,7 @@
 #include "inspect/layout/interpreter.h"
 #include "inspect/layout/layout_file.h"
 #include "inspect/layout/layout_members.h"
+#include "inspect/layout/learn.h"
 
 __attribute__((format(printf, 3, 4))) static void append(char *text, size_t capacity, const char *format, ...)
 {
@@ -116,10 +117,12 @@ static void decide_features(struct survey *survey)
         layout->features = 0;
 }
 
-static void explain_missing_features(const struct survey *survey)
+static void explain_missing_features(const struct survey *survey, bool will_learn)
 {
     struct vm_description *out = survey->description;
     uint32_t missing = possible_features(survey) & ~out->layout.features;
+    if (will_learn && needs_snapshot_format(out))
+        missing &= ~(uint32_t)VM_FEATURE_SNAPSHOTS;
     if (missing & VM_FEATURE_LUA_STACKS)
         missing = VM_FEATURE_LUA_STACKS;
     if (!missing)
@@ -205,7 +208,7 @@ static void describe_luajit(struct survey *survey, const struct describe_options
     if (given)
         file_agrees(out, given, options->layout_file);
     decide_features(survey);
-    explain_missing_features(survey);
+    explain_missing_features(survey, options->will_learn);
 }
 
 /* A description is too large for the stack of some threads. */

@@ -46,15 +46,22 @@ static int observe(lua_State *thread)
     sighting->thread = (uintptr_t)thread;
     vm_address c_frame = peek(sighting->thread, layout->thread.c_frame, 8) & ~(vm_address)3;
     memcpy(sighting->thread_copy, thread, MAX_OBJECT_SIZE);
-    memcpy(sighting->state_copy, bytes_at(scratch->global), (size_t)layout->global.dispatch);
-    memcpy(sighting->c_frame_copy, bytes_at(c_frame), MAX_OBJECT_SIZE);
+    reader_copy(&scratch->reader, scratch->global, sighting->state_copy, (size_t)layout->global.dispatch);
+    reader_copy(&scratch->reader, c_frame, sighting->c_frame_copy, MAX_OBJECT_SIZE);
     return 0;
+}
+
+static const uint8_t *map_in_place(struct reader *reader, vm_address page)
+{
+    (void)reader;
+    return (const uint8_t *)page;
 }
 
 struct scratch *scratch_open(struct survey *survey, const struct lua_api *api)
 {
     struct scratch *scratch = &only_scratch;
     scratch->api = *api;
+    scratch->reader = (struct reader){.map_page = map_in_place, .round = 1};
     scratch->survey = survey;
     scratch->layout = &survey->description->layout;
     scratch->main_thread = api->luaL_newstate();

@@ -1,5 +1,5 @@
 /* A VM of our own, made with the host's Lua API in a throwaway child, in which known values can be looked
- * for. Memory is read directly: a wrong pointer ends the child, and the parent then doubts what was being
+ * for. Its reader checks nothing: a wrong pointer ends the child, and the parent then doubts what was being
  * checked. */
 #pragma once
 
@@ -43,6 +43,7 @@ enum {
 
 struct scratch {
     struct lua_api api;
+    struct reader reader;
     struct survey *survey;
     struct vm_layout *layout;
     lua_State *main_thread;
@@ -66,16 +67,9 @@ __attribute__((format(printf, 2, 3))) vm_address scratch_object(struct scratch *
 __attribute__((format(printf, 2, 3))) uint64_t scratch_number(struct scratch *scratch, const char *format,
                                                               ...);
 
-static inline const uint8_t *bytes_at(vm_address address)
-{
-    return (const uint8_t *)(uintptr_t)address;
-}
-
 static inline uint64_t peek(vm_address object, int32_t offset, int32_t width)
 {
-    uint64_t value = 0;
-    memcpy(&value, bytes_at(object) + offset, (size_t)width);
-    return value;
+    return read_unsigned(&scratch_current()->reader, member(object, offset), (size_t)width);
 }
 
 static inline vm_address peek_reference(const struct scratch *scratch, vm_address object, int32_t offset)
@@ -116,7 +110,6 @@ void calibrate_functions(struct scratch *scratch);
 void calibrate_heap(struct scratch *scratch);
 void calibrate_collector(struct scratch *scratch);
 void calibrate_builtins(struct scratch *scratch);
-void calibrate_builtin_code(struct scratch *scratch);
 void calibrate_traces(struct scratch *scratch);
 void calibrate_snapshots(struct scratch *scratch);
 void calibrate_penalties(struct scratch *scratch);

@@ -126,3 +126,13 @@ void remote_target_find_builds(struct remote_target *remote, struct build_catalo
     while (count < TARGET_MAX_VM_BUILDS)
         target->builds[count++] = (struct vm_build){0};
 }
+
+const struct known_build *remote_target_learn(struct remote_target *remote, const struct stack *stack)
+{
+    if (!stack->build)
+        return NULL;
+    size_t position = position_of(remote, stack->build->interpreter_start);
+    struct known_build *known =
+        position < remote->modules.count ? remote->modules.items[position].build : NULL;
+    return known && known_build_learn(known, remote->target.memory, stack) ? known : NULL;
+}

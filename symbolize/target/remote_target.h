@@ -9,7 +9,7 @@
 struct remote_module {
     struct loaded_module loaded;
     bool is_listed, is_examined;
-    const struct known_build *build; /* of the Lua in it, or NULL */
+    struct known_build *build; /* of the Lua in it, or NULL */
     vm_address interpreter_start;
 };
 
@@ -31,3 +31,7 @@ void remote_target_end_listing(struct remote_target *remote);
 
 /* Looks for Lua in the modules that are new, and fills in target.builds with those that can be walked. */
 void remote_target_find_builds(struct remote_target *remote, struct build_catalog *catalog);
+
+/* Completes the description of a stack's build from its VM, with what the binary does not tell. Returns the
+ * build if its description has changed, and else NULL. Once nothing is missing, a call reads nothing. */
+const struct known_build *remote_target_learn(struct remote_target *remote, const struct stack *stack);

@@ -2,10 +2,11 @@
 
 import re
 import shutil
+import subprocess
 
 import pytest
 
-from harness import BUILD, ROOT, compile_c, find_host, luajit_flags, run
+from harness import BUILD, ROOT, compile_c, find_host, luajit_flags, run, started
 
 DESCRIBE = BUILD / "tests" / "layout" / "libdescribe_host.so"
 MAKE_LAYOUT = ROOT / "scripts" / "ljprof-layout"
@@ -87,6 +88,31 @@ def test_every_feature_is_verified_and_the_binary_alone_never_disagrees(name):
     assert (int(checked["evidence"]), int(alone["evidence"])) == (SCRATCH_VM, 0)
     claimed = {key: value for key, value in alone.items() if "." in key and value != "-1"}
     assert differences(checked, claimed) == {}
+
+
+@pytest.mark.parametrize("name", BUILDS)
+def test_a_live_vm_tells_from_outside_what_a_scratch_vm_tells(name, tmp_path):
+    (tmp_path / "live.lua").write_text("""
+        for name in pairs(package.preload) do
+            if name == "ffi" or name:find("^table%.") or name:find("^thread%.") then require(name) end
+        end
+        local sum = 0
+        for i = 1, 1000 do sum = sum + (i % 3 == 0 and i or 1) end
+        local kept = coroutine.create(print)
+        print(("%p"):format(kept))
+        io.stdout:flush()
+        io.read()
+    """)
+    executable, environment = find_host(name)
+    with started([executable, tmp_path / "live.lua"], environment, stdin=subprocess.PIPE) as host:
+        coroutine = host.stdout.readline().strip()
+        outside = parse(run([DESCRIBE.with_name("describe_process"), host.pid, coroutine]).stdout)
+    inside = describe_host(name)
+    assert sum(key.startswith("builtin_code.") for key in inside) > 100
+    del inside["evidence"], inside["interpreter"]
+    if name == "tarantool":  # It puts a function of its own in this one's place.
+        del inside["builtin_code." + next(key for key in inside if inside[key] == "os.exit").split(".")[1]]
+    assert differences(outside, inside) == {}
 
 
 def test_what_only_a_scratch_vm_can_tell_costs_one_named_feature():
