@@ -137,7 +137,6 @@ static void share(size_t index, struct session *session)
             continue;
         }
         own_view.builds[index].session_index = (uint8_t)slot;
-        own_view.builds[index].shared_map = (vm_address)&shared->map;
         return;
     }
     found[index].is_readable = false;

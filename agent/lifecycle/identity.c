@@ -27,7 +27,6 @@ void identity_init(int count, char **words)
 {
     copy_command(count, words);
     identity_after_fork();
-    this_process.identity.target = (uintptr_t)&own_view;
     fstat(STDERR_FILENO, &first_standard_error);
 
     Dl_info library;

@@ -6,8 +6,9 @@
 
 #include "cli/commands/commands.h"
 #include "cli/recorder/option_group.h"
-#include "cli/recorder/processes.h"
 #include "cli/recorder/recorder.h"
+#include "cli/sources/agent/agent_source.h"
+#include "cli/sources/processes.h"
 #include "contract/session_segment.h"
 
 enum {
@@ -57,7 +58,7 @@ static bool serve(struct session *session, const struct recording_options *optio
                                  .file_needs_lua = session->origin == ORIGIN_PRELOAD,
                                  .ends_when_deserted = true,
                                  .joins_running = session->origin == ORIGIN_API};
-    bool done = recorder_open(&recorder, session, &plan);
+    bool done = recorder_open(&recorder, agent_source_create(session), &plan);
     if (done) {
         while (recorder_step(&recorder))
             recorder_sleep(&recorder);

@@ -4,7 +4,6 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "cli/recorder/notices.h"
 #include "cli/recorder/rotation_hook.h"
 #include "cli/terminal/message.h"
 
@@ -40,15 +39,11 @@ static struct capture_session header_of(const struct recorder *recorder, struct 
                                      [SAMPLING_WALL] = CAPTURE_MODE_WALL,
                                      [SAMPLING_ALLOC] = CAPTURE_MODE_ALLOC};
     const struct recording_settings *settings = &recorder->plan.options->settings;
-    bool is_posix = notices_timer_is_posix(recorder);
-    unsigned ceiling = scheduler_frequency();
     uname(system);
-    return (struct capture_session){
+    struct capture_session header = {
         .mode = modes[settings->mode],
         .frequency_hz = settings->frequency,
-        .true_frequency_hz = is_posix && ceiling < settings->frequency ? ceiling : 0,
         .stacks = settings->stacks,
-        .timer = is_posix || settings->mode == SAMPLING_ALLOC ? "posix" : "perf",
         .start_unix_nanoseconds = recorder->capture_start_unix,
         .command = recorder->plan.command,
         .host_name = system->nodename,
@@ -58,6 +53,8 @@ static struct capture_session header_of(const struct recorder *recorder, struct 
         .jit_events = settings->jit_events,
         .handler_median_nanoseconds = handler_percentile(&recorder->capture_tally.counts, 0.5),
         .handler_p99_nanoseconds = handler_percentile(&recorder->capture_tally.counts, 0.99)};
+    recorder->source->kind->describe(recorder->source, &header);
+    return header;
 }
 
 static void write_notice(void *writer, enum capture_notice_level level, const char *text)
@@ -65,12 +62,12 @@ static void write_notice(void *writer, enum capture_notice_level level, const ch
     capture_write((struct capture_writer *)writer, &(struct capture_notice){level, text});
 }
 
-void captures_describe(struct recorder *recorder)
+static void describe(struct recorder *recorder)
 {
     struct utsname system;
     struct capture_session header = header_of(recorder, &system);
     capture_write(recorder->writer, &header);
-    notices_each(recorder, write_notice, recorder->writer);
+    recorder->source->kind->each_notice(recorder->source, write_notice, recorder->writer);
 }
 
 static bool open_output(struct recorder *recorder, struct option_error *error)
@@ -101,11 +98,12 @@ bool captures_begin(struct recorder *recorder)
     struct utsname system;
     struct capture_session header = header_of(recorder, &system);
     recorder->writer = capture_writer_open(recorder->output.descriptor, &header, monotonic_now());
-    rings_set_writer(&recorder->rings, recorder->writer);
+    sink_set_writer(&recorder->sink, recorder->writer);
+    recorder->source->kind->define_owners(recorder->source);
     int cause = capture_writer_flush(recorder->writer);
     check_write(recorder, cause);
     if (cause) {
-        rings_set_writer(&recorder->rings, NULL);
+        sink_set_writer(&recorder->sink, NULL);
         capture_writer_close(recorder->writer, 0);
         recorder->writer = NULL;
         output_close(&recorder->output);
@@ -116,9 +114,12 @@ bool captures_begin(struct recorder *recorder)
 void captures_tend(struct recorder *recorder)
 {
     struct option_error error;
+    if (recorder->source->has_new_description && recorder->writer)
+        describe(recorder);
+    recorder->source->has_new_description = false;
     if (!recorder->output.is_held || !recorder->writer || recorder->capture_failed)
         return;
-    if (recorder->session->lua_seen) {
+    if (recorder->source->has_seen_lua) {
         if (!output_release(&recorder->output, recorder->plan.host, &error))
             fail(recorder, &error);
     } else if (capture_writer_size(recorder->writer) > MOST_HELD_BYTES) {
@@ -129,12 +130,10 @@ void captures_tend(struct recorder *recorder)
 
 static void write_counters(struct recorder *recorder)
 {
-    struct ring_tally news = recorder->rings.tally;
-    recorder->rings.tally = (struct ring_tally){0};
-    news.counts.lost += atomic_exchange(&recorder->session->lost, 0);
-    bool was_posix = notices_timer_is_posix(recorder);
+    struct ring_tally news = recorder->sink.news;
+    recorder->sink.news = (struct ring_tally){0};
     ring_tally_add(&recorder->capture_tally, &news);
-    ring_tally_add(&recorder->tally, &news);
+    ring_tally_add(&recorder->sink.total, &news);
     uint64_t cpu = read_clock(CLOCK_PROCESS_CPUTIME_ID);
     capture_write(recorder->writer,
                   &(struct capture_counters){.lost = news.counts.lost,
@@ -143,8 +142,6 @@ static void write_counters(struct recorder *recorder)
                                              .handler_nanoseconds = news.counts.handler_nanoseconds,
                                              .recorder_cpu_nanoseconds = cpu - recorder->cpu_counted});
     recorder->cpu_counted = cpu;
-    if (was_posix != notices_timer_is_posix(recorder))
-        captures_describe(recorder);
 }
 
 void captures_flush(struct recorder *recorder)
@@ -152,7 +149,7 @@ void captures_flush(struct recorder *recorder)
     if (!recorder->writer)
         return;
     write_counters(recorder);
-    notices_each(recorder, write_notice, recorder->writer);
+    recorder->source->kind->each_notice(recorder->source, write_notice, recorder->writer);
     check_write(recorder, capture_writer_flush(recorder->writer));
 }
 
@@ -172,11 +169,14 @@ void captures_end(struct recorder *recorder)
 {
     if (!recorder->writer)
         return;
-    rings_set_writer(&recorder->rings, NULL);
+    sink_set_writer(&recorder->sink, NULL);
     write_counters(recorder);
-    captures_describe(recorder);
-    if (!recorder->capture_tally.weight)
-        notices_explain_emptiness(recorder, write_notice, recorder->writer);
+    describe(recorder);
+    if (!recorder->capture_tally.weight) {
+        char *reason = recorder->source->kind->explain_emptiness(recorder->source);
+        write_notice(recorder->writer, CAPTURE_EMPTY_REASON, reason);
+        free(reason);
+    }
     capture_writer_flush(recorder->writer);
     off_t before_end = (off_t)capture_writer_size(recorder->writer);
     check_write(recorder, capture_writer_close(recorder->writer, monotonic_now()));

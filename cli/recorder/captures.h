@@ -5,10 +5,7 @@
 
 bool captures_begin(struct recorder *recorder);
 
-/* Writes the header again, and the notices, with what is known by now. */
-void captures_describe(struct recorder *recorder);
-
-/* Makes the file once Lua has run. Call it after each drain. */
+/* Brings the header up to date, and makes the file once Lua has run. Call it after each collection. */
 void captures_tend(struct recorder *recorder);
 
 void captures_flush(struct recorder *recorder);

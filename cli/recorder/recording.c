@@ -6,9 +6,10 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "cli/recorder/attach.h"
-#include "cli/recorder/processes.h"
 #include "cli/recorder/relay.h"
+#include "cli/sources/agent/agent_source.h"
+#include "cli/sources/agent/attach.h"
+#include "cli/sources/processes.h"
 #include "contract/session_segment.h"
 
 /* The last of a pipeline often end just after the command. */
@@ -31,7 +32,7 @@ static int open_recorder(struct recording *recording, const struct recorder_plan
     /* The witness is forked before the recorder opens, and must not count as a user of the session either. */
     madvise(recording->session, sizeof *recording->session, MADV_DONTFORK);
     relay_start(&recording->session->doorbell, !recording->process);
-    if (recorder_open(&recording->recorder, recording->session, plan))
+    if (recorder_open(&recording->recorder, agent_source_create(recording->session), plan))
         return 0;
     *error = recording->recorder.failure;
     return EXIT_RECORD_FAILED;
@@ -105,7 +106,7 @@ static bool has_processes(struct recording *recording)
 {
     if (recording->process)
         return kill(recording->process, 0) == 0 || errno == EPERM ||
-               rings_have_streams(&recording->recorder.rings);
+               recording->recorder.source->has_processes;
     bool has_children = reap(recording);
     recording->leaves_daemon =
         has_children && !recording->child && monotonic_now() > recording->ended + STRAGGLER_TIME;
@@ -147,8 +148,9 @@ void recording_deinit(struct recording *recording)
     if (recording->session) {
         relay_stop();
         session_detach(recording->session);
-        recorder_deinit(&recording->recorder);
     }
+    if (recording->recorder.source)
+        recorder_deinit(&recording->recorder);
     launch_deinit(&recording->launch);
     free(recording->command);
 }

@@ -4,16 +4,13 @@
 #include <stdlib.h>
 
 #include "base/allocate.h"
-#include "cli/recorder/notices.h"
 #include "cli/report/amounts.h"
 #include "cli/terminal/message.h"
 
 static void print_notice(void *context, enum capture_notice_level level, const char *text)
 {
     (void)context;
-    if (level == CAPTURE_EMPTY_REASON)
-        print_warning("no samples: %s", text);
-    else if (level == CAPTURE_WARNING)
+    if (level == CAPTURE_WARNING)
         print_warning("%s", text);
 }
 
@@ -31,16 +28,18 @@ static char *report_command(const char *path)
 
 void print_recording_summary(const struct recorder *recorder)
 {
-    const struct ring_tally *tally = &recorder->tally;
+    const struct ring_tally *tally = &recorder->sink.total;
     const char *path = recorder->output.shown;
-    notices_each(recorder, print_notice, NULL);
-    if (tally->counts.lost && !(recorder->session->problems & PROBLEM_NO_FREE_RING))
+    recorder->source->kind->each_notice(recorder->source, print_notice, NULL);
+    if (tally->counts.lost && !recorder->source->explains_loss)
         print_warning(
             "%" PRIu64
             " samples were lost, because the recorder fell behind: raise --buffer-size, or lower -F",
             tally->counts.lost);
     if (!tally->weight) {
-        notices_explain_emptiness(recorder, print_notice, NULL);
+        char *reason = recorder->source->kind->explain_emptiness(recorder->source);
+        print_warning("no samples: %s", reason);
+        free(reason);
         return;
     }
     char *what = recorder->plan.options->settings.mode == SAMPLING_ALLOC

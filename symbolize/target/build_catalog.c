@@ -23,10 +23,10 @@ struct known_build *build_catalog_add(struct build_catalog *catalog, const struc
     for (size_t i = 0; i < catalog->builds.count; i++)
         if (catalog->builds.items[i]->description.layout.fingerprint == module->fingerprint)
             return catalog->builds.items[i];
-    if (catalog->builds.count > UINT8_MAX)
+    if (catalog->first_index + catalog->builds.count > UINT8_MAX)
         return NULL;
     struct known_build *build = allocate(1, sizeof *build);
-    build->index = (uint8_t)catalog->builds.count;
+    build->index = (uint8_t)(catalog->first_index + catalog->builds.count);
     describe(build, module, catalog->layout_file);
     *ARRAY_PUSH(catalog->builds) = build;
     return build;

@@ -19,6 +19,7 @@ struct known_build {
 /* Start from zeroes. */
 struct build_catalog {
     const char *layout_file; /* NULL, or what --layout names */
+    uint8_t first_index;     /* for when lower ones are given out elsewhere */
     ARRAY(struct known_build *) builds;
 };
 

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "cli/recorder/tally.h"
+#include "cli/sources/tally.h"
 #include "contract/option_text.h"
 #include "contract/options.h"
 #include "contract/session_segment.h"

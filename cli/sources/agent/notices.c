@@ -1,4 +1,4 @@
-#include "cli/recorder/notices.h"
+#include "cli/sources/agent/notices.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -37,11 +37,11 @@ static const struct {
      "smaller --buffer-size gives more of them"},
 };
 
-bool notices_timer_is_posix(const struct recorder *recorder)
+bool notices_timer_is_posix(const struct agent_source *agent)
 {
-    const struct recording_settings *settings = &recorder->plan.options->settings;
-    const struct ring_counts *counts = &recorder->tally.counts;
-    return settings->mode != SAMPLING_ALLOC && (settings->timer == TIMER_POSIX || recorder->probe.error ||
+    const struct recording_settings *settings = &agent->source.plan->options->settings;
+    const struct ring_counts *counts = &agent->source.sink->total.counts;
+    return settings->mode != SAMPLING_ALLOC && (settings->timer == TIMER_POSIX || agent->probe.error ||
                                                 counts->posix_signals > counts->perf_signals);
 }
 
@@ -51,15 +51,14 @@ static void visit_and_free(notice_visitor *visit, void *context, enum capture_no
     free(text);
 }
 
-static char *timer_text(const struct recorder *recorder)
+static char *timer_text(const struct agent_source *agent)
 {
-    const struct recording_settings *settings = &recorder->plan.options->settings;
+    const struct recording_settings *settings = &agent->source.plan->options->settings;
     char *cause = NULL;
     if (settings->timer == TIMER_POSIX)
         cause = copy_text("--timer posix asked for that; --timer auto lifts it");
     else
-        cause = recorder->probe.error ? perf_denial_text(recorder->probe.error)
-                                      : copy_text(PERF_FAILED_IN_PROGRAM);
+        cause = agent->probe.error ? perf_denial_text(agent->probe.error) : copy_text(PERF_FAILED_IN_PROGRAM);
     char *text =
         format_text("stacks are taken only at the scheduler's tick, at most %u Hz, so a loop with a fixed "
                     "period or one that sleeps (a game's frames) may get wrong shares: %s",
@@ -68,21 +67,22 @@ static char *timer_text(const struct recorder *recorder)
     return text;
 }
 
-void notices_each(const struct recorder *recorder, notice_visitor *visit, void *context)
+void notices_each(const struct source *source, notice_visitor *visit, void *context)
 {
-    uint32_t problems = recorder->session->problems;
-    if (notices_timer_is_posix(recorder))
-        visit_and_free(visit, context, CAPTURE_WARNING, timer_text(recorder));
-    else if (problems & PROBLEM_PERF_DENIED && recorder->tally.counts.posix_signals)
+    const struct agent_source *agent = (const struct agent_source *)source;
+    uint32_t problems = agent->session->problems;
+    if (notices_timer_is_posix(agent))
+        visit_and_free(visit, context, CAPTURE_WARNING, timer_text(agent));
+    else if (problems & PROBLEM_PERF_DENIED && agent->source.sink->total.counts.posix_signals)
         visit(context, CAPTURE_NOTE,
               "some threads were sampled at the scheduler's tick only: " PERF_FAILED_IN_PROGRAM);
     for (size_t i = 0; i < COUNT_OF(problem_texts); i++)
         if (problems & problem_texts[i].problem)
             visit(context, CAPTURE_WARNING, problem_texts[i].text);
     for (size_t i = 0; i < SESSION_MAX_BUILDS; i++)
-        if (recorder->build_problems[i])
-            visit(context, CAPTURE_WARNING, recorder->build_problems[i]);
-    if (recorder->tally.damaged)
+        if (agent->build_problems[i])
+            visit(context, CAPTURE_WARNING, agent->build_problems[i]);
+    if (agent->source.sink->total.damaged)
         visit(context, CAPTURE_WARNING,
               "some records were damaged in shared memory and are left out: check the "
               "program for stray writes");
@@ -101,21 +101,22 @@ static char *explain_missing_agent(const char *program)
                        program);
 }
 
-void notices_explain_emptiness(const struct recorder *recorder, notice_visitor *visit, void *context)
+char *notices_explain_emptiness(const struct source *source)
 {
-    const struct session *session = recorder->session;
+    const struct agent_source *agent = (const struct agent_source *)source;
+    const struct session *session = agent->session;
     char *text = NULL;
-    if (!session->programs && recorder->plan.program)
-        text = explain_missing_agent(recorder->plan.program);
+    if (!session->programs && agent->source.plan->program)
+        text = explain_missing_agent(agent->source.plan->program);
     else if (!session->builds[0].key)
         text = copy_text(
             "no LuaJIT was found in the program or its children: 'ljprof doctor -- COMMAND' says more");
-    else if (recorder->plan.options->settings.mode == SAMPLING_ALLOC)
+    else if (agent->source.plan->options->settings.mode == SAMPLING_ALLOC)
         text = copy_text(
             "the program allocated too little for a sample: run it longer, or lower --alloc-interval");
     else
         text = copy_text(
             "the run was too short, or the program only waited: run it longer, raise -F, or see the "
             "waiting with --mode wall");
-    visit_and_free(visit, context, CAPTURE_EMPTY_REASON, text);
+    return text;
 }

@@ -1,13 +1,14 @@
-#include "cli/recorder/ring_owner.h"
+#include "cli/sources/agent/ring_owner.h"
 
 #include <errno.h>
 #include <signal.h>
 
-#include "cli/recorder/processes.h"
+#include "cli/sources/processes.h"
 
 void ring_owner_define(const struct rings *rings, struct ring_reader *reader)
 {
-    if (!rings->writer)
+    reader->owner.tid = reader->thread.tid;
+    if (!rings->sink->writer)
         return;
     bool is_renumbered = reader->pid && (uint32_t)reader->pid != reader->process.pid;
     struct capture_process process = {.pid = reader->pid ? (uint32_t)reader->pid : reader->process.pid,
@@ -15,9 +16,9 @@ void ring_owner_define(const struct rings *rings, struct ring_reader *reader)
                                       .parent_pid = is_renumbered ? (uint32_t)process_parent(reader->pid)
                                                                   : reader->process.parent,
                                       .command = reader->process.command};
-    reader->process_id = capture_write(rings->writer, &process);
-    struct capture_thread thread = {reader->process_id, reader->thread.tid, reader->thread.name};
-    reader->thread_id = capture_write(rings->writer, &thread);
+    reader->owner.process = capture_write(rings->sink->writer, &process);
+    struct capture_thread thread = {reader->owner.process, reader->thread.tid, reader->thread.name};
+    reader->owner.thread = capture_write(rings->sink->writer, &thread);
 }
 
 bool ring_owner_read_process(const struct rings *rings, struct ring_reader *reader, uint32_t size)

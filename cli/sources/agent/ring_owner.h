@@ -1,7 +1,7 @@
 /* The process and thread that a ring belongs to. */
 #pragma once
 
-#include "cli/recorder/rings.h"
+#include "cli/sources/agent/rings.h"
 
 /* Takes in the RECORD_PROCESS in rings->payload. Returns false if it is damaged or out of place. */
 bool ring_owner_read_process(const struct rings *rings, struct ring_reader *reader, uint32_t size);

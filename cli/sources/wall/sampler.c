@@ -1,4 +1,4 @@
-#include "cli/recorder/wall/sampler.h"
+#include "cli/sources/wall/sampler.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 
 #include "base/clock.h"
 #include "cli/capture/writer.h"
-#include "cli/recorder/wall/blocked_stack.h"
+#include "cli/sources/wall/blocked_stack.h"
 #include "inspect/unwind/library.h"
 #include "symbolize/process/thread_status.h"
 
@@ -24,7 +24,8 @@ enum {
 struct watched_process {
     uint32_t pid, thread_count;
     uint64_t birth;
-    struct outside_walker *walker;
+    bool has_left_lua; /* it has called exec, and is another program now */
+    struct blocked_stacks *stacks;
     struct watched_process *prev, *next;
 };
 
@@ -34,6 +35,7 @@ struct watched_thread {
     struct watched_process *process;
     struct zone_roots zone_roots;
     struct thread_status status;
+    page_list pages; /* that its last walk read */
     uint64_t last_look, next_look;
     uint64_t last_turn; /* at the last look */
     uint64_t blocked_since;
@@ -48,6 +50,7 @@ struct watched_thread {
 
 struct wall_sampler {
     struct decoder *decoder;
+    struct build_catalog *builds;
     uint64_t period;
     enum stack_mode stacks;
     struct watched_process *processes;
@@ -84,11 +87,13 @@ static void ask_for_short_turns(void)
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-struct wall_sampler *wall_sampler_create(struct decoder *decoder, const struct recording_settings *settings)
+struct wall_sampler *wall_sampler_create(struct decoder *decoder, struct build_catalog *builds,
+                                         const struct recording_settings *settings)
 {
     struct wall_sampler *sampler = allocate(1, sizeof *sampler);
 
     *sampler = (struct wall_sampler){.decoder = decoder,
+                                     .builds = builds,
                                      .period = SECOND / settings->frequency,
                                      .stacks = (enum stack_mode)settings->stacks,
                                      .news.problem = unwind_library_load(NULL),
@@ -101,11 +106,12 @@ static void forget_thread(struct wall_sampler *sampler, struct watched_thread *t
     struct watched_process *process = thread->process;
     HASH_DEL(sampler->threads, thread); /* NOLINT(clang-analyzer-unix.Malloc): it cannot follow uthash */
     thread_status_deinit(&thread->status);
+    free(thread->pages.items);
     free(thread);
     if (--process->thread_count)
         return;
     DL_DELETE(sampler->processes, process);
-    outside_walker_destroy(process->walker);
+    blocked_stacks_destroy(process->stacks);
     free(process);
 }
 
@@ -128,7 +134,7 @@ static struct watched_process *process_for(struct wall_sampler *sampler, const s
         process = allocate(1, sizeof *process);
         process->pid = record->pid;
         process->birth = record->birth;
-        process->walker = outside_walker_create(sampler->decoder, (pid_t)record->pid, record->target);
+        process->stacks = blocked_stacks_create(sampler->decoder, sampler->builds, (pid_t)record->pid);
         DL_APPEND(sampler->processes, process);
     }
     return process;
@@ -204,22 +210,23 @@ static bool repeat_latest(struct wall_sampler *sampler, const struct watched_thr
 static bool hold_blocked_stack(struct wall_sampler *sampler, struct watched_thread *thread,
                                struct thread_times *times)
 {
-    struct outside_walker *walker = thread->process->walker;
+    struct blocked_stacks *stacks = thread->process->stacks;
     struct thread_position position;
     enum thread_activity activity = thread_status_position(&thread->status, &position);
     if (activity != THREAD_BLOCKED &&
         !(activity == THREAD_HIDDEN && thread_status_is_blocked(&thread->status)))
         return false;
-    bool is_walked = activity == THREAD_BLOCKED && outside_walker_walk(walker, position.pc, position.sp,
-                                                                       sampler->stacks, thread->zone_roots);
-    if (!is_walked)
-        outside_walker_deny(walker);
+    enum blocked_walk walk = blocked_stacks_walk(stacks, activity == THREAD_BLOCKED ? &position : NULL,
+                                                 sampler->stacks, thread->zone_roots, &thread->pages);
+    thread->process->has_left_lua = walk == WALK_NO_LUA;
+    if (walk != WALK_DONE && walk != WALK_DENIED)
+        return false;
     uint64_t turn = times->turns;
     if (!thread_status_times(&thread->status, times) || times->turns != turn) {
-        outside_walker_discard(walker);
+        blocked_stacks_discard(stacks);
         return false;
     }
-    if (!is_walked)
+    if (walk == WALK_DENIED)
         sampler->news.problem = access_denied;
     return true;
 }
@@ -253,8 +260,8 @@ static void write_new_wait(struct wall_sampler *sampler, struct watched_thread *
     capture_id thread_id =
         capture_write(writer, &(struct capture_thread){.process = process, .tid = thread->tid});
     if (!facts.weight) {
-        outside_walker_discard(thread->process->walker);
-    } else if (outside_walker_keep(thread->process->walker, process, thread_id, &facts, &thread->latest)) {
+        blocked_stacks_discard(thread->process->stacks);
+    } else if (blocked_stacks_keep(thread->process->stacks, process, thread_id, &facts, &thread->latest)) {
         thread->blocked_written += facts.weight * sampler->period;
         sampler->news.weight += facts.weight;
         thread->blocked_turn = times.turns;
@@ -300,7 +307,7 @@ static void look_at(struct wall_sampler *sampler, struct watched_thread *thread,
                     struct capture_writer *writer)
 {
     struct thread_times times;
-    if (!thread_status_times(&thread->status, &times)) {
+    if (thread->process->has_left_lua || !thread_status_times(&thread->status, &times)) {
         forget_thread(sampler, thread);
         return;
     }

@@ -1,4 +1,4 @@
-#include "cli/recorder/processes.h"
+#include "cli/sources/processes.h"
 
 #include <dirent.h>
 #include <stdio.h>

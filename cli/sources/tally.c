@@ -1,4 +1,4 @@
-#include "cli/recorder/tally.h"
+#include "cli/sources/tally.h"
 
 void ring_counts_add(struct ring_counts *sum, const struct ring_counts *now, const struct ring_counts *before)
 {

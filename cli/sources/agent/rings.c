@@ -1,10 +1,10 @@
-#include "cli/recorder/rings.h"
+#include "cli/sources/agent/rings.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "cli/recorder/ring_owner.h"
-#include "cli/recorder/wall/idle_threads.h"
+#include "cli/sources/agent/idle_threads.h"
+#include "cli/sources/agent/ring_owner.h"
 #include "contract/record_sample.h"
 #include "contract/record_types.h"
 #include "contract/session_segment.h"
@@ -19,27 +19,10 @@ static uint32_t rings_ever_used(const struct rings *rings)
     return used < rings->count ? used : rings->count;
 }
 
-static void look_at_waiting_threads(struct rings *rings, bool is_last)
+void rings_define_owners(struct rings *rings)
 {
-    if (!rings->wall)
-        return;
-    struct wall_news news = wall_sampler_look(rings->wall, rings->writer, is_last);
-    rings->tally.weight += news.weight;
-    rings->next_wall_look = news.next_time;
-    if (news.problem && news.problem != rings->wall_problem && rings->writer) {
-        capture_write(rings->writer, &(struct capture_notice){CAPTURE_WARNING, news.problem});
-        rings->wall_problem = news.problem;
-    }
-}
-
-void rings_set_writer(struct rings *rings, struct capture_writer *writer)
-{
-    look_at_waiting_threads(rings, true);
-    rings->wall_problem = NULL;
-    decoder_set_writer(rings->decoder, writer);
-    rings->writer = writer;
     for (uint32_t i = 0; i < rings->count; i++)
-        if (rings->readers[i] && rings->readers[i]->stream)
+        if (rings->readers[i] && rings->readers[i]->owner.stream)
             ring_owner_define(rings, rings->readers[i]);
     for (size_t i = 0; i < rings->found_outside.count; i++)
         ring_owner_define(rings, &rings->found_outside.items[i]);
@@ -52,13 +35,13 @@ static void watch_thread(void *context, const struct record_process *process,
     struct ring_reader *owner = ARRAY_PUSH(rings->found_outside);
     *owner = (struct ring_reader){.process = *process, .thread = *thread, .pid = (pid_t)process->pid};
     ring_owner_define(rings, owner);
-    wall_sampler_watch(rings->wall, process, thread, true);
+    wall_sampler_watch(rings->sink->wall, process, thread, true);
 }
 
 void rings_watch_idle_threads(struct rings *rings, pid_t root)
 {
     rings->found_outside.count = 0;
-    if (rings->wall)
+    if (rings->sink->wall)
         visit_agent_threads(rings->session, root, watch_thread, rings);
 }
 
@@ -68,13 +51,13 @@ static bool read_thread(const struct rings *rings, struct ring_reader *reader, u
         return false;
     memcpy(&reader->thread, rings->payload, size);
     reader->thread.name[THREAD_NAME_SIZE - 1] = '\0';
-    if (!reader->stream && ring_owner_is_wanted(rings, reader))
-        reader->stream = decoder_stream_open(rings->decoder, reader->pid);
-    if (!reader->stream)
+    if (!reader->owner.stream && ring_owner_is_wanted(rings, reader))
+        reader->owner.stream = decoder_stream_open(rings->sink->decoder, reader->pid);
+    if (!reader->owner.stream)
         return true;
     ring_owner_define(rings, reader);
-    if (rings->wall)
-        wall_sampler_watch(rings->wall, &reader->process, &reader->thread,
+    if (rings->sink->wall)
+        wall_sampler_watch(rings->sink->wall, &reader->process, &reader->thread,
                            (uint32_t)reader->pid == reader->process.pid);
     return true;
 }
@@ -85,26 +68,15 @@ static bool read_record(struct rings *rings, struct ring_reader *reader, struct 
         return ring_owner_read_process(rings, reader, header.size);
     if (header.type == RECORD_THREAD)
         return read_thread(rings, reader, header.size);
-    if (!reader->stream)
-        return true;
-    if (decoder_decode(reader->stream, reader->process_id, reader->thread_id, header.type, rings->payload,
-                       header.size) != DECODE_DONE)
-        return false;
-    if (header.type != RECORD_SAMPLE)
-        return true;
-    uint64_t *count = rings->writer ? &rings->tally.weight : &rings->tally.counts.lost;
-    *count += ((const struct record_sample *)rings->payload)->facts.weight;
-    if (rings->wall)
-        wall_sampler_note_sample(rings->wall, reader->thread.tid, reader->stream);
-    return true;
+    return !reader->owner.stream || sink_take_record(rings->sink, &reader->owner, header, rings->payload);
 }
 
 static void collect_counts(struct rings *rings, uint32_t index)
 {
     struct ring_reader *reader = rings->readers[index];
     struct ring_counts counts = rings->session->rings[index].counts;
-    if (reader->stream)
-        ring_counts_add(&rings->tally.counts, &counts, &reader->counted);
+    if (reader->owner.stream)
+        ring_counts_add(&rings->sink->news.counts, &counts, &reader->counted);
     reader->counted = counts;
 }
 
@@ -119,7 +91,7 @@ static void drain_ring(struct rings *rings, uint32_t index, uint64_t now)
          bytes < ring.capacity && (status = ring_read(&ring, &header, rings->payload)) != RING_EMPTY;) {
         bytes += status == RING_RECORD ? ring_span(header.size) : ring.capacity;
         if (status == RING_CORRUPT || !read_record(rings, reader, header))
-            rings->tally.damaged += reader->stream != NULL;
+            rings->sink->news.damaged += reader->owner.stream != NULL;
     }
     if (bytes) {
         reader->last_active = now;
@@ -138,8 +110,8 @@ static void free_ring(struct session_ring *ring)
 static void drop_reader(struct rings *rings, uint32_t index)
 {
     collect_counts(rings, index);
-    if (rings->readers[index]->stream)
-        decoder_stream_close(rings->readers[index]->stream);
+    if (rings->readers[index]->owner.stream)
+        decoder_stream_close(rings->readers[index]->owner.stream);
     free(rings->readers[index]);
     rings->readers[index] = NULL;
     rings->in_use--;
@@ -186,9 +158,8 @@ void rings_drain(struct rings *rings, uint64_t now)
         }
         drain_ring(rings, i, now);
     }
-    look_at_waiting_threads(rings, false);
     /* A process that has closed its ring may be waiting to exit, and can still be read. */
-    decoder_improve_names(rings->decoder);
+    sink_end_batch(rings->sink);
     for (uint32_t i = 0; i < used; i++) {
         if (closed[i]) {
             drop_reader(rings, i);
@@ -224,7 +195,7 @@ void rings_drain_last(struct rings *rings)
 bool rings_have_streams(const struct rings *rings)
 {
     for (uint32_t i = 0; i < rings->count; i++)
-        if (rings->readers[i] && rings->readers[i]->stream)
+        if (rings->readers[i] && rings->readers[i]->owner.stream)
             return true;
     return false;
 }
@@ -240,8 +211,8 @@ static void free_all_rings(struct session *session)
     }
 }
 
-void rings_init(struct rings *rings, struct session *session, const struct recording_settings *settings,
-                uint32_t epoch, pid_t only_under)
+void rings_init(struct rings *rings, struct sink *sink, struct session *session,
+                const struct recording_settings *settings, uint32_t epoch, pid_t only_under)
 {
     uint32_t capacity = session_ring_capacity(settings);
     *rings = (struct rings){.session = session,
@@ -250,10 +221,8 @@ void rings_init(struct rings *rings, struct session *session, const struct recor
                             .count = session_ring_count(capacity),
                             .only_under = only_under,
                             .pid_namespace = pid_namespace_of(0),
-                            .decoder = decoder_create(),
+                            .sink = sink,
                             .payload = allocate(1, capacity)};
-    rings->wall = settings->mode == SAMPLING_WALL ? wall_sampler_create(rings->decoder, settings) : NULL;
-    rings->next_wall_look = UINT64_MAX;
     rings->readers = allocate(rings->count, sizeof(struct ring_reader *));
     free_all_rings(session);
 }
@@ -266,9 +235,6 @@ void rings_deinit(struct rings *rings)
     free_all_rings(rings->session);
     /* The host gets the memory back. */
     madvise(rings->session->ring_bytes, sizeof rings->session->ring_bytes, MADV_REMOVE);
-    if (rings->wall)
-        wall_sampler_destroy(rings->wall);
-    decoder_destroy(rings->decoder);
     free(rings->readers);
     free(rings->found_outside.items);
     free(rings->payload);

@@ -1,4 +1,4 @@
-#include "cli/recorder/attach.h"
+#include "cli/sources/agent/attach.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "cli/recorder/processes.h"
+#include "cli/sources/processes.h"
 #include "contract/session_segment.h"
 #include "symbolize/process/procfs.h"
 

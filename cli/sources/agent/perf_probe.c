@@ -1,4 +1,4 @@
-#include "cli/recorder/perf_probe.h"
+#include "cli/sources/agent/perf_probe.h"
 
 #include <errno.h>
 #include <string.h>

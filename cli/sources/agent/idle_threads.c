@@ -1,9 +1,9 @@
-#include "cli/recorder/wall/idle_threads.h"
+#include "cli/sources/agent/idle_threads.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cli/recorder/processes.h"
+#include "cli/sources/processes.h"
 #include "contract/process_listing.h"
 #include "symbolize/process/process_memory.h"
 #include "symbolize/process/procfs.h"

@@ -1,4 +1,4 @@
-/* Wall mode: adds the time that threads wait to the time that they run, which their agents sample.
+/* Wall mode: adds the time that threads wait to the time that they run, which the source samples.
  *
  * The kernel counts how long a thread has run and how long it has queued for a processor; the rest it was
  * blocked. Blocked time goes to the stack where the thread is next found waiting, and queued time to the
@@ -8,10 +8,13 @@
 #include "cli/decode/decoder.h"
 #include "contract/record_owner.h"
 #include "contract/settings.h"
+#include "symbolize/target/build_catalog.h"
 
 struct wall_sampler;
 
-struct wall_sampler *wall_sampler_create(struct decoder *decoder, const struct recording_settings *settings);
+/* The decoder must know each build that is put in `builds`; the sampler tells it of those that it adds. */
+struct wall_sampler *wall_sampler_create(struct decoder *decoder, struct build_catalog *builds,
+                                         const struct recording_settings *settings);
 void wall_sampler_destroy(struct wall_sampler *sampler);
 
 /* Follows a thread until it ends. `shares_ids` says that the recorder knows it by the same ids. */

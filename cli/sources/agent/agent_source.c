@@ -1,0 +1,260 @@
+#include "cli/sources/agent/agent_source.h"
+
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/shm.h>
+
+#include "cli/sources/agent/notices.h"
+#include "contract/session_segment.h"
+#include "symbolize/interpreter/analysis.h"
+
+#define ADOPTION_TIME (50 * MILLISECOND)
+/* A program that is being loaded joins within this time, if ever. */
+#define EXEC_PATIENCE (2 * SECOND)
+
+static void announce(struct agent_source *agent, enum recorder_state state, const char *failure)
+{
+    struct session *session = agent->session;
+    if (state == RECORDER_FAILED)
+        (void)snprintf(session->message, sizeof session->message, "%s", failure);
+    session->recorder_state = state;
+    session_wake(&session->news);
+}
+
+static void poll_probe(struct agent_source *agent, bool wait)
+{
+    if (!agent->probe.child || !perf_probe_poll(&agent->probe, wait))
+        return;
+    agent->session->perf_ready = !agent->probe.error;
+}
+
+/* The analysis runs on a copy, which no agent can change meanwhile. */
+static void take_build(struct agent_source *agent, uint8_t index)
+{
+    struct session_build *shared = &agent->session->builds[index];
+    struct known_build *build = allocate(1, sizeof *build);
+    struct vm_description *description = &build->description;
+    *description = shared->description;
+    description->problem[sizeof description->problem - 1] = '\0';
+    if (shared->state == BUILD_DESCRIBED) {
+        bool analysed = description->layout.features & VM_FEATURE_LUA_STACKS &&
+                        interpreter_analyse(description, &build->map);
+        if (analysed)
+            shared->map = build->map;
+        poll_probe(agent, false);
+        shared->state = analysed ? BUILD_ANALYSED : BUILD_UNANALYSABLE;
+        session_wake(&agent->session->news);
+    }
+    if (description->problem[0])
+        agent->build_problems[index] = copy_text(description->problem);
+    else if (shared->state == BUILD_UNANALYSABLE)
+        agent->build_problems[index] = copy_text(
+            "the code of this LuaJIT's interpreter could not be analysed, so interpreted Lua frames "
+            "are unknown: please report that, with the output of 'ljprof doctor'");
+    build->index = index;
+    build->can_walk = shared->state == BUILD_ANALYSED;
+    build->map = shared->map;
+    sink_add_build(agent->source.sink, build);
+    agent->builds_taken[index] = true;
+    free(build);
+}
+
+static void take_new_builds(struct agent_source *agent)
+{
+    for (uint8_t i = 0; i < SESSION_MAX_BUILDS && agent->session->builds[i].key; i++)
+        if (!agent->builds_taken[i] && agent->session->builds[i].state != BUILD_EMPTY)
+            take_build(agent, i);
+}
+
+static bool choose_timer(struct agent_source *agent, struct option_error *error)
+{
+    const struct recording_settings *settings = &agent->source.plan->options->settings;
+    agent->session->perf_ready = false;
+    if (settings->timer == TIMER_POSIX || settings->mode == SAMPLING_ALLOC)
+        return true;
+    perf_probe_start(&agent->probe);
+    poll_probe(agent, agent->source.plan->joins_running || settings->timer == TIMER_PERF);
+    if (settings->timer != TIMER_PERF || !agent->probe.error)
+        return true;
+    char *denial = perf_denial_text(agent->probe.error);
+    option_error_set(error, "the perf timer cannot be used: %s. Or leave the timer at auto", denial);
+    free(denial);
+    return false;
+}
+
+static void prepare_session(struct agent_source *agent)
+{
+    struct session *session = agent->session;
+    /* The recorder's own children must not count among the session's processes. */
+    madvise(session, sizeof *session, MADV_DONTFORK);
+    session->epoch = 0;
+    session->heartbeat = monotonic_now();
+    session->recorder_pid = getpid();
+    session->recorder_pid_namespace = pid_namespace_of(0);
+    session->settings = agent->source.plan->options->settings;
+    session->deserted = false;
+    session->lost = 0;
+    if (session->last_epoch)
+        session->problems &= PROBLEM_NO_UNWINDER | PROBLEM_TOO_MANY_BUILDS;
+    session->last_epoch = session->last_epoch % INT32_MAX + 1;
+    rings_init(&agent->rings, agent->source.sink, session, &agent->source.plan->options->settings,
+               session->last_epoch, agent->source.plan->only_host_family ? agent->source.plan->host : 0);
+}
+
+static bool has_processes(struct session *session, uint64_t now)
+{
+    struct shmid_ds status;
+    uint32_t leaving = session->leaving;
+    if (shmctl(session->id, IPC_STAT, &status) != 0)
+        return false;
+    return status.shm_nattch > 1 + (shmatt_t)leaving ||
+           (session->execs_pending && now < session->last_exec + EXEC_PATIENCE);
+}
+
+/* A program that joins sees the mark, or else is seen by the second look. */
+static bool is_deserted(struct agent_source *agent, uint64_t now)
+{
+    struct session *session = agent->session;
+    if (!agent->source.plan->ends_when_deserted || has_processes(session, now))
+        return false;
+    session->deserted = true;
+    session->deserted = !has_processes(session, now);
+    return session->deserted;
+}
+
+/* An agent that starts a recording itself adopts its threads a moment after the recorder is ready. */
+static void look_for_idle_threads(struct agent_source *agent, uint64_t now)
+{
+    if (!agent->source.plan->joins_running || now < agent->next_thread_search)
+        return;
+    agent->next_thread_search = agent->next_thread_search ? UINT64_MAX : now + ADOPTION_TIME;
+    rings_watch_idle_threads(&agent->rings, agent->source.plan->host);
+}
+
+static bool open_source(struct source *source, struct option_error *error)
+{
+    struct agent_source *agent = (struct agent_source *)source;
+    prepare_session(agent);
+    return choose_timer(agent, error);
+}
+
+static void begin(struct source *source)
+{
+    struct agent_source *agent = (struct agent_source *)source;
+    take_new_builds(agent);
+    agent->session->heartbeat = monotonic_now();
+    agent->session->epoch = agent->rings.epoch;
+    announce(agent, RECORDER_RUNNING, "");
+}
+
+static void update_source(struct agent_source *agent)
+{
+    struct source *source = &agent->source;
+    bool is_posix = notices_timer_is_posix(agent);
+    source->has_new_description |= is_posix != agent->was_posix;
+    agent->was_posix = is_posix;
+    source->has_seen_lua = agent->session->lua_seen;
+    source->explains_loss = agent->session->problems & PROBLEM_NO_FREE_RING;
+    source->has_processes = rings_have_streams(&agent->rings);
+    source->sink->news.counts.lost += atomic_exchange(&agent->session->lost, 0);
+}
+
+static bool collect(struct source *source, uint64_t now)
+{
+    struct agent_source *agent = (struct agent_source *)source;
+    struct session *session = agent->session;
+    agent->doorbell = session->doorbell;
+    agent->flushes_wanted = session->flushes_wanted;
+    session->heartbeat = now;
+    poll_probe(agent, false);
+    take_new_builds(agent);
+    if (session->stop_wanted || is_deserted(agent, now))
+        return false;
+
+    look_for_idle_threads(agent, now);
+    rings_drain(&agent->rings, now);
+    update_source(agent);
+    /* Nobody waits for a detached recorder, so the capture may be read as soon as a process has gone. */
+    source->wants_flush = agent->flushes_wanted != agent->flushes_done && session->leaving;
+    return true;
+}
+
+static void confirm_flushes(struct source *source)
+{
+    struct agent_source *agent = (struct agent_source *)source;
+    if (agent->flushes_done == agent->flushes_wanted)
+        return;
+    agent->session->flushes_done = agent->flushes_done = agent->flushes_wanted;
+    session_wake(&agent->session->news);
+}
+
+static void await_doorbell(struct source *source, uint64_t nanoseconds)
+{
+    struct agent_source *agent = (struct agent_source *)source;
+    if (agent->probe.child && nanoseconds > MILLISECOND)
+        nanoseconds = MILLISECOND;
+    session_sleep(&agent->session->doorbell, agent->doorbell, nanoseconds);
+}
+
+static void finish(struct source *source)
+{
+    struct agent_source *agent = (struct agent_source *)source;
+    struct session *session = agent->session;
+    session->epoch = 0;
+    session->recorder_state = RECORDER_ENDING;
+    session->heartbeat = monotonic_now();
+    poll_probe(agent, false);
+    take_new_builds(agent);
+    rings_drain_last(&agent->rings);
+    update_source(agent);
+    session->heartbeat = monotonic_now();
+}
+
+static void close_source(struct source *source, const char *failure)
+{
+    struct agent_source *agent = (struct agent_source *)source;
+    rings_deinit(&agent->rings);
+    agent->session->stop_wanted = false;
+    announce(agent, *failure ? RECORDER_FAILED : RECORDER_ABSENT, failure);
+}
+
+static void destroy(struct source *source)
+{
+    struct agent_source *agent = (struct agent_source *)source;
+    for (size_t i = 0; i < SESSION_MAX_BUILDS; i++)
+        free(agent->build_problems[i]);
+    free(agent);
+}
+
+static void define_owners(struct source *source)
+{
+    rings_define_owners(&((struct agent_source *)source)->rings);
+}
+
+static void describe(const struct source *source, struct capture_session *header)
+{
+    bool is_posix = notices_timer_is_posix((const struct agent_source *)source);
+    unsigned ceiling = scheduler_frequency();
+    header->true_frequency_hz = is_posix && ceiling < header->frequency_hz ? ceiling : 0;
+    header->timer = is_posix || header->mode == CAPTURE_MODE_ALLOC ? "posix" : "perf";
+}
+
+struct source *agent_source_create(struct session *session)
+{
+    static const struct source_kind kind = {.open = open_source,
+                                            .begin = begin,
+                                            .collect = collect,
+                                            .end_step = confirm_flushes,
+                                            .sleep = await_doorbell,
+                                            .finish = finish,
+                                            .close = close_source,
+                                            .destroy = destroy,
+                                            .define_owners = define_owners,
+                                            .describe = describe,
+                                            .each_notice = notices_each,
+                                            .explain_emptiness = notices_explain_emptiness};
+    struct agent_source *agent = allocate(1, sizeof *agent);
+    agent->source.kind = &kind;
+    agent->session = session;
+    return &agent->source;
+}

@@ -1,0 +1,10 @@
+/* What people should know about the agents' recording. It goes into the capture, and into the summary. */
+#pragma once
+
+#include "cli/sources/agent/state.h"
+
+/* Whether most stacks are taken at the scheduler's tick. */
+bool notices_timer_is_posix(const struct agent_source *agent);
+
+void notices_each(const struct source *source, notice_visitor *visit, void *context);
+char *notices_explain_emptiness(const struct source *source);

@@ -1,0 +1,65 @@
+#include "cli/sources/wall/blocked_stack.h"
+
+#include <errno.h>
+
+struct blocked_stacks *blocked_stacks_create(struct decoder *decoder, struct build_catalog *builds, pid_t pid)
+{
+    struct blocked_stacks *stacks = allocate(1, sizeof *stacks);
+    process_walker_init(&stacks->walker, pid, builds);
+    stacks->decoder = decoder;
+    stacks->stream = decoder_stream_open(decoder, pid);
+    return stacks;
+}
+
+void blocked_stacks_destroy(struct blocked_stacks *stacks)
+{
+    decoder_stream_close(stacks->stream);
+    process_walker_deinit(&stacks->walker);
+    free(stacks);
+}
+
+static enum blocked_walk walk_from(struct process_walker *walker, const struct thread_position *position,
+                                   enum stack_mode mode, struct zone_roots zones, page_list *pages)
+{
+    struct registers registers = {0};
+    register_set(&registers, REGISTER_PC, position->pc);
+    register_set(&registers, REGISTER_SP, position->sp);
+    if (!walker->process.remote.modules.count && !process_walker_refresh(walker))
+        return errno == EPERM || errno == EACCES ? WALK_DENIED : WALK_FAILED;
+    for (int try = 0; try < 2; try++) {
+        if (!process_walker_has_lua(walker))
+            return walker->process.remote.modules.count ? WALK_NO_LUA : WALK_FAILED;
+        if (!process_walker_walk(walker, &registers, mode, zones, pages))
+            return walker->process.memory.error == EPERM ? WALK_DENIED : WALK_FAILED;
+        if (process_walker_confirm(walker, pages))
+            return WALK_DONE;
+    }
+    return WALK_FAILED;
+}
+
+enum blocked_walk blocked_stacks_walk(struct blocked_stacks *stacks, const struct thread_position *position,
+                                      enum stack_mode mode, struct zone_roots zones, page_list *pages)
+{
+    const struct build_catalog *catalog = stacks->walker.catalog;
+    size_t known = catalog->builds.count;
+    enum blocked_walk walk =
+        position ? walk_from(&stacks->walker, position, mode, zones, pages) : WALK_DENIED;
+    for (; known < catalog->builds.count; known++)
+        decoder_add_vm_build(stacks->decoder, catalog->builds.items[known]->index,
+                             &catalog->builds.items[known]->description);
+    if (walk == WALK_DENIED)
+        process_walker_stand_in(&stacks->walker,
+                                (struct frame){.kind = FRAME_UNKNOWN, .position = UNKNOWN_ACCESS_DENIED});
+    return walk;
+}
+
+void blocked_stacks_discard(struct blocked_stacks *stacks)
+{
+    stack_encoder_discard(stacks->walker.encoder);
+}
+
+bool blocked_stacks_keep(struct blocked_stacks *stacks, capture_id process, capture_id thread,
+                         const struct sample_facts *facts, struct decoded_sample *out)
+{
+    return stack_encoder_decode(stacks->walker.encoder, stacks->stream, process, thread, facts, out);
+}
