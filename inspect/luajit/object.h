@@ -29,6 +29,13 @@ static inline enum object_type object_type_of(struct reader *reader, const struc
     return (enum object_type)read_u8(reader, member(object, layout->object.type));
 }
 
+/* Where a function or a userdata has its table of globals. A userdata has its metatable where a table does.
+ */
+static inline int32_t environment_offset(const struct vm_layout *layout)
+{
+    return 2 * reference_size(layout);
+}
+
 /* Strings */
 
 static inline uint32_t string_length(struct reader *reader, const struct vm_layout *layout, vm_address string)
@@ -119,6 +126,12 @@ static inline vm_address thread_global(struct reader *reader, const struct vm_la
                                        vm_address thread)
 {
     return read_ref(reader, layout, member(thread, layout->thread.global));
+}
+
+/* The head of the list of a thread's open upvalues, which follows its stack. */
+static inline int32_t open_upvalues_offset(const struct vm_layout *layout)
+{
+    return layout->thread.stack + reference_size(layout);
 }
 
 /* The global state */

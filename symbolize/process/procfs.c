@@ -67,6 +67,7 @@ bool mapping_reader_next(struct mapping_reader *reader, struct mapping *out)
     out->offset = strtoull(offset, NULL, 16);
     out->inode = strtoull(inode, NULL, 10);
     out->is_private = memchr(permissions, 'p', (size_t)(offset - permissions)) != NULL;
+    out->is_writable = memchr(permissions, 'w', (size_t)(offset - permissions)) != NULL;
     out->name = next_column(inode);
     return true;
 }

@@ -17,7 +17,7 @@ long kernel_setting(const char *name);
 
 struct mapping {
     uint64_t start, end, offset, inode;
-    bool is_private;
+    bool is_private, is_writable;
     const char *name; /* a path, which may end in " (deleted)"; or a word in brackets; or empty */
 };
 

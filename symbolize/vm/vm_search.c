@@ -85,3 +85,12 @@ void vm_search(struct reader *reader, const struct vm_build *build, struct addre
     }
     free(bytes);
 }
+
+void vm_search_builds(struct reader *reader, const struct target *target, struct address_range range,
+                      found_vm_list *vms)
+{
+    for (const struct vm_build *build = target->builds; build < target->builds + TARGET_MAX_VM_BUILDS;
+         build++)
+        if (build->interpreter_start)
+            vm_search(reader, build, range, vms);
+}

@@ -26,5 +26,9 @@ bool vm_is_open(struct reader *reader, const struct vm_build *build, vm_address 
 void vm_search(struct reader *reader, const struct vm_build *build, struct address_range range,
                found_vm_list *vms);
 
+/* The same for each of the target's builds. */
+void vm_search_builds(struct reader *reader, const struct target *target, struct address_range range,
+                      found_vm_list *vms);
+
 /* Appends one VM, unless it is there already or is not open. */
 void vm_list_add(found_vm_list *vms, struct reader *reader, const struct vm_build *build, vm_address global);
