@@ -1,5 +1,6 @@
 #include "cli/annotate/annotation.h"
 #include "cli/annotate/parts.h"
+#include "cli/capture/format.h"
 
 #include <stdlib.h>
 
@@ -132,8 +133,14 @@ json_t *annotate_trace(const struct profile *profile, const struct costs *costs,
                   (json_int_t)process->pid, "loop_offset",
                   view.trace->loop_offset ? json_integer(view.trace->loop_offset) : json_null(), "exits",
                   exit_rows(&view)));
-    if (!view.trace->code.size)
-        add_note(view.annotation, "the capture does not hold this trace's code");
+    if (!view.trace->code.size) {
+        char *note = format_text(
+            "the capture does not hold this trace's code: that is sure to be kept only from %d "
+            "samples on, and if it fits the buffer. Record for longer, or raise -F or --buffer-size",
+            CAPTURE_HOT_TRACE_SAMPLES);
+        add_note(view.annotation, note);
+        free(note);
+    }
     index_details(&view);
     set_instructions(view.annotation, instruction_rows(&view));
     key_table_deinit(&view.ranges);

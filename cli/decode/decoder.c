@@ -42,6 +42,7 @@ void decoder_set_writer(struct decoder *decoder, struct capture_writer *writer)
     }
     decoder->writer = writer;
     decoder->capture++;
+    decoder->cold_code_size = 0;
 }
 
 static void end_texts(void *texts, size_t total_size, size_t size)

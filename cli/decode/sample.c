@@ -2,6 +2,7 @@
 
 #include "cli/decode/aborts.h"
 #include "cli/decode/stack.h"
+#include "cli/decode/traces.h"
 #include "cli/decode/zones.h"
 
 static const struct decoded_stack *cached_stack(struct decoder_stream *stream, struct decoded_vm *vm,
@@ -41,6 +42,8 @@ enum decode_result sample_decode(struct decoder_stream *stream, const void *payl
 
     struct decoded_vm *vm = vm_find(stream, record->vm, record->vm_build);
     const struct decoded_stack *stack = cached_stack(stream, vm, record->frames, count);
+    if (stack->trace)
+        trace_note_sample(stream, vm, stream->traces[stack->trace_slot]);
     if (vm && record->state != VM_STATE_TRACE)
         aborts_review_frames(stream, vm, record->frames, count);
     struct capture_sample sample = {0};

@@ -65,6 +65,7 @@ static void push_trace(struct builder *builder, struct sample_frame frame, bool 
     result->leaves_trace = frame.kind == FRAME_TRACE_EXIT;
     result->trace = trace_id(builder->stream, builder->vm, trace);
     result->trace_position = frame.position;
+    result->trace_slot = frame.slot;
     struct trace_place place = result->leaves_trace ? trace_place_of_exit(trace->trace, frame.position)
                                                     : trace_place_at(trace->trace, frame.position);
     result->stack = trace_place_stack(builder->stream, builder->vm, trace, result->stack, place);

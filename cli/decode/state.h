@@ -38,6 +38,7 @@ struct decoded_stack {
     capture_id stack;
     capture_id trace;
     uint32_t trace_position;
+    uint16_t trace_slot;
     bool leaves_trace;
     bool in_ffi_call;
 };
@@ -52,6 +53,7 @@ struct decoder {
     struct capture_writer *writer;
     uint32_t capture; /* counts the writers */
     uint64_t epochs;
+    uint32_t cold_code_size; /* in this capture */
     struct decoded_build *builds[DECODER_MAX_VM_BUILDS];
     struct module_set modules;
     struct naming naming;

@@ -1,6 +1,7 @@
 #include "cli/decode/traces.h"
 
 #include "base/clock.h"
+#include "cli/capture/format.h"
 #include "cli/decode/locations.h"
 #include "cli/decode/trace_details.h"
 
@@ -150,7 +151,8 @@ static enum capture_trace_kind kind_of(const struct decoded_vm *vm, const struct
                : CAPTURE_TRACE_FUNCTION;
 }
 
-static void write_trace(struct decoder_stream *stream, struct decoded_vm *vm, struct decoded_trace *trace)
+static void write_trace(struct decoder_stream *stream, struct decoded_vm *vm, struct decoded_trace *trace,
+                        bool with_code)
 {
     static const char *const link_types[] = {"none",           "root",         "loop",
                                              "tail-recursion", "up-recursion", "down-recursion",
@@ -175,18 +177,41 @@ static void write_trace(struct decoder_stream *stream, struct decoded_vm *vm, st
         .link_number = header->link,
         .loop_offset = header->loop_offset,
         .code_size = header->code_size,
-        .code = {trace_code(trace->trace), header->code_count},
+        .code = {trace_code(trace->trace), with_code ? header->code_count : 0},
         .exit_count = header->snapshot_count};
     trace->written = written_now(decoder, capture_write(decoder->writer, &record));
-    write_trace_ranges(stream, vm, trace);
-    trace->targets_due = 0;
 }
 
 capture_id trace_id(struct decoder_stream *stream, struct decoded_vm *vm, struct decoded_trace *trace)
 {
     if (!is_written(stream->decoder, trace->written))
-        write_trace(stream, vm, trace);
+        write_trace(stream, vm, trace, false);
+    return trace->written.id;
+}
+
+static bool deserves_code(struct decoder *decoder, const struct decoded_trace *trace)
+{
+    uint32_t size = trace_header(trace->trace)->code_count;
+    if (trace->samples >= CAPTURE_HOT_TRACE_SAMPLES)
+        return true;
+    if (size > CAPTURE_COLD_CODE_SIZE - decoder->cold_code_size)
+        return false;
+    decoder->cold_code_size += size;
+    return true;
+}
+
+void trace_note_sample(struct decoder_stream *stream, struct decoded_vm *vm, struct decoded_trace *trace)
+{
+    struct decoder *decoder = stream->decoder;
+    trace->samples++;
+    if (!is_written(decoder, trace->written_code)) {
+        if (!deserves_code(decoder, trace))
+            return;
+        write_trace(stream, vm, trace, true);
+        write_trace_ranges(stream, vm, trace);
+        trace->written_code = trace->written;
+        trace->targets_due = 0;
+    }
     if (stream->module_definitions >= trace->targets_due)
         trace->targets_due = write_trace_targets(stream, trace) ? UINT64_MAX : stream->module_definitions + 1;
-    return trace->written.id;
 }

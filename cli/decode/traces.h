@@ -13,7 +13,8 @@ struct decoded_trace {
     struct trace *trace;
     ARRAY(struct traced_function) functions;
     uint32_t generation;
-    struct written_id written;
+    uint64_t samples;
+    struct written_id written, written_code;
     uint64_t targets_due; /* name its targets again at this many module definitions */
 };
 
@@ -21,6 +22,10 @@ enum decode_result trace_define(struct decoder_stream *stream, const void *paylo
 void decoded_trace_free(struct decoded_trace *trace); /* takes NULL too */
 
 capture_id trace_id(struct decoder_stream *stream, struct decoded_vm *vm, struct decoded_trace *trace);
+
+/* Call it for the innermost trace of each sample. It adds what `annotate` shows, once that is worth its cost.
+ */
+void trace_note_sample(struct decoder_stream *stream, struct decoded_vm *vm, struct decoded_trace *trace);
 
 /* The stack that is `caller` with the frames of `place` on top. */
 capture_id trace_place_stack(struct decoder_stream *stream, struct decoded_vm *vm,

@@ -8,17 +8,6 @@
 
 static const struct trace_frame unknown_frame = {.kind = FRAME_UNKNOWN, .position = UNKNOWN_TRACE};
 
-static void analyse(struct trace *trace)
-{
-    if (trace->is_analysed)
-        return;
-    trace->is_analysed = true;
-    snapshots_resolve(trace);
-    if (trace->record->snapshot_count && trace->record->instruction_count)
-        ir_points_find(trace);
-    code_analyse(trace);
-}
-
 static struct cached_place *cache_place(struct trace *trace, struct point point, uint64_t key)
 {
     uint32_t depth = trace->activations.items[point.activation].depth;
@@ -69,45 +58,44 @@ static struct point whole_trace(struct trace *trace)
 
 static struct point point_without_code(struct trace *trace, uint32_t offset)
 {
-    uint32_t index = trace->record->snapshot_count;
-    if (!index || trace->vm->layout.snapshot.code_offset == LAYOUT_ABSENT)
-        return whole_trace(trace);
-    do
-        index--;
-    while (index && trace->snapshots[index].raw.code_offset > offset);
-    return snapshot_span(trace, index);
+    return has_code_offsets(trace) ? snapshot_span(trace, snapshot_at_offset(trace, offset))
+                                   : whole_trace(trace);
 }
 
 struct trace_place trace_place_at(struct trace *trace, uint32_t offset)
 {
-    analyse(trace);
+    snapshots_resolve(trace);
     if (offset >= trace->record->code_size)
         return place_of(trace, (struct point){0});
-    size_t low = 0, high = trace->instruction_count;
+    const struct code_piece *code = code_around(trace, offset);
+    size_t low = 0, high = code->count;
     while (high - low > 1) {
         size_t middle = (low + high) / 2;
-        if (trace->instructions[middle].offset <= offset)
+        if (code->instructions[middle].offset <= offset)
             low = middle;
         else
             high = middle;
     }
-    if (!high || !trace->analysed[low].point.is_set)
+    if (!high || !code->origins[low].first)
         return place_of(trace, point_without_code(trace, offset));
-    struct trace_place place = place_of(trace, trace->analysed[low].point);
-    place.is_ffi_call = trace->analysed[low].is_ffi_call;
+    struct trace_place place = place_of(trace, ir_span_point(trace, code->origins[low]));
+    place.is_ffi_call = code_is_ffi_call(trace, code, low);
     return place;
 }
 
 struct trace_place trace_place_of_exit(struct trace *trace, uint32_t exit)
 {
-    analyse(trace);
+    snapshots_resolve(trace);
     return place_of(trace, exit < trace->record->snapshot_count ? trace->snapshots[exit].resume
                                                                 : whole_trace(trace));
 }
 
 const struct trace_instruction *trace_instructions(struct trace *trace, size_t *count)
 {
-    analyse(trace);
-    *count = trace->instruction_count;
-    return trace->instructions;
+    snapshots_resolve(trace);
+    if (!trace->is_analysed_whole && has_ir(trace))
+        ir_points_find_all(trace);
+    trace->is_analysed_whole = true;
+    *count = code_whole(trace)->count;
+    return code_whole(trace)->instructions;
 }

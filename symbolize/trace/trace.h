@@ -15,12 +15,13 @@ struct trace_place {
     bool is_ffi_call;
 };
 
-/* The place of the instruction that holds the byte at `offset`: a FRAME_TRACE's position. */
+/* The place of the instruction that holds the byte at `offset`: a FRAME_TRACE's position.
+ * It analyses only the surroundings of that instruction. */
 struct trace_place trace_place_at(struct trace *trace, uint32_t offset);
 
 /* Where the interpreter goes on after an exit: a FRAME_TRACE_EXIT's position, which may be POSITION_UNKNOWN.
  */
 struct trace_place trace_place_of_exit(struct trace *trace, uint32_t exit);
 
-/* Its instructions in order. Ask trace_place_at for the lines of each. */
+/* Its instructions in order. This analyses the whole trace, and trace_place_at then answers from that. */
 const struct trace_instruction *trace_instructions(struct trace *trace, size_t *count);

@@ -128,6 +128,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="scenarios to run at once")
     parser.add_argument("--mutation", choices=MUTATIONS, help="put in a fault, which the oracle must catch")
     parser.add_argument("--without-code-offsets", action="store_true", help="as if snapshots did not have them")
+    parser.add_argument("--whole-traces", action="store_true", help="analyse each trace at once, as a hot one is")
     parser.add_argument("--fence", action="store_true", help="unmap all that the VM frees")
     parser.add_argument("--callers", action="store_true", help="also list the addresses that fell to a caller")
     parser.add_argument("--missed", action="store_true", help="list the interpreter's code that was not stepped")
@@ -139,7 +140,8 @@ def main() -> int:
     arguments = parse_arguments()
     scales = LONG_SCALES if arguments.long else {False: arguments.scale, True: arguments.scale}
     options = [f"mutation={arguments.mutation or 'none'}",
-               *(name for name in ("without_code_offsets", "list_traces", "fence") if getattr(arguments, name))]
+               *(name for name in ("without_code_offsets", "whole_traces", "list_traces", "fence")
+                 if getattr(arguments, name))]
     modes = {"on": [True], "off": [False], "both": [False, True]}[arguments.jit]
     with ThreadPoolExecutor(arguments.jobs) as pool:
         runs = [pool.submit(run_scenario, arguments.luajit, scenario, jit, f"scale={scales[jit]}", *options)

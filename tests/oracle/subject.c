@@ -234,6 +234,8 @@ static void take_definition(struct record_header header)
         traces[record->slot] = trace_parse(&subject.vm, record, header.size, prototypes);
         if (!traces[record->slot])
             give_up("a trace's record is malformed");
+        if (options.analyses_whole_traces)
+            trace_instructions(traces[record->slot], &(size_t){0});
         if (options.lists_traces)
             trace_list(traces[record->slot]);
     }

@@ -18,7 +18,8 @@ enum mutation {
 
 struct subject_options {
     enum mutation mutation;
-    bool without_code_offsets; /* as if snapshots did not have them */
+    bool without_code_offsets;  /* as if snapshots did not have them */
+    bool analyses_whole_traces; /* as the recorder does for hot ones */
     bool lists_traces;
     uint32_t ring_size; /* a power of two, or 0 for one that holds any trace */
 };

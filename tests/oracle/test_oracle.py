@@ -46,7 +46,7 @@ def test_the_fence_catches_a_reader_that_trusts_the_heap():
 
 
 @pytest.mark.parametrize("scenario", ["inlined", "linked", "generated"])
-@pytest.mark.parametrize("options", [[], ["without_code_offsets"]])
+@pytest.mark.parametrize("options", [[], ["whole_traces"], ["without_code_offsets"]])
 def test_inlined_functions_and_their_lines_are_found_in_traces(scenario, options):
     result = run_scenario("luajit", scenario, True, *options)
     assert_within_bounds(result)

@@ -2,7 +2,7 @@
 #include <capstone/capstone.h>
 #include <stdio.h>
 
-#include "symbolize/trace/model/model.h"
+#include "symbolize/trace/replay/ir_points.h"
 #include "symbolize/trace/trace.h"
 #include "tests/oracle/subject.h"
 
@@ -31,7 +31,7 @@ static int operand(uint16_t value)
     return value > IR_BASE_REF / 2 ? value - IR_BASE_REF : value;
 }
 
-static void list_ir(const struct trace *trace)
+static void list_ir(struct trace *trace)
 {
 #define IR_OPCODE_NAME(name) #name,
     static const char *const names[IR_OPCODE_COUNT] = {"?", FOR_EACH_IR_OPCODE(IR_OPCODE_NAME)};
@@ -45,7 +45,7 @@ static void list_ir(const struct trace *trace)
         const struct ir_entry *entry = ir_at(&trace->ir, ref);
         fprintf(stderr, "%4u %c r%-3u t%-2u %-6s %4d %4d ", ref - IR_BASE_REF, entry->is_guard ? '>' : ' ',
                 entry->reg, entry->type, names[entry->opcode], operand(entry->left), operand(entry->right));
-        print_point(trace, trace->ir_points[ref - IR_BASE_REF]);
+        print_point(trace, ir_point(trace, ref));
     }
 }
 
@@ -56,7 +56,7 @@ void trace_list(struct trace *trace)
     const struct record_trace *record = trace_header(trace);
     fprintf(stderr, "---- trace %u, parent %u/%u, link %u\n", record->number, record->parent, record->exit,
             record->link);
-    if (trace->ir_points)
+    if (has_ir(trace))
         list_ir(trace);
     csh capstone;
     cs_insn *decoded;
@@ -65,7 +65,7 @@ void trace_list(struct trace *trace)
     for (size_t i = 0; i < count && i < decoded_count; i++) {
         fprintf(stderr, "%4x %-9s %-40s exit %-3d", instructions[i].offset, decoded[i].mnemonic,
                 decoded[i].op_str, (int)instructions[i].exit);
-        print_point(trace, trace->analysed[i].point);
+        print_point(trace, ir_span_point(trace, trace->whole_code.origins[i]));
     }
     cs_free(decoded, decoded_count);
     cs_close(&capstone);

@@ -90,6 +90,7 @@ static void returns_to_a_tail_call_do_not_exhaust_the_stack(void **state)
                                                    .constant = BYTECODE + 4 * (TAIL_CALL_POSITION + 1),
                                                    .pc = BYTECODE + 4 * RETURN_POSITION,
                                                    .return_count = 16000});
+    trace_instructions(trace, &(size_t){0});
     struct trace_frame frame = trace_place_of_exit(trace, 0).frames[0];
     assert_int_equal(frame.kind, FRAME_LUA);
     assert_int_equal(frame.position, RETURN_POSITION);

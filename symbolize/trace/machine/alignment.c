@@ -8,6 +8,8 @@
 enum {
     MAX_CELLS = 1 << 22,
     MAX_RUN = 160,
+    MAX_OPEN_RUNS = 64,
+    SEEN_ANY = 1 << 30, /* beside the kinds */
     UNREACHED = 0xffff,
     COST_UNUSUAL = 1,
     COST_ODD_END = 2,
@@ -26,16 +28,19 @@ struct item {
     uint32_t allows; /* beside those and the common ones */
     bool is_loose;   /* the head, the tail or the loop's start, which may have no code */
     bool must_exit;
-    uint8_t written; /* its register, or a number that no instruction writes */
-    size_t first_end, last_end;
+    uint8_t written;                    /* its register, or a number that no instruction writes */
+    size_t first_end, last_end;         /* of its window */
+    size_t first_reached, last_reached; /* the ends that have a cost lie between these */
+    size_t last_best;
     uint16_t *costs;
     bool *is_best; /* whether the cell lies on a best cut */
-    unsigned highest_best_cost;
+    unsigned lowest_cost, highest_best_cost;
 };
 
 struct alignment {
     const struct trace *trace;
-    struct machine_instruction *machine;
+    const struct machine_instruction *machine;
+    struct code_piece *piece;
     ARRAY(struct item) items;
 };
 
@@ -118,13 +123,14 @@ static void run_extend(struct run *run, const struct item *item, const struct ma
     else if (is_repeat &&
              (kind != MACHINE_STORE || (item->needs == MACHINE_STORE && !next->continues_previous)))
         run->cost += kind == MACHINE_GUARD && item->entry->opcode == IR_SLOAD ? COST_UNUSUAL : COST_ODD_END;
-    run->seen |= kind;
+    /* Of the common kinds it matters only that there was one, unless the item needs it. */
+    run->seen |= (kind & (item->needs | ~(uint32_t)MACHINE_COMMON)) | SEEN_ANY;
 }
 
 /* Whether the next instruction goes on with the same job, as when it shifts a type tag out of the result. */
 static bool is_cut_short(const struct alignment *alignment, const struct item *item, size_t end)
 {
-    if (end == alignment->trace->instruction_count)
+    if (end == alignment->piece->count)
         return false;
     const struct machine_instruction *next = &alignment->machine[end];
     if (next->continues_previous)
@@ -156,33 +162,97 @@ static unsigned run_cost(const struct alignment *alignment, const struct item *i
 static void claim(struct alignment *alignment, size_t start, size_t end, uint32_t ref)
 {
     for (size_t i = start; i < end; i++) {
-        struct machine_instruction *machine = &alignment->machine[i];
-        machine->first_ref = ref;
-        if (!machine->last_ref)
-            machine->last_ref = ref;
+        struct ir_span *origin = &alignment->piece->origins[i];
+        *origin = (struct ir_span){ref, origin->last ? origin->last : ref};
     }
 }
 
-/* Tries each run from `start` for the item. Going forward it lowers the item's costs. Going back it claims
- * the runs that lie on a best cut, and returns whether there was one. */
-static bool try_runs(struct alignment *alignment, struct item *item, size_t start, unsigned cost_before,
-                     bool is_going_back)
+/* A run that is still growing, with the cost of the cut before it. */
+struct open_run {
+    struct run run;
+    unsigned cost_before;
+    size_t start;
+};
+
+struct open_runs {
+    struct open_run items[MAX_OPEN_RUNS];
+    size_t count;
+};
+
+static unsigned cost_so_far(const struct open_run *open)
+{
+    return open->cost_before + open->run.cost;
+}
+
+/* Two runs that have seen the same will fare the same, so only the cheaper stays. That makes a row linear. */
+static void keep_open(struct open_runs *runs, struct open_run open)
+{
+    size_t i = 0;
+    while (i < runs->count && runs->items[i].run.seen != open.run.seen)
+        i++;
+    if (i == runs->count && i < MAX_OPEN_RUNS)
+        runs->items[runs->count++] = open;
+    else if (i < runs->count && cost_so_far(&open) <= cost_so_far(&runs->items[i]))
+        runs->items[i] = open;
+}
+
+static bool may_extend(const struct item *item, size_t start, size_t end)
+{
+    return end < item->last_end && (end - start < MAX_RUN || item->is_loose);
+}
+
+static void note_cost(struct item *item, size_t end, unsigned cost)
+{
+    uint16_t *cell = &item->costs[end - item->first_end];
+    if (cost >= *cell)
+        return;
+    *cell = (uint16_t)cost;
+    item->lowest_cost = cost < item->lowest_cost ? cost : item->lowest_cost;
+    item->first_reached = end < item->first_reached ? end : item->first_reached;
+    item->last_reached = end;
+}
+
+/* Sets the item's costs: of the cheapest cut in which it ends at each instruction. */
+static void fill_row(const struct alignment *alignment, const struct item *before, struct item *item)
+{
+    struct open_runs runs;
+    runs.count = 0;
+    for (size_t end = before->first_reached;
+         end <= item->last_end && (runs.count || end <= before->last_reached); end++) {
+        unsigned cost_before =
+            end <= before->last_reached ? before->costs[end - before->first_end] : UNREACHED;
+        if (cost_before != UNREACHED && cost_before <= before->lowest_cost + BEAM)
+            keep_open(&runs, (struct open_run){.cost_before = cost_before, .start = end});
+        size_t count = runs.count;
+        runs.count = 0;
+        for (size_t i = 0; i < count; i++) {
+            struct open_run open = runs.items[i];
+            if (end >= item->first_end)
+                note_cost(item, end, open.cost_before + run_cost(alignment, item, open.run, end));
+            if (!may_extend(item, open.start, end))
+                continue;
+            run_extend(&open.run, item, &alignment->machine[end]);
+            if (open.run.cost < COST_HOPELESS)
+                keep_open(&runs, open);
+        }
+    }
+}
+
+/* Claims the longest run from `start` that lies on a best cut, and returns whether there is one. */
+static bool claim_run(struct alignment *alignment, const struct item *item, size_t start,
+                      unsigned cost_before)
 {
     struct run run = {0};
     size_t claimed = start;
     bool found = false;
-    for (size_t end = start; end <= item->last_end && run.cost < COST_HOPELESS; end++) {
-        if (end >= item->first_end) {
-            size_t cell = end - item->first_end;
-            unsigned cost = cost_before + run_cost(alignment, item, run, end);
-            if (!is_going_back && cost < item->costs[cell])
-                item->costs[cell] = (uint16_t)cost;
-            if (is_going_back && item->is_best[cell] && cost == item->costs[cell]) {
-                claimed = end;
-                found = true;
-            }
+    for (size_t end = start; run.cost < COST_HOPELESS && cost_before + run.cost <= item->highest_best_cost;
+         end++) {
+        if (end >= item->first_end && item->is_best[end - item->first_end] &&
+            cost_before + run_cost(alignment, item, run, end) == item->costs[end - item->first_end]) {
+            claimed = end;
+            found = true;
         }
-        if (end == item->last_end || (end - start == MAX_RUN && !item->is_loose))
+        if (end == item->last_best || !may_extend(item, start, end))
             break;
         run_extend(&run, item, &alignment->machine[end]);
     }
@@ -190,36 +260,31 @@ static bool try_runs(struct alignment *alignment, struct item *item, size_t star
     return found;
 }
 
-static void sweep_row(struct alignment *alignment, size_t row, bool is_going_back)
+static void mark_best(struct item *item, size_t end)
 {
-    struct item *item = &alignment->items.items[row];
-    if (!row) {
-        try_runs(alignment, item, 0, 0, is_going_back);
-        return;
-    }
-    struct item *before = item - 1;
-    size_t width = before->last_end - before->first_end + 1;
-    unsigned lowest = UNREACHED;
-    for (size_t cell = 0; cell < width; cell++)
-        lowest = before->costs[cell] < lowest ? before->costs[cell] : lowest;
-    unsigned limit = is_going_back ? item->highest_best_cost : lowest + BEAM;
-    for (size_t cell = 0; cell < width; cell++) {
-        unsigned cost = before->costs[cell];
-        if (cost == UNREACHED || cost > limit ||
-            !try_runs(alignment, item, before->first_end + cell, cost, is_going_back))
-            continue;
-        before->is_best[cell] = true;
-        before->highest_best_cost = cost > before->highest_best_cost ? cost : before->highest_best_cost;
+    unsigned cost = item->costs[end - item->first_end];
+    item->is_best[end - item->first_end] = true;
+    item->last_best = end;
+    item->highest_best_cost = cost > item->highest_best_cost ? cost : item->highest_best_cost;
+}
+
+static void claim_row(struct alignment *alignment, struct item *before, const struct item *item)
+{
+    for (size_t start = before->first_reached; start <= before->last_reached && start <= item->last_best;
+         start++) {
+        unsigned cost = before->costs[start - before->first_end];
+        if (cost <= item->highest_best_cost && claim_run(alignment, item, start, cost))
+            mark_best(before, start);
     }
 }
 
 /* How many instructions start before `offset`. */
-static size_t instructions_before(const struct trace *trace, uint32_t offset)
+static size_t instructions_before(const struct code_piece *piece, uint32_t offset)
 {
-    size_t low = 0, high = trace->instruction_count;
+    size_t low = 0, high = piece->count;
     while (low < high) {
         size_t middle = (low + high) / 2;
-        if (trace->instructions[middle].offset < offset)
+        if (piece->instructions[middle].offset < offset)
             low = middle + 1;
         else
             high = middle;
@@ -241,20 +306,19 @@ static struct code_window window_of(const struct trace *trace, const struct code
     return window;
 }
 
-static bool list_items(struct alignment *alignment, const struct code_window *windows)
+static bool list_items(struct alignment *alignment, const struct code_window *windows, struct ir_span refs)
 {
     const struct trace *trace = alignment->trace;
     size_t cells = 0;
-    bool is_in_loop = false;
-    for (uint32_t ref = IR_BASE_REF; ref <= trace->ir.end; ref++) {
-        struct item item = {.ref = ref, .entry = ir_at(&trace->ir, ref)};
+    for (uint32_t ref = refs.first; ref <= refs.last; ref++) {
+        struct item item = {
+            .ref = ref, .entry = ir_at(&trace->ir, ref), .first_reached = SIZE_MAX, .lowest_cost = UNREACHED};
         item.is_loose = ref == IR_BASE_REF || ref == trace->ir.end || item.entry->opcode == IR_LOOP;
-        is_in_loop |= item.entry->opcode == IR_LOOP;
         if (!item.is_loose && !ir_has_code(item.entry))
             continue;
-        struct code_window window = window_of(trace, windows, ref, is_in_loop);
-        item.first_end = instructions_before(trace, window.start);
-        item.last_end = instructions_before(trace, window.end);
+        struct code_window window = window_of(trace, windows, ref, trace->ir.loop && ref >= trace->ir.loop);
+        item.first_end = instructions_before(alignment->piece, window.start);
+        item.last_end = instructions_before(alignment->piece, window.end);
         size_t width = item.last_end - item.first_end + 1;
         cells += width;
         if (item.first_end > item.last_end || cells > MAX_CELLS)
@@ -262,37 +326,37 @@ static bool list_items(struct alignment *alignment, const struct code_window *wi
         describe(&item);
         item.costs = allocate(width, sizeof *item.costs);
         item.is_best = allocate(width, sizeof *item.is_best);
-        for (size_t cell = 0; cell < width; cell++)
-            item.costs[cell] = UNREACHED;
+        memset(item.costs, UNREACHED & 0xff, width * sizeof *item.costs);
         *ARRAY_PUSH(alignment->items) = item;
     }
     return true;
 }
 
-static bool find_cuts(struct alignment *alignment)
+static void find_cuts(struct alignment *alignment)
 {
     size_t count = alignment->items.count;
     if (!count)
-        return false;
+        return;
+    struct item start = {.costs = &(uint16_t){0}, .is_best = &(bool){false}};
+    struct item *items = alignment->items.items, *last = &items[count - 1];
     for (size_t row = 0; row < count; row++)
-        sweep_row(alignment, row, false);
-    struct item *tail = &alignment->items.items[count - 1];
-    tail->is_best[0] = tail->costs[0] != UNREACHED;
-    tail->highest_best_cost = tail->costs[0];
-    for (size_t row = count; tail->is_best[0] && row-- > 0;)
-        sweep_row(alignment, row, true);
-    return tail->is_best[0];
+        fill_row(alignment, row ? &items[row - 1] : &start, &items[row]);
+    if (last->costs[last->last_end - last->first_end] == UNREACHED)
+        return;
+    mark_best(last, last->last_end);
+    for (size_t row = count; row-- > 0;)
+        claim_row(alignment, row ? &items[row - 1] : &start, &items[row]);
 }
 
-bool machine_align(const struct trace *trace, const struct code_window *windows,
-                   struct machine_instruction *machine)
+void machine_align(const struct trace *trace, const struct code_window *windows, struct ir_span refs,
+                   const struct machine_instruction *machine, struct code_piece *piece)
 {
-    struct alignment alignment = {.trace = trace, .machine = machine};
-    bool fits = list_items(&alignment, windows) && find_cuts(&alignment);
+    struct alignment alignment = {.trace = trace, .machine = machine, .piece = piece};
+    if (list_items(&alignment, windows, refs))
+        find_cuts(&alignment);
     for (size_t i = 0; i < alignment.items.count; i++) {
         free(alignment.items.items[i].costs);
         free(alignment.items.items[i].is_best);
     }
     free(alignment.items.items);
-    return fits;
 }

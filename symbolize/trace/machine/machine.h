@@ -32,19 +32,21 @@ struct machine_instruction {
     enum machine_kind kind;
     bool continues_previous; /* a jump passes over it, or it stores the other half of a value */
     uint8_t written;         /* the register, as LuaJIT numbers them */
-    /* The IR instructions that it may come from. The trace's head counts as IR_BASE_REF's, its tail as that
-     * of one past the last. */
-    uint32_t first_ref, last_ref;
 };
-
-/* Sets trace->instructions but for their exits, and returns as many of these. The caller frees them. */
-struct machine_instruction *machine_decode(struct trace *trace);
 
 /* The offsets between which the last instruction for each IR instruction after a snapshot lies. */
 struct code_window {
     uint32_t start, end;
 };
 
-/* Sets first_ref and last_ref. Returns false if the code does not fit the IR. */
-bool machine_align(const struct trace *trace, const struct code_window *windows,
-                   struct machine_instruction *machine);
+/* Sets the piece's instructions, but for their exits, and returns as many of these. The caller frees them.
+ * The count is 0 unless whole instructions fill `extent`. */
+struct machine_instruction *machine_decode(const struct trace *trace, struct code_window extent,
+                                           struct code_piece *piece);
+
+/* Whether the snapshot's code offset is sure to be that of an instruction. */
+bool machine_starts_at_snapshot(const struct trace *trace, uint32_t snapshot);
+
+/* Sets the origins of a piece that holds the code for `refs`, unless that does not fit the IR. */
+void machine_align(const struct trace *trace, const struct code_window *windows, struct ir_span refs,
+                   const struct machine_instruction *machine, struct code_piece *piece);

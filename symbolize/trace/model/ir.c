@@ -11,62 +11,12 @@ static enum ir_opcode opcode_named(const char *name, size_t room)
     static const char *const names[IR_OPCODE_COUNT] = {"", FOR_EACH_IR_OPCODE(IR_OPCODE_NAME)};
 #undef IR_OPCODE_NAME
     for (enum ir_opcode opcode = IR_OTHER; opcode < IR_OPCODE_COUNT; opcode++)
-        if (strncmp(name, names[opcode], room) == 0)
+        if (*name == *names[opcode] && strncmp(name, names[opcode], room) == 0)
             return opcode;
     return IR_OTHER;
 }
 
-static struct ir_entry decode(struct ir_instruction instruction, enum ir_opcode opcode)
-{
-    return (struct ir_entry){.opcode = opcode,
-                             .type = instruction.type & IR_TYPE_MASK,
-                             .left = instruction.left,
-                             .right = instruction.right,
-                             .is_guard = instruction.type & IR_TYPE_GUARD,
-                             .reg = instruction.reg,
-                             .spill = instruction.spill};
-}
-
-static void decode_constants(struct ir *ir, const struct ir_instruction *constants, uint32_t count, int gc64)
-{
-    for (uint32_t i = 0; i < count; i++) {
-        uint32_t kind = (uint32_t)constants[i].opcode - constants[count - 1].opcode;
-        struct ir_entry *entry = &ir->entries[i];
-        *entry = decode(constants[i], kind <= IR_CONSTANT_SLOT ? IR_KPRI + kind : IR_OTHER);
-        entry->value = (uint64_t)entry->right << 16 | entry->left;
-        if (ir_constant_width(kind, gc64) == 2 && ++i < count)
-            memcpy(&entry->value, &constants[i], sizeof entry->value);
-    }
-}
-
-void ir_init(struct ir *ir, const struct vm_description *vm, const struct ir_instruction *instructions,
-             uint32_t constant_count, uint32_t instruction_count)
-{
-    ir->first = IR_BASE_REF - constant_count;
-    ir->end = IR_BASE_REF + instruction_count;
-    ir->entries = allocate(constant_count + instruction_count + 1, sizeof *ir->entries);
-    decode_constants(ir, instructions, constant_count, vm->layout.gc64);
-    enum ir_opcode opcodes[VM_MAX_IR_OPCODES] = {0};
-    for (uint32_t i = constant_count; i < constant_count + instruction_count; i++) {
-        uint8_t number = instructions[i].opcode % VM_MAX_IR_OPCODES;
-        if (!opcodes[number])
-            opcodes[number] = opcode_named(vm->ir_opcode_names[number], sizeof *vm->ir_opcode_names);
-        ir->entries[i] = decode(instructions[i], opcodes[number]);
-    }
-}
-
-void ir_deinit(struct ir *ir)
-{
-    free(ir->entries);
-}
-
-const struct ir_entry *ir_at(const struct ir *ir, uint32_t ref)
-{
-    static const struct ir_entry none = {.opcode = IR_OTHER, .type = IR_TYPE_NONE};
-    return ref >= ir->first && ref < ir->end ? &ir->entries[ref - ir->first] : &none;
-}
-
-uint32_t ir_family(const struct ir_entry *entry)
+static uint32_t family_of(enum ir_opcode opcode)
 {
     /* clang-format off */
     static const uint32_t families[IR_OPCODE_COUNT] = {
@@ -96,9 +46,85 @@ uint32_t ir_family(const struct ir_entry *entry)
         [IR_XLOAD] = FAMILY_RAW, [IR_XSTORE] = FAMILY_RAW, [IR_XBAR] = FAMILY_RAW, [IR_CNEW] = FAMILY_RAW,
         [IR_CNEWI] = FAMILY_RAW, [IR_CALLXS] = FAMILY_FFI_CALL};
     /* clang-format on */
-    if (entry->opcode >= IR_LT && entry->opcode <= IR_NE)
+    if (opcode >= IR_LT && opcode <= IR_NE)
         return FAMILY_COMPARE;
-    return entry->opcode >= IR_BNOT && entry->opcode <= IR_BROR ? FAMILY_BIT : families[entry->opcode];
+    return opcode >= IR_BNOT && opcode <= IR_BROR ? FAMILY_BIT : families[opcode];
+}
+
+static struct ir_entry decode(struct ir_instruction instruction, enum ir_opcode opcode)
+{
+    return (struct ir_entry){.opcode = opcode,
+                             .family = family_of(opcode),
+                             .type = instruction.type & IR_TYPE_MASK,
+                             .left = instruction.left,
+                             .right = instruction.right,
+                             .is_guard = instruction.type & IR_TYPE_GUARD,
+                             .reg = instruction.reg,
+                             .spill = instruction.spill};
+}
+
+static void decode_constants(struct ir *ir, const struct ir_instruction *constants, uint32_t count, int gc64)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t kind = (uint32_t)constants[i].opcode - constants[count - 1].opcode;
+        struct ir_entry *entry = &ir->entries[i];
+        *entry = decode(constants[i], kind <= IR_CONSTANT_SLOT ? IR_KPRI + kind : IR_OTHER);
+        entry->value = (uint64_t)entry->right << 16 | entry->left;
+        if (ir_constant_width(kind, gc64) == 2 && ++i < count)
+            memcpy(&entry->value, &constants[i], sizeof entry->value);
+    }
+}
+
+static struct ir_entry *entry_at(struct ir *ir, uint32_t ref)
+{
+    return &ir->entries[ref - ir->first];
+}
+
+static void link_entries(struct ir *ir)
+{
+    uint16_t slot_load = 0, table_access = 0;
+    for (uint32_t ref = IR_BASE_REF + 1; ref <= ir->end; ref++) {
+        struct ir_entry *entry = entry_at(ir, ref);
+        entry->last_slot_load = slot_load;
+        entry->last_table_access = table_access;
+        if (entry->opcode == IR_SLOAD || entry->opcode == IR_RETF)
+            slot_load = (uint16_t)ref;
+        else if (entry->family & (FAMILY_TABLE_LOAD | FAMILY_TABLE_STORE))
+            table_access = (uint16_t)ref;
+        else if (entry->opcode == IR_LOOP && !ir->loop)
+            ir->loop = ref;
+    }
+    for (uint32_t ref = ir->end; ref-- > IR_BASE_REF + 1;) {
+        struct ir_entry *guard = entry_at(ir, ref);
+        const struct ir_entry *left = ir_at(ir, guard->left);
+        uint32_t value = left->opcode == IR_FLOAD ? left->left : guard->left;
+        if (guard->opcode == IR_EQ && value > IR_BASE_REF && value < ref) {
+            guard->next_equality = entry_at(ir, value)->first_equality;
+            entry_at(ir, value)->first_equality = (uint16_t)ref;
+        }
+    }
+}
+
+void ir_init(struct ir *ir, const struct vm_description *vm, const struct ir_instruction *instructions,
+             uint32_t constant_count, uint32_t instruction_count)
+{
+    *ir = (struct ir){.first = IR_BASE_REF - constant_count, .end = IR_BASE_REF + instruction_count};
+    ir->entries = allocate(constant_count + instruction_count + 1, sizeof *ir->entries);
+    decode_constants(ir, instructions, constant_count, vm->layout.gc64);
+    enum ir_opcode opcodes[VM_MAX_IR_OPCODES] = {0};
+    for (uint32_t i = constant_count; i < constant_count + instruction_count; i++) {
+        uint8_t number = instructions[i].opcode % VM_MAX_IR_OPCODES;
+        if (!opcodes[number])
+            opcodes[number] = opcode_named(vm->ir_opcode_names[number], sizeof *vm->ir_opcode_names);
+        ir->entries[i] = decode(instructions[i], opcodes[number]);
+    }
+    entry_at(ir, ir->end)->type = IR_TYPE_NONE;
+    link_entries(ir);
+}
+
+void ir_deinit(struct ir *ir)
+{
+    free(ir->entries);
 }
 
 bool ir_number(const struct ir *ir, uint32_t ref, double *out)

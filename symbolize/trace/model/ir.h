@@ -60,12 +60,19 @@ struct ir_entry {
     uint16_t left, right; /* a reference or, as the opcode has it, a small number */
     bool is_guard;
     uint8_t reg, spill;
-    uint64_t value; /* of a constant */
+    uint32_t family; /* enum ir_family, or 0 */
+    /* The replay looks for these at nearly every step. 0 for none. */
+    uint16_t last_slot_load;    /* the nearest SLOAD or RETF before this */
+    uint16_t last_table_access; /* the nearest load or store of a table's entry before this */
+    uint16_t first_equality;    /* the first EQ that checks this value, or one of its fields */
+    uint16_t next_equality;     /* of an EQ: the next for the same value */
+    uint64_t value;             /* of a constant */
 };
 
 struct ir {
-    struct ir_entry *entries;
-    uint32_t first, end; /* references */
+    struct ir_entry *entries; /* and an IR_OTHER after the last */
+    uint32_t first, end;      /* references */
+    uint32_t loop;            /* the LOOP, or 0 */
 };
 
 /* The first `constant_count` instructions are constants. Their counts fit the 16 bits of a reference. */
@@ -74,9 +81,16 @@ void ir_init(struct ir *ir, const struct vm_description *vm, const struct ir_ins
 void ir_deinit(struct ir *ir);
 
 /* An IR_OTHER for any reference that is out of range. */
-const struct ir_entry *ir_at(const struct ir *ir, uint32_t ref);
+static inline const struct ir_entry *ir_at(const struct ir *ir, uint32_t ref)
+{
+    uint32_t index = ref - ir->first, count = ir->end - ir->first;
+    return &ir->entries[index < count ? index : count];
+}
 
-uint32_t ir_family(const struct ir_entry *entry);
+static inline uint32_t ir_family(const struct ir_entry *entry)
+{
+    return entry->family;
+}
 
 static inline bool ir_is_constant(uint32_t ref)
 {

@@ -3,7 +3,10 @@
  *   machine instruction --machine/--> IR instruction --replay/--> point in the bytecode
  *
  * A step that finds several answers equally good keeps only what they have in common, and one that finds none
- * leaves it to the snapshots on either side. */
+ * leaves it to the snapshots on either side.
+ *
+ * Most traces of a large program are sampled once. So both steps can work on the surroundings of one snapshot
+ * alone, which costs a small part of the whole. */
 #pragma once
 
 #include <uthash.h>
@@ -46,15 +49,24 @@ struct point {
     bool is_set; /* with NO_ACTIVATION: even the outermost function is in doubt */
 };
 
+/* The IR instructions that something may come from. `first` is 0 if that is not known. */
+struct ir_span {
+    uint32_t first, last;
+};
+
+/* A stretch of the machine code. Its head counts as IR_BASE_REF's, its tail as that of one past the last. */
+struct code_piece {
+    struct trace_instruction *instructions;
+    struct ir_span *origins; /* of each instruction */
+    size_t count;
+};
+
 struct snapshot {
     struct trace_snapshot raw;
     const uint32_t *entries;
-    struct point resume; /* where the interpreter would go on */
-};
-
-struct analysed_instruction {
-    struct point point;
-    bool is_ffi_call;
+    struct point resume;    /* where the interpreter would go on */
+    bool is_replayed;       /* the IR from here to the next snapshot has its points */
+    struct code_piece code; /* its machine code and a little more, once that has been asked for */
 };
 
 struct cached_place {
@@ -76,12 +88,13 @@ struct trace {
     uint32_t function_count;
     struct snapshot *snapshots;
 
-    bool is_analysed;
+    /* All that follows is made when a question needs it. */
+    bool has_resolved_snapshots, has_whole_code, is_analysed_whole;
     ARRAY(struct activation) activations;
-    struct point *ir_points; /* from IR_BASE_REF on, and one more for the code after the last */
-    struct trace_instruction *instructions;
-    struct analysed_instruction *analysed;
-    size_t instruction_count;
+    struct point *ir_points;      /* from IR_BASE_REF on, up to the loop */
+    struct ir_span *loop_origins; /* from the LOOP on: what each instruction is a copy of */
+    struct code_piece whole_code;
+    uint32_t replayed_steps, decoded_instructions; /* the work so far */
     struct cached_place *places;
 };
 
@@ -90,6 +103,19 @@ static inline uint16_t frame_overhead(const struct trace *trace)
 {
     return trace->vm->layout.gc64 ? 2 : 1;
 }
+
+static inline bool has_ir(const struct trace *trace)
+{
+    return trace->record->snapshot_count && trace->record->instruction_count;
+}
+
+/* Whether the snapshots say where their machine code starts. Those of older builds do not. */
+static inline bool has_code_offsets(const struct trace *trace)
+{
+    return trace->record->snapshot_count && trace->vm->layout.snapshot.code_offset != LAYOUT_ABSENT;
+}
+
+void code_piece_deinit(struct code_piece *piece);
 
 /* Each returns NO_FUNCTION if there is none. */
 uint16_t function_at_pc(const struct trace *trace, vm_address pc);
@@ -111,11 +137,14 @@ bool point_is_in_c_function(const struct trace *trace, struct point point);
 /* The point where the trace starts. */
 struct point start_point(struct trace *trace);
 
-/* Sets each snapshot's `resume`. */
+/* Sets each snapshot's `resume`, the first time. */
 void snapshots_resolve(struct trace *trace);
 
 /* The snapshot that a guard at `ref` exits to. The trace has at least one. */
 uint32_t snapshot_before(const struct trace *trace, uint32_t ref);
+
+/* The last snapshot whose code starts at or before `offset`. The trace has code offsets. */
+uint32_t snapshot_at_offset(const struct trace *trace, uint32_t offset);
 
 /* All that the snapshots alone say of the code that follows one of them. */
 struct point snapshot_span(const struct trace *trace, uint32_t index);

@@ -112,6 +112,13 @@ static void places_free(struct trace *trace)
     }
 }
 
+void code_piece_deinit(struct code_piece *piece)
+{
+    free(piece->instructions);
+    free(piece->origins);
+    *piece = (struct code_piece){0};
+}
+
 void trace_free(struct trace *trace)
 {
     if (!trace)
@@ -120,8 +127,10 @@ void trace_free(struct trace *trace)
         prototype_release(trace->functions[i].prototype);
     places_free(trace);
     ir_deinit(&trace->ir);
-    free(trace->analysed);
-    free(trace->instructions);
+    code_piece_deinit(&trace->whole_code);
+    for (uint32_t i = 0; i < trace->record->snapshot_count; i++)
+        code_piece_deinit(&trace->snapshots[i].code);
+    free(trace->loop_origins);
     free(trace->ir_points);
     free(trace->activations.items);
     free(trace->snapshots);

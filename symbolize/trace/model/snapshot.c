@@ -142,8 +142,17 @@ static struct point resolve(struct trace *trace, const struct snapshot *snapshot
 
 void snapshots_resolve(struct trace *trace)
 {
-    for (uint32_t i = 0; i < trace->record->snapshot_count; i++)
+    for (uint32_t i = 0; !trace->has_resolved_snapshots && i < trace->record->snapshot_count; i++)
         trace->snapshots[i].resume = resolve(trace, &trace->snapshots[i]);
+    trace->has_resolved_snapshots = true;
+}
+
+uint32_t snapshot_at_offset(const struct trace *trace, uint32_t offset)
+{
+    uint32_t index = trace->record->snapshot_count - 1;
+    while (index && trace->snapshots[index].raw.code_offset > offset)
+        index--;
+    return index;
 }
 
 uint32_t snapshot_before(const struct trace *trace, uint32_t ref)

@@ -19,7 +19,8 @@ static uint16_t guarded_function(const struct replay *replay, uint32_t ref, uint
 /* By the guards before `end`. */
 static uint16_t function_of_value(const struct replay *replay, uint32_t value, uint32_t end)
 {
-    for (uint32_t ref = value + 1, subject; value > IR_BASE_REF && ref < end; ref++) {
+    for (uint32_t ref = ir_at(replay->ir, value)->first_equality, subject; ref && ref < end;
+         ref = ir_at(replay->ir, ref)->next_equality) {
         uint16_t function = guarded_function(replay, ref, &subject);
         if (function != NO_FUNCTION && subject == value)
             return function;
@@ -75,9 +76,10 @@ static void enter(struct replay next, uint16_t function, int slot, uint16_t argu
 static void pin_closure(struct replay *replay, int slot, uint32_t end)
 {
     uint32_t value = replay_get(replay, slot);
-    for (uint32_t ref = value + 1; value > IR_BASE_REF && ref < end; ref++) {
+    for (uint32_t ref = ir_at(replay->ir, value)->first_equality; ref && ref < end;
+         ref = ir_at(replay->ir, ref)->next_equality) {
         const struct ir_entry *guard = ir_at(replay->ir, ref);
-        if (guard->opcode == IR_EQ && guard->left == value && ir_is_constant(guard->right))
+        if (guard->left == value && ir_is_constant(guard->right))
             replay_set(replay, slot, guard->right);
     }
 }
@@ -107,7 +109,7 @@ void offer_metamethod(const struct replay *replay, uint32_t cursor, const char *
                       const struct operands *operands, unsigned cost)
 {
     uint32_t key = value_of_text(replay, name);
-    for (uint32_t ref = cursor - 1; key != VALUE_UNSET && ref > IR_BASE_REF; ref--) {
+    for (uint32_t ref = cursor; key != VALUE_UNSET && (ref = ir_at(replay->ir, ref)->last_table_access);) {
         if (ir_at(replay->ir, ref)->opcode != IR_HLOAD || ir_access(replay->ir, ref).key != key)
             continue;
         uint16_t function = function_of_value(replay, ref, cursor);

@@ -96,33 +96,27 @@ static uint32_t find_original(struct unrolling *unrolling, uint32_t next, uint32
     return 0;
 }
 
-/* An instruction that was folded into another shape comes from somewhere between its neighbours' originals.
- */
-static void place_unpaired(struct trace *trace, uint32_t first_copy, uint32_t end_copy, uint32_t first,
-                           uint32_t last)
+struct ir_span *loop_origins_find(const struct trace *trace)
 {
-    struct point *points = trace->ir_points, point = {0};
-    for (uint32_t ref = first; ref <= last && first_copy < end_copy; ref++)
-        if (!ir_is_filler(ir_at(&trace->ir, ref)))
-            point = points_merge(trace, point, points[ref - IR_BASE_REF]);
-    for (uint32_t ref = first_copy; ref < end_copy; ref++)
-        points[ref - IR_BASE_REF] = point;
-}
-
-void loop_points_find(struct trace *trace, uint32_t loop)
-{
-    struct unrolling unrolling = {&trace->ir, &trace->snapshots[snapshot_before(trace, loop)], loop,
+    const struct ir *ir = &trace->ir;
+    uint32_t loop = ir->loop;
+    struct ir_span *origins = allocate(ir->end - loop, sizeof *origins);
+    struct unrolling unrolling = {ir, &trace->snapshots[snapshot_before(trace, loop)], loop,
                                   allocate(loop - IR_BASE_REF, sizeof *unrolling.substitutes), 0};
-    uint32_t next = IR_BASE_REF + 1, first_unpaired = loop + 1, ref = loop + 1;
-    for (; ref < trace->ir.end && ir_at(&trace->ir, ref)->opcode != IR_PHI; ref++) {
-        uint32_t original = ir_is_filler(ir_at(&trace->ir, ref)) ? 0 : find_original(&unrolling, next, ref);
+    uint32_t next = IR_BASE_REF + 1, unpaired = loop + 1, ref = loop + 1;
+    for (; ref < ir->end && ir_at(ir, ref)->opcode != IR_PHI; ref++) {
+        uint32_t original = ir_is_filler(ir_at(ir, ref)) ? 0 : find_original(&unrolling, next, ref);
         if (!original)
             continue;
-        place_unpaired(trace, first_unpaired, ref, next < original ? next : next - 1, original);
-        trace->ir_points[ref - IR_BASE_REF] = trace->ir_points[original - IR_BASE_REF];
+        /* An instruction that was folded into another shape comes from between its neighbours' originals. */
+        for (; unpaired < ref; unpaired++)
+            origins[unpaired - loop] = (struct ir_span){next < original ? next : next - 1, original};
+        origins[ref - loop] = (struct ir_span){original, original};
         next = original + 1;
-        first_unpaired = ref + 1;
+        unpaired = ref + 1;
     }
-    place_unpaired(trace, first_unpaired, ref, next - 1, loop - 1);
+    for (; unpaired < ref; unpaired++)
+        origins[unpaired - loop] = (struct ir_span){next - 1, loop - 1};
     free(unrolling.substitutes);
+    return origins;
 }

@@ -57,11 +57,12 @@ struct replay {
     struct replay_state state;
 };
 
-/* Sets the points of the IR before `end_snapshot`. */
-void replay_search(struct trace *trace, uint32_t end_snapshot);
+/* Sets the `points`, which count from IR_BASE_REF, of the IR between two snapshots. */
+void replay_search(struct trace *trace, uint32_t first_snapshot, uint32_t end_snapshot, struct point *points);
+struct point *replay_points(const struct replay *replay);
 
-/* Sets the points of the loop's body from those before the LOOP at `loop`. */
-void loop_points_find(struct trace *trace, uint32_t loop);
+/* Returns a value for trace->loop_origins. */
+struct ir_span *loop_origins_find(const struct trace *trace);
 
 /* Makes the replay's state a successor of the one that it began with, which gets the IR in between. */
 void replay_offer(const struct replay *replay, unsigned extra_cost);

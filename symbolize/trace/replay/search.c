@@ -1,11 +1,12 @@
 /* Dijkstra's search over the states of the replay. States that differ only in their slots count as one. */
 #include <stdlib.h>
-#include <uthash.h>
 
 #include "symbolize/trace/replay/replay.h"
 
 enum {
     MAX_NODES = 1 << 17,
+    FIRST_BUCKETS = 512,
+    FIRST_STATES = 128,
     NODES_FOR_EACH_SNAPSHOT = 1024,
     NODES_FOR_EACH_INSTRUCTION = 48,
     /* A state this far behind a cheaper one is dropped. */
@@ -21,9 +22,11 @@ enum claim {
     CLAIM_SPAN        /* no path explains the code between two snapshots */
 };
 
+/* Nodes, edges and states go by their numbers, from 1 on. */
 struct edge {
-    struct node *from;
+    uint32_t from;
     enum claim claim;
+    uint32_t next; /* into the same node */
 };
 
 struct node {
@@ -31,15 +34,15 @@ struct node {
         uint32_t activation, position, cursor, snapshot, branch_target;
     } key;
     unsigned cost;
-    struct replay_state *state; /* NULL once it has been expanded */
-    ARRAY(struct edge) edges;   /* the cheapest ways here */
+    uint32_t state; /* 0 once it has been expanded */
+    uint32_t edges; /* the cheapest ways here */
+    uint32_t next;  /* in its bucket */
     bool is_on_best_path;
-    UT_hash_handle hh;
 };
 
 struct queued {
     uint64_t priority;
-    struct node *node;
+    uint32_t node;
 };
 
 struct progress {
@@ -49,18 +52,29 @@ struct progress {
 
 struct search {
     struct trace *trace;
+    struct point *points;
     uint32_t end_snapshot, furthest_snapshot;
-    struct node *nodes;
+    ARRAY(struct node) nodes;
+    ARRAY(struct edge) edges;
+    uint32_t *buckets, bucket_mask;
+    struct replay_state *states;
+    uint32_t state_count, state_capacity;
+    ARRAY(uint32_t) spare_states;
     ARRAY(struct queued) queue; /* a binary heap */
     struct progress *progress;  /* by the snapshot to meet next */
     struct edge current;
     unsigned current_cost;
-    ARRAY(struct node *) best_path;
 };
 
-static void enqueue(struct search *search, struct node *node)
+struct point *replay_points(const struct replay *replay)
 {
-    struct queued entry = {(uint64_t)node->cost << 32 | node->key.cursor, node};
+    return replay->search->points;
+}
+
+static void enqueue(struct search *search, uint32_t number)
+{
+    const struct node *node = &search->nodes.items[number];
+    struct queued entry = {(uint64_t)node->cost << 32 | node->key.cursor, number};
     (void)ARRAY_PUSH(search->queue);
     struct queued *heap = search->queue.items;
     size_t index = search->queue.count - 1;
@@ -69,10 +83,10 @@ static void enqueue(struct search *search, struct node *node)
     heap[index] = entry;
 }
 
-static struct node *dequeue(struct search *search)
+static uint32_t dequeue(struct search *search)
 {
     struct queued *heap = search->queue.items;
-    struct node *first = heap[0].node;
+    uint32_t first = heap[0].node;
     size_t count = --search->queue.count, index = 0;
     for (size_t child = 1; child < count; index = child, child = 2 * child + 1) {
         child += child + 1 < count && heap[child + 1].priority < heap[child].priority;
@@ -82,6 +96,53 @@ static struct node *dequeue(struct search *search)
     }
     heap[index] = heap[count];
     return first;
+}
+
+static uint32_t *bucket_of(const struct search *search, struct node_key key)
+{
+    const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t place = (uint64_t)key.activation << 32 | key.position;
+    uint64_t progress = (uint64_t)key.branch_target << 32 | key.snapshot << 16 | key.cursor;
+    return &search->buckets[((place * odd + progress) * odd) >> 40 & search->bucket_mask];
+}
+
+static void resize_buckets(struct search *search, uint32_t count)
+{
+    free(search->buckets);
+    search->buckets = allocate(count, sizeof *search->buckets);
+    search->bucket_mask = count - 1;
+    for (uint32_t number = 1; number < search->nodes.count; number++) {
+        uint32_t *bucket = bucket_of(search, search->nodes.items[number].key);
+        search->nodes.items[number].next = *bucket;
+        *bucket = number;
+    }
+}
+
+/* States are large, so this does not zero them as an ARRAY would. */
+static uint32_t new_state(struct search *search)
+{
+    if (search->spare_states.count)
+        return search->spare_states.items[--search->spare_states.count];
+    if (++search->state_count >= search->state_capacity) {
+        search->state_capacity = search->state_capacity ? 2 * search->state_capacity : FIRST_STATES;
+        search->states = reallocate(search->states, search->state_capacity, sizeof *search->states);
+    }
+    return search->state_count;
+}
+
+static uint32_t find_or_add_node(struct search *search, struct node_key key)
+{
+    uint32_t *bucket = bucket_of(search, key);
+    for (uint32_t number = *bucket; number; number = search->nodes.items[number].next)
+        if (!memcmp(&search->nodes.items[number].key, &key, sizeof key))
+            return number;
+    uint32_t number = (uint32_t)search->nodes.count;
+    *ARRAY_PUSH(search->nodes) =
+        (struct node){.key = key, .cost = UINT32_MAX, .state = new_state(search), .next = *bucket};
+    *bucket = number;
+    if (number > search->bucket_mask)
+        resize_buckets(search, 4 * (search->bucket_mask + 1));
+    return number;
 }
 
 static struct node_key key_of(const struct search *search, const struct replay_state *state)
@@ -101,97 +162,100 @@ void replay_offer(const struct replay *replay, unsigned extra_cost)
     struct search *search = replay->search;
     unsigned cost = search->current_cost + replay->cost + extra_cost;
     struct node_key key = key_of(search, &replay->state);
-    struct node *node;
-    HASH_FIND(hh, search->nodes, &key, sizeof key, node);
-    if (!node) {
-        node = allocate(1, sizeof *node);
-        *node = (struct node){.key = key, .cost = UINT32_MAX, .state = allocate(1, sizeof *node->state)};
-        HASH_ADD(hh, search->nodes, key, sizeof key, node);
-    }
+    uint32_t number = find_or_add_node(search, key);
+    struct node *node = &search->nodes.items[number];
     if (cost < node->cost && node->state) {
-        *node->state = replay->state;
-        node->state->cursor = key.cursor;
+        search->states[node->state] = replay->state;
+        search->states[node->state].cursor = key.cursor;
         node->cost = cost;
-        node->edges.count = 0;
-        enqueue(search, node);
+        node->edges = 0;
+        enqueue(search, number);
     }
-    if (cost == node->cost && search->current.from)
-        *ARRAY_PUSH(node->edges) = search->current;
+    if (cost == node->cost && search->current.from) {
+        search->current.next = node->edges;
+        node->edges = (uint32_t)search->edges.count;
+        *ARRAY_PUSH(search->edges) = search->current;
+    }
 }
 
-static void offer_start(struct search *search, struct node *from, uint32_t snapshot, unsigned cost)
+static void offer_start(struct search *search, uint32_t from, uint32_t snapshot, unsigned cost)
 {
-    search->current = (struct edge){from, CLAIM_SPAN};
+    search->current = (struct edge){.from = from, .claim = CLAIM_SPAN};
     search->current_cost = cost;
     replay_start_at(&(struct replay){.search = search, .trace = search->trace}, snapshot);
 }
 
-static void expand(struct search *search, struct node *node)
+static void expand(struct search *search, uint32_t number)
 {
-    const struct trace *trace = search->trace;
-    uint32_t snapshot = node->key.snapshot, limit = trace->snapshots[snapshot].raw.ref;
+    struct trace *trace = search->trace;
+    const struct node node = search->nodes.items[number]; /* an offer may move the nodes */
+    uint32_t snapshot = node.key.snapshot, limit = trace->snapshots[snapshot].raw.ref;
     uint32_t length = limit - trace->snapshots[snapshot - 1].raw.ref;
     struct progress *progress = &search->progress[snapshot];
     uint32_t earlier = progress->node_count++;
-    if (node->key.cursor > progress->furthest_cursor)
-        progress->furthest_cursor = node->key.cursor;
+    if (node.key.cursor > progress->furthest_cursor)
+        progress->furthest_cursor = node.key.cursor;
     if (!earlier)
-        offer_start(search, node, snapshot,
-                    node->cost + COST_GIVING_UP + length / INSTRUCTIONS_FOR_EACH_COST);
+        offer_start(search, number, snapshot,
+                    node.cost + COST_GIVING_UP + length / INSTRUCTIONS_FOR_EACH_COST);
     if (snapshot > search->furthest_snapshot)
         search->furthest_snapshot = snapshot;
     if (snapshot + SNAPSHOTS_KEPT_OPEN < search->furthest_snapshot ||
-        node->key.cursor + INSTRUCTIONS_KEPT_OPEN < progress->furthest_cursor ||
-        HASH_COUNT(search->nodes) > MAX_NODES ||
+        node.key.cursor + INSTRUCTIONS_KEPT_OPEN < progress->furthest_cursor ||
+        search->nodes.count > MAX_NODES ||
         earlier > NODES_FOR_EACH_SNAPSHOT + length * NODES_FOR_EACH_INSTRUCTION)
         return;
 
-    struct replay replay = {.search = search, .trace = search->trace, .state = *node->state};
-    search->current_cost = node->cost;
+    trace->replayed_steps++;
+    struct replay replay = {.search = search, .trace = search->trace, .state = search->states[node.state]};
+    search->current_cost = node.cost;
     if (replay.state.cursor < limit) {
-        search->current = (struct edge){node, CLAIM_NEIGHBOURS};
+        search->current = (struct edge){.from = number, .claim = CLAIM_NEIGHBOURS};
         replay.state.cursor++;
         replay_offer(&replay, COST_UNEXPLAINED);
         replay.state.cursor--;
     }
-    search->current = (struct edge){node, CLAIM_EXACT};
+    search->current = (struct edge){.from = number, .claim = CLAIM_EXACT};
     replay_step(&replay);
 }
 
 /* Goes on until all that is as cheap as the goal has been tried, so that no equally good path is missed. */
-static struct node *find_goal(struct search *search)
+static uint32_t find_goal(struct search *search, uint32_t first_snapshot)
 {
-    struct node *goal = NULL;
-    offer_start(search, NULL, 0, 0);
+    uint32_t goal = 0;
+    offer_start(search, 0, first_snapshot, 0);
     while (search->queue.count) {
-        struct node *node = dequeue(search);
-        if (goal && node->cost > goal->cost)
+        uint32_t number = dequeue(search);
+        const struct node node = search->nodes.items[number];
+        if (goal && node.cost > search->nodes.items[goal].cost)
             break;
-        if (node->key.snapshot > search->end_snapshot)
-            goal = node;
-        else if (node->state)
-            expand(search, node);
-        free(node->state);
-        node->state = NULL;
+        if (!node.state)
+            continue;
+        if (node.key.snapshot > search->end_snapshot)
+            goal = number;
+        else
+            expand(search, number);
+        *ARRAY_PUSH(search->spare_states) = node.state;
+        search->nodes.items[number].state = 0;
     }
     return goal;
 }
 
-static void claim_instructions(struct trace *trace, struct edge edge, uint32_t end, bool *is_unexplained)
+static void claim_instructions(struct search *search, struct edge edge, uint32_t end, bool *is_unexplained)
 {
-    const struct node_key *from = &edge.from->key;
+    const struct node_key *from = &search->nodes.items[edge.from].key;
     struct point point = {from->activation, from->position, .is_set = true};
     if (edge.claim == CLAIM_SPAN)
-        point = snapshot_span(trace, from->snapshot - 1);
+        point = snapshot_span(search->trace, from->snapshot - 1);
     for (uint32_t i = from->cursor - IR_BASE_REF; i < end - IR_BASE_REF; i++) {
-        trace->ir_points[i] = points_merge(trace, trace->ir_points[i], point);
+        search->points[i] = points_merge(search->trace, search->points[i], point);
         is_unexplained[i] |= edge.claim == CLAIM_NEIGHBOURS;
     }
 }
 
-static void widen_unexplained(struct trace *trace, const bool *is_unexplained, uint32_t count)
+static void widen_unexplained(const struct trace *trace, struct point *points, const bool *is_unexplained)
 {
-    struct point *points = trace->ir_points;
+    uint32_t count = trace->record->instruction_count;
     for (uint32_t i = 1; i < count; i++) {
         if (!is_unexplained[i])
             continue;
@@ -206,43 +270,40 @@ static void widen_unexplained(struct trace *trace, const bool *is_unexplained, u
     }
 }
 
-static void claim_best_paths(struct search *search, struct node *goal)
+static void claim_best_paths(struct search *search, uint32_t goal)
 {
-    struct trace *trace = search->trace;
-    bool *is_unexplained = allocate(trace->record->instruction_count + 1, sizeof *is_unexplained);
-    *ARRAY_PUSH(search->best_path) = goal;
-    while (search->best_path.count) {
-        const struct node *node = search->best_path.items[--search->best_path.count];
-        for (size_t i = 0; i < node->edges.count; i++) {
-            struct node *from = node->edges.items[i].from;
-            claim_instructions(trace, node->edges.items[i], node->key.cursor, is_unexplained);
-            if (!from->is_on_best_path)
-                *ARRAY_PUSH(search->best_path) = from;
-            from->is_on_best_path = true;
+    struct node *nodes = search->nodes.items;
+    const struct edge *edges = search->edges.items;
+    bool *is_unexplained = allocate(search->trace->record->instruction_count + 1, sizeof *is_unexplained);
+    ARRAY(uint32_t) pending = {0};
+    *ARRAY_PUSH(pending) = goal;
+    while (pending.count) {
+        const struct node *node = &nodes[pending.items[--pending.count]];
+        for (const struct edge *edge = &edges[node->edges]; edge != edges; edge = &edges[edge->next]) {
+            claim_instructions(search, *edge, node->key.cursor, is_unexplained);
+            if (!nodes[edge->from].is_on_best_path)
+                *ARRAY_PUSH(pending) = edge->from;
+            nodes[edge->from].is_on_best_path = true;
         }
     }
-    widen_unexplained(trace, is_unexplained, trace->record->instruction_count);
+    widen_unexplained(search->trace, search->points, is_unexplained);
+    free(pending.items);
     free(is_unexplained);
 }
 
-void replay_search(struct trace *trace, uint32_t end_snapshot)
+void replay_search(struct trace *trace, uint32_t first_snapshot, uint32_t end_snapshot, struct point *points)
 {
-    struct search search = {.trace = trace, .end_snapshot = end_snapshot};
+    struct search search = {.trace = trace, .points = points, .end_snapshot = end_snapshot};
     search.progress = allocate(end_snapshot + 1, sizeof *search.progress);
-    struct node *goal = find_goal(&search);
+    (void)ARRAY_PUSH(search.nodes);
+    (void)ARRAY_PUSH(search.edges);
+    resize_buckets(&search, FIRST_BUCKETS);
+    uint32_t goal = find_goal(&search, first_snapshot);
     if (goal)
         claim_best_paths(&search, goal);
 
-    struct node *node = search.nodes;
-    HASH_CLEAR(hh, search.nodes);
-    while (node) {
-        struct node *next = node->hh.next;
-        free(node->state);
-        free(node->edges.items);
-        free(node);
-        node = next;
-    }
-    free(search.best_path.items);
-    free(search.queue.items);
-    free(search.progress);
+    void *arrays[] = {search.nodes.items,        search.edges.items, search.buckets, search.states,
+                      search.spare_states.items, search.queue.items, search.progress};
+    for (size_t i = 0; i < COUNT_OF(arrays); i++)
+        free(arrays[i]);
 }

@@ -48,7 +48,7 @@ static void offer_loop_set_up(struct replay replay, const struct prototype *prot
         if (entry->opcode != IR_SLOAD || entry->left != replay.activation.base + loop.a)
             continue;
         for (uint32_t earlier = start; earlier <= ref; earlier++)
-            replay.trace->ir_points[earlier - IR_BASE_REF] =
+            replay_points(&replay)[earlier - IR_BASE_REF] =
                 (struct point){replay.state.activation, replay.state.position - 1, .is_set = true};
         replay_set(&replay, loop.a + 3, ref);
         replay.state.cursor = ref + 1;

@@ -19,17 +19,16 @@ void step_new_table(const struct replay *replay)
 /* The value that an earlier load or store shows for the entry, or 0. */
 static uint32_t forwarded(const struct replay *replay, uint32_t end, uint32_t table, uint32_t key)
 {
-    for (uint32_t ref = end - 1; ref > IR_BASE_REF; ref--) {
+    for (uint32_t ref = end; (ref = ir_at(replay->ir, ref)->last_table_access);) {
         const struct ir_entry *entry = ir_at(replay->ir, ref);
-        if (!(ir_family(entry) & (FAMILY_TABLE_LOAD | FAMILY_TABLE_STORE)))
-            continue;
         struct ir_access access = ir_access(replay->ir, ref);
+        if (!values_equal(replay, access.key, key))
+            continue;
         /* A method is found in another table than the object. */
         bool is_method = entry->type == IR_TYPE_FUNCTION && value_is_constant(key) &&
                          ir_family(ir_at(replay->ir, access.table)) == FAMILY_TABLE_LOAD &&
                          value_is_metamethod_name(replay, ir_access(replay->ir, access.table).key);
-        if (values_equal(replay, access.key, key) &&
-            (access.table == table || table == VALUE_UNKNOWN || is_method))
+        if (access.table == table || table == VALUE_UNKNOWN || is_method)
             return ir_family(entry) == FAMILY_TABLE_LOAD ? ref : entry->right;
     }
     return 0;

@@ -21,12 +21,12 @@ uint32_t replay_get(const struct replay *replay, int slot)
         return VALUE_UNKNOWN;
     if (replay->state.slots[index] != VALUE_UNSET)
         return replay->state.slots[index];
-    for (uint32_t ref = replay->state.cursor - 1; ref > IR_BASE_REF; ref--) {
+    for (uint32_t ref = replay->state.cursor; (ref = ir_at(replay->ir, ref)->last_slot_load);) {
         const struct ir_entry *entry = ir_at(replay->ir, ref);
-        if (entry->opcode == IR_SLOAD && entry->left == index)
-            return ref;
         if (entry->opcode == IR_RETF)
             break;
+        if (entry->left == index)
+            return ref;
     }
     return VALUE_UNKNOWN;
 }
@@ -97,7 +97,7 @@ uint32_t value_of_text(const struct replay *replay, const char *text)
 {
     const struct trace_string *strings = replay->trace->strings;
     for (uint32_t i = 0; i < replay->trace->record->string_count; i++)
-        if (strncmp(strings[i].text, text, sizeof strings[i].text) == 0)
+        if (*strings[i].text == *text && strncmp(strings[i].text, text, sizeof strings[i].text) == 0)
             return strings[i].constant;
     return VALUE_UNSET;
 }
