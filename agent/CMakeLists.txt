@@ -23,12 +23,15 @@ add_library(ljprof_agent SHARED ${agent_sources})
 target_link_libraries(ljprof_agent PRIVATE ljprof_unwind_library ljprof_sampler ljprof_layout)
 add_dependencies(ljprof_agent signal_safety)
 target_compile_definitions(ljprof_agent PRIVATE LJPROF_PROGRAM_FROM_LIBRARY="../bin/ljprof")
-# A new thread's first function must end in a tail call, in any kind of build.
-set_source_files_properties(interpose/thread_start.c PROPERTIES COMPILE_OPTIONS -O2)
+# These files end functions in tail calls, which must be jumps in any kind of build.
+set_source_files_properties(interpose/thread_start.c interpose/timer_threads.c interpose/system_call.c
+                            linking/system_call.c PROPERTIES COMPILE_OPTIONS -O2)
+# Old programs call what is deprecated.
+set_source_files_properties(interpose/signal_actions.c PROPERTIES COMPILE_OPTIONS -Wno-deprecated-declarations)
 # Nothing is bound lazily inside the handler, and the handler's code is never unloaded.
 target_link_options(ljprof_agent PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-    LINKER:-z,now,-z,relro,-z,nodelete,-z,defs,-Bsymbolic-functions)
+    LINKER:-z,now,-z,relro,-z,nodelete,-z,defs,-Bsymbolic-functions,--wrap=syscall)
 set_target_properties(ljprof_agent PROPERTIES
     OUTPUT_NAME ljprof
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}

@@ -1,4 +1,6 @@
 /* The exec family. Inside libc they do not call each other through names that can be interposed. */
+#include "agent/interpose/exec.h"
+
 #include <alloca.h>
 #include <errno.h>
 #include <stdarg.h>
@@ -9,6 +11,7 @@
 #include "agent/lifecycle/signal_setup.h"
 #include "agent/lifecycle/threads.h"
 #include "agent/linking/next.h"
+#include "agent/linking/system_call.h"
 
 struct departure {
     struct session *rejoins;
@@ -79,6 +82,12 @@ int execvpe(const char *name, char *const words[], char *const environment[])
 {
     struct departure departure = depart(environment);
     return come_back(&departure, NEXT(execvpe)(name, words, environment));
+}
+
+long exec_by_number(long number, long a, long b, long c, long d, long e)
+{
+    struct departure departure = depart((char *const *)(number == SYS_execve ? c : d));
+    return come_back(&departure, (int)system_call_next(number, a, b, c, d, e, 0));
 }
 
 int execv(const char *path, char *const words[])

@@ -5,8 +5,6 @@
 #include "agent/lifecycle/sandbox.h"
 #include "agent/lifecycle/startup.h"
 #include "agent/linking/next.h"
-#include "agent/sampler/tracer.h"
-#include "agent/state/process.h"
 
 /* The start files have every module call this, if anyone defines it, once it is relocated and before its own
  * code runs. Standing in for dlopen instead would change where that looks for libraries. */
@@ -35,7 +33,6 @@ void _Exit(int status)
     _exit(status);
 }
 
-/* A filter can also come through seccomp(2), but without privilege only after PR_SET_NO_NEW_PRIVS. */
 int prctl(int option, ...)
 {
     va_list rest;
@@ -44,9 +41,6 @@ int prctl(int option, ...)
     for (size_t i = 0; i < 4; i++)
         arguments[i] = va_arg(rest, unsigned long);
     va_end(rest);
-    if ((option == PR_SET_SECCOMP || option == PR_SET_NO_NEW_PRIVS) && is_own_process())
-        sandbox_tightens();
-    if (option == PR_SET_PTRACER)
-        tracer_note_hosts_choice();
+    sandbox_note_prctl(option);
     return NEXT(prctl)(option, arguments[0], arguments[1], arguments[2], arguments[3]);
 }

@@ -2,9 +2,12 @@
 #include <errno.h>
 
 #include "agent/lifecycle/life.h"
+#include "agent/lifecycle/signal_setup.h"
 #include "agent/lifecycle/startup.h"
 #include "agent/lifecycle/threads.h"
 #include "agent/linking/next.h"
+#include "agent/sampler/host_signal.h"
+#include "agent/state/signal_mask.h"
 
 /* Each ends in a tail call, which leaves no frame of the agent's in the thread's stacks. */
 static void *run_thread(void *argument)
@@ -44,7 +47,11 @@ static struct agent_thread *prepare(const pthread_attr_t *attributes, void *argu
     if (thread) {
         thread->argument = argument;
         thread->stack_size = stack_size_of(attributes);
-        thread->host_blocks_signal = agent_current_thread && agent_current_thread->host_blocks_signal;
+        struct agent_thread *creator = agent_current_thread;
+        if (creator && creator->host_blocks_signal &&
+            host_signal_is_blocked(creator, change_signal_mask(SIG_BLOCK, 0)))
+            host_signal_note_blocked(thread, creator->blocked_with);
+        signals_recover_handler();
     }
     errno = saved_errno;
     return thread;

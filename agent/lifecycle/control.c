@@ -11,6 +11,7 @@
 #include "agent/linking/redirect.h"
 #include "agent/state/counters.h"
 #include "agent/state/process.h"
+#include "agent/state/signal_mask.h"
 #include "contract/option_text.h"
 #include "inspect/layout/check_options.h"
 
@@ -35,13 +36,19 @@ static bool start_locked(const struct recording_options *options, int output_des
     if (is_recording(startup_session()))
         return option_error_set(error, "already being recorded from outside: run with LJPROF_PAUSED=1 or "
                                        "--paused to leave starting to the program");
+    enum signal_choice signal = life_is_awake() ? sampling_signal_choice() : options->settings.signal;
+    if (signal == SIGNAL_PROF && options->settings.signal == SIGNAL_URG)
+        return option_error_set(error,
+                                "this process already samples with SIGPROF, and cannot change: ask for "
+                                "URG in its first recording, or set LJPROF_SIGNAL=URG before it starts");
     sandbox_reconsider();
-    struct session *session = sessions_prepare_api(error);
+    struct session *session = sessions_prepare_api(signal, error);
     if (!session)
         return false;
     /* A recording whose duration has just run out is still being finished. */
     recorder_link_await_end(session);
-    pid_t recorder = life_wake(error) ? recorder_spawn(session, options, output_descriptor, error) : -1;
+    pid_t recorder =
+        life_wake(signal, error) ? recorder_spawn(session, options, output_descriptor, error) : -1;
     if (recorder < 0)
         return false;
     builds_scan();
@@ -51,7 +58,7 @@ static bool start_locked(const struct recording_options *options, int output_des
         return false;
     }
     builds_await_maps(session);
-    redirect_all_modules();
+    redirect_new_modules();
     counters_reset();
     sessions_follow_api();
     threads_cover_all();

@@ -12,10 +12,10 @@
 #include "agent/lifecycle/unwinder_setup.h"
 #include "agent/sampler/fork_gate.h"
 #include "agent/sampler/lease.h"
+#include "agent/sampler/sampling.h"
 #include "agent/sampler/tracer.h"
 #include "agent/state/counters.h"
 #include "agent/state/signal_mask.h"
-#include "agent/sampler/sampling.h"
 
 static pthread_mutex_t mutex = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 static int holder_cancel_state;
@@ -46,7 +46,7 @@ bool life_is_awake(void)
 
 static void before_fork(void)
 {
-    mask_before_fork = change_signal_mask(SIG_BLOCK, SIGPROF_BIT);
+    mask_before_fork = change_signal_mask(SIG_BLOCK, sampling_signal_bit());
     fork_gate_close();
 }
 
@@ -54,7 +54,7 @@ static void before_fork(void)
 static void after_fork(void)
 {
     fork_gate_open();
-    change_signal_mask(SIG_UNBLOCK, SIGPROF_BIT & ~mask_before_fork);
+    change_signal_mask(SIG_UNBLOCK, sampling_signal_bit() & ~mask_before_fork);
 }
 
 static void after_fork_in_child(void)
@@ -95,16 +95,18 @@ void life_init(void)
     pthread_atfork(lock_for_fork, unlock_after_fork, renew_in_child);
 }
 
-bool life_wake(struct option_error *error)
+bool life_wake(enum signal_choice signal, struct option_error *error)
 {
     sandbox_reconsider();
     if (!awake) {
         if (!threads_init() || pthread_atfork(before_fork, after_fork, after_fork_in_child) != 0)
             return option_error_set(error, "the process has no room for another thread key or fork handler");
         identity_refresh();
+        sampling_signal_choose(signal);
         signals_take_over();
         awake = true;
     }
+    signals_recover_handler();
     if (!unwinder_set_up())
         note_problem(PROBLEM_NO_UNWINDER);
     return true;

@@ -19,8 +19,8 @@ void life_unlock(void);
  * memory, but has no timers. */
 bool life_is_awake(void);
 
-/* Only while locked. */
-bool life_wake(struct option_error *error);
+/* Only while locked. `signal` counts the first time. */
+bool life_wake(enum signal_choice signal, struct option_error *error);
 
 /* From here on, also while dormant, a fork waits a bounded time for the lock. */
 void life_init(void);

@@ -11,7 +11,8 @@
 #define LONGEST_SILENCE (3 * SECOND)
 #define NAP (50 * MILLISECOND)
 
-struct session *recorder_link_create(enum session_origin origin, struct option_error *error)
+struct session *recorder_link_create(enum session_origin origin, enum signal_choice signal,
+                                     struct option_error *error)
 {
     if (!sandbox_allows_session()) {
         option_error_set(error,
@@ -19,7 +20,7 @@ struct session *recorder_link_create(enum session_origin origin, struct option_e
                          "shmdt and the timer_ calls (@ipc and @timer for systemd)");
         return NULL;
     }
-    struct session *session = session_create(origin);
+    struct session *session = session_create(origin, signal);
     if (!session)
         option_error_set(error, "cannot map %zu MB of shared memory: %s; check 'ulimit -v' and 'ipcs -l'",
                          sizeof *session >> 20, strerror(errno));

@@ -6,7 +6,8 @@
 #include "contract/options.h"
 #include "contract/session.h"
 
-struct session *recorder_link_create(enum session_origin origin, struct option_error *error);
+struct session *recorder_link_create(enum session_origin origin, enum signal_choice signal,
+                                     struct option_error *error);
 
 /* Waits until the condition holds, for as long as the recorder shows signs of life. */
 bool recorder_link_await(struct session *session, bool (*holds)(struct session *, uint32_t),

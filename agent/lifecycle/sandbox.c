@@ -6,7 +6,9 @@
 #include <unistd.h>
 
 #include "agent/lifecycle/proc_status.h"
+#include "agent/sampler/tracer.h"
 #include "agent/state/allowed_calls.h"
+#include "agent/state/process.h"
 #include "inspect/layout/child.h"
 
 enum {
@@ -71,6 +73,17 @@ bool sandbox_allows_session(void)
 
 void sandbox_tightens(void)
 {
+    if (!is_own_process())
+        return;
     calls_allow_only(0);
     known = false;
+}
+
+/* A filter may come by a route that has no stand-in, but without privilege only after PR_SET_NO_NEW_PRIVS. */
+void sandbox_note_prctl(int option)
+{
+    if (option == PR_SET_SECCOMP || option == PR_SET_NO_NEW_PRIVS)
+        sandbox_tightens();
+    if (option == PR_SET_PTRACER)
+        tracer_note_hosts_choice();
 }

@@ -9,6 +9,8 @@ bool sandbox_allows_session(void);
 
 /* The host is about to install a filter: make no optional call from here on. */
 void sandbox_tightens(void);
+/* The host is about to call prctl. */
+void sandbox_note_prctl(int option);
 
 /* Finds out again if the host has installed a filter since. */
 void sandbox_reconsider(void);

@@ -26,11 +26,11 @@ struct session *api_session(void)
     return of_api;
 }
 
-struct session *sessions_prepare_api(struct option_error *error)
+struct session *sessions_prepare_api(enum signal_choice signal, struct option_error *error)
 {
     if (of_api && api_session_maker == this_process.identity.pid)
         return of_api;
-    struct session *session = recorder_link_create(ORIGIN_API, error);
+    struct session *session = recorder_link_create(ORIGIN_API, signal, error);
     if (session) {
         of_api = session;
         api_session_maker = this_process.identity.pid;

@@ -12,7 +12,7 @@ void sessions_set_startup(struct session *session);
  * kept for the next start. A forked child has its parent's for as long as that recording lasts. */
 struct session *api_session(void);
 /* Makes one, unless this very process has done so before. */
-struct session *sessions_prepare_api(struct option_error *error);
+struct session *sessions_prepare_api(enum signal_choice signal, struct option_error *error);
 
 /* These only under life_lock. */
 void sessions_follow_api(void);

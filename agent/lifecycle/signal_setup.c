@@ -16,15 +16,24 @@ void signals_install_handler(void)
     action.sa_flags |= host_handles ? hosts->sa_flags & SA_RESTART : SA_RESTART;
     /* sigfillset would leave out the signals that libc uses itself. */
     memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
-    NEXT(sigaction)(SIGPROF, &action, NULL);
+    LIBC(sigaction)(sampling_signal(), &action, NULL);
 }
 
 void signals_take_over(void)
 {
     struct sigaction installed = {0};
-    NEXT(sigaction)(SIGPROF, NULL, &installed);
+    LIBC(sigaction)(sampling_signal(), NULL, &installed);
     host_signal_set_action(&installed);
     signals_install_handler();
+}
+
+/* Another handler stays, because it may pass signals on to the agent's, which would pass them back. */
+void signals_recover_handler(void)
+{
+    struct sigaction installed = {0};
+    if (LIBC(sigaction)(sampling_signal(), NULL, &installed) == 0 &&
+        (installed.sa_handler == SIG_DFL || installed.sa_handler == SIG_IGN))
+        signals_take_over();
 }
 
 /* The host's handler and then the agent's may each need a frame of the kernel's, which holds all registers.
@@ -43,18 +52,19 @@ static bool is_roomy(const stack_t *stack)
 void signals_replace_small_stack(struct agent_thread *thread)
 {
     stack_t installed;
-    if (NEXT(sigaltstack)(NULL, &installed) != 0 || is_roomy(&installed))
+    if (LIBC(sigaltstack)(NULL, &installed) != 0 || is_roomy(&installed))
         return;
     thread->host_signal_stack = installed;
-    NEXT(sigaltstack)(&thread->signal_stack, NULL);
+    LIBC(sigaltstack)(&thread->signal_stack, NULL);
 }
 
 void signals_prepare_thread(struct agent_thread *thread)
 {
     signals_replace_small_stack(thread);
-    if (change_signal_mask(SIG_BLOCK, 0) & SIGPROF_BIT) {
-        thread->host_blocks_signal = true;
-        change_signal_mask(SIG_UNBLOCK, SIGPROF_BIT);
+    uint64_t mask = change_signal_mask(SIG_BLOCK, 0);
+    if (mask & sampling_signal_bit()) {
+        host_signal_note_blocked(thread, mask);
+        change_signal_mask(SIG_UNBLOCK, sampling_signal_bit());
     }
 }
 
@@ -62,23 +72,23 @@ bool signals_release_thread(struct agent_thread *thread)
 {
     stack_t installed;
     if (thread->host_blocks_signal)
-        change_signal_mask(SIG_BLOCK, SIGPROF_BIT);
-    if (NEXT(sigaltstack)(NULL, &installed) != 0 || installed.ss_sp != thread->signal_stack.ss_sp)
+        change_signal_mask(SIG_BLOCK, sampling_signal_bit());
+    if (LIBC(sigaltstack)(NULL, &installed) != 0 || installed.ss_sp != thread->signal_stack.ss_sp)
         return true;
     stack_t hosts = thread->host_signal_stack;
-    return NEXT(sigaltstack)(hosts.ss_size ? &hosts : &(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0;
+    return LIBC(sigaltstack)(hosts.ss_size ? &hosts : &(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0;
 }
 
 struct signals_before_exec signals_hand_over(void)
 {
-    const struct agent_thread *thread = agent_current_thread;
-    struct signals_before_exec saved = {change_signal_mask(SIG_BLOCK, SIGPROF_BIT),
+    struct agent_thread *thread = agent_current_thread;
+    struct signals_before_exec saved = {change_signal_mask(SIG_BLOCK, sampling_signal_bit()),
                                         host_signal_action()->sa_handler == SIG_IGN};
     if (thread)
         host_signal_discard_own(thread);
     if (saved.is_ignored)
-        NEXT(sigaction)(SIGPROF, host_signal_action(), NULL);
-    if (!thread || !thread->host_blocks_signal)
+        LIBC(sigaction)(sampling_signal(), host_signal_action(), NULL);
+    if (!thread || !host_signal_is_blocked(thread, saved.mask))
         change_signal_mask(SIG_SETMASK, saved.mask);
     return saved;
 }

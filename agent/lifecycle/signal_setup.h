@@ -1,4 +1,5 @@
-/* Keeps SIGPROF and a signal stack working for the agent, while the host sees what it asked for. */
+/* Keeps the sampling signal and a signal stack working for the agent, while the host sees what it asked for.
+ */
 #pragma once
 
 #include "agent/sampler/thread.h"
@@ -7,11 +8,14 @@
 void signals_take_over(void);
 /* Installs it again, after the host's action has changed. */
 void signals_install_handler(void);
+/* Takes over again if the signal was reset or ignored behind the stand-ins. */
+void signals_recover_handler(void);
 
 /* Installs the thread's own signal stack, unless the host has one that is large enough. */
 void signals_replace_small_stack(struct agent_thread *thread);
 
-/* For the calling thread: unblocks SIGPROF, and installs its signal stack unless the host has a usable one.
+/* For the calling thread: unblocks the signal, and installs its signal stack unless the host has a usable
+ * one.
  */
 void signals_prepare_thread(struct agent_thread *thread);
 

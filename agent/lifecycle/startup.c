@@ -14,9 +14,11 @@
 #include "agent/lifecycle/recorder_spawn.h"
 #include "agent/lifecycle/sandbox.h"
 #include "agent/lifecycle/sessions.h"
+#include "agent/lifecycle/signal_setup.h"
 #include "agent/lifecycle/threads.h"
 #include "agent/linking/next.h"
 #include "agent/linking/redirect.h"
+#include "agent/linking/sanitizers.h"
 #include "agent/state/process.h"
 #include "contract/session_segment.h"
 
@@ -57,7 +59,7 @@ static bool start_recorder(struct option_error *error)
         *error = options_error;
         return false;
     }
-    struct session *session = recorder_link_create(ORIGIN_PRELOAD, error);
+    struct session *session = recorder_link_create(ORIGIN_PRELOAD, options.settings.signal, error);
     pid_t recorder = session ? recorder_spawn(session, &options, -1, error) : -1;
     if (recorder >= 0) {
         /* The recorder starts up meanwhile. */
@@ -80,7 +82,7 @@ static void on_first_lua(void)
     action_on_first_lua = DO_NOTHING;
     if (ready)
         builds_describe(startup_session(), options.layout);
-    if (!ready || !life_wake(&error)) {
+    if (!ready || !life_wake(startup_session()->signal, &error)) {
         identity_complain(error.text, UNPROFILED);
         return;
     }
@@ -109,7 +111,10 @@ void startup_modules_changed(void)
     int saved_errno = errno;
     if (life_lock(SECOND)) {
         take_in_modules();
-        redirect_new_modules();
+        if (life_is_awake()) {
+            redirect_new_modules();
+            signals_recover_handler();
+        }
         life_unlock();
     }
     errno = saved_errno;
@@ -145,7 +150,8 @@ static void choose_role(void)
     } else if (token && token[0] == ORIGIN_RECORD) {
         /* That recording is over, or out of reach. Nobody asked for another. */
     } else if (options_are_valid && options.paused) {
-        struct session *session = recorder_link_create(ORIGIN_PAUSED, &options_error);
+        struct session *session =
+            recorder_link_create(ORIGIN_PAUSED, options.settings.signal, &options_error);
         action_on_first_lua = session ? START_SAMPLING : START_RECORDER;
         if (session) {
             sessions_set_startup(session);
@@ -161,8 +167,10 @@ __attribute__((constructor)) static void on_load(int count, char **words)
 {
     int saved_errno = errno;
     next_resolve_all();
-    identity_init(count, words);
     target_init_self(&own_view);
+    sanitizers_bypass_in((vm_address)on_load);
+    redirect_init();
+    identity_init(count, words);
     life_init();
     choose_role();
     loaded = true;

@@ -62,6 +62,7 @@ struct agent_thread *threads_claim(void)
     if (!thread)
         return NULL;
     thread->busy = thread->adopted = thread->host_blocks_signal = thread->is_silenced = false;
+    thread->blocked_with = 0;
     thread->host_signal_stack = (stack_t){0};
     thread->walker.stack_start = thread->walker.stack_end = 0;
     thread->stack_size = 0;
@@ -159,7 +160,7 @@ bool threads_init(void)
     return pthread_key_create(&ending, end_here) == 0;
 }
 
-static void cover_this_thread(void)
+void threads_cover_here(void)
 {
     struct agent_thread *thread = agent_current_thread ? agent_current_thread : agent_thread_find(gettid());
     if (thread)
@@ -176,7 +177,8 @@ static bool blocks_signal(pid_t tid)
     char path[64];
     uint64_t mask = 0;
     (void)snprintf(path, sizeof path, "/proc/self/task/%d/status", tid);
-    return proc_status_read(path, "SigBlk", &mask) && mask & SIGPROF_BIT && !(mask & setuid_signal_bit);
+    return proc_status_read(path, "SigBlk", &mask) && mask & sampling_signal_bit() &&
+           !(mask & setuid_signal_bit);
 }
 
 static void adopt(pid_t tid)
@@ -217,7 +219,7 @@ void threads_cover_all(void)
             threads_release(thread);
         }
     }
-    cover_this_thread();
+    threads_cover_here();
     adopt_unknown_threads();
 }
 
@@ -232,6 +234,6 @@ void threads_after_fork(void)
         create_timers(survivor, gettid());
         threads_follow_here();
     } else {
-        cover_this_thread();
+        threads_cover_here();
     }
 }

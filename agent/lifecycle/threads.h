@@ -12,6 +12,9 @@ void threads_release(struct agent_thread *thread);
 /* The first thing that a new thread does. It ends by itself. */
 void threads_begin_here(struct agent_thread *thread);
 
+/* The same for a thread that has no state prepared, or was adopted. */
+void threads_cover_here(void);
+
 /* Adopts the threads that the agent did not see start, and has all look at the session soon; the calling one
  * does so at once. */
 void threads_cover_all(void);

@@ -1,11 +1,12 @@
 #include "agent/lifecycle/unwinder_setup.h"
 
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "agent/linking/import_patch.h"
+#include "agent/linking/sanitizers.h"
 #include "agent/sampler/fork_gate.h"
-#include "agent/state/process.h"
 #include "inspect/unwind/entry_points.h"
 #include "inspect/unwind/library.h"
 
@@ -18,22 +19,22 @@ static int pipe_unless_setting_up(int ends[2], int flags)
     return is_setting_up ? -1 : pipe2(ends, flags);
 }
 
-static int patch_library(struct dl_phdr_info *module, size_t size, void *library)
+static vm_address choose_pipe(const char *name, vm_address present, void *context)
 {
-    (void)size;
-    return module->dlpi_addr == ((const struct loaded_module *)library)->bias &&
-           import_patch(module, "pipe2", (vm_address)pipe_unless_setting_up);
+    (void)present;
+    (void)context;
+    return strcmp(name, "pipe2") == 0 ? (vm_address)pipe_unless_setting_up : 0;
 }
 
 bool unwinder_set_up(void)
 {
     if (unwind_entry_points.space)
         return true;
-    struct loaded_module library;
-    if (unwind_library_load(&fork_gate_guard) ||
-        !find_module_in_self(&own_view, (vm_address)unwind_entry_points.step, &library))
+    if (unwind_library_load(&fork_gate_guard))
         return false;
-    dl_iterate_phdr(patch_library, &library);
+    vm_address library = (vm_address)unwind_entry_points.step;
+    sanitizers_bypass_in(library);
+    import_patch_each_at(library, choose_pipe, NULL);
     is_setting_up = true;
     unwind_entry_points.get_accessors(unwind_entry_points.space);
     is_setting_up = false;

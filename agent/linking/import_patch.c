@@ -49,24 +49,69 @@ static bool store(const struct dl_phdr_info *module, vm_address slot, vm_address
 }
 
 static bool patch_table(const struct dl_phdr_info *module, int64_t table_tag, int64_t size_tag,
-                        const char *name, vm_address replacement)
+                        import_chooser *choose, void *context)
 {
     const Elf64_Rela *table = dynamic_pointer(module, table_tag);
     const Elf64_Sym *symbols = dynamic_pointer(module, DT_SYMTAB);
     const char *names = dynamic_pointer(module, DT_STRTAB);
     size_t count = table && symbols && names ? dynamic_value(module, size_tag) / sizeof *table : 0;
+    bool any_patched = false;
     for (size_t i = 0; i < count; i++) {
-        uint64_t type = ELF64_R_TYPE(table[i].r_info);
         const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(table[i].r_info)];
         /* A symbol with a value is the function's address for the whole process, the agent included. */
-        if (relocation_fills_got(type) && !symbol->st_value && strcmp(names + symbol->st_name, name) == 0)
-            return store(module, module->dlpi_addr + table[i].r_offset, replacement);
+        if (!relocation_fills_got(ELF64_R_TYPE(table[i].r_info)) || symbol->st_value)
+            continue;
+        vm_address slot = module->dlpi_addr + table[i].r_offset;
+        vm_address present = *(const vm_address *)slot;
+        vm_address replacement = choose(names + symbol->st_name, present, context);
+        any_patched |= replacement && (replacement == present || store(module, slot, replacement));
     }
-    return false;
+    return any_patched;
+}
+
+bool import_patch_each(const struct dl_phdr_info *module, import_chooser *choose, void *context)
+{
+    bool in_plt = patch_table(module, DT_JMPREL, DT_PLTRELSZ, choose, context);
+    return patch_table(module, DT_RELA, DT_RELASZ, choose, context) || in_plt;
+}
+
+struct one_import {
+    const char *name;
+    vm_address replacement;
+};
+
+static vm_address choose_one(const char *name, vm_address present, void *context)
+{
+    (void)present;
+    const struct one_import *import = context;
+    return strcmp(name, import->name) == 0 ? import->replacement : 0;
 }
 
 bool import_patch(const struct dl_phdr_info *module, const char *name, vm_address replacement)
 {
-    return patch_table(module, DT_JMPREL, DT_PLTRELSZ, name, replacement) ||
-           patch_table(module, DT_RELA, DT_RELASZ, name, replacement);
+    return import_patch_each(module, choose_one, &(struct one_import){name, replacement});
+}
+
+struct patch_request {
+    vm_address address;
+    import_chooser *choose;
+    void *context;
+};
+
+static int patch_if_it_holds_address(struct dl_phdr_info *module, size_t size, void *argument)
+{
+    (void)size;
+    const struct patch_request *request = argument;
+    for (size_t i = 0; i < module->dlpi_phnum; i++) {
+        const Elf64_Phdr *segment = &module->dlpi_phdr[i];
+        if (segment->p_type == PT_LOAD &&
+            request->address - module->dlpi_addr - segment->p_vaddr < segment->p_memsz)
+            return import_patch_each(module, request->choose, request->context) ? 1 : -1;
+    }
+    return 0;
+}
+
+bool import_patch_each_at(vm_address address, import_chooser *choose, void *context)
+{
+    return dl_iterate_phdr(patch_if_it_holds_address, &(struct patch_request){address, choose, context}) > 0;
 }

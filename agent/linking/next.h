@@ -8,16 +8,29 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <threads.h>
+#include <time.h>
 #include <unistd.h>
 
 /* Keep exports.map in step. */
 /* clang-format off */
 #define INTERPOSED(ROW) \
-    ROW(sigaction) ROW(signal) ROW(sysv_signal) ROW(__sysv_signal) ROW(sigprocmask) ROW(pthread_sigmask) \
-    ROW(sigaltstack) ROW(pthread_create) ROW(thrd_create) ROW(prctl) ROW(dlclose) ROW(_exit) ROW(_Exit) \
+    ROW(sigaction) ROW(__sigaction) ROW(signal) ROW(bsd_signal) ROW(ssignal) ROW(sysv_signal) \
+    ROW(__sysv_signal) ROW(sigset) ROW(sigignore) ROW(siginterrupt) ROW(sigvec) \
+    ROW(sigprocmask) ROW(pthread_sigmask) ROW(sighold) ROW(sigrelse) ROW(sigblock) ROW(sigsetmask) \
+    ROW(siggetmask) ROW(sigaltstack) ROW(syscall) \
+    ROW(pthread_create) ROW(thrd_create) ROW(timer_create) ROW(prctl) ROW(dlclose) ROW(_exit) ROW(_Exit) \
     ROW(execve) ROW(execveat) ROW(fexecve) ROW(execvpe) ROW(execv) ROW(execvp) ROW(execl) ROW(execle) \
     ROW(execlp)
 /* clang-format on */
+
+/* What libc defines, but its headers no longer declare. */
+struct sigvec {
+    sighandler_t handler;
+    unsigned mask, flags;
+};
+int sigvec(int number, const struct sigvec *vector, struct sigvec *old_vector);
+sighandler_t bsd_signal(int number, sighandler_t handler);
+int __sigaction(int number, const struct sigaction *action, struct sigaction *old); /* NOLINT: libc's name */
 
 #define INTERPOSED_INDEX(name) INTERPOSED_##name,
 enum interposed {
@@ -36,4 +49,12 @@ bool next_precedes_libc(void);
 any_function next_definition(enum interposed function);
 void next_resolve_all(void);
 
+/* The same, until next_resolve_libc. Then sigaction and sigaltstack are libc's own, past a sanitizer's. */
+any_function libc_definition(enum interposed function);
+void next_resolve_libc(void);
+
+/* Looks any name up in libc alone. Calls the loader. */
+void *libc_symbol(const char *name);
+
 #define NEXT(name) ((__typeof__(&(name)))next_definition(INTERPOSED_##name))
+#define LIBC(name) ((__typeof__(&(name)))libc_definition(INTERPOSED_##name))

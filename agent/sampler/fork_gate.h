@@ -13,8 +13,8 @@ bool fork_gate_enter(uint64_t *signal_mask);
 void fork_gate_leave(uint64_t signal_mask);
 extern const struct unwind_guard fork_gate_guard;
 
-/* Before a fork, with SIGPROF blocked; after it in the parent; and in the child, where no other thread is
- * left. */
+/* Before a fork, with the sampling signal blocked; after it in the parent; and in the child, where no other
+ * thread is left. */
 void fork_gate_close(void);
 void fork_gate_open(void);
 void fork_gate_reset(void);

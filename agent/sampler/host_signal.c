@@ -26,27 +26,40 @@ void host_signal_set_action(const struct sigaction *action)
     current_action = place;
 }
 
-static uint64_t kernel_mask(const sigset_t *set)
+/* A mask that was put in place behind the stand-ins, by siglongjmp or by Go's own system calls, shows in the
+ * other signals that it unblocked. It has then replaced the host's wish for the sampling signal too. */
+bool host_signal_is_blocked(struct agent_thread *thread, uint64_t real_mask)
 {
-    uint64_t mask;
-    memcpy(&mask, set, sizeof mask);
-    return mask;
+    if (thread->host_blocks_signal && !thread->is_silenced && thread->blocked_with & ~real_mask)
+        thread->host_blocks_signal = false;
+    return thread->host_blocks_signal;
+}
+
+void host_signal_note_blocked(struct agent_thread *thread, uint64_t together)
+{
+    if (thread->host_blocks_signal)
+        return;
+    uint64_t below_real_time = signal_bit(SIGSYS) * 2 - 1; /* libc never blocks some of the others */
+    uint64_t never_blocked = sampling_signal_bit() | signal_bit(SIGKILL) | signal_bit(SIGSTOP);
+    thread->blocked_with = together & below_real_time & ~never_blocked;
+    thread->host_blocks_signal = true;
 }
 
 static void send_again(siginfo_t *signal)
 {
     long pid = syscall(SYS_getpid);
     if (signal->si_code == SI_TKILL)
-        syscall(SYS_rt_tgsigqueueinfo, pid, syscall(SYS_gettid), SIGPROF, signal);
-    else if (syscall(SYS_rt_sigqueueinfo, pid, SIGPROF, signal) != 0)
-        syscall(SYS_kill, pid, SIGPROF);
+        syscall(SYS_rt_tgsigqueueinfo, pid, syscall(SYS_gettid), sampling_signal(), signal);
+    else if (syscall(SYS_rt_sigqueueinfo, pid, sampling_signal(), signal) != 0)
+        syscall(SYS_kill, pid, sampling_signal());
 }
 
 void host_signal_discard_own(const struct agent_thread *thread)
 {
-    uint64_t wanted = SIGPROF_BIT;
+    uint64_t wanted = sampling_signal_bit();
     siginfo_t signal;
-    while (syscall(SYS_rt_sigtimedwait, &wanted, &signal, &(struct timespec){0}, sizeof wanted) == SIGPROF) {
+    while (syscall(SYS_rt_sigtimedwait, &wanted, &signal, &(struct timespec){0}, sizeof wanted) ==
+           sampling_signal()) {
         if (!timers_sent_tick(&signal) && !timers_sent_perf_signal(&thread->timers, &signal)) {
             send_again(&signal);
             return;
@@ -64,18 +77,20 @@ static void leave_pending(struct agent_thread *thread, siginfo_t *signal, uconte
     }
     thread->is_silenced = true;
     host_signal_discard_own(thread);
-    uint64_t mask = kernel_mask(&context->uc_sigmask) | SIGPROF_BIT;
-    memcpy(&context->uc_sigmask, &mask, sizeof mask);
+    set_kernel_mask(&context->uc_sigmask, kernel_mask(&context->uc_sigmask) | sampling_signal_bit());
     send_again(signal);
     note_problem(PROBLEM_SIGNAL_BLOCKED);
 }
 
-/* The process ends when the handler returns. */
+/* SIGURG is ignored. SIGPROF ends the process, when the handler returns. */
 static void take_default_action(void)
 {
+    if (sampling_signal() == SIGURG)
+        return;
+    note_problem(PROBLEM_ENDED_BY_HOSTS_SIGNAL);
     const uint64_t default_action[4] = {0};
-    syscall(SYS_rt_sigaction, SIGPROF, default_action, NULL, sizeof(uint64_t));
-    syscall(SYS_tgkill, syscall(SYS_getpid), syscall(SYS_gettid), SIGPROF);
+    syscall(SYS_rt_sigaction, sampling_signal(), default_action, NULL, sizeof(uint64_t));
+    syscall(SYS_tgkill, syscall(SYS_getpid), syscall(SYS_gettid), sampling_signal());
 }
 
 static void call_host_handler(int number, siginfo_t *signal, ucontext_t *context)
@@ -84,7 +99,7 @@ static void call_host_handler(int number, siginfo_t *signal, ucontext_t *context
     const struct sigaction *action = current_action;
     if ((unsigned)action->sa_flags & SA_RESETHAND)
         current_action = &default_action;
-    uint64_t itself = action->sa_flags & SA_NODEFER ? 0 : SIGPROF_BIT;
+    uint64_t itself = action->sa_flags & SA_NODEFER ? 0 : sampling_signal_bit();
     change_signal_mask(SIG_SETMASK,
                        kernel_mask(&context->uc_sigmask) | kernel_mask(&action->sa_mask) | itself);
     if (action->sa_flags & SA_SIGINFO)
@@ -102,7 +117,7 @@ void host_signal_deliver(int number, siginfo_t *signal, ucontext_t *context)
     if (handler == SIG_IGN || (!thread && signal->si_code == POLL_IN))
         return;
     /* One that comes although it really is blocked was let in for a wait, as by sigsuspend. */
-    if (thread && thread->host_blocks_signal && !thread->is_silenced)
+    if (thread && host_signal_is_blocked(thread, kernel_mask(&context->uc_sigmask)) && !thread->is_silenced)
         leave_pending(thread, signal, context);
     else if (handler == SIG_DFL)
         take_default_action();

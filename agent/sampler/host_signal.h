@@ -1,6 +1,6 @@
-/* SIGPROF as the host sees it. The agent's handler stays installed and the signal unblocked, whatever the
- * host asks for; a SIGPROF that the agent did not cause is then treated as the host asked. Async-signal-safe.
- */
+/* The sampling signal as the host sees it. The agent's handler stays installed and the signal unblocked,
+ * whatever the host asks for. A signal that the agent did not cause is then treated as the host asked.
+ * Async-signal-safe. */
 #pragma once
 
 #include <signal.h>
@@ -12,7 +12,12 @@
 const struct sigaction *host_signal_action(void);
 void host_signal_set_action(const struct sigaction *action);
 
+/* Whether the host believes the signal to be blocked in the calling thread. */
+bool host_signal_is_blocked(struct agent_thread *thread, uint64_t real_mask);
+/* `together` are the signals that the host blocks in the same call. */
+void host_signal_note_blocked(struct agent_thread *thread, uint64_t together);
+
 void host_signal_deliver(int number, siginfo_t *signal, ucontext_t *context);
 
-/* With SIGPROF blocked: takes away the agent's own pending signals. One of the host's stays. */
+/* With the signal blocked: takes away the agent's own pending signals. One of the host's stays. */
 void host_signal_discard_own(const struct agent_thread *thread);

@@ -24,8 +24,9 @@ struct agent_thread {
     uint64_t lease;
     bool rang_doorbell;
 
-    bool host_blocks_signal; /* as far as the host can tell, SIGPROF is blocked */
-    bool is_silenced;        /* and it really is, since a SIGPROF of the host's came */
+    bool host_blocks_signal; /* as far as the host can tell, the sampling signal is blocked */
+    bool is_silenced;        /* and it really is, since one of the host's own came */
+    uint64_t blocked_with;   /* the other signals that the host blocked in the same call, and still does */
     bool adopted;            /* it began before the agent, and nothing tells when it ends */
     stack_t signal_stack;
     stack_t host_signal_stack; /* one that was too small to be installed */

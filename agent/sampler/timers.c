@@ -6,6 +6,7 @@
 #include "agent/sampler/fork_gate.h"
 #include "agent/state/allowed_calls.h"
 #include "agent/state/process.h"
+#include "agent/state/signal_mask.h"
 #include "contract/task_clock.h"
 
 /* Of a thread that is idle, or has not been in the kernel lately. Not round, like every period here. */
@@ -50,8 +51,9 @@ bool timers_init(struct timers *timers, pid_t tid)
         SCHEDULER_CLOCK_OF_THREAD = 6
     };
     clockid_t clock = (clockid_t)(~(uint32_t)tid << 3 | SCHEDULER_CLOCK_OF_THREAD);
-    struct sigevent event = {
-        .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGPROF, .sigev_value.sival_ptr = &this_process};
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
+                             .sigev_signo = sampling_signal(),
+                             .sigev_value.sival_ptr = &this_process};
     event._sigev_un._tid = tid;
     timers->tick = -1;
     timers->tick_interval = 0;
@@ -118,7 +120,8 @@ static void *map_perf_event(uint64_t period)
     struct f_owner_ex owner = {F_OWNER_TID, (pid_t)syscall(SYS_gettid)};
     long page = -1;
     if (syscall(SYS_fcntl, event, F_SETOWN_EX, &owner) == 0 &&
-        syscall(SYS_fcntl, event, F_SETSIG, SIGPROF) == 0 && syscall(SYS_fcntl, event, F_SETFL, O_ASYNC) == 0)
+        syscall(SYS_fcntl, event, F_SETSIG, sampling_signal()) == 0 &&
+        syscall(SYS_fcntl, event, F_SETFL, O_ASYNC) == 0)
         page = syscall(SYS_mmap, NULL, PERF_PAGE_SIZE, PROT_READ, MAP_SHARED, event, 0L);
     syscall(SYS_close, event);
     return page == -1 ? NULL : (void *)page;

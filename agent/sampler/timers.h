@@ -1,4 +1,4 @@
-/* The clocks that send one thread its SIGPROF, and the account of its CPU time. Async-signal-safe.
+/* The clocks that send one thread its sampling signal, and the account of its CPU time. Async-signal-safe.
  *
  * The perf task clock is exact, but skips the periods that end in the kernel. The POSIX timer on the thread's
  * CPU clock, the "tick", sees the kernel too, but fires only at the scheduler's tick. Both signal only a

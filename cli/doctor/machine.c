@@ -100,7 +100,7 @@ static int probe_posix_timer(void)
 
 static int probe_shared_memory(void)
 {
-    return session_create(ORIGIN_RECORD) ? 0 : -errno;
+    return session_create(ORIGIN_RECORD, SIGNAL_PROF) ? 0 : -errno;
 }
 
 static void advise_on_perf(json_t *check, int failure)

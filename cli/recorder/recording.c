@@ -44,7 +44,7 @@ static int start_command(struct recording *recording, struct recorder_plan *plan
     int status = launch_init(&recording->launch, words, error);
     if (status)
         return status;
-    recording->session = session_create(ORIGIN_RECORD);
+    recording->session = session_create(ORIGIN_RECORD, plan->options->settings.signal);
     if (!recording->session) {
         option_error_set(error, "cannot map %zu MB of shared memory: %s; check 'ulimit -v' and 'ipcs -l'",
                          sizeof *recording->session >> 20, strerror(errno));

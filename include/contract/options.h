@@ -29,7 +29,9 @@ struct recording_options {
     ROW(CHOICE, "mode", 0, settings.mode, "cpu|wall|alloc", 0, 0, "cpu", "What a sample stands for")         \
     ROW(CHOICE, "stacks", 0, settings.stacks, "mixed|lua|leaf|none", 0, 0, "mixed",                          \
         "How much to walk; none only counts VM states")                                                      \
-    ROW(CHOICE, "timer", 0, settings.timer, "auto|perf|posix", 0, 0, "auto", "The clock behind SIGPROF")     \
+    ROW(CHOICE, "timer", 0, settings.timer, "auto|perf|posix", 0, 0, "auto", "The clock behind the signal")  \
+    ROW(CHOICE, "signal", 0, settings.signal, "PROF|URG", 0, 0, "PROF",                                      \
+        "The signal that takes samples. A program that resets URG survives")                                 \
     ROW(FLAG, "precise", 0, settings.precise, NULL, 0, 0, NULL,                                              \
         "Have LuaJIT mark function boundaries in new traces")                                                \
     ROW(FLAG, "jit-events", 0, settings.jit_events, NULL, 0, 0, NULL,                                        \

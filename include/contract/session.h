@@ -59,6 +59,7 @@ enum session_problem {
     PROBLEM_NO_FREE_RING = 1 << 6,
     PROBLEM_EVENTS_LOST = 1 << 7, /* a trace abort or the end of a zone found its ring full */
     PROBLEM_NO_LUA_API = 1 << 8,
+    PROBLEM_ENDED_BY_HOSTS_SIGNAL = 1 << 9, /* a SIGPROF that was not a sample had its default action */
 };
 
 enum build_state {
@@ -111,7 +112,8 @@ struct session {
     uint64_t cookie; /* tells it from a later segment with the same id */
     int32_t id;
     uint32_t origin;
-    uint32_t owner; /* the user who may attach it */
+    uint32_t owner;  /* the user who may attach it */
+    uint32_t signal; /* enum signal_choice: a process keeps one signal for life, whatever a recorder asks */
 
     /* Written by the recorder. The settings do not change during an epoch. */
     _Atomic uint32_t recorder_state;

@@ -36,7 +36,7 @@ static inline struct session *map_segment(int id)
 }
 
 /* These give NULL and errno on failure; EPROTO for a segment that is no session of this version. */
-static inline struct session *session_create(enum session_origin origin)
+static inline struct session *session_create(enum session_origin origin, enum signal_choice signal)
 {
     int id = shmget(IPC_PRIVATE, sizeof(struct session), SHM_NORESERVE | S_IRUSR | S_IWUSR);
     if (id < 0)
@@ -50,6 +50,7 @@ static inline struct session *session_create(enum session_origin origin)
     session->cookie = make_cookie();
     session->id = id;
     session->origin = origin;
+    session->signal = signal;
     session->owner = geteuid();
     session->magic = session_magic();
     return session;

@@ -1,4 +1,5 @@
-/* The perf event behind SIGPROF. The recorder and `doctor` try the very call that the agent makes. */
+/* The perf event behind the sampling signal. The recorder and `doctor` try the very call that the agent
+ * makes. */
 #pragma once
 
 #include <linux/perf_event.h>

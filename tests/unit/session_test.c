@@ -14,7 +14,7 @@ static void rings_of_any_size_lie_apart_inside_the_session(void **state)
 {
     (void)state;
     static const uint32_t sizes[] = {0, 4, 5, 16, 256, 1000, MAX_BUFFER_KILOBYTES, UINT32_MAX};
-    struct session *session = session_create(ORIGIN_API);
+    struct session *session = session_create(ORIGIN_API, SIGNAL_PROF);
     assert_non_null(session);
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
         uint32_t capacity = session_ring_capacity(&(struct recording_settings){.buffer_kilobytes = sizes[i]});
@@ -36,7 +36,7 @@ static void a_token_joins_its_own_session_only_while_that_lasts(void **state)
 {
     (void)state;
     char token[SESSION_TOKEN_SIZE];
-    struct session *session = session_create(ORIGIN_RECORD);
+    struct session *session = session_create(ORIGIN_RECORD, SIGNAL_PROF);
     session_token(session, token);
     struct session *joined = session_join(token);
     assert_non_null(joined);
