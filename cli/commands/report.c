@@ -13,6 +13,8 @@ static const struct option_spec view_options[] = {
     {.name = "traces", .help = "Compiled traces, by family, and the code that each covers"},
     {.name = "findings", .help = "All the findings of the summary"},
     {.name = "zones", .help = "Zones, and how long their instances took"},
+    {.name = "stalls",
+     .help = "The longest stretches of work with no pause, by cause; with --zone, its slowest instances"},
     {.name = "states", .help = "VM states, GC phases and compiler stages"},
     {.name = "threads", .help = "Processes and threads"},
     {.name = "aborts", .help = "Loops and functions that stayed interpreted, and why"},
@@ -25,10 +27,19 @@ static const struct named_view {
     const char *option;
     const struct report_view *view;
 } views[] = {
-    {"functions", &functions_view}, {"lines", &lines_view},   {"tree", &tree_view},
-    {"callers", &callers_view},     {"by", &files_view},      {"traces", &traces_view},
-    {"findings", &findings_view},   {"zones", &zones_view},   {"states", &states_view},
-    {"threads", &threads_view},     {"aborts", &aborts_view}, {"collapsed", NULL},
+    {"functions", &functions_view},
+    {"lines", &lines_view},
+    {"tree", &tree_view},
+    {"callers", &callers_view},
+    {"by", &files_view},
+    {"traces", &traces_view},
+    {"findings", &findings_view},
+    {"zones", &zones_view},
+    {"states", &states_view},
+    {"threads", &threads_view},
+    {"aborts", &aborts_view},
+    {"stalls", &stalls_view},
+    {"collapsed", NULL},
 };
 
 static const struct option_spec output_options[] = {
@@ -118,6 +129,7 @@ const struct command report_command = {
             {"ljprof report", "The summary of ljprof.data"},
             {"ljprof report --tree --lua-only --focus render", "The Lua calls around render"},
             {"ljprof report --lines --state gc", "The lines that set the collector off"},
+            {"ljprof report --stalls", "When the program stuttered, and in what"},
             {"ljprof report --by dir --to 0.3", "Which plugin makes the first 300 ms slow"},
             {"ljprof report --collapsed --split thread a.data b.data > stacks.txt",
              "Two captures as one set of stacks, each under its thread"},

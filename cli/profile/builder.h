@@ -54,8 +54,11 @@ void filter_prepare(struct profile *profile);
 uint32_t frame_of_split(struct profile *profile, enum split split, uint32_t thing);
 uint32_t frame_of_marker(struct profile *profile, const char *label);
 
-/* Returns the node of the sample's stack, or 0 if --focus or --ignore rejects it. */
+/* Returns the node of the sample's stack. */
 uint32_t path_of_sample(struct profile *profile, const struct capture_sample *sample);
+
+/* --focus and --ignore. */
+bool path_passes(const struct profile *profile, const struct capture_sample *sample, uint32_t node);
 
 /* Every filter but those two, and --live. */
 bool filter_passes(const struct profile *profile, const struct capture_sample *sample, uint64_t time);

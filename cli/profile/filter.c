@@ -39,11 +39,6 @@ static bool time_passes(const struct selection *selection, uint64_t time)
     return time >= selection->from && (!selection->to || time < selection->to);
 }
 
-static uint64_t instance_key(const struct profile *profile, capture_id thread, uint64_t instance)
-{
-    return KEY_OF_NUMBERS(profile->catalog.threads.items[thread].process, instance);
-}
-
 static void mark_slow(void *context, const void *record)
 {
     struct profile *profile = context;
@@ -54,13 +49,13 @@ static void mark_slow(void *context, const void *record)
         (!selection->zones.count ||
          has_text(&selection->zones, profile->catalog.zones.items[instance->zone].name)))
         *key_table_at(&profile->builder->slow_instances,
-                      instance_key(profile, instance->thread, instance->instance)) = 1;
+                      zone_instance_key(profile, instance->thread, instance->instance)) = 1;
 }
 
 static bool is_slow(const struct profile *profile, capture_id thread, uint64_t instance)
 {
     return instance &&
-           key_table_get(&profile->builder->slow_instances, instance_key(profile, thread, instance));
+           key_table_get(&profile->builder->slow_instances, zone_instance_key(profile, thread, instance));
 }
 
 static void inherit_slow(void *context, const void *record)
@@ -69,7 +64,7 @@ static void inherit_slow(void *context, const void *record)
     const struct capture_zone_instance *instance = record;
     if (is_slow(profile, instance->thread, instance->parent_instance))
         *key_table_at(&profile->builder->slow_instances,
-                      instance_key(profile, instance->thread, instance->instance)) = 1;
+                      zone_instance_key(profile, instance->thread, instance->instance)) = 1;
 }
 
 static void visit_instances(struct profile *profile, capture_visitor *visit, void *context)
@@ -144,5 +139,19 @@ static void visit_if_selected(void *context, const void *record)
 void profile_each_zone_instance(struct profile *profile, capture_visitor *visit, void *context)
 {
     visit_instances(profile, visit_if_selected, &(struct instance_visit){profile, visit, context});
+    progress_end();
+}
+
+static void visit_if_on_thread(void *context, const void *record)
+{
+    const struct instance_visit *visit = context;
+    const struct capture_zone_instance *instance = record;
+    if (visit->profile->builder->thread_passes.items[instance->thread])
+        visit->visit(visit->context, record);
+}
+
+void profile_each_thread_instance(struct profile *profile, capture_visitor *visit, void *context)
+{
+    visit_instances(profile, visit_if_on_thread, &(struct instance_visit){profile, visit, context});
     progress_end();
 }

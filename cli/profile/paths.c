@@ -208,15 +208,17 @@ static uint32_t path_without_frames(struct profile *profile, const struct surrou
 
 uint32_t path_of_sample(struct profile *profile, const struct capture_sample *sample)
 {
-    const struct profile_builder *builder = profile->builder;
     struct surroundings around = surroundings_of(profile, sample);
     uint32_t node = path_of_stack(profile, &around, sample->stack);
-    if (node == around.root)
-        node = path_without_frames(profile, &around, sample);
+    return node == around.root ? path_without_frames(profile, &around, sample) : node;
+}
+
+bool path_passes(const struct profile *profile, const struct capture_sample *sample, uint32_t node)
+{
+    const struct profile_builder *builder = profile->builder;
     if (!profile->selection.focus.count && !profile->selection.ignore.count)
-        return node;
+        return true;
     /* Hidden frames and added ones both count. */
     unsigned matches = builder->stack_facts.items[sample->stack].matches | builder->node_matches.items[node];
-    return (matches & MATCH_IGNORE) || (profile->selection.focus.count && !(matches & MATCH_FOCUS)) ? 0
-                                                                                                    : node;
+    return !(matches & MATCH_IGNORE) && (!profile->selection.focus.count || (matches & MATCH_FOCUS));
 }

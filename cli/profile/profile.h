@@ -39,6 +39,7 @@ struct profile_sample {
     uint64_t weight;                     /* in the profile's unit, which the record's may not be; never 0 */
     uint32_t node;
     capture_id lua_location; /* of the innermost Lua frame, or 0 */
+    bool is_selected;        /* only profile_each_thread_sample() visits others */
 };
 
 /* Weights are periods of `frequency_hz`, or bytes in alloc mode. */
@@ -95,6 +96,23 @@ void profile_each_sample(struct profile *profile, profile_visitor *visit, void *
 
 /* Visits the timed zone instances that the filters on threads, zones, times and durations select. */
 void profile_each_zone_instance(struct profile *profile, capture_visitor *visit, void *context);
+
+/* As those two, but with no filter other than those on processes and threads. */
+void profile_each_thread_sample(struct profile *profile, profile_visitor *visit, void *context);
+void profile_each_thread_instance(struct profile *profile, capture_visitor *visit, void *context);
+
+/* Tells a zone instance from those of all processes. */
+static inline uint64_t zone_instance_key(const struct profile *profile, capture_id thread, uint64_t instance)
+{
+    return KEY_OF_NUMBERS(profile->catalog.threads.items[thread].process, instance);
+}
+
+/* In nanoseconds since profile.start_time. */
+static inline uint64_t zone_instance_start(const struct profile *profile,
+                                           const struct capture_zone_instance *instance)
+{
+    return instance->time > profile->start_time ? instance->time - profile->start_time : 0;
+}
 
 /* The frame of a function of the catalog. */
 uint32_t profile_frame_of(const struct profile *profile, capture_id function);

@@ -11,7 +11,7 @@ struct sample_pass {
     void *context;
     uint32_t file_frequency;
     uint64_t remainder; /* what reweighting has yet to hand out, in parts of the file's period */
-    bool is_first;
+    bool is_first, takes_whole_threads;
 };
 
 static uint64_t reweigh(struct sample_pass *pass, uint64_t weight)
@@ -39,10 +39,14 @@ static void visit_record(void *context, const void *record)
         if (sample.time > profile->duration)
             profile->duration = sample.time;
     }
-    if (!sample.weight || !filter_passes(profile, sample.record, sample.time))
+    bool takes_all =
+        pass->takes_whole_threads && profile->builder->thread_passes.items[sample.record->thread];
+    sample.is_selected = filter_passes(profile, sample.record, sample.time);
+    if (!sample.weight || !(sample.is_selected || takes_all))
         return;
     sample.node = path_of_sample(profile, sample.record);
-    if (!sample.node)
+    sample.is_selected = sample.is_selected && path_passes(profile, sample.record, sample.node);
+    if (!sample.is_selected && !takes_all)
         return;
     if (pass->is_first && live)
         profile->totals.live += sample.weight;
@@ -66,6 +70,12 @@ static void run_pass(struct sample_pass pass)
 void profile_each_sample(struct profile *profile, profile_visitor *visit, void *context)
 {
     run_pass((struct sample_pass){.profile = profile, .visit = visit, .context = context});
+}
+
+void profile_each_thread_sample(struct profile *profile, profile_visitor *visit, void *context)
+{
+    run_pass((struct sample_pass){
+        .profile = profile, .visit = visit, .context = context, .takes_whole_threads = true});
 }
 
 static uint64_t key_of_stack(const struct profile_stack *stack)

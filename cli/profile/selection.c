@@ -1,6 +1,8 @@
 #include "cli/profile/selection.h"
 
 #include "cli/terminal/message.h"
+#include "cli/terminal/text.h"
+
 #include <stdlib.h>
 
 const struct option_spec selection_options[] = {
@@ -98,6 +100,24 @@ static uint64_t nanoseconds(const struct arguments *arguments, const char *name,
     return (uint64_t)(option_number(arguments, name) * unit + 0.5);
 }
 
+static char *filters_in_words(const struct arguments *arguments)
+{
+    char *words = NULL;
+    for (const struct option_spec *option = selection_options; option->name; option++) {
+        if (strcmp(option->name, "split") == 0 || strcmp(option->name, "internals") == 0)
+            continue;
+        const char *value;
+        for (size_t i = 0; (value = option_text_at(arguments, option->name, i)); i++) {
+            char *before = words, *word = option->type == OPTION_FLAG ? copy_text("") : shell_word(value);
+            words = format_text("%s%s--%s%s%s", before ? before : "", before ? " " : "", option->name,
+                                *word ? " " : "", word);
+            free(before);
+            free(word);
+        }
+    }
+    return words;
+}
+
 int selection_init(struct selection *selection, const struct arguments *arguments, unsigned flags)
 {
     *selection = (struct selection){
@@ -127,6 +147,7 @@ int selection_init(struct selection *selection, const struct arguments *argument
     collect_texts(&selection->pids, arguments, "pid");
     collect_texts(&selection->threads, arguments, "thread");
     collect_texts(&selection->zones, arguments, "zone");
+    selection->words = filters_in_words(arguments);
     return EXIT_DONE;
 }
 
@@ -141,6 +162,7 @@ void selection_deinit(struct selection *selection)
 {
     free_patterns(&selection->focus);
     free_patterns(&selection->ignore);
+    free(selection->words);
     free(selection->pids.items);
     free(selection->threads.items);
     free(selection->zones.items);

@@ -43,7 +43,8 @@ struct selection {
     bool only_slow;
     bool lua_only, live, on_cpu, off_cpu;
     bool keep_lines, fold_internals, own_notices;
-    bool quiet; /* no warnings */
+    bool quiet;  /* no warnings */
+    char *words; /* the filters that were given, as for a shell: "--zone frame --to 2"; or NULL */
 };
 
 /* Returns an exit status, having printed the error. After an error there is nothing to deinit. */

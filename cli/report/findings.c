@@ -1,5 +1,6 @@
 /* A few sentences on what costs most, and only where the evidence is strong. */
 #include "cli/report/abort_rows.h"
+#include "cli/report/stall_rows.h"
 #include "cli/report/trace_rows.h"
 
 #include <inttypes.h>
@@ -206,7 +207,12 @@ static json_t *compute(const struct report *report)
     json_decref(evidence.states);
     json_decref(evidence.traces);
     sort_rows(evidence.findings, "samples", NULL);
-    return evidence.findings;
+    /* Stalls come first, as they matter more than their share says. */
+    json_t *findings = json_array();
+    add_stall_findings(report->profile, findings);
+    json_array_extend(findings, evidence.findings);
+    json_decref(evidence.findings);
+    return findings;
 }
 
 /* The file to add to a command, if there is one that needs naming and no quotes. */

@@ -33,6 +33,7 @@ extern const struct report_view tree_view;
 extern const struct report_view callers_view;
 extern const struct report_view files_view;
 extern const struct report_view zones_view;
+extern const struct report_view stalls_view;
 extern const struct report_view traces_view;
 extern const struct report_view findings_view;
 extern const struct report_view aborts_view;

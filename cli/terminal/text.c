@@ -198,3 +198,21 @@ void print_wrapped(FILE *out, const char *text, size_t column, size_t indent, si
     }
     fputc('\n', out);
 }
+
+char *shell_word(const char *text)
+{
+    char *plain = printable_text(text, strlen(text));
+    if (*plain &&
+        !plain[strspn(plain, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-+/,:")])
+        return plain;
+    char *word = allocate(4 * strlen(plain) + 3, 1), *next = word;
+    *next++ = '\'';
+    for (const char *at = plain; *at; at++) {
+        if (*at == '\'')
+            next = stpcpy(next, "'\\'");
+        *next++ = *at;
+    }
+    *next = '\'';
+    free(plain);
+    return word;
+}

@@ -12,6 +12,9 @@ char *printable_text(const void *bytes, size_t size);
 char *format_text_list(const char *format, va_list values) __attribute__((format(printf, 1, 0)));
 char *format_printable_list(const char *format, va_list values) __attribute__((format(printf, 1, 0)));
 
+/* A printable copy that a shell reads as one word: in quotes, unless it needs none. */
+char *shell_word(const char *text);
+
 /* The columns that printable text takes on a terminal. */
 size_t text_width(const char *text);
 

@@ -95,17 +95,17 @@ class Crafted:
                            self.location(root_start) if root_start else 0, "loop", 0, loop_offset, 100)
 
     def sample(self, frames, count=1, weight=1, seconds=0.0, state="interpreter", thread=None, phase=0, flags=0,
-               trace=0, position=0, zone=0, instance=0, variant=0):
+               trace=0, position=0, zone=0, instance=0, variant=0, waits=None):
         stack = 0
         for text in frames.split(";") if isinstance(frames, str) else frames:
             stack = self.define(STACK, stack, self.location(text, variant))
         row = (round(seconds * 1e6), weight, stack, thread or self.thread(), 0, STATES.index(state), phase, flags,
-               trace, position, zone, instance)
+               trace, position, zone, instance, 0 if waits is None else waits + 1)
         self.samples += [row] * count
         return self
 
-    def instance(self, zone, number, milliseconds, parent=0):
-        self.instances.append((0, round(milliseconds * 1e6), zone, self.thread(), number, parent))
+    def instance(self, zone, number, milliseconds, parent=0, seconds=0.0):
+        self.instances.append((round(seconds * 1e6), round(milliseconds * 1e6), zone, self.thread(), number, parent))
 
     def flush(self):
         self.pending += stream(SAMPLES, self.samples, [0, 11]) if self.samples else b""
