@@ -6,6 +6,7 @@
 #include "agent/instruments/abort_event.h"
 #include "agent/instruments/abort_guard.h"
 #include "agent/instruments/perf_traces.h"
+#include "contract/record_abort.h"
 
 static const char HANDLERS[] = "_VMEVENTS";
 
@@ -116,7 +117,7 @@ static int on_event(lua_State *state)
 
 static bool make_our_handler(const struct lua_api *api, lua_State *state, const struct event *event)
 {
-    if (api->loadbuffer(state, event->wrapper, strlen(event->wrapper), "=ljprof")) {
+    if (api->loadbuffer(state, event->wrapper, strlen(event->wrapper), EVENT_HANDLER_CHUNK)) {
         api->settop(state, -2);
         return false;
     }

@@ -1,10 +1,13 @@
 /* Changes to the process as a whole that the agent must hear of. */
+#include <errno.h>
 #include <stdarg.h>
 
 #include "agent/lifecycle/life.h"
 #include "agent/lifecycle/sandbox.h"
 #include "agent/lifecycle/startup.h"
 #include "agent/linking/next.h"
+#include "agent/state/allowed_calls.h"
+#include "agent/state/process.h"
 
 /* The start files have every module call this, if anyone defines it, once it is relocated and before its own
  * code runs. Standing in for dlopen instead would change where that looks for libraries. */
@@ -19,6 +22,25 @@ int dlclose(void *library)
     int result = NEXT(dlclose)(library);
     startup_modules_changed();
     return result;
+}
+
+static int after_changing_directory(int result)
+{
+    int saved_errno = errno;
+    if (result == 0 && calls_are_allowed(CALLS_CONTROL))
+        directory_log_add_current(&own_view.later_directories);
+    errno = saved_errno;
+    return result;
+}
+
+int chdir(const char *path)
+{
+    return after_changing_directory(NEXT(chdir)(path));
+}
+
+int fchdir(int descriptor)
+{
+    return after_changing_directory(NEXT(fchdir)(descriptor));
 }
 
 void _exit(int status)

@@ -34,6 +34,7 @@ static int try_calls(void *argument)
     if (groups & CALLS_USAGE)
         syscall(SYS_getrusage, RUSAGE_THREAD, NULL);
     if (groups & CALLS_CONTROL) {
+        syscall(SYS_getcwd, NULL, 0L);
         syscall(SYS_prctl, PR_GET_NAME, NULL, 0L, 0L, 0L);
         syscall(SYS_prctl, PR_GET_CHILD_SUBREAPER, NULL, 0L, 0L, 0L);
         syscall(SYS_prctl, PR_SET_PTRACER, 0L, 0L, 0L, 0L);

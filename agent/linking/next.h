@@ -20,7 +20,7 @@
     ROW(siggetmask) ROW(sigaltstack) ROW(syscall) \
     ROW(pthread_create) ROW(thrd_create) ROW(timer_create) ROW(prctl) ROW(dlclose) ROW(_exit) ROW(_Exit) \
     ROW(execve) ROW(execveat) ROW(fexecve) ROW(execvpe) ROW(execv) ROW(execvp) ROW(execl) ROW(execle) \
-    ROW(execlp)
+    ROW(execlp) ROW(chdir) ROW(fchdir)
 /* clang-format on */
 
 /* What libc defines, but its headers no longer declare. */

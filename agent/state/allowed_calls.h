@@ -8,8 +8,8 @@ enum call_group {
     CALLS_SESSION = 1 << 0, /* shared memory and timers */
     CALLS_PERF = 1 << 1,
     CALLS_COPY = 1 << 2,    /* process_vm_readv */
-    CALLS_CONTROL = 1 << 3, /* prctl */
-    CALLS_USAGE = 1 << 4, /* getrusage */
+    CALLS_CONTROL = 1 << 3, /* prctl and getcwd */
+    CALLS_USAGE = 1 << 4,   /* getrusage */
     CALLS_ALL = (1 << 5) - 1
 };
 

@@ -141,7 +141,7 @@ enum capture_function_flag {
 
 struct capture_function {
     uint32_t kind;     /* enum capture_function_kind */
-    const char *file;  /* Lua: the path as it was loaded, or a short name for a chunk from a string */
+    const char *file;  /* Lua and "[load]": the path as it was loaded, or a short name for a string */
     uint32_t line;     /* Lua: where it is defined */
     uint64_t variant;  /* Lua: tells apart functions that share a file and line; the same in every run */
     capture_id module; /* native */
@@ -152,6 +152,7 @@ struct capture_function {
     uint32_t flags;     /* enum capture_function_flag */
     capture_id source;
     uint32_t last_line;
+    uint64_t code_hash; /* Lua: the same for the same code, in any file and on any line; 0 if not known */
 };
 
 struct capture_bytecode {
@@ -160,11 +161,14 @@ struct capture_bytecode {
     capture_id build;
     struct capture_bytes instructions; /* 32 bits each, from the function's header on */
     struct capture_bytes lines;        /* 32 bits for each instruction; empty if stripped */
+    struct capture_bytes facts;        /* struct source_fact, if the recorder found no source */
 };
 
 enum capture_location_flag {
     CAPTURE_LOCATION_COMPILED = 1 << 0, /* runs in a trace */
     CAPTURE_LOCATION_INLINED = 1 << 1,  /* and the same trace runs its caller */
+    CAPTURE_LOCATION_STITCHED =
+        1 << 2, /* a trace has stopped at this call, and another is to go on after it */
 };
 
 struct capture_location {
@@ -236,6 +240,9 @@ struct capture_zone {
 struct capture_flush {
     uint64_t time;
     capture_id vm;
+    /* The most that was seen in use before it, and the limits then. All 0 if they are not known. */
+    uint32_t code_size, code_limit; /* in bytes */
+    uint32_t traces, trace_limit;
 };
 
 enum capture_abort_flag {

@@ -52,10 +52,10 @@ FIELDS(function, 6,
        CHOICE(function, kind, CAPTURE_FUNCTION_KIND_COUNT, CAPTURE_FUNCTION_MARKER), PLAIN(function, file),
        PLAIN(function, line), PLAIN(function, variant), REFERENCE(function, module, MODULE),
        PLAIN(function, address), PLAIN(function, name), PLAIN(function, name_rank), PLAIN(function, flags),
-       REFERENCE(function, source, SOURCE), PLAIN(function, last_line));
+       REFERENCE(function, source, SOURCE), PLAIN(function, last_line), PLAIN(function, code_hash));
 FIELDS(bytecode, 1,
        REFERENCE(bytecode, function, FUNCTION), REFERENCE(bytecode, build, VM_BUILD),
-       PLAIN(bytecode, instructions), PLAIN(bytecode, lines));
+       PLAIN(bytecode, instructions), PLAIN(bytecode, lines), PLAIN(bytecode, facts));
 FIELDS(location, 4,
        REFERENCE(location, function, FUNCTION), PLAIN(location, line), PLAIN(location, position),
        PLAIN(location, flags));
@@ -72,7 +72,8 @@ FIELDS(trace_range, 2,
 FIELDS(trace_target, 2,
        REFERENCE(trace_target, trace, TRACE), PLAIN(trace_target, offset), PLAIN(trace_target, name));
 FIELDS(zone, 2, REFERENCE(zone, parent, ZONE), PLAIN(zone, name));
-FIELDS(flush, 0, TIME(flush), REFERENCE(flush, vm, VM));
+FIELDS(flush, 0, TIME(flush), REFERENCE(flush, vm, VM), PLAIN(flush, code_size), PLAIN(flush, code_limit),
+       PLAIN(flush, traces), PLAIN(flush, trace_limit));
 FIELDS(abort, 0,
        TIME(abort), REFERENCE(abort, vm, VM), REFERENCE(abort, start, LOCATION),
        REFERENCE(abort, stop, LOCATION), PLAIN(abort, reason), PLAIN(abort, flags), PLAIN(abort, count),

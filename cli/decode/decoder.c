@@ -4,6 +4,7 @@
 
 #include "cli/decode/aborts.h"
 #include "cli/decode/live_blocks.h"
+#include "cli/decode/loads.h"
 #include "cli/decode/native_frames.h"
 #include "cli/decode/sample.h"
 #include "cli/decode/traces.h"
@@ -28,9 +29,26 @@ void decoder_destroy(struct decoder *decoder)
     free(decoder);
 }
 
+static void tell_cost_of_events(struct decoder *decoder)
+{
+    const double least_warned = 0.05;
+    if (!decoder->writer || !decoder->own_handler_weight)
+        return;
+    double share = (double)decoder->own_handler_weight / (double)decoder->weight;
+    char *text =
+        format_text("listening to the JIT compiler's events took %.0f%% of the run, which is left out "
+                    "of the profile: record without --jit-events to see the program at its own speed",
+                    100 * share);
+    capture_write(decoder->writer,
+                  &(struct capture_notice){share < least_warned ? CAPTURE_NOTE : CAPTURE_WARNING, text});
+    free(text);
+}
+
 void decoder_set_writer(struct decoder *decoder, struct capture_writer *writer)
 {
     live_blocks_finish(decoder, decoder->writer);
+    tell_cost_of_events(decoder);
+    decoder->weight = decoder->own_handler_weight = 0;
     /* Also those that no sample met: they tell why a profile has no Lua in it. */
     for (size_t i = 0; decoder->writer && i < DECODER_MAX_VM_BUILDS; i++)
         if (decoder->builds[i])
@@ -74,7 +92,7 @@ struct decoder_stream *decoder_stream_open(struct decoder *decoder, pid_t pid)
     struct decoder_stream *stream = allocate(1, sizeof *stream);
     stream->decoder = decoder;
     stream->pid = pid;
-    stream->first_directory = process_link(pid, "cwd");
+    directory_list_add(&stream->directories, process_link(pid, "cwd"));
     change_epoch(stream);
     DL_APPEND(decoder->streams, stream);
     return stream;
@@ -88,7 +106,9 @@ void decoder_stream_close(struct decoder_stream *stream)
     for (int i = 0; i < PROTOTYPE_SLOTS; i++)
         lua_function_release(stream->functions[i]);
     free(stream->zones.items);
-    free(stream->first_directory);
+    directory_list_deinit(&stream->directories);
+    for (int i = 0; i < LOAD_SLOTS; i++)
+        free(stream->loads[i]);
     free(stream);
 }
 
@@ -127,6 +147,13 @@ enum decode_result decoder_decode(struct decoder_stream *stream, uint32_t proces
         return heap_event_decode(stream, payload, size);
     case RECORD_WARNING:
         return warning_decode(stream, payload, size);
+    case RECORD_VM:
+        return vm_decode(stream, payload, size);
+    case RECORD_LOAD:
+        return load_decode(stream, payload, size);
+    case RECORD_DIRECTORY:
+        directory_list_add(&stream->directories, copy_bytes(payload, size));
+        return DECODE_DONE;
     default:
         return DECODE_NOT_MINE;
     }

@@ -55,8 +55,10 @@ static void search_vm(struct decoder *decoder, struct wanted_name first, uint64_
     struct heap_search search = {.memory = &memory.reader, .global = first.global, .layout = first.layout};
     for (struct wanted_name *wanted = decoder->naming.wanted.items; wanted < end; wanted++) {
         if (share_vm(wanted, &first))
-            *ARRAY_PUSH(search.targets) = (struct heap_target){
-                .address = wanted->address, .prototype = wanted->lua ? wanted->lua->prototype : NULL};
+            *ARRAY_PUSH(search.targets) =
+                (struct heap_target){.address = wanted->address,
+                                     .closure = wanted->c ? wanted->c->closure : 0,
+                                     .prototype = wanted->lua ? wanted->lua->prototype : NULL};
     }
     add_sampled_closures(decoder, first.pid, &search);
     pid_t next_pid = heap_search_run(&search) ? first.pid : heir_of(decoder, &first);

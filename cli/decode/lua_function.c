@@ -119,7 +119,7 @@ static capture_id function_id(struct decoder_stream *stream, struct decoded_vm *
     if (is_written(decoder, function->written))
         return function->written.id;
     if (!function->file) {
-        function->file = chunk_label(function->prototype);
+        function->file = chunk_label(function->prototype->chunk_name);
         function->name = bytecode_builtin_name(function->prototype);
         function->is_builtin = *function->name.text;
         if (!function->is_builtin)

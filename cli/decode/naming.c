@@ -118,7 +118,7 @@ void naming_name_function(struct decoder_stream *stream, const struct decoded_vm
     struct decoder *decoder = stream->decoder;
     const struct prototype *prototype = function->prototype;
     struct source_match source =
-        source_cache_match(&decoder->naming.sources, stream->pid, stream->first_directory, prototype);
+        source_cache_match(&decoder->naming.sources, stream->pid, &stream->directories, prototype);
     function->source_path = source.path;
     function->source_hash = source.hash;
     if (is_main_chunk(prototype) && prototype->shape.line_count)

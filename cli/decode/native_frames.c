@@ -53,11 +53,13 @@ static uint64_t key_of_address(const struct decoded_module *module, uint64_t add
 }
 
 static capture_id write_function(struct decoder *decoder, struct decoded_module *module,
-                                 struct native_function function)
+                                 struct native_function function, uint32_t closure)
 {
-    const struct c_function *called = find_c_function(decoder, key_of_address(module, function.start));
+    const struct c_function *called =
+        find_c_function(decoder, key_of_address(module, function.start) + closure);
     struct capture_function record = {.kind = CAPTURE_FUNCTION_NATIVE,
                                       .module = module_id(decoder, module),
+                                      .variant = closure,
                                       .address = function.start,
                                       .name = function.name};
     if (called)
@@ -90,22 +92,42 @@ static uint32_t traits_of(const struct decoded_module *module, struct native_fun
     return traits;
 }
 
-struct cached_location native_location(struct decoder_stream *stream, struct sample_frame frame)
+static struct cached_location location_in_closure(struct decoder_stream *stream, struct sample_frame frame,
+                                                  uint32_t closure)
 {
     struct decoder *decoder = stream->decoder;
     struct decoded_module *module = module_of(stream, frame);
     if (!module)
         return (struct cached_location){.id = unknown_location(decoder, UNKNOWN_DEFINITION)};
     struct cached_location *entry =
-        cached_location(decoder, key_of_address(module, frame.position) + module->holds_vm);
+        cached_location(decoder, key_of_address(module, frame.position) + module->holds_vm + closure);
     if (!entry->id) {
         struct native_function function = native_module_function(module->native, frame.position);
-        struct capture_location location = {.function = write_function(decoder, module, function),
+        struct capture_location location = {.function = write_function(decoder, module, function, closure),
                                             .position = frame.position};
         entry->id = capture_write(decoder->writer, &location);
         entry->traits = traits_of(module, function);
     }
     return *entry;
+}
+
+struct cached_location native_location(struct decoder_stream *stream, struct sample_frame frame)
+{
+    return location_in_closure(stream, frame, 0);
+}
+
+static struct c_function *add_c_function(struct decoder *decoder, struct decoded_module *module,
+                                         struct native_function function, uint32_t closure)
+{
+    struct c_function *called = allocate(1, sizeof *called);
+    *called = (struct c_function){.key = key_of_address(module, function.start) + closure,
+                                  .closure = closure,
+                                  .module = *module,
+                                  .function = function};
+    called->function.name = copy_text(function.name);
+    HASH_ADD(hh, decoder->naming.c_functions, key, sizeof called->key, called);
+    write_function(decoder, module, function, closure);
+    return called;
 }
 
 static struct c_function *note_c_function(struct decoder *decoder, struct decoded_module *module,
@@ -116,19 +138,26 @@ static struct c_function *note_c_function(struct decoder *decoder, struct decode
         return called;
     struct native_function function = native_module_function(module->native, entry);
     called = find_c_function(decoder, key_of_address(module, function.start));
-    if (called)
-        return called;
-    called = allocate(1, sizeof *called);
-    *called = (struct c_function){
-        .key = key_of_address(module, function.start), .module = *module, .function = function};
-    called->function.name = copy_text(function.name);
-    HASH_ADD(hh, decoder->naming.c_functions, key, sizeof called->key, called);
-    write_function(decoder, module, function);
-    return called;
+    return called ? called : add_c_function(decoder, module, function, 0);
+}
+
+/* Closures that are made for each call, such as iterators, soon count as their function. */
+static struct c_function *note_closure(struct decoder *decoder, struct decoded_module *module,
+                                       struct c_function *function, uint32_t closure)
+{
+    enum {
+        MAX_CLOSURES = 64
+    };
+    struct c_function *known = find_c_function(decoder, function->key + closure);
+    if (known || function->closure_count == MAX_CLOSURES)
+        return known ? known : function;
+    function->closure_count++;
+    return add_c_function(decoder, module, function->function, closure);
 }
 
 capture_id c_function_location(struct decoder_stream *stream, struct decoded_vm *vm,
-                               struct sample_frame frame, const struct sample_frame *callee, bool *merged)
+                               struct sample_frame frame, uint32_t closure, const struct sample_frame *callee,
+                               bool *merged)
 {
     struct decoded_module *module = module_of(stream, frame);
     *merged = false;
@@ -136,19 +165,22 @@ capture_id c_function_location(struct decoder_stream *stream, struct decoded_vm 
         struct c_function *called = note_c_function(stream->decoder, module, frame.position);
         /* `require` and a few more are plain C functions of LuaJIT's. */
         bool needs_name = called->function.nameless || starts_with(called->function.name, "lj_cf_");
+        if (needs_name && closure)
+            called = note_closure(stream->decoder, module, called, closure);
+        closure = called->closure;
         if (needs_name && !*called->lua_name.text)
             naming_want_c_function(stream->decoder, vm, called, module->bias + frame.position);
         *merged = callee && callee->kind == FRAME_NATIVE && callee->slot == frame.slot &&
                   callee->position - called->function.start < called->function.size;
     }
-    return native_location(stream, *merged ? *callee : frame).id;
+    return location_in_closure(stream, *merged ? *callee : frame, closure).id;
 }
 
 void c_function_rename(struct decoder *decoder, struct c_function *function, const struct name *name)
 {
     function->lua_name = *name;
     if (decoder->writer)
-        write_function(decoder, &function->module, function->function);
+        write_function(decoder, &function->module, function->function, function->closure);
 }
 
 void c_function_free(struct c_function *function)

@@ -44,6 +44,12 @@ enum decode_result sample_decode(struct decoder_stream *stream, const void *payl
     const struct decoded_stack *stack = cached_stack(stream, vm, record->frames, count);
     if (stack->trace)
         trace_note_sample(stream, vm, stream->traces[stack->trace_slot]);
+    stream->decoder->weight += record->facts.weight;
+    if (stack->in_own_handler) {
+        stream->decoder->own_handler_weight += record->facts.weight;
+        stream->last_sample.written = (struct written_id){0};
+        return DECODE_DONE;
+    }
     if (vm && record->state != VM_STATE_TRACE)
         aborts_review_frames(stream, vm, record->frames, count);
     struct capture_sample sample = {0};

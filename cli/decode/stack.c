@@ -1,8 +1,10 @@
 #include "cli/decode/stack.h"
 
+#include "cli/decode/loads.h"
 #include "cli/decode/locations.h"
 #include "cli/decode/native_frames.h"
 #include "cli/decode/traces.h"
+#include "contract/record_abort.h"
 
 /* Who called the native frames at hand. */
 enum native_caller {
@@ -43,15 +45,30 @@ static void push_native(struct builder *builder, struct sample_frame frame, bool
         push(builder, location.id);
 }
 
+static bool is_stitched(const struct prototype *prototype, struct sample_frame frame)
+{
+    if (!(frame.flags & FRAME_AWAITS_CONTINUATION) || !prototype->code ||
+        frame.position >= prototype->shape.bytecode_count)
+        return false;
+    enum opcode opcode = prototype->code[frame.position].opcode;
+    return opcode == OP_CALL || opcode == OP_CALLM || opcode == OP_ITERC || opcode == OP_ITERN;
+}
+
 static void push_lua(struct builder *builder, struct sample_frame frame)
 {
     struct lua_function *function = function_in_slot(builder->stream, frame.slot);
+    /* The handler passes events on to the program's own, which is the program's cost again. */
+    builder->result.in_own_handler =
+        function && !strcmp(function->prototype->chunk_name, EVENT_HANDLER_CHUNK);
+    if (builder->result.in_own_handler)
+        return;
     if (!function)
         push(builder, unknown_location(builder->stream->decoder, UNKNOWN_DEFINITION));
     else if (frame.flags & FRAME_POSITION_IS_LINE)
         push(builder, lua_location_at_line(builder->stream, builder->vm, function, frame.position));
     else
-        push(builder, lua_location(builder->stream, builder->vm, function, frame.position, 0));
+        push(builder, lua_location(builder->stream, builder->vm, function, frame.position,
+                                   is_stitched(function->prototype, frame) ? CAPTURE_LOCATION_STITCHED : 0));
 }
 
 static void push_trace(struct builder *builder, struct sample_frame frame, bool is_leaf)
@@ -100,27 +117,52 @@ static size_t count_of_vm_work(struct decoder_stream *stream, const struct sampl
     return inner;
 }
 
-/* The walker puts the marker of VM work right under the innermost Lua frame. If that is a C function, the
- * work begins only where its code has called the VM. Returns the frames, in `copy` if they had to change. */
+static size_t innermost_load(const struct sample_frame *frames, size_t count)
+{
+    size_t index = 0;
+    while (index < count && frames[index].kind != FRAME_LOAD)
+        index++;
+    return index;
+}
+
+/* The walker puts the marker of VM work right under the innermost Lua frame. But the work belongs to the
+ * chunk that is being loaded, if any; and under a C function it begins only where that has called the VM.
+ * Returns the frames, in `copy` if they had to change. */
 static const struct sample_frame *with_marker_in_place(struct decoder_stream *stream,
                                                        const struct sample_frame *frames, size_t count,
                                                        size_t innermost_lua, struct sample_frame *copy)
 {
     size_t marker = innermost_lua - 1;
-    if (innermost_lua < 2 || innermost_lua == count || frames[innermost_lua].kind != FRAME_C_FUNCTION ||
-        frames[marker].kind != FRAME_MARKER || frames[marker].position == MARKER_TRUNCATED)
+    if (innermost_lua < 2 || innermost_lua == count || frames[marker].kind != FRAME_MARKER ||
+        frames[marker].position == MARKER_TRUNCATED)
         return frames;
-    size_t place = count_of_vm_work(stream, frames, marker);
+    size_t place = innermost_load(frames, marker);
+    if (place == marker && frames[innermost_lua].kind != FRAME_C_FUNCTION)
+        return frames;
+    if (place == marker)
+        place = count_of_vm_work(stream, frames, marker);
     memcpy(copy, frames, count * sizeof *frames);
     memcpy(copy + place + 1, frames + place, (marker - place) * sizeof *frames);
     copy[place] = frames[marker];
     return copy;
 }
 
+/* 0 for a C function that has no upvalues. */
+static uint32_t closure_of(size_t index, const struct sample_frame *closures, const struct sample_frame *end)
+{
+    while (closures < end && closures->slot != index)
+        closures++;
+    return closures < end ? closures->position : 0;
+}
+
 struct decoded_stack stack_decode(struct decoder_stream *stream, struct decoded_vm *vm,
                                   const struct sample_frame *frames, size_t count)
 {
     struct builder builder = {.stream = stream, .vm = vm};
+    const struct sample_frame *end_of_closures = frames + count;
+    while (count && frames[count - 1].kind == FRAME_CLOSURE)
+        count--;
+    const struct sample_frame *closures = frames + count;
     size_t innermost_lua = 0;
     while (innermost_lua < count && !is_called_by_vm(frames[innermost_lua].kind))
         innermost_lua++;
@@ -146,12 +188,16 @@ struct decoded_stack stack_decode(struct decoder_stream *stream, struct decoded_
                 builder.caller = CALLER_FFI;
             break;
         case FRAME_C_FUNCTION:
-            push(&builder, c_function_location(stream, vm, frame, i ? &frames[i - 1] : NULL, &merged));
+            push(&builder, c_function_location(stream, vm, frame, closure_of(i, closures, end_of_closures),
+                                               i ? &frames[i - 1] : NULL, &merged));
             i -= merged;
             break;
         case FRAME_TRACE:
         case FRAME_TRACE_EXIT:
             push_trace(&builder, frame, i == 0);
+            break;
+        case FRAME_LOAD:
+            push(&builder, load_location(stream, frame));
             break;
         case FRAME_MARKER:
             push_marker(&builder, frame.position);

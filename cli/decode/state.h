@@ -41,6 +41,7 @@ struct decoded_stack {
     uint16_t trace_slot;
     bool leaves_trace;
     bool in_ffi_call;
+    bool in_own_handler; /* of LuaJIT's events */
 };
 
 struct cached_location {
@@ -54,6 +55,7 @@ struct decoder {
     uint32_t capture; /* counts the writers */
     uint64_t epochs;
     uint32_t cold_code_size; /* in this capture */
+    uint64_t weight, own_handler_weight; /* in this capture; the second is left out of it */
     struct decoded_build *builds[DECODER_MAX_VM_BUILDS];
     struct module_set modules;
     struct naming naming;
@@ -68,8 +70,9 @@ struct decoder_stream {
     struct decoder *decoder;
     struct decoder_stream *prev, *next;
     pid_t pid;
-    char *first_directory;
-    uint64_t epoch; /* unique among streams, and new whenever a slot changes its meaning */
+    struct directory_list directories; /* where the process has worked */
+    char *loads[LOAD_SLOTS];           /* the chunk names of the next sample's FRAME_LOADs */
+    uint64_t epoch;                    /* unique among streams, and new whenever a slot changes its meaning */
     capture_id process, thread;
     ARRAY(uint8_t) zones; /* the last RECORD_ZONES */
     struct {

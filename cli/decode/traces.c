@@ -28,13 +28,6 @@ static void retain_functions(struct decoder_stream *stream, struct decoded_trace
     }
 }
 
-/* The time is when the flush was noticed. */
-static void write_flush(struct decoder_stream *stream, struct decoded_vm *vm)
-{
-    if (stream->decoder->writer)
-        capture_write(stream->decoder->writer, &(struct capture_flush){monotonic_now(), vm_id(stream, vm)});
-}
-
 /* Returns NULL for a root, and if the root's slot has since been given away. */
 static struct decoded_trace *family_root(const struct decoder_stream *stream,
                                          const struct record_trace *record)
@@ -69,7 +62,8 @@ static bool follows_collected_trace(const struct decoded_vm *vm, const struct re
     return earlier && earlier - ((uint32_t)record->code_address | 1) - 1 < CODE_AREA_SIZE;
 }
 
-/* A generation ends when a number comes to mean another trace, or a loop or function has another root. */
+/* A generation ends when a number comes to mean another trace, or a loop or function has another root.
+ * That finds the flushes which vm_decode has missed. */
 static uint32_t generation_of(struct decoder_stream *stream, struct decoded_vm *vm, const struct trace *trace)
 {
     const struct record_trace *record = trace_header(trace);
@@ -80,12 +74,8 @@ static uint32_t generation_of(struct decoder_stream *stream, struct decoded_vm *
     bool is_root = !record->root && !record->parent;
     uint64_t start =
         is_root && prototype ? KEY_OF_NUMBERS(record->start_pc, prototype->identity) : record->number;
-    if (is_remarked(vm, record->number, mark) || is_remarked(vm, start, mark)) {
-        if (!follows_collected_trace(vm, record))
-            write_flush(stream, vm);
-        vm->trace_generation++;
-        key_table_deinit(&vm->trace_marks);
-    }
+    if (is_remarked(vm, record->number, mark) || is_remarked(vm, start, mark))
+        vm_end_generation(stream, vm, !follows_collected_trace(vm, record), monotonic_now());
     *key_table_at(&vm->trace_marks, address_key(record)) = (uint32_t)record->code_address | 1;
     *key_table_at(&vm->trace_marks, record->number) = mark;
     *key_table_at(&vm->trace_marks, start) = mark;

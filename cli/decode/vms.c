@@ -98,10 +98,55 @@ capture_id vm_id(struct decoder_stream *stream, struct decoded_vm *vm)
 {
     struct decoder *decoder = stream->decoder;
     if (!is_written(decoder, vm->written) || vm->process != stream->process) {
-        struct capture_vm record = {
-            .process = stream->process, .address = vm->global, .build = vm_build_id(decoder, vm->build)};
+        struct capture_vm record = {.process = stream->process,
+                                    .address = vm->global,
+                                    .instance = vm->instance,
+                                    .build = vm_build_id(decoder, vm->build)};
         vm->written = written_now(decoder, capture_write(decoder->writer, &record));
         vm->process = stream->process;
     }
     return vm->written.id;
+}
+
+void vm_end_generation(struct decoder_stream *stream, struct decoded_vm *vm, bool is_flush, uint64_t time)
+{
+    if (is_flush && stream->decoder->writer)
+        capture_write(stream->decoder->writer,
+                      &(struct capture_flush){time, vm_id(stream, vm), vm->usage.code_reserved,
+                                              vm->usage.code_limit, vm->usage.traces, vm->usage.trace_limit});
+    if (is_flush)
+        vm->usage = (struct jit_usage){0};
+    vm->trace_generation++;
+    key_table_deinit(&vm->trace_marks);
+}
+
+static void start_next_instance(struct decoder_stream *stream, struct decoded_vm *vm, uint32_t instance)
+{
+    vm_end_generation(stream, vm, false, 0);
+    key_table_deinit(&vm->penalties);
+    vm->instance = instance;
+    vm->usage = (struct jit_usage){0};
+    vm->written = (struct written_id){0};
+}
+
+enum decode_result vm_decode(struct decoder_stream *stream, const void *payload, size_t size)
+{
+    const struct record_vm *record = payload;
+    struct decoded_vm *vm = size >= sizeof *record ? vm_find(stream, record->global, record->vm_build) : NULL;
+    if (!vm)
+        return DECODE_DAMAGED;
+    /* Threads may take turns with a VM, and their rings are read in any order. */
+    if (record->time < vm->usage_time)
+        return DECODE_DONE;
+    vm->usage_time = record->time;
+    if (record->instance != vm->instance)
+        start_next_instance(stream, vm, record->instance);
+    if (!record->jit.code_limit)
+        return DECODE_DONE;
+    if (record->jit.code_used < vm->usage.code_used)
+        vm_end_generation(stream, vm, true, record->time);
+    uint32_t most_traces = vm->usage.traces > record->jit.traces ? vm->usage.traces : record->jit.traces;
+    vm->usage = record->jit;
+    vm->usage.traces = most_traces;
+    return DECODE_DONE;
 }

@@ -5,6 +5,7 @@
 
 #include "cli/decode/state.h"
 #include "cli/support/key_table.h"
+#include "contract/record_vm.h"
 
 struct decoded_vm {
     uint64_t key;
@@ -13,6 +14,10 @@ struct decoded_vm {
     struct decoded_build *build;
     struct written_id written;
     capture_id process;
+
+    uint32_t instance;
+    uint64_t usage_time;
+    struct jit_usage usage; /* the most since the last flush */
 
     uint32_t trace_generation;
     struct key_table trace_marks; /* by number: what tells this generation's trace from another's */
@@ -29,3 +34,8 @@ void vms_deinit(struct decoder *decoder);
 
 capture_id vm_id(struct decoder_stream *stream, struct decoded_vm *vm);
 capture_id vm_build_id(struct decoder *decoder, struct decoded_build *build);
+
+enum decode_result vm_decode(struct decoder_stream *stream, const void *payload, size_t size);
+
+/* Starts the VM's next generation of traces, and with `is_flush` writes why. */
+void vm_end_generation(struct decoder_stream *stream, struct decoded_vm *vm, bool is_flush, uint64_t time);

@@ -69,7 +69,7 @@ static uint32_t add_function(struct profile *profile, capture_id id)
     } else {
         frame.name = copy_text(*function->name ? function->name : "[unknown: no name]");
         frame.label = copy_text(frame.name);
-        frame.file = profile->catalog.modules.items[function->module].path;
+        frame.file = *function->file ? function->file : profile->catalog.modules.items[function->module].path;
     }
     return add_frame(profile, frame);
 }

@@ -30,7 +30,18 @@ enum frame_kind {
     FRAME_MARKER,
     /* The position is an enum unknown_reason. */
     FRAME_UNKNOWN,
+    /* LuaJIT is reading and parsing a chunk. The position is a hash of the chunk's name. */
+    FRAME_LOAD,
+    /* No frame of its own. These follow a sample's root, and tell the closures of one C function apart: the
+     * slot is the index of a FRAME_C_FUNCTION, and the position the low half of its closure's address. */
+    FRAME_CLOSURE,
     FRAME_KIND_COUNT
+};
+
+enum frame_flag {
+    /* On a FRAME_LUA: its callee returns to it through a continuation. At a call, only a trace that was
+     * stitched there sets one up. */
+    FRAME_AWAITS_CONTINUATION = 1 << 1
 };
 
 enum frame_marker {

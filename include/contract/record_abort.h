@@ -3,6 +3,9 @@
 
 #include <stdint.h>
 
+/* The chunk name of the Lua functions through which the agent hears LuaJIT's events. */
+#define EVENT_HANDLER_CHUNK "=ljprof"
+
 enum {
     PENALTY_SLOTS = 64
 };

@@ -2,6 +2,7 @@
 
 #include "contract/frame.h"
 
+/* A sample's frame has those of enum frame_flag too. */
 enum sample_frame_flag {
     /* On a FRAME_LUA whose prototype was too large to send whole: the position is a line. */
     FRAME_POSITION_IS_LINE = 1 << 0,
@@ -14,6 +15,17 @@ struct sample_frame {
     uint8_t flags;
     uint16_t slot;
     uint32_t position;
+};
+
+enum {
+    LOAD_SLOTS = 4,
+    LOAD_MAX_NAME = 1024
+};
+
+/* RECORD_LOAD: the chunk name for the FRAME_LOAD with that slot in the next sample. */
+struct record_load {
+    uint16_t slot;
+    char name[]; /* to the record's end; only its start, if it is long */
 };
 
 enum sample_flag {

@@ -18,6 +18,9 @@ enum record_type {
     RECORD_ZONE_END,
     RECORD_HEAP,
     RECORD_WARNING, /* its payload is the text, with no NUL */
+    RECORD_VM,
+    RECORD_LOAD,
+    RECORD_DIRECTORY, /* its payload is a working directory that the process has had, with no NUL */
 };
 
 enum {

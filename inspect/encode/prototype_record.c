@@ -146,6 +146,21 @@ static bool copy_parts(const struct source *source, const struct record_prototyp
     return true;
 }
 
+/* A path that finds no room is left out: it only helps to find source. */
+static void send_directories(struct sample_writer *writer)
+{
+    const struct target *target = writer->walker->target;
+    if (!writer->has_sent_first_directory && *target->directory)
+        ring_write(&writer->ring, RECORD_DIRECTORY, target->directory, (uint32_t)strlen(target->directory));
+    writer->has_sent_first_directory = true;
+    for (uint32_t end = target->later_directories.size; writer->sent_directories < end;) {
+        const char *path = target->later_directories.paths + writer->sent_directories;
+        uint32_t length = (uint32_t)strlen(path);
+        ring_write(&writer->ring, RECORD_DIRECTORY, path, length);
+        writer->sent_directories += length + 1;
+    }
+}
+
 enum definition_result send_prototype(struct sample_writer *writer, const struct vm_build *build,
                                       vm_address prototype, vm_address closure, uint16_t slot, bool *is_short)
 {
@@ -172,6 +187,7 @@ enum definition_result send_prototype(struct sample_writer *writer, const struct
     record.part_sizes[PART_CHUNK_NAME] = name_size;
     source.parts[PART_CHUNK_NAME] = member(name, layout->string.size);
 
+    send_directories(writer);
     struct record_prototype *out = ring_reserve(&writer->ring, record_size(&record));
     if (!out)
         return DEFINITION_RING_FULL;

@@ -1,5 +1,6 @@
 #include "inspect/encode/sample_writer.h"
 
+#include "inspect/encode/frame_details.h"
 #include "inspect/luajit/value.h"
 
 void sample_writer_init(struct sample_writer *writer, struct ring ring, struct walker *walker)
@@ -24,6 +25,9 @@ void sample_writer_forget(struct sample_writer *writer)
         clear_slots(writer->traces, TRACE_SLOTS);
         writer->last_chunk = (struct checked_chunk){0};
         writer->penalties = (struct penalty_watch){0};
+        writer->vm = (struct vm_watch){0};
+        writer->has_sent_first_directory = false;
+        writer->sent_directories = 0;
     }
     writer->round = writer->module_count = 0;
 }
@@ -40,16 +44,27 @@ void sample_writer_begin_round(struct sample_writer *writer)
     writer->module_generation = generation;
 }
 
-static enum definition_result encode(struct sample_writer *writer, const struct stack *stack, uint32_t index)
+/* What the frames of a sample have needed so far. */
+struct details {
+    uint32_t load_count;
+    bool has_closure;
+};
+
+static enum definition_result encode(struct sample_writer *writer, const struct stack *stack, uint32_t index,
+                                     struct details *details)
 {
     const struct frame *frame = &stack->frames[index];
     const struct vm_build *build = &writer->walker->target->builds[stack->frame_builds[index]];
     struct sample_frame *out = &writer->frames[index];
-    *out = (struct sample_frame){.kind = frame->kind, .position = frame->position};
+    *out = (struct sample_frame){.kind = frame->kind, .flags = frame->flags, .position = frame->position};
     switch (frame->kind) {
     case FRAME_NATIVE:
-    case FRAME_C_FUNCTION:
         return define_module(writer, frame->address, out);
+    case FRAME_C_FUNCTION:
+        details->has_closure |= frame->position != 0;
+        return define_module(writer, frame->address, out);
+    case FRAME_LOAD:
+        return define_load(writer, frame->address, &details->load_count, out);
     case FRAME_LUA: {
         const struct vm_layout *layout = build->layout;
         vm_address bytecode =
@@ -65,13 +80,13 @@ static enum definition_result encode(struct sample_writer *writer, const struct 
     }
 }
 
-/* Keeps both ends of a stack that a small ring could never hold. */
-static uint32_t fit_to_ring(struct sample_writer *writer, uint32_t count)
+/* Keeps both ends of a stack that a small ring could never hold. `detailed` counts the FRAME_CLOSUREs too. */
+static uint32_t fit_to_ring(struct sample_writer *writer, uint32_t count, uint32_t detailed)
 {
     uint32_t room = (ring_largest_payload(&writer->ring) - (uint32_t)sizeof(struct record_sample)) /
                     (uint32_t)sizeof(struct sample_frame);
     if (count <= room)
-        return count;
+        return detailed < room ? detailed : room;
     uint32_t roots = room / 4;
     writer->frames[room - roots - 1] =
         (struct sample_frame){.kind = FRAME_MARKER, .position = MARKER_TRUNCATED};
@@ -83,15 +98,18 @@ bool sample_writer_write(struct sample_writer *writer, const struct stack *stack
                          const struct sample_facts *facts)
 {
     sample_writer_begin_round(writer);
+    watch_vm(writer, stack, facts->time);
     watch_penalties(writer, stack, facts->time);
+    struct details details = {0};
     for (uint32_t i = 0; i < stack->count; i++) {
-        enum definition_result result = encode(writer, stack, i);
+        enum definition_result result = encode(writer, stack, i, &details);
         if (result == DEFINITION_RING_FULL)
             return false;
         if (result == DEFINITION_FAILED)
             writer->frames[i] = (struct sample_frame){.kind = FRAME_UNKNOWN, .position = UNKNOWN_DEFINITION};
     }
-    uint32_t frames_size = fit_to_ring(writer, stack->count) * (uint32_t)sizeof *writer->frames;
+    uint32_t detailed = details.has_closure ? append_closures(writer, stack) : stack->count;
+    uint32_t frames_size = fit_to_ring(writer, stack->count, detailed) * (uint32_t)sizeof *writer->frames;
     struct record_sample *record = ring_reserve(&writer->ring, (uint32_t)sizeof *record + frames_size);
     if (!record)
         return false;

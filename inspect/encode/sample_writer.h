@@ -7,6 +7,7 @@
 #include "inspect/encode/aborts.h"
 #include "inspect/encode/jit_zone.h"
 #include "inspect/encode/slot_table.h"
+#include "inspect/encode/vm_watch.h"
 #include "inspect/walk/walker.h"
 
 struct module_slot {
@@ -27,6 +28,9 @@ struct sample_writer {
     uint32_t round;
     struct checked_chunk last_chunk;
     struct penalty_watch penalties;
+    struct vm_watch vm;
+    bool has_sent_first_directory;
+    uint32_t sent_directories; /* how much of the target's log */
     struct jit_zone_search jit_zone;
     uint32_t module_generation, module_count, last_module;
     struct module_slot modules[MODULE_SLOTS];

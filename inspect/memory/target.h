@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "contract/interpreter_map.h"
+#include "inspect/memory/directory_log.h"
 #include "inspect/memory/reader.h"
 
 enum {
@@ -37,6 +38,7 @@ struct target {
     /* As they were at the start. A short process is gone before the recorder could ask for them. */
     char executable[PATH_MAX];
     char directory[PATH_MAX];
+    struct directory_log later_directories; /* only the agent sees them */
     /* Raised whenever a module is loaded or unloaded: all that is cached by address is then stale. */
     _Atomic uint32_t module_generation;
     struct vm_build builds[TARGET_MAX_VM_BUILDS];

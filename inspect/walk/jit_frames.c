@@ -115,7 +115,7 @@ bool add_trace_frames(struct walk *walk, const struct activation *activation, vm
             pc = target;
         }
     }
-    struct frame top = {trace, (uint32_t)(pc - code_of(walk->reader, layout, trace)), FRAME_TRACE};
+    struct frame top = {trace, (uint32_t)(pc - code_of(walk->reader, layout, trace)), FRAME_TRACE, 0};
     add_frames(walk, activation, top, trace_base(walk->reader, activation));
     return true;
 }
@@ -131,7 +131,7 @@ vm_address find_call_from_trace(struct walk *walk, const struct activation *acti
 
 void add_exit_frames(struct walk *walk, const struct activation *activation, uint32_t trace, uint32_t exit)
 {
-    struct frame top = {trace_numbered(walk->reader, activation, trace), exit, FRAME_TRACE_EXIT};
+    struct frame top = {trace_numbered(walk->reader, activation, trace), exit, FRAME_TRACE_EXIT, 0};
     add_frames(walk, activation, top, trace_base(walk->reader, activation));
 }
 
@@ -150,7 +150,7 @@ void add_restoring_frames(struct walk *walk, const struct activation *activation
     }
     uint32_t number = read_u32(walk->reader, jit_member(activation, layout->jit.parent));
     uint32_t exit = read_u32(walk->reader, jit_member(activation, layout->jit.exit));
-    struct frame top = {trace_numbered(walk->reader, activation, number), exit, FRAME_TRACE_EXIT};
+    struct frame top = {trace_numbered(walk->reader, activation, number), exit, FRAME_TRACE_EXIT, 0};
     vm_address base = trace_base(walk->reader, activation);
     if (!base)
         base = base_before_restoring(walk, activation, top.address, exit, saved_registers);

@@ -43,12 +43,13 @@ bool lua_frame_describe(struct reader *reader, const struct vm_layout *layout,
         return false;
     uint8_t id = function_id(reader, layout, function);
     if (id == FUNCTION_LUA)
-        *out = (struct frame){function, position_in(reader, layout, function, position->pc), FRAME_LUA};
+        *out = (struct frame){function, position_in(reader, layout, function, position->pc), FRAME_LUA, 0};
     else if (id == FUNCTION_C)
-        *out = (struct frame){read_u64(reader, member(function, layout->function.c_function)), 0,
-                              FRAME_C_FUNCTION};
+        *out = (struct frame){read_u64(reader, member(function, layout->function.c_function)),
+                              function_upvalue_count(reader, layout, function) ? (uint32_t)function : 0,
+                              FRAME_C_FUNCTION, 0};
     else
-        *out = (struct frame){function, id, FRAME_BUILTIN};
+        *out = (struct frame){function, id, FRAME_BUILTIN, 0};
     return true;
 }
 
@@ -111,6 +112,7 @@ vm_address lua_stack_walk_callers(struct walk *walk, const struct activation *ac
         add_plain_callers(walk, activation, &position);
         if (walk->finished)
             return position.base;
+        bool is_continuation = (position.link & LUA_FRAME_TYPE_MASK) == LUA_FRAME_CONTINUATION;
         enum lua_step step = lua_frame_step(walk->reader, activation->layout, &position);
         if (step == LUA_STEP_TO_C)
             return position.base;
@@ -122,6 +124,7 @@ vm_address lua_stack_walk_callers(struct walk *walk, const struct activation *ac
             !lua_frame_describe(walk->reader, activation->layout, &position, &frame) ||
             frame.position == POSITION_UNKNOWN)
             break;
+        frame.flags = is_continuation ? FRAME_AWAITS_CONTINUATION : 0;
         walk_add_lua(walk, activation, frame);
     }
     walk_add_lua(walk, activation, (struct frame){.kind = FRAME_UNKNOWN, .position = UNKNOWN_LUA_FRAME});

@@ -33,7 +33,7 @@ __attribute__((always_inline)) static inline void add_callers(struct walk *walk,
             break;
         base = caller_base;
         link = read_unsigned(reader, slots + ref_size, ref_size);
-        if (!walk_add_in_run(walk, activation, &run, (struct frame){function, (uint32_t)index, FRAME_LUA}))
+        if (!walk_add_in_run(walk, activation, &run, (struct frame){function, (uint32_t)index, FRAME_LUA, 0}))
             break;
     }
     position->base = base;

@@ -6,11 +6,14 @@
 #include "inspect/memory/target.h"
 
 /* The address is the instruction's for FRAME_NATIVE, the entry's for FRAME_C_FUNCTION, the closure's for
- * FRAME_LUA and FRAME_BUILTIN, and the GCtrace's for FRAME_TRACE and FRAME_TRACE_EXIT. */
+ * FRAME_LUA and FRAME_BUILTIN, and the GCtrace's for FRAME_TRACE and FRAME_TRACE_EXIT. For FRAME_LOAD it
+ * is the chunk name's, as a C string. A FRAME_C_FUNCTION's position is the low half of its closure's address
+ * if that has upvalues, and else 0. */
 struct frame {
     vm_address address;
     uint32_t position;
     uint8_t kind;
+    uint8_t flags; /* enum frame_flag */
 };
 
 enum {

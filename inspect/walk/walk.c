@@ -49,6 +49,12 @@ void walk_add_native(struct walk *walk, struct frame frame)
     walk->native_count++;
 }
 
+void walk_add_work(struct walk *walk, struct frame frame)
+{
+    if (walk->mode == STACKS_MIXED || walk->mode == STACKS_LUA)
+        push(walk->stack, frame, 0);
+}
+
 enum vm_state declared_state(struct reader *reader, const struct activation *activation)
 {
     const struct vm_layout *layout = activation->layout;

@@ -55,6 +55,9 @@ static inline vm_address walk_sp(const struct walk *walk)
 /* Adds a native frame, or a FRAME_UNKNOWN in place of some. */
 void walk_add_native(struct walk *walk, struct frame frame);
 
+/* Adds a frame that is no function's, but that stacks of Lua frames alone show too. */
+void walk_add_work(struct walk *walk, struct frame frame);
+
 /* Adds a frame of the activation, or a FRAME_UNKNOWN in place of some. The first one settles the state. */
 void walk_add_lua(struct walk *walk, const struct activation *activation, struct frame frame);
 

@@ -5,6 +5,7 @@
 #include "inspect/walk/activation.h"
 #include "inspect/walk/interpreter_frames.h"
 #include "inspect/walk/jit_frames.h"
+#include "inspect/walk/loading.h"
 #include "inspect/walk/walk.h"
 
 /* Bounds the time of a walk. Each step below returns whether there is more to walk. */
@@ -190,6 +191,8 @@ static bool step_interpreter(struct walk *walk, const struct vm_build *build, st
         bool opened = activation_open(walk, build, c_frame, &activation);
         if (!may_be_unset && (!opened || (walk->at_call && walk->callee_throws && !lands)))
             return skip_to_catcher(walk, build);
+        if (opened && rule->kind == RULE_EMPTY && walk->at_call)
+            add_load_frame(walk, &activation);
         if (opened && activation_is_live(walk, &activation))
             add_interpreter_frames(walk, &activation, rule);
     }

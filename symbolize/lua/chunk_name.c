@@ -41,24 +41,22 @@ static bool is_bare_path(const char *text)
     return size && size <= MAX_PATH_SHOWN && !text[size] && *text != '-';
 }
 
-const char *chunk_path(const struct prototype *prototype)
+const char *chunk_path(const char *name)
 {
-    const char *name = prototype->chunk_name;
     if (*name == '@')
         return name[1] ? name + 1 : NULL;
     return is_bare_path(name) ? name : NULL;
 }
 
-bool chunk_name_is_source(const struct prototype *prototype)
+bool chunk_name_is_source(const char *name)
 {
-    char first = *prototype->chunk_name;
-    return first != '@' && first != '=' && first != BYTECODE_MARK && !is_bare_path(prototype->chunk_name);
+    char first = *name;
+    return first != '@' && first != '=' && first != BYTECODE_MARK && !is_bare_path(name);
 }
 
-char *chunk_label(const struct prototype *prototype)
+char *chunk_label(const char *name)
 {
-    const char *name = prototype->chunk_name;
-    const char *path = chunk_path(prototype);
+    const char *path = chunk_path(name);
     if (path && strlen(path) > MAX_PATH_SHOWN) {
         path += strlen(path) - MAX_PATH_SHOWN;
         while (continues_character(*path))
@@ -69,7 +67,7 @@ char *chunk_label(const struct prototype *prototype)
         return copy_text(path);
     if (*name == BYTECODE_MARK || !strcmp(name, "=?"))
         return copy_text("[bytecode]");
-    if (chunk_name_is_source(prototype))
+    if (chunk_name_is_source(name))
         return excerpt("[string \"", name, MAX_SOURCE_SHOWN, "\"]");
     return name[1] ? excerpt("", name + 1, MAX_LABEL_SHOWN, "") : copy_text("?");
 }

@@ -9,13 +9,13 @@ enum {
 };
 
 /* Short and on one line: "lib/json.lua", "stdin", `[string "local x = ..."]`. The caller frees it. */
-char *chunk_label(const struct prototype *prototype);
+char *chunk_label(const char *name);
 
 /* The path as it was loaded, or NULL. */
-const char *chunk_path(const struct prototype *prototype);
+const char *chunk_path(const char *name);
 
 /* Whether the chunk name is the chunk's source, as far as can be told. */
-bool chunk_name_is_source(const struct prototype *prototype);
+bool chunk_name_is_source(const char *name);
 
 /* Stripped bytecode does not say, so there it is whether the prototype could be a main chunk. */
 bool is_main_chunk(const struct prototype *prototype);

@@ -11,6 +11,7 @@ enum {
     MAX_NODES = 4096, /* of one table: a larger one holds data */
     MAX_ITEMS = 64,
     MAX_DEPTH = 8,
+    BORROWED_COST = 1 << 20,
     C_FUNCTION_ID = 1
 };
 
@@ -25,6 +26,7 @@ struct visit {
 
 struct target_entry {
     struct heap_target *target;
+    struct target_entry *next; /* with the same address */
     UT_hash_handle hh;
 };
 
@@ -61,7 +63,7 @@ static bool is_still(struct heap *heap, const struct prototype *prototype)
            !strncmp(chunk.text, prototype->chunk_name, NAME_CAPACITY - 1);
 }
 
-static struct heap_target *target_of(struct walk *walk, vm_address closure)
+static struct target_entry *target_of(struct walk *walk, vm_address closure)
 {
     struct heap *heap = &walk->heap;
     bool is_c = heap_u8(heap, closure, heap->layout->function.builtin_id) == C_FUNCTION_ID;
@@ -70,25 +72,47 @@ static struct heap_target *target_of(struct walk *walk, vm_address closure)
              : heap_prototype(heap, closure);
     struct target_entry *entry;
     HASH_FIND(hh, walk->targets, &address, sizeof address, entry);
-    return entry && is_c == !entry->target->prototype ? entry->target : NULL;
+    return entry && is_c == !entry->target->prototype ? entry : NULL;
 }
 
 /* A function may be kept in many places. The order of a table differs between runs, so it never decides. */
+static bool is_better_name(const struct heap_target *target, const struct name *name, uint32_t cost)
+{
+    return !*target->name.text || cost < target->cost ||
+           (cost == target->cost && strcmp(name->text, target->name.text) < 0);
+}
+
+/* Another closure of the same C function lends its name, unless closures turn out to differ in what they do,
+ * as cjson.safe's encode and decode do. */
+static void offer_c_name(struct heap_target *target, vm_address closure, bool has_upvalues,
+                         const struct name *name, uint32_t cost)
+{
+    bool is_borrowed = has_upvalues && (uint32_t)closure != target->closure;
+    if (is_borrowed && *target->name.text && target->cost >= BORROWED_COST)
+        target->is_ambiguous |= strcmp(name_last_part(name), name_last_part(&target->name)) != 0;
+    cost += is_borrowed ? BORROWED_COST : 0;
+    if (is_better_name(target, name, cost)) {
+        target->name = *name;
+        target->cost = cost;
+    }
+}
+
 static void offer_name(struct walk *walk, vm_address closure, const struct name *name, uint32_t depth)
 {
     struct heap *heap = &walk->heap;
-    struct heap_target *target = target_of(walk, closure);
-    if (!target || !*name->text)
-        return;
-    bool is_c = !target->prototype;
-    uint32_t cost = depth * NAME_CAPACITY + (uint32_t)strlen(name->text);
-    if (!is_c && !is_at_home(name, target->prototype))
-        cost += 2 * NAME_CAPACITY;
-    bool is_better = !*target->name.text || cost < target->cost ||
-                     (cost == target->cost && strcmp(name->text, target->name.text) < 0);
-    if (is_better && (is_c || is_still(heap, target->prototype))) {
-        target->name = *name;
-        target->cost = cost;
+    for (struct target_entry *entry = target_of(walk, closure); entry && *name->text; entry = entry->next) {
+        struct heap_target *target = entry->target;
+        uint32_t cost = depth * NAME_CAPACITY + (uint32_t)strlen(name->text);
+        if (!target->prototype) {
+            offer_c_name(target, closure, heap_u8(heap, closure, heap->layout->function.upvalue_count), name,
+                         cost);
+            continue;
+        }
+        cost += is_at_home(name, target->prototype) ? 0 : 2 * NAME_CAPACITY;
+        if (is_better_name(target, name, cost) && is_still(heap, target->prototype)) {
+            target->name = *name;
+            target->cost = cost;
+        }
     }
 }
 
@@ -242,12 +266,24 @@ bool heap_search_run(struct heap_search *search)
     struct target_entry *entries = allocate(search->targets.count + 1, sizeof *entries);
     for (size_t i = 0; i < search->targets.count; i++) {
         struct heap_target *target = entries[i].target = &search->targets.items[i];
-        HASH_ADD_KEYPTR(hh, walk.targets, &target->address, sizeof target->address, &entries[i]);
+        struct target_entry *first;
+        HASH_FIND(hh, walk.targets, &target->address, sizeof target->address, first);
+        if (first && !first->target->prototype == !target->prototype) {
+            entries[i].next = first->next;
+            first->next = &entries[i];
+        } else {
+            HASH_ADD_KEYPTR(hh, walk.targets, &target->address, sizeof target->address, &entries[i]);
+        }
     }
     bool is_readable = enqueue_roots(&walk, search);
     for (const struct visit *visit = walk.visits; visit && walk.steps < MAX_STEPS; visit = visit->hh.next)
         (visit->type == HEAP_TABLE ? visit_table : visit_closure)(&walk, visit);
 
+    for (size_t i = 0; i < search->targets.count; i++) {
+        struct heap_target *target = &search->targets.items[i];
+        if (target->is_ambiguous && target->cost >= BORROWED_COST)
+            target->name = name_of(NULL);
+    }
     struct visit *visit = walk.visits;
     HASH_CLEAR(hh, walk.visits);
     while (visit) {

@@ -10,6 +10,8 @@
 struct heap_target {
     vm_address address;                /* of a prototype, or of a C function's code */
     const struct prototype *prototype; /* NULL for a C function */
+    uint32_t closure;                  /* of a C function: the low half of its address, or 0 for any */
+    bool is_ambiguous;                 /* other closures of that C function have names that disagree */
     struct name name;                  /* the result */
     uint32_t cost;                     /* of that name: a search keeps the cheapest */
 };

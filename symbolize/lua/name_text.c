@@ -45,6 +45,14 @@ struct name name_of_element(const struct name *table, const char *index, size_t 
     return *table->text ? join(table, "[", index, size, "]") : *table;
 }
 
+const char *name_last_part(const struct name *name)
+{
+    const char *part = name->text + strlen(name->text);
+    while (part > name->text && is_word_byte(part[-1]))
+        part--;
+    return *part ? part : name->text;
+}
+
 void name_mark_method(struct name *name)
 {
     char *dot = strrchr(name->text, '.');

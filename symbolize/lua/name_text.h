@@ -30,6 +30,9 @@ struct name name_of_field(const struct name *table, const char *key, size_t size
 /* `table[index]`, or no name if the table has none. */
 struct name name_of_element(const struct name *table, const char *index, size_t size);
 
+/* `area` of `Shape.area` or `Shape:area`. It points into `name`. */
+const char *name_last_part(const struct name *name);
+
 /* Turns `Shape.area` into `Shape:area`. */
 void name_mark_method(struct name *name);
 

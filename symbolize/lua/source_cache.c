@@ -1,15 +1,12 @@
 #include "symbolize/lua/source_cache.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "symbolize/lua/chunk_name.h"
-#include "symbolize/process/procfs.h"
+#include "symbolize/lua/source_read.h"
 
 enum {
     MAX_FILE_SIZE = 8 << 20,
@@ -53,20 +50,11 @@ static struct source_text *keep(struct source_cache *cache, uint64_t key, char *
 
 static struct source_text *load_file(struct source_cache *cache, const char *path)
 {
-    struct stat status;
-    if (stat(path, &status) || !S_ISREG(status.st_mode) || !status.st_size || status.st_size > MAX_FILE_SIZE)
-        return NULL;
-    uint64_t version[] = {status.st_dev, status.st_ino, (uint64_t)status.st_size,
-                          (uint64_t)status.st_ctim.tv_sec, (uint64_t)status.st_ctim.tv_nsec};
-    uint64_t key = XXH3_64bits(version, sizeof version);
-    struct source_text *source = find(cache, key);
-    int descriptor = source ? -1 : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (descriptor < 0)
-        return source;
-    char *text = allocate((size_t)status.st_size + 1, 1);
-    ssize_t size = read(descriptor, text, (size_t)status.st_size);
-    close(descriptor);
-    return keep(cache, key, text, size > 0 ? (size_t)size : 0);
+    uint64_t key = source_version(path);
+    struct source_text *source = key ? find(cache, key) : NULL;
+    size_t size = 0;
+    char *text = key && !source ? source_read(path, MAX_FILE_SIZE, &size) : NULL;
+    return text ? keep(cache, key, text, size) : source;
 }
 
 static void match_text(struct source_text *source, const struct prototype *prototype,
@@ -95,50 +83,36 @@ static void match_file(struct source_cache *cache, pid_t pid, char *path, const 
     }
 }
 
-/* Neovim has modules built in as bytecode, and installs their source under its prefix. */
-static char *runtime_directory_of(pid_t pid)
-{
-    static const char program[] = "/bin/nvim";
-    char *path = process_link(pid, "exe");
-    const char *end = path ? strstr(path, program) : NULL;
-    char *directory = end ? format_text("%.*s/share/nvim/runtime/lua", (int)(end - path), path) : NULL;
-    free(path);
-    return directory;
-}
-
-static void match_relative_file(struct source_cache *cache, pid_t pid, const char *first_directory,
+static void match_relative_file(struct source_cache *cache, pid_t pid, struct directory_list *directories,
                                 const struct prototype *prototype, struct source_match *match)
 {
-    const char *path = chunk_path(prototype);
+    const char *path = chunk_path(prototype->chunk_name);
     while (!strncmp(path, "./", 2))
         path += 2;
-    char *theirs = process_link(pid, "cwd");
-    char *ours = getcwd(NULL, 0);
-    char *runtime = runtime_directory_of(pid);
-    const char *directories[] = {theirs, first_directory, ours, runtime};
-    const char *tried = "";
-    for (size_t i = 0; i < COUNT_OF(directories) && !match->matches; i++) {
-        if (!directories[i] || !strcmp(directories[i], tried))
-            continue;
-        tried = directories[i];
-        match_file(cache, pid, format_text("%s/%s", tried[1] ? tried : "", path), prototype, match);
+    bool is_up_to_date = false;
+    for (size_t i = 0; !match->matches; i++) {
+        if (i == directories->paths.count && !is_up_to_date) {
+            directory_list_update(directories, pid);
+            is_up_to_date = true;
+        }
+        if (i == directories->paths.count)
+            break;
+        const char *directory = directories->paths.items[i];
+        match_file(cache, pid, format_text("%s/%s", directory[1] ? directory : "", path), prototype, match);
     }
-    free(theirs);
-    free(ours);
-    free(runtime);
 }
 
-struct source_match source_cache_match(struct source_cache *cache, pid_t pid, const char *first_directory,
-                                       const struct prototype *prototype)
+struct source_match source_cache_match(struct source_cache *cache, pid_t pid,
+                                       struct directory_list *directories, const struct prototype *prototype)
 {
     struct source_match match = {0};
-    const char *path = chunk_path(prototype);
+    const char *path = chunk_path(prototype->chunk_name);
 
     if (path && *path == '/') {
         match_file(cache, pid, copy_text(path), prototype, &match);
     } else if (path) {
-        match_relative_file(cache, pid, first_directory, prototype, &match);
-    } else if (chunk_name_is_source(prototype)) {
+        match_relative_file(cache, pid, directories, prototype, &match);
+    } else if (chunk_name_is_source(prototype->chunk_name)) {
         size_t size = prototype->chunk_name_size;
         uint64_t key = XXH3_64bits(prototype->chunk_name, size);
         struct source_text *source = find(cache, key);

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "symbolize/lua/directory_list.h"
 #include "symbolize/lua/outline.h"
 
 enum {
@@ -30,7 +31,7 @@ struct source_match {
     struct name name; /* what the text calls the function */
 };
 
-/* Relative paths are tried from where `pid` works now, from `first_directory` (or NULL), and from here. */
-struct source_match source_cache_match(struct source_cache *cache, pid_t pid, const char *first_directory,
-                                       const struct prototype *prototype);
+/* Relative paths are tried from each of `directories`, which are those of `pid`. */
+struct source_match source_cache_match(struct source_cache *cache, pid_t pid,
+                                       struct directory_list *directories, const struct prototype *prototype);
 void source_cache_deinit(struct source_cache *cache);

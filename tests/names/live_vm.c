@@ -41,6 +41,8 @@ int live_vm_open(void **state)
     vm->payload = allocate(RING_SIZE, 1);
     opcode_map_init(&vm->opcodes, vm->description);
     reader_init_self(&vm->walker.reader, true);
+    static const struct target empty_target;
+    walker_init(&vm->walker, &empty_target);
     sample_writer_init(&vm->writer, (struct ring){&vm->cursors, allocate(RING_SIZE, 1), RING_SIZE},
                        &vm->walker);
     return 0;

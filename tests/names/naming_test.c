@@ -231,7 +231,7 @@ static void chunk_names_come_out_short_and_on_one_line(void **state)
     for (size_t i = 0; i < COUNT_OF(labels); i++) {
         live_vm_load(vm, "return", labels[i][0]);
         struct prototype *prototype = live_vm_prototype(vm, live_vm_top_prototype(vm));
-        char *label = chunk_label(prototype);
+        char *label = chunk_label(prototype->chunk_name);
         assert_string_equal(label, labels[i][1]);
         free(label);
         prototype_release(prototype);
