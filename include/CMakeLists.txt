@@ -1,3 +1,15 @@
 # Headers only. A folder's name is part of each include: "contract/ring.h", "inspect/walk/walker.h".
 add_library(ljprof_contract INTERFACE)
-target_include_directories(ljprof_contract INTERFACE . ${PROJECT_SOURCE_DIR})
+target_include_directories(ljprof_contract INTERFACE . ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/arch)
+
+# "FOLDER/arch/NAME.h" is FOLDER/arch/PROCESSOR/NAME.h, so that no other file has to name a processor.
+foreach(library include inspect agent symbolize cli)
+    file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/${library}/*.h)
+    list(FILTER headers INCLUDE REGEX "/arch/${CMAKE_SYSTEM_PROCESSOR}/")
+    foreach(header ${headers})
+        string(REGEX REPLACE "^(include/)?(.*/arch)/.*" "${PROJECT_BINARY_DIR}/arch/\\2" folder ${header})
+        get_filename_component(name ${header} NAME)
+        file(MAKE_DIRECTORY ${folder})
+        file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${header} ${folder}/${name} SYMBOLIC)
+    endforeach()
+endforeach()

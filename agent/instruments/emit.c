@@ -4,9 +4,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "agent/instruments/arch/x86_64/registers_here.h"
+#include "agent/instruments/arch/registers_here.h"
 #include "agent/instruments/host_lua.h"
-#include "agent/sampler/arch/x86_64/context.h"
+#include "agent/sampler/arch/context.h"
 #include "agent/state/allowed_calls.h"
 #include "agent/state/build_tables.h"
 

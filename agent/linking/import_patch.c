@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "agent/linking/arch/x86_64/relocations.h"
+#include "agent/linking/arch/relocations.h"
 
 static const Elf64_Phdr *find_segment(const struct dl_phdr_info *module, uint32_t type)
 {

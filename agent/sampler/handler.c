@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "agent/sampler/arch/x86_64/context.h"
+#include "agent/sampler/arch/context.h"
 #include "agent/sampler/host_signal.h"
 #include "agent/sampler/lease.h"
 #include "agent/sampler/safe_point_request.h"

@@ -2,7 +2,7 @@
  * machine code, and the agent only looks it up. */
 #pragma once
 
-#include "contract/arch/x86_64/registers.h"
+#include "contract/arch/registers.h"
 #include "contract/vm_description.h"
 
 enum rule_kind {

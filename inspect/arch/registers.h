@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <ucontext.h>
 
-#include "contract/arch/x86_64/registers.h"
+#include "contract/arch/registers.h"
 
 struct registers {
     uint64_t value[REGISTER_COUNT];
@@ -25,8 +25,3 @@ static inline void register_set(struct registers *registers, unsigned number, ui
     registers->value[number] = value;
     registers->known |= 1U << number;
 }
-
-enum {
-    CALLEE_SAVED_REGISTERS = 1 << REGISTER_RBX | 1 << REGISTER_RBP | 1 << REGISTER_R12 | 1 << REGISTER_R13 |
-                             1 << REGISTER_R14 | 1 << REGISTER_R15
-};

@@ -1,10 +1,11 @@
-/* Leaves functions that keep their frame by rbp, where their unwind rule is not enough. */
+/* For the functions whose unwind rule is missing, or not enough. */
 #pragma once
 
 #include "inspect/unwind/rule.h"
 
 /* Of a blocked thread the kernel tells only the PC and the stack pointer.
- * Sets rbp if the stack holds the return address of a call that provably went to the function at `pc`. */
+ * Sets the frame pointer if the stack holds the return address of a call that provably went to the function
+ * at `pc`. */
 void recover_frame_pointer(struct reader *reader, const struct unwind_rule *rule, vm_address pc,
                            struct registers *registers);
 
@@ -12,3 +13,7 @@ void recover_frame_pointer(struct reader *reader, const struct unwind_rule *rule
  */
 struct unwind_rule correct_ffi_call_rule(struct reader *reader, vm_address pc, bool at_call,
                                          const struct unwind_rule *rule);
+
+/* The _init that every module has lacks an unwind entry, but all that follows its one call is known.
+ * Sets the rule if `pc` is in that call. */
+void describe_init(struct reader *reader, vm_address pc, struct unwind_rule *out);

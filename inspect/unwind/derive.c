@@ -5,10 +5,8 @@
 #include "inspect/unwind/rule.h"
 
 #include "inspect/elf/unwind_index.h"
+#include "inspect/unwind/corrections.h"
 #include "inspect/unwind/entry_points.h"
-
-static const uint8_t saved_numbers[UNWIND_SAVED_COUNT] = {
-    REGISTER_PC, REGISTER_RBX, REGISTER_RBP, REGISTER_R12, REGISTER_R13, REGISTER_R14, REGISTER_R15};
 
 /* A term is a symbol plus an offset, in a word that is no valid address. The first symbols are the
  * registers; each further one is the value loaded from some term. */
@@ -162,32 +160,18 @@ static enum unwind_rule_kind step_symbolically(struct query *query, struct unwin
         return UNWIND_NO_INFO;
     out->cfa_base = (uint8_t)symbol_of(source);
     out->cfa_offset = (int32_t)offset_of(source);
-    if (out->cfa_in_memory && source == term(REGISTER_SP) + offsetof(ucontext_t, uc_mcontext.gregs[REG_RSP]))
+    if (out->cfa_in_memory && source == term(REGISTER_SP) + SIGNAL_SP_OFFSET)
         return UNWIND_TO_INTERRUPTED;
 
-    /* Only such a function has a rule for rax, in which it hands the exception over. */
-    unw_word_t rax = 0;
-    out->throws = library->get_reg(&cursor, REGISTER_RAX, &rax) == 0 && undo_load(query, &rax);
+    unw_word_t exception = 0;
+    out->throws =
+        library->get_reg(&cursor, REGISTER_EXCEPTION, &exception) == 0 && undo_load(query, &exception);
     for (int i = 0; i < UNWIND_SAVED_COUNT; i++) {
         unw_word_t word = 0;
         library->get_reg(&cursor, saved_numbers[i], &word);
         out->saved[i] = describe_saved(query, cfa, word);
     }
     return UNWIND_TO_CALLER;
-}
-
-/* The _init that every module has lacks an unwind entry, but all that follows its one call is known. */
-static void describe_init(struct reader *reader, vm_address pc, struct unwind_rule *out)
-{
-    static const uint8_t call_and_return[] = {0xff, 0xd0, 0x48, 0x83, 0xc4, 0x08, 0xc3};
-    uint8_t code[sizeof call_and_return];
-    if (!reader_copy(reader, pc - 1, code, sizeof code) || memcmp(code, call_and_return, sizeof code) != 0)
-        return;
-    *out = (struct unwind_rule){
-        .kind = UNWIND_TO_CALLER, .cfa_base = REGISTER_SP, .cfa_offset = 16, .function_offset = 1};
-    for (int i = 0; i < UNWIND_SAVED_COUNT; i++)
-        out->saved[i].base = saved_numbers[i];
-    out->saved[SAVED_PC] = (struct saved_register){SAVED_BY_CFA, true, -8};
 }
 
 bool unwind_rule_derive(const struct target *target, struct reader *reader, vm_address pc,
@@ -215,8 +199,8 @@ bool unwind_rule_derive(const struct target *target, struct reader *reader, vm_a
 static bool leave_signal_frame(struct reader *reader, struct registers *registers)
 {
     mcontext_t context;
-    if (!reader_copy(reader, registers->value[REGISTER_SP] + offsetof(ucontext_t, uc_mcontext.gregs),
-                     context.gregs, sizeof context.gregs))
+    if (!reader_copy(reader, registers->value[REGISTER_SP] + SIGNAL_CONTEXT_OFFSET, &context,
+                     SIGNAL_REGISTERS_SIZE))
         return false;
     registers_from_context(&context, registers);
     return true;

@@ -4,6 +4,7 @@
 #include "inspect/arch/registers.h"
 #include "inspect/memory/reader.h"
 #include "inspect/memory/target.h"
+#include "inspect/unwind/arch/frame.h"
 
 enum unwind_rule_kind {
     UNWIND_NO_MODULE = 1,
@@ -17,17 +18,6 @@ enum unwind_rule_kind {
 enum {
     SAVED_UNDEFINED = REGISTER_COUNT,
     SAVED_BY_CFA
-};
-
-enum {
-    SAVED_PC,
-    SAVED_RBX,
-    SAVED_RBP,
-    SAVED_R12,
-    SAVED_R13,
-    SAVED_R14,
-    SAVED_R15,
-    UNWIND_SAVED_COUNT
 };
 
 struct saved_register {

@@ -92,8 +92,8 @@ static uint8_t source_of(unsigned place)
 /* A helper may move the Lua stack, and then only L->base follows it. */
 static uint8_t base_source(const struct knowledge *knowledge)
 {
-    if (knowledge->places[REGISTER_RDX] == MEANS_BASE)
-        return REGISTER_RDX;
+    if (knowledge->places[REGISTER_BASE] == MEANS_BASE)
+        return REGISTER_BASE;
     return knowledge->thread_has_base ? SOURCE_THREAD : source_of(place_of(knowledge, MEANS_BASE));
 }
 

@@ -26,5 +26,6 @@ def compile_c(source, output, *flags, compiler="cc"):
         text, source = source, output.with_suffix(".cpp" if "++" in compiler else ".c")
         source.write_text(text)
     shared = ["-shared", "-fPIC"] if output.suffix == ".so" else []
-    run([compiler, "-O2", "-D_GNU_SOURCE", "-pthread", f"-I{ROOT}/include", *shared, source, "-o", output, *flags])
+    includes = [f"-I{ROOT}/include", f"-I{BUILD}/arch"]
+    run([compiler, "-O2", "-D_GNU_SOURCE", "-pthread", *includes, *shared, source, "-o", output, *flags])
     return output

@@ -22,3 +22,10 @@ enum register_number {
     REGISTER_PC,
     REGISTER_COUNT
 };
+
+enum {
+    CALLEE_SAVED_REGISTERS = 1 << REGISTER_RBX | 1 << REGISTER_RBP | 1 << REGISTER_R12 | 1 << REGISTER_R13 |
+                             1 << REGISTER_R14 | 1 << REGISTER_R15,
+    /* Where the interpreter usually has BASE. No call preserves it, so it is never stale. */
+    REGISTER_BASE = REGISTER_RDX
+};

@@ -68,3 +68,16 @@ struct unwind_rule correct_ffi_call_rule(struct reader *reader, vm_address pc, b
         corrected.saved[SAVED_RBX] = (struct saved_register){.base = REGISTER_RBX};
     return corrected;
 }
+
+void describe_init(struct reader *reader, vm_address pc, struct unwind_rule *out)
+{
+    static const uint8_t call_and_return[] = {0xff, 0xd0, 0x48, 0x83, 0xc4, 0x08, 0xc3};
+    uint8_t code[sizeof call_and_return];
+    if (!reader_copy(reader, pc - 1, code, sizeof code) || memcmp(code, call_and_return, sizeof code) != 0)
+        return;
+    *out = (struct unwind_rule){
+        .kind = UNWIND_TO_CALLER, .cfa_base = REGISTER_SP, .cfa_offset = 16, .function_offset = 1};
+    for (int i = 0; i < UNWIND_SAVED_COUNT; i++)
+        out->saved[i].base = saved_numbers[i];
+    out->saved[SAVED_PC] = (struct saved_register){SAVED_BY_CFA, true, -8};
+}

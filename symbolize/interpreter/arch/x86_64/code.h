@@ -5,11 +5,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "contract/arch/x86_64/registers.h"
+#include "contract/arch/registers.h"
 
 /* LuaJIT's names for the registers. */
 enum {
-    REGISTER_BASE = REGISTER_RDX,
     REGISTER_BYTECODE = REGISTER_RBX,
     REGISTER_DISPATCH = REGISTER_R14,
     REGISTER_RA = REGISTER_RCX,
