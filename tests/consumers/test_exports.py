@@ -13,7 +13,7 @@ import jsonschema
 import pytest
 
 from browser import Document, exact
-from harness import BUILD, ROOT, run, started, wait_until
+from harness import BUILD, ROOT, needs_conda, run, started, wait_until
 from truth import HOSTILE, exported, function_weights, share, split_label
 
 NODE_MODULES = ROOT / "tests" / "node_modules"
@@ -87,6 +87,7 @@ def speedscope_self_times(data, profile):
 
 
 def test_speedscope_file_fits_its_schema_and_adds_up(any_capture):
+    needs_conda("Node.js")
     data = json.loads(exported(any_capture, "out.speedscope.json").read_text())
     shortened = [profile | {"events": profile["events"][:200]} for profile in data["profiles"]]
     schema = json.loads((SPEEDSCOPE / "file-format-schema.json").read_text())
@@ -104,6 +105,7 @@ def test_speedscope_leaves_a_gap_where_the_thread_waited(shop):
 
 
 def test_speedscope_shows_the_hottest_function_and_its_share(any_capture, browser):
+    needs_conda("Node.js")
     path = exported(any_capture, "out.speedscope.json")
     # This is how speedscope's own command hands a file to its page.
     loader = path.with_suffix(".js")
@@ -126,6 +128,7 @@ def test_speedscope_shows_the_hottest_function_and_its_share(any_capture, browse
 @contextlib.contextmanager
 def firefox_profiler(path):
     """Gives a function that asks the Firefox Profiler about the file."""
+    needs_conda("Node.js")
     program = [BUILD / "node" / "bin" / "node", NODE_MODULES / ".bin" / "profiler-cli"]
     # The folder holds a socket, whose path must be short.
     with tempfile.TemporaryDirectory(prefix="ljprof-test-") as sessions:

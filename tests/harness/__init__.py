@@ -3,6 +3,7 @@
 from .build import AGENT, BUILD, LJPROF, ROOT, WORKLOADS, compile_c, luajit_flags
 from .capture import Capture, Stacks
 from .hosts import find_host
+from .left_out import needs_conda
 from .process import Finished, ordinary_user, run, started, wait_until
 from .recorder import Profiler
 from .statistics import assert_share
@@ -23,6 +24,7 @@ __all__ = [
     "compile_c",
     "find_host",
     "luajit_flags",
+    "needs_conda",
     "ordinary_user",
     "run",
     "started",

@@ -19,7 +19,7 @@ def ordinary_user():
 
 
 def is_recording_option(variable):
-    return variable.startswith("LJPROF_") and variable not in ("LJPROF_BUILD", "LJPROF_HOSTS")
+    return variable.startswith("LJPROF_") and variable not in ("LJPROF_BUILD", "LJPROF_HOSTS", "LJPROF_LEFT_OUT")
 
 
 @contextlib.contextmanager

@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import AGENT, ROOT, Capture, compile_c, luajit_flags, run, started, wait_until
+from harness import AGENT, ROOT, Capture, compile_c, find_host, luajit_flags, run, started, wait_until
 from harness.inside import FIXTURES, luajit_host, run_lua
 from harness.statistics import STANDARD_ERRORS
 from harness.workloads import check_workload
@@ -184,6 +184,7 @@ def test_ten_thousand_vms_leave_memory_flat(ljprof, host):
 
 @pytest.mark.parametrize("name", ["nginx", "nvim-conda", "tarantool", "sysbench"])
 def test_a_real_host_runs_with_every_instrument_and_shows_its_allocations(ljprof, name):
+    find_host(name)
     capture = Capture(ljprof.folder / "host.data")
     options = *ALLOC, "--alloc-interval", 4096, "--precise", "--jit-events"
     run([ROOT / "tests/hosts/run", name, ljprof.program, "record", "-o", capture, *options, "--"], env={"SECS": 1})

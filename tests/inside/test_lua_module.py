@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from harness import AGENT, BUILD, ROOT, Capture, assert_share, run
+from harness import AGENT, BUILD, ROOT, Capture, assert_share, find_host, run
 from harness.inside import FIXTURES, WITH_MODULE, run_lua
 
 TWO_PARTS = """
@@ -135,6 +135,7 @@ def test_a_thousand_cycles_leak_no_memory_descriptor_timer_or_process(tmp_path):
 ])
 def test_the_module_and_its_zones_work_in_a_real_host(public_path, host):
     # nginx's workers become another user, who may not be able to read the build.
+    find_host(host)
     for built in "ljprof", "libljprof.so", "ljprof.lua":
         shutil.copy(BUILD / built, public_path)
     hosts = public_path / "hosts"

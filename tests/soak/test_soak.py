@@ -5,12 +5,13 @@ import shlex
 
 import pytest
 
-from harness import LJPROF, ROOT, run
+from harness import LJPROF, ROOT, needs_conda, run
 
 SOAK = [ROOT / "tests" / "soak" / "soak", "--seconds", 1]
 
 
 def test_tiny_soak_passes():
+    needs_conda("the LuaJITs that it takes turns with")
     output = run([*SOAK, "--samples", 35000, "--churn-seconds", 0, "--spinners", 1,
                   "--only", "digest|mixed|host wrk"]).stdout
     assert all(name in output for name in ("digest.lua", "mixed.lua", "host wrk"))
