@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <uthash.h>
 
-#include "symbolize/lua/heap.h"
+#include "inspect/luajit/table.h"
 
 enum {
     MAX_STEPS = 150000,
@@ -11,14 +11,13 @@ enum {
     MAX_NODES = 4096, /* of one table: a larger one holds data */
     MAX_ITEMS = 64,
     MAX_DEPTH = 8,
-    BORROWED_COST = 1 << 20,
-    C_FUNCTION_ID = 1
+    BORROWED_COST = 1 << 20
 };
 
 /* A table or a closure. The order of the hash table is the queue. */
 struct visit {
     vm_address object;
-    enum heap_type type;
+    enum object_type type;
     uint32_t depth;
     struct name name;
     UT_hash_handle hh;
@@ -31,11 +30,42 @@ struct target_entry {
 };
 
 struct walk {
-    struct heap heap;
+    struct reader *reader;
+    const struct vm_layout *layout;
     struct visit *visits;
     struct target_entry *targets;
     uint32_t steps;
 };
+
+struct heap_value {
+    enum object_type type;
+    vm_address object;
+};
+
+static struct heap_value decode_value(const struct walk *walk, uint64_t value)
+{
+    return (struct heap_value){type_of_value(walk->layout, value), value_address(walk->layout, value)};
+}
+
+static struct name name_of_string(const struct walk *walk, vm_address string)
+{
+    struct name name = {0};
+    string_copy(walk->reader, walk->layout, string, name.text, sizeof name.text);
+    return name;
+}
+
+/* Takes the name at `*cursor` in a prototype's names of upvalues, and moves on. A cursor of 0 has none. */
+static struct name next_upvalue_name(const struct walk *walk, vm_address *cursor)
+{
+    struct name name = {0};
+    for (size_t size = 0; *cursor && size < NAME_CAPACITY - 1; size++) {
+        name.text[size] = (char)read_u8(walk->reader, (*cursor)++);
+        if (!name.text[size])
+            return name;
+    }
+    *cursor = 0;
+    return name_of(NULL);
+}
 
 static void enqueue(struct walk *walk, struct heap_value value, const struct name *name, uint32_t depth)
 {
@@ -55,21 +85,20 @@ static bool is_at_home(const struct name *name, const struct prototype *prototyp
     return name->text[size] && memmem(prototype->chunk_name, prototype->chunk_name_size, name->text, size);
 }
 
-static bool is_still(struct heap *heap, const struct prototype *prototype)
+static bool is_still(const struct walk *walk, const struct prototype *prototype)
 {
-    struct prototype_shape shape = heap_shape(heap, prototype->shape.address);
-    struct name chunk = heap_string(heap, heap_ref(heap, shape.address, heap->layout->prototype.chunk_name));
+    struct prototype_shape shape = prototype_read_shape(walk->reader, walk->layout, prototype->shape.address);
+    struct name chunk = name_of_string(walk, prototype_chunk_name(walk->reader, walk->layout, shape.address));
     return prototype_shapes_match(&shape, &prototype->shape) &&
            !strncmp(chunk.text, prototype->chunk_name, NAME_CAPACITY - 1);
 }
 
 static struct target_entry *target_of(struct walk *walk, vm_address closure)
 {
-    struct heap *heap = &walk->heap;
-    bool is_c = heap_u8(heap, closure, heap->layout->function.builtin_id) == C_FUNCTION_ID;
+    bool is_c = function_id(walk->reader, walk->layout, closure) == FUNCTION_C;
     vm_address address =
-        is_c ? read_unsigned(heap->memory, member(closure, heap->layout->function.c_function), 8)
-             : heap_prototype(heap, closure);
+        is_c ? read_unsigned(walk->reader, member(closure, walk->layout->function.c_function), 8)
+             : function_prototype(walk->reader, walk->layout, closure);
     struct target_entry *entry;
     HASH_FIND(hh, walk->targets, &address, sizeof address, entry);
     return entry && is_c == !entry->target->prototype ? entry : NULL;
@@ -99,17 +128,16 @@ static void offer_c_name(struct heap_target *target, vm_address closure, bool ha
 
 static void offer_name(struct walk *walk, vm_address closure, const struct name *name, uint32_t depth)
 {
-    struct heap *heap = &walk->heap;
     for (struct target_entry *entry = target_of(walk, closure); entry && *name->text; entry = entry->next) {
         struct heap_target *target = entry->target;
         uint32_t cost = depth * NAME_CAPACITY + (uint32_t)strlen(name->text);
         if (!target->prototype) {
-            offer_c_name(target, closure, heap_u8(heap, closure, heap->layout->function.upvalue_count), name,
+            offer_c_name(target, closure, function_upvalue_count(walk->reader, walk->layout, closure), name,
                          cost);
             continue;
         }
         cost += is_at_home(name, target->prototype) ? 0 : 2 * NAME_CAPACITY;
-        if (is_better_name(target, name, cost) && is_still(heap, target->prototype)) {
+        if (is_better_name(target, name, cost) && is_still(walk, target->prototype)) {
             target->name = *name;
             target->cost = cost;
         }
@@ -127,7 +155,7 @@ static void shorten(struct walk *walk, vm_address table, const struct name *name
 
 static void reach(struct walk *walk, struct heap_value value, const struct name *name, uint32_t depth)
 {
-    if (value.type == HEAP_FUNCTION)
+    if (value.type == OBJECT_FUNCTION)
         offer_name(walk, value.object, name, depth);
     else
         shorten(walk, value.object, name, depth);
@@ -137,33 +165,30 @@ static void reach(struct walk *walk, struct heap_value value, const struct name 
 /* Most functions are not wanted and have no upvalues, so their keys need not be read. */
 static bool is_of_interest(struct walk *walk, struct heap_value value)
 {
-    struct heap *heap = &walk->heap;
-    if (value.type != HEAP_FUNCTION)
-        return value.type == HEAP_TABLE;
+    if (value.type != OBJECT_FUNCTION)
+        return value.type == OBJECT_TABLE;
     return target_of(walk, value.object) ||
-           (heap_prototype(heap, value.object) &&
-            heap_u8(heap, value.object, heap->layout->function.upvalue_count));
+           (function_prototype(walk->reader, walk->layout, value.object) &&
+            function_upvalue_count(walk->reader, walk->layout, value.object));
 }
 
 static void visit_items(struct walk *walk, const struct visit *table)
 {
-    struct heap *heap = &walk->heap;
-    vm_address items = heap_ref(heap, table->object, heap->layout->table.array);
-    uint32_t count = heap_u32(heap, table->object, heap->layout->table.array_size);
-    for (int32_t i = 0; (uint32_t)i < count && i < MAX_ITEMS; i++, walk->steps++) {
-        struct heap_value value = heap_value(heap, items, i * 8);
+    struct table_parts parts = table_parts_of(walk->reader, walk->layout, table->object);
+    for (uint32_t i = 0; i < parts.array_size && i < MAX_ITEMS; i++, walk->steps++) {
+        struct heap_value value = decode_value(walk, table_item(walk->reader, &parts, i));
         if (!is_of_interest(walk, value))
             continue;
         char index[16];
         struct name name =
-            name_of_element(&table->name, index, (size_t)snprintf(index, sizeof index, "%d", i));
+            name_of_element(&table->name, index, (size_t)snprintf(index, sizeof index, "%u", i));
         reach(walk, value, &name, table->depth + 2);
     }
 }
 
-static struct name field_name(const struct visit *table, const struct name *key, enum heap_type type)
+static struct name field_name(const struct visit *table, const struct name *key, enum object_type type)
 {
-    if (type == HEAP_TABLE && !strcmp(key->text, "__index"))
+    if (type == OBJECT_TABLE && !strcmp(key->text, "__index"))
         return table->name;
     if (!table->depth && !strcmp(key->text, "_PRELOAD"))
         return name_of("package.preload");
@@ -174,95 +199,78 @@ static struct name field_name(const struct visit *table, const struct name *key,
 
 static void visit_table(struct walk *walk, const struct visit *table)
 {
-    struct heap *heap = &walk->heap;
-    const struct vm_layout *layout = heap->layout;
-    if (heap_u8(heap, table->object, layout->object.type) != HEAP_TABLE)
+    if (object_type_of(walk->reader, walk->layout, table->object) != OBJECT_TABLE)
         return;
-    vm_address node = heap_ref(heap, table->object, layout->table.nodes);
-    uint32_t mask = heap_u32(heap, table->object, layout->table.hash_mask);
-    for (uint32_t i = 0; i <= mask && i < MAX_NODES;
-         i++, walk->steps++, node += (uint32_t)layout->table.node_size) {
-        struct heap_value value = heap_value(heap, node, 0);
+    struct table_parts parts = table_parts_of(walk->reader, walk->layout, table->object);
+    for (uint32_t i = 0; i < parts.node_count && i < MAX_NODES; i++, walk->steps++) {
+        vm_address node = table_node(walk->layout, &parts, i);
+        struct heap_value value = decode_value(walk, node_value(walk->reader, node));
         if (!is_of_interest(walk, value))
             continue;
-        struct heap_value key = heap_value(heap, node, layout->table.node_key);
-        struct name text = key.type == HEAP_STRING ? heap_string(heap, key.object) : name_of(NULL);
+        struct heap_value key = decode_value(walk, node_key(walk->reader, walk->layout, node));
+        struct name text = key.type == OBJECT_STRING ? name_of_string(walk, key.object) : name_of(NULL);
         struct name name = field_name(table, &text, value.type);
         reach(walk, value, &name, table->depth + 1);
     }
     visit_items(walk, table);
-    struct heap_value metatable = {HEAP_TABLE, heap_ref(heap, table->object, layout->table.metatable)};
+    struct heap_value metatable = {OBJECT_TABLE, table_metatable(walk->reader, walk->layout, table->object)};
     enqueue(walk, metatable, &table->name, table->depth + 1);
 }
 
 /* An upvalue is a function's own name only if it was declared before its user, in the same chunk. Others are
  * parameters such as `callback`. */
-static bool declares(struct heap *heap, vm_address user, vm_address closure)
+static bool declares(const struct walk *walk, vm_address user, vm_address closure)
 {
-    const struct vm_layout *layout = heap->layout;
-    vm_address prototype = heap_prototype(heap, closure);
+    vm_address prototype = function_prototype(walk->reader, walk->layout, closure);
     return prototype &&
-           heap_ref(heap, prototype, layout->prototype.chunk_name) ==
-               heap_ref(heap, user, layout->prototype.chunk_name) &&
-           heap_u32(heap, prototype, layout->prototype.first_line) <=
-               heap_u32(heap, user, layout->prototype.first_line);
+           prototype_chunk_name(walk->reader, walk->layout, prototype) ==
+               prototype_chunk_name(walk->reader, walk->layout, user) &&
+           read_u32(walk->reader, member(prototype, walk->layout->prototype.first_line)) <=
+               read_u32(walk->reader, member(user, walk->layout->prototype.first_line));
 }
 
 static void visit_closure(struct walk *walk, const struct visit *closure)
 {
-    struct heap *heap = &walk->heap;
-    const struct vm_layout *layout = heap->layout;
-    vm_address prototype = heap_prototype(heap, closure->object);
+    vm_address prototype = function_prototype(walk->reader, walk->layout, closure->object);
     if (!prototype)
         return;
-    vm_address names = heap_ref(heap, prototype, layout->prototype.upvalue_info);
-    int32_t count = heap_u8(heap, closure->object, layout->function.upvalue_count);
-    for (int32_t i = 0; i < count; i++, walk->steps += 4) {
-        vm_address upvalue =
-            heap_ref(heap, closure->object, layout->function.upvalues + i * (layout->gc64 ? 8 : 4));
-        struct heap_value value = heap_value(heap, heap_ref(heap, upvalue, layout->upvalue.value), 0);
-        struct name name = heap_next_upvalue_name(heap, &names);
-        if (value.type == HEAP_FUNCTION && declares(heap, prototype, value.object))
+    vm_address names =
+        read_ref(walk->reader, walk->layout, member(prototype, walk->layout->prototype.upvalue_info));
+    uint32_t count = function_upvalue_count(walk->reader, walk->layout, closure->object);
+    for (uint32_t i = 0; i < count; i++, walk->steps += 4) {
+        vm_address upvalue = function_upvalue(walk->reader, walk->layout, closure->object, i);
+        struct heap_value value = decode_value(walk, upvalue_value(walk->reader, walk->layout, upvalue));
+        struct name name = next_upvalue_name(walk, &names);
+        if (value.type == OBJECT_FUNCTION && declares(walk, prototype, value.object))
             offer_name(walk, value.object, &name, 0);
         if (is_of_interest(walk, value))
             enqueue(walk, value, &name, closure->depth + 1);
     }
 }
 
-static struct heap_value loaded_modules(struct heap *heap, vm_address registry)
-{
-    const struct vm_layout *layout = heap->layout;
-    vm_address node = heap_ref(heap, registry, layout->table.nodes);
-    uint32_t mask = heap_u32(heap, registry, layout->table.hash_mask);
-    for (uint32_t i = 0; i <= mask && i < MAX_NODES; i++, node += (uint32_t)layout->table.node_size) {
-        struct heap_value key = heap_value(heap, node, layout->table.node_key);
-        if (key.type == HEAP_STRING && !strcmp(heap_string(heap, key.object).text, "_LOADED"))
-            return heap_value(heap, node, 0);
-    }
-    return (struct heap_value){HEAP_OTHER, 0};
-}
-
 static bool enqueue_roots(struct walk *walk, const struct heap_search *search)
 {
     static const struct name none;
-    struct heap *heap = &walk->heap;
-    const struct vm_layout *layout = heap->layout;
-    struct heap_value registry = heap_value(heap, search->global, layout->global.registry);
-    if (!(layout->features & VM_FEATURE_HEAP_NAMES) || registry.type != HEAP_TABLE)
+    struct heap_value registry = {OBJECT_TABLE, global_registry(walk->reader, walk->layout, search->global)};
+    if (!(walk->layout->features & VM_FEATURE_HEAP_NAMES) || !registry.object)
         return false;
-    vm_address main_thread = heap_ref(heap, search->global, layout->global.main_thread);
-    enqueue(walk, loaded_modules(heap, registry.object), &none, 0);
-    enqueue(walk, (struct heap_value){HEAP_TABLE, heap_ref(heap, main_thread, layout->thread.environment)},
-            &none, 1);
+    vm_address main_thread = global_main_thread(walk->reader, walk->layout, search->global);
+    vm_address modules = global_loaded_modules(walk->reader, walk->layout, search->global);
+    enqueue(walk, (struct heap_value){OBJECT_TABLE, modules}, &none, 0);
+    enqueue(
+        walk,
+        (struct heap_value){OBJECT_TABLE, read_ref(walk->reader, walk->layout,
+                                                   member(main_thread, walk->layout->thread.environment))},
+        &none, 1);
     enqueue(walk, registry, &none, 0);
     for (size_t i = 0; i < search->closures.count; i++)
-        enqueue(walk, (struct heap_value){HEAP_FUNCTION, search->closures.items[i]}, &none, 2);
+        enqueue(walk, (struct heap_value){OBJECT_FUNCTION, search->closures.items[i]}, &none, 2);
     return true;
 }
 
 bool heap_search_run(struct heap_search *search)
 {
-    struct walk walk = {.heap = {.memory = search->memory, .layout = search->layout}};
+    struct walk walk = {.reader = search->memory, .layout = search->layout};
     struct target_entry *entries = allocate(search->targets.count + 1, sizeof *entries);
     for (size_t i = 0; i < search->targets.count; i++) {
         struct heap_target *target = entries[i].target = &search->targets.items[i];
@@ -277,7 +285,7 @@ bool heap_search_run(struct heap_search *search)
     }
     bool is_readable = enqueue_roots(&walk, search);
     for (const struct visit *visit = walk.visits; visit && walk.steps < MAX_STEPS; visit = visit->hh.next)
-        (visit->type == HEAP_TABLE ? visit_table : visit_closure)(&walk, visit);
+        (visit->type == OBJECT_TABLE ? visit_table : visit_closure)(&walk, visit);
 
     for (size_t i = 0; i < search->targets.count; i++) {
         struct heap_target *target = &search->targets.items[i];

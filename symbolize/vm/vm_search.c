@@ -56,7 +56,7 @@ static void search_bytes(struct reader *reader, const struct vm_build *build, vm
 {
     const struct vm_layout *layout = build->layout;
     const vm_address first_global = member(start, -layout->global.main_thread);
-    const uint64_t mask = layout->gc64 ? UINT64_MAX : UINT32_MAX;
+    const uint64_t mask = reference_mask(layout);
     const size_t skew = (size_t)layout->global.main_thread % OBJECT_ALIGNMENT;
     for (size_t at = 0; at + sizeof mask <= size; at += OBJECT_ALIGNMENT) {
         vm_address reference = load_unsigned(bytes + at, sizeof mask) >> 8 * skew & mask;
