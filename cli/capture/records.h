@@ -29,8 +29,14 @@ enum capture_mode {
     CAPTURE_MODE_CPU,
     CAPTURE_MODE_WALL,
     CAPTURE_MODE_ALLOC,
+    CAPTURE_MODE_HEAP, /* one look at a heap: stacks are paths of references, and end in a type */
     CAPTURE_MODE_COUNT
 };
+
+static inline bool mode_is_in_bytes(enum capture_mode mode)
+{
+    return mode == CAPTURE_MODE_ALLOC || mode == CAPTURE_MODE_HEAP;
+}
 
 /* Write it again when more is known: the last one holds. */
 struct capture_session {
@@ -271,6 +277,28 @@ struct capture_abort {
     uint32_t parent_number, parent_exit;    /* of a side trace */
 };
 
+/* One look at the heaps of a process. */
+struct capture_heap {
+    uint64_t time;
+    capture_id process;
+    uint32_t vm_count;
+    uint64_t collector_bytes; /* what collectgarbage("count") would have said, for all its VMs */
+    uint64_t private_bytes;   /* the process's own memory, resident or swapped out; 0 if not known */
+    uint64_t shared_bytes;    /* resident shared memory, such as nginx's dictionaries */
+    uint64_t copied_bytes, held_nanoseconds;
+};
+
+/* More about the objects at the end of a path. Readers add up those of one stack. */
+struct capture_heap_step {
+    capture_id stack; /* with no type at its end */
+    uint64_t count;
+    uint64_t entries;        /* of those that are tables */
+    uint64_t shared_count;   /* of those that another path holds too */
+    capture_id other_holder; /* the stack of the commonest such path */
+    const char *file;        /* where the variable or field is defined, if that is known */
+    uint32_t line;
+};
+
 /* Streams: numbers only. Readers visit them and keep none. */
 
 enum capture_sample_flag {
@@ -284,7 +312,7 @@ enum capture_sample_flag {
 
 struct capture_sample {
     uint64_t time;
-    uint64_t weight; /* sampling periods, or bytes in alloc mode */
+    uint64_t weight; /* sampling periods, or bytes in alloc and heap mode */
     capture_id stack;
     capture_id thread;
     capture_id vm;
@@ -298,6 +326,7 @@ struct capture_sample {
     /* On the CPU: 1 more than the times that the thread blocked since its last such sample; 0 if not known.
      */
     uint32_t waits;
+    uint64_t objects; /* heap mode: how many the bytes are in */
 };
 
 struct capture_zone_instance {
@@ -333,7 +362,9 @@ struct capture_zone_instance {
     ROW(FLUSH, flush, flushes, 24, EVENT)                                                                    \
     ROW(ABORT, abort, aborts, 26, EVENT)                                                                     \
     ROW(ZONE, zone, zones, 28, DEFINITION)                                                                   \
-    ROW(ZONE_INSTANCE, zone_instance, zone_instances, 30, STREAM)
+    ROW(ZONE_INSTANCE, zone_instance, zone_instances, 30, STREAM)                                            \
+    ROW(HEAP, heap, heaps, 15, EVENT)                                                                        \
+    ROW(HEAP_STEP, heap_step, heap_steps, 32, EVENT)
 
 #define CAPTURE_KIND_ROW(KIND, name, table, tag, storage) CAPTURE_##KIND,
 enum capture_kind {

@@ -79,12 +79,20 @@ FIELDS(abort, 0,
        REFERENCE(abort, stop, LOCATION), PLAIN(abort, reason), PLAIN(abort, flags), PLAIN(abort, count),
        PLAIN(abort, first_position), PLAIN(abort, last_position), PLAIN(abort, parent_number),
        PLAIN(abort, parent_exit));
+FIELDS(heap, 0,
+       TIME(heap), REFERENCE(heap, process, PROCESS), PLAIN(heap, vm_count), PLAIN(heap, collector_bytes),
+       PLAIN(heap, private_bytes), PLAIN(heap, shared_bytes), PLAIN(heap, copied_bytes),
+       PLAIN(heap, held_nanoseconds));
+FIELDS(heap_step, 0,
+       REFERENCE(heap_step, stack, STACK), PLAIN(heap_step, count), PLAIN(heap_step, entries),
+       PLAIN(heap_step, shared_count), REFERENCE(heap_step, other_holder, STACK), PLAIN(heap_step, file),
+       PLAIN(heap_step, line));
 FIELDS(sample, 0,
        TIME(sample), PLAIN(sample, weight), REFERENCE(sample, stack, STACK), REFERENCE(sample, thread, THREAD),
        REFERENCE(sample, vm, VM), CHOICE(sample, state, VM_STATE_COUNT, VM_STATE_HOST),
        CHOICE(sample, gc_phase, GC_PHASE_COUNT, GC_PHASE_UNKNOWN), PLAIN(sample, flags),
        REFERENCE(sample, trace, TRACE), PLAIN(sample, trace_position), REFERENCE(sample, zone, ZONE),
-       SERIAL(sample, zone_instance), PLAIN(sample, waits));
+       SERIAL(sample, zone_instance), PLAIN(sample, waits), PLAIN(sample, objects));
 FIELDS(zone_instance, 0,
        TIME(zone_instance), PLAIN(zone_instance, duration), REFERENCE(zone_instance, zone, ZONE),
        REFERENCE(zone_instance, thread, THREAD), SERIAL(zone_instance, instance),

@@ -16,7 +16,7 @@ static struct compared_side side_of(struct profile *profile, uint32_t frequency)
     return (struct compared_side){
         .profile = profile,
         .weights = weigh_functions(profile),
-        .scale = profile->mode == CAPTURE_MODE_ALLOC ? 1 : (double)frequency / profile->frequency_hz,
+        .scale = mode_is_in_bytes(profile->mode) ? 1 : (double)frequency / profile->frequency_hz,
         .partners = allocate(profile->frames.count, sizeof(uint32_t)),
     };
 }

@@ -131,12 +131,12 @@ static void write_thread(FILE *out, const struct profile *profile, const uint8_t
                                            (json_int_t)process->pid, "tid", (json_int_t)thread->tid,
                                            "registerTime", 0, "unregisterTime"));
     fputs(",\"samples\":{\"schema\":{\"stack\":0,\"time\":1,\"eventDelay\":2},\"data\":[", out);
-    if (profile->mode != CAPTURE_MODE_ALLOC)
+    if (!mode_is_in_bytes(profile->mode))
         write_samples(out, &tables, run);
     fputs("]},\"markers\":{\"schema\":{\"name\":0,\"startTime\":1,\"endTime\":2,\"phase\":3,\"category\":4,"
           "\"data\":5},\"data\":[",
           out);
-    if (profile->mode == CAPTURE_MODE_ALLOC)
+    if (mode_is_in_bytes(profile->mode))
         write_allocations(out, &tables, run);
     fputs("]}", out);
     write_tables(out, &tables);
@@ -150,7 +150,7 @@ static json_t *meta_json(const struct profile *profile)
         append(categories, json_pack("{ss ss s[s]}", "name", paint_styles[i].name, "color",
                                      paint_styles[i].firefox_colour, "subcategories", "Other"));
     char *title = profile_title(profile);
-    double interval = profile->mode == CAPTURE_MODE_ALLOC ? 1 : 1e3 / profile->frequency_hz;
+    double interval = mode_is_in_bytes(profile->mode) ? 1 : 1e3 / profile->frequency_hz;
     json_t *meta =
         json_pack("{si sf sf sn si ss ss si si si si sb so s[]}", "version", 24, "interval", interval,
                   "startTime", (double)profile->start_time / 1e6, "shutdownTime", "processType", 0, "product",
@@ -162,7 +162,7 @@ static json_t *meta_json(const struct profile *profile)
 
 int export_firefox(FILE *out, struct profile *profile)
 {
-    if (profile->mode != CAPTURE_MODE_ALLOC && profile->totals.weight > MOST_SAMPLES) {
+    if (!mode_is_in_bytes(profile->mode) && profile->totals.weight > MOST_SAMPLES) {
         print_error("%" PRIu64 " samples are more than the Firefox Profiler can load (%d): choose fewer with "
                     "--from, --to or --thread",
                     profile->totals.weight, MOST_SAMPLES);

@@ -129,7 +129,7 @@ static void write_group(struct pprof_writer *writer, const struct sample_group *
     sample.n_value = 1;
     sample.value = values;
     sample.label = label_list;
-    if (profile->mode != CAPTURE_MODE_ALLOC)
+    if (!mode_is_in_bytes(profile->mode))
         values[sample.n_value++] = llround(profile_seconds(profile, group->weight) * 1e9);
     add_labels(writer, &sample, &group->first);
     write_part(writer, PART(.n_sample = 1, .sample = (Pprof__Sample *[]){&sample}));
@@ -147,10 +147,12 @@ static Pprof__ValueType value_type(struct pprof_writer *writer, const char *type
 static void write_units(struct pprof_writer *writer)
 {
     const struct profile *profile = writer->profile;
-    if (profile->mode == CAPTURE_MODE_ALLOC) {
+    if (mode_is_in_bytes(profile->mode)) {
         Pprof__ValueType period = value_type(writer, "space", "bytes");
-        Pprof__ValueType bytes =
-            value_type(writer, profile->selection.live ? "inuse_space" : "alloc_space", "bytes");
+        Pprof__ValueType bytes = value_type(
+            writer,
+            profile->selection.live || profile->mode == CAPTURE_MODE_HEAP ? "inuse_space" : "alloc_space",
+            "bytes");
         write_part(writer,
                    PART(.n_sample_type = 1, .sample_type = (Pprof__ValueType *[]){&bytes},
                         .period_type = &period, .period = (int64_t)profile->session->allocation_interval));

@@ -50,7 +50,7 @@ static void move_to(struct event_writer *writer, uint32_t node, uint64_t at)
  * Allocations are laid end to end, in bytes. Returns the end. */
 static uint64_t write_events(struct event_writer *writer, const struct thread_run *run)
 {
-    bool in_bytes = writer->profile->mode == CAPTURE_MODE_ALLOC;
+    bool in_bytes = mode_is_in_bytes(writer->profile->mode);
     double period = in_bytes ? 1 : 1e9 / writer->profile->frequency_hz;
     uint64_t end = 0;
     for (const struct timed_sample *sample = run->samples; sample < run->samples + run->count; sample++) {
@@ -71,7 +71,7 @@ static void write_thread(FILE *out, const struct profile *profile, const struct 
     struct event_writer writer = {.out = out, .profile = profile};
     char *name = thread_title(profile, run->samples->thread);
     json_stream_open_object(out, json_pack("{ss ss ss si}", "type", "evented", "name", name, "unit",
-                                           profile->mode == CAPTURE_MODE_ALLOC ? "bytes" : "nanoseconds",
+                                           mode_is_in_bytes(profile->mode) ? "bytes" : "nanoseconds",
                                            "startValue", 0));
     fputs(",\"events\":[", out);
     uint64_t end = write_events(&writer, run);

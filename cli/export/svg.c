@@ -53,7 +53,7 @@ static uint32_t box_colour(enum paint paint, const struct box_tally *tally)
 static char *weight_text(const struct profile *profile, uint64_t weight)
 {
     return format_text("%s, %s %s%s", format_amount(profile, weight).text, format_count(weight).text,
-                       profile->mode == CAPTURE_MODE_ALLOC ? "byte" : "sample", plural(weight));
+                       mode_is_in_bytes(profile->mode) ? "byte" : "sample", plural(weight));
 }
 
 static char *box_detail(const struct profile *profile, const struct box_tally *tally)

@@ -14,7 +14,7 @@ enum {
 
 const char *capture_mode_name(enum capture_mode mode)
 {
-    static const char *const names[CAPTURE_MODE_COUNT] = {"cpu", "wall", "alloc"};
+    static const char *const names[CAPTURE_MODE_COUNT] = {"cpu", "wall", "alloc", "heap"};
     return names[mode];
 }
 

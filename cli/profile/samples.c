@@ -19,7 +19,7 @@ static uint64_t reweigh(struct sample_pass *pass, uint64_t weight)
     const struct profile *profile = pass->profile;
     if (weight > MAX_WEIGHT)
         weight = MAX_WEIGHT;
-    if (profile->mode == CAPTURE_MODE_ALLOC || pass->file_frequency == profile->frequency_hz)
+    if (mode_is_in_bytes(profile->mode) || pass->file_frequency == profile->frequency_hz)
         return weight;
     uint64_t parts = weight * profile->frequency_hz + pass->remainder;
     pass->remainder = parts % pass->file_frequency;

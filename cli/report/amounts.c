@@ -88,7 +88,7 @@ struct short_text format_percent(uint64_t part, uint64_t whole)
 
 struct short_text format_amount(const struct profile *profile, uint64_t weight)
 {
-    if (profile->mode == CAPTURE_MODE_ALLOC)
+    if (mode_is_in_bytes(profile->mode))
         return format_bytes(weight);
     double seconds = profile_seconds(profile, weight);
     if (seconds < 0.001 || seconds >= 0.1)
@@ -109,5 +109,7 @@ const char *measure_name(const struct profile *profile)
 {
     if (profile->mode == CAPTURE_MODE_ALLOC)
         return profile->selection.live ? "live bytes" : "allocated bytes";
+    if (profile->mode == CAPTURE_MODE_HEAP)
+        return "Lua heap";
     return profile->mode == CAPTURE_MODE_WALL ? "wall time" : "CPU time";
 }

@@ -195,7 +195,7 @@ static json_t *compute(const struct report *report)
     struct evidence evidence = {.profile = report->profile, .findings = json_array()};
     find_gaps(&evidence);
     /* The rest is about time. */
-    if (report->profile->mode != CAPTURE_MODE_ALLOC) {
+    if (!mode_is_in_bytes(report->profile->mode)) {
         evidence.states = states_view.compute(report);
         evidence.traces = trace_rows(report->profile);
         find_interpreted_code(&evidence);

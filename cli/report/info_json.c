@@ -150,7 +150,7 @@ static void describe_recording(json_t *info, const struct profile *profile)
     json_object_update_new(info, json_pack("{s:o, s:b, s:s, s:s, s:o, s:o, s:s, s:s, s:b, s:b, s:s, s:o}",
                                            "format_version", json_count(profile->files.items[0].version),
                                            "complete", complete, "mode", capture_mode_name(profile->mode),
-                                           "unit", profile->mode == CAPTURE_MODE_ALLOC ? "bytes" : "periods",
+                                           "unit", mode_is_in_bytes(profile->mode) ? "bytes" : "periods",
                                            "frequency_hz", json_count(profile->frequency_hz),
                                            "true_frequency_hz", json_count(true_frequency), "timer", timer,
                                            "stacks", stack_modes[session->stacks], "precise",

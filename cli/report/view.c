@@ -30,7 +30,7 @@ void amount_cell(struct table *table, const struct report *report, uint64_t weig
 
 const char *amount_title(const struct report *report)
 {
-    return report->profile->mode == CAPTURE_MODE_ALLOC ? ">Bytes" : ">Time";
+    return mode_is_in_bytes(report->profile->mode) ? ">Bytes" : ">Time";
 }
 
 /* Returns their sum. */

@@ -51,7 +51,7 @@ static json_t *span_json(const struct profile *profile)
 
 json_t *page_data(struct profile *profile)
 {
-    double period = profile->mode == CAPTURE_MODE_ALLOC ? 0 : profile_seconds(profile, 1);
+    double period = mode_is_in_bytes(profile->mode) ? 0 : profile_seconds(profile, 1);
     json_t *page = json_pack("{so ss sb sf so so so so}", "title", taken_string(profile_title(profile)),
                              "mode", capture_mode_name(profile->mode), "live", profile->selection.live,
                              "period", period, "span", span_json(profile), "warnings", warnings_json(profile),

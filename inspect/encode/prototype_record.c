@@ -161,39 +161,62 @@ static void send_directories(struct sample_writer *writer)
     }
 }
 
+/* Completes the record's header for at most `room` bytes. Returns false if there is no prototype. */
+static bool plan_record(struct source *source, struct record_prototype *record, uint32_t room, bool *is_short)
+{
+    const struct vm_layout *layout = source->layout;
+    record->shape = prototype_read_shape(source->reader, layout, source->prototype);
+    vm_address name = read_field_ref(source, layout->prototype.chunk_name);
+    if (object_type_of(source->reader, layout, source->prototype) != OBJECT_PROTOTYPE ||
+        object_type_of(source->reader, layout, name) != OBJECT_STRING || room <= sizeof *record)
+        return false;
+    room -= (uint32_t)sizeof *record;
+
+    /* The name's size does not depend on the prototype's, so that all of a chunk's functions agree on it. */
+    record->chunk_name_length = string_length(source->reader, layout, name);
+    uint32_t name_room = smaller(room > 2 * LONG_PATH ? room / 2 : room, PROTOTYPE_MAX_CHUNK_NAME);
+    uint32_t name_size = smaller(record->chunk_name_length, name_room);
+    *is_short = !locate_parts(source, record, room - name_size);
+    if (*is_short)
+        memset(record->part_sizes, 0, sizeof record->part_sizes);
+    record->part_sizes[PART_CHUNK_NAME] = name_size;
+    source->parts[PART_CHUNK_NAME] = string_text(layout, name);
+    return true;
+}
+
+static bool fill_record(const struct source *source, const struct record_prototype *record,
+                        struct record_prototype *out)
+{
+    *out = *record;
+    out->twin = count_twins(source, &record->shape);
+    return copy_parts(source, record, out->parts);
+}
+
+uint32_t encode_prototype(struct reader *reader, const struct vm_layout *layout, vm_address prototype,
+                          struct record_prototype *out, uint32_t room)
+{
+    struct source source = {.reader = reader, .layout = layout, .prototype = prototype};
+    struct record_prototype record = {0};
+    bool is_short;
+    return plan_record(&source, &record, room, &is_short) && fill_record(&source, &record, out)
+               ? record_size(&record)
+               : 0;
+}
+
 enum definition_result send_prototype(struct sample_writer *writer, const struct vm_build *build,
                                       vm_address prototype, vm_address closure, uint16_t slot, bool *is_short)
 {
-    const struct vm_layout *layout = build->layout;
-    struct source source = {.reader = &writer->walker->reader, .layout = layout, .prototype = prototype};
-    struct record_prototype record = {.shape = prototype_read_shape(source.reader, layout, prototype),
-                                      .closure = closure,
-                                      .slot = slot,
-                                      .vm_build = build->session_index};
-    vm_address name = read_field_ref(&source, layout->prototype.chunk_name);
-    uint32_t room = smaller(ring_largest_payload(&writer->ring), LARGEST_RECORD);
-    if (object_type_of(source.reader, layout, prototype) != OBJECT_PROTOTYPE ||
-        object_type_of(source.reader, layout, name) != OBJECT_STRING || room <= sizeof record)
+    struct source source = {
+        .reader = &writer->walker->reader, .layout = build->layout, .prototype = prototype};
+    struct record_prototype record = {.closure = closure, .slot = slot, .vm_build = build->session_index};
+    if (!plan_record(&source, &record, smaller(ring_largest_payload(&writer->ring), LARGEST_RECORD),
+                     is_short))
         return DEFINITION_FAILED;
-    room -= (uint32_t)sizeof record;
-
-    /* The name's size does not depend on the prototype's, so that all of a chunk's functions agree on it. */
-    record.chunk_name_length = string_length(source.reader, layout, name);
-    uint32_t name_room = smaller(room > 2 * LONG_PATH ? room / 2 : room, PROTOTYPE_MAX_CHUNK_NAME);
-    uint32_t name_size = smaller(record.chunk_name_length, name_room);
-    *is_short = !locate_parts(&source, &record, room - name_size);
-    if (*is_short)
-        memset(record.part_sizes, 0, sizeof record.part_sizes);
-    record.part_sizes[PART_CHUNK_NAME] = name_size;
-    source.parts[PART_CHUNK_NAME] = member(name, layout->string.size);
-
     send_directories(writer);
     struct record_prototype *out = ring_reserve(&writer->ring, record_size(&record));
     if (!out)
         return DEFINITION_RING_FULL;
-    *out = record;
-    out->twin = count_twins(&source, &record.shape);
-    if (!copy_parts(&source, &record, out->parts))
+    if (!fill_record(&source, &record, out))
         return DEFINITION_FAILED;
     ring_commit(&writer->ring, RECORD_PROTOTYPE, record_size(&record));
     return DEFINITION_READY;

@@ -59,16 +59,7 @@ static vm_address ir_address(const struct trace_source *source, uint32_t ref)
     return source->ir + (vm_address)ref * sizeof(struct ir_instruction);
 }
 
-struct object_constant {
-    uint32_t ref, next_ref;
-    enum ir_type type;
-    vm_address object;
-    /* For a function or a prototype. The latter has no closure. */
-    vm_address closure, bytecode;
-};
-
-/* Moves on to the next one. Start with next_ref at the trace's first reference. */
-static bool next_object_constant(const struct trace_source *source, struct object_constant *constant)
+bool trace_source_next_object(const struct trace_source *source, struct object_constant *constant)
 {
     int gc64 = source->layout->gc64;
     struct ir_instruction nil, instruction;
@@ -91,7 +82,7 @@ static bool next_object_constant(const struct trace_source *source, struct objec
 
 static bool next_function_constant(const struct trace_source *source, struct object_constant *constant)
 {
-    while (next_object_constant(source, constant)) {
+    while (trace_source_next_object(source, constant)) {
         if (constant->type == IR_TYPE_FUNCTION) {
             constant->closure = constant->object;
             constant->bytecode = field_ref(source, constant->object, source->layout->function.bytecode);
@@ -111,7 +102,7 @@ uint32_t trace_source_strings(const struct trace_source *source, struct trace_st
     const struct vm_layout *layout = source->layout;
     uint32_t count = 0;
     struct object_constant constant = {.next_ref = source->first_ref};
-    while (next_object_constant(source, &constant)) {
+    while (trace_source_next_object(source, &constant)) {
         if (constant.type != IR_TYPE_STRING || count++ >= room)
             continue;
         uint32_t length = read_u32(source->reader, member(constant.object, layout->string.length));

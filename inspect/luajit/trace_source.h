@@ -31,6 +31,17 @@ uint32_t trace_source_content(const struct trace_source *source);
 
 struct trace_snapshot trace_source_snapshot(const struct trace_source *source, uint32_t index);
 
+struct object_constant {
+    uint32_t ref, next_ref;
+    enum ir_type type;
+    vm_address object;
+    /* For a function or a prototype. The latter has no closure. */
+    vm_address closure, bytecode;
+};
+
+/* Moves on to the next one. Start with next_ref at the trace's first reference. */
+bool trace_source_next_object(const struct trace_source *source, struct object_constant *constant);
+
 /* Returns how many string constants there are, and copies up to `room` of them. */
 uint32_t trace_source_strings(const struct trace_source *source, struct trace_string *out, uint32_t room);
 
