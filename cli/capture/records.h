@@ -44,7 +44,7 @@ struct capture_session {
     uint32_t frequency_hz;      /* a weight of 1 is one such period */
     uint32_t true_frequency_hz; /* the most that the timer delivers, if that is less; else 0 */
     uint32_t stacks;            /* enum stack_mode */
-    const char *timer;          /* "perf" or "posix" */
+    const char *timer;          /* "perf", "posix" or "ptrace" */
     uint64_t start_unix_nanoseconds;
     const char *command;
     const char *host_name;
@@ -53,6 +53,8 @@ struct capture_session {
     bool precise;
     bool jit_events;
     uint64_t handler_median_nanoseconds, handler_p99_nanoseconds; /* of the calls that took a stack */
+    const char *sampler;                                          /* "outside"; else an agent was loaded */
+    uint64_t pause_median_nanoseconds, pause_p99_nanoseconds, longest_pause_nanoseconds;
 };
 
 enum capture_notice_level {
@@ -74,6 +76,7 @@ struct capture_counters {
     uint64_t handler_calls;
     uint64_t handler_nanoseconds;
     uint64_t recorder_cpu_nanoseconds;
+    uint64_t pauses, pause_nanoseconds; /* for which a thread was stopped from outside */
 };
 
 /* The last record of a whole capture. */

@@ -28,11 +28,14 @@ FIELDS(session, 0,
        PLAIN(session, timer), PLAIN(session, start_unix_nanoseconds), PLAIN(session, command),
        PLAIN(session, host_name), PLAIN(session, recorder_version), PLAIN(session, allocation_interval),
        PLAIN(session, precise), PLAIN(session, jit_events),
-       PLAIN(session, handler_median_nanoseconds), PLAIN(session, handler_p99_nanoseconds));
+       PLAIN(session, handler_median_nanoseconds), PLAIN(session, handler_p99_nanoseconds),
+       PLAIN(session, sampler), PLAIN(session, pause_median_nanoseconds), PLAIN(session, pause_p99_nanoseconds),
+       PLAIN(session, longest_pause_nanoseconds));
 FIELDS(notice, 2, CHOICE(notice, level, CAPTURE_NOTICE_LEVEL_COUNT, CAPTURE_NOTE), PLAIN(notice, text));
 FIELDS(counters, 0,
        PLAIN(counters, lost), PLAIN(counters, overruns), PLAIN(counters, handler_calls),
-       PLAIN(counters, handler_nanoseconds), PLAIN(counters, recorder_cpu_nanoseconds));
+       PLAIN(counters, handler_nanoseconds), PLAIN(counters, recorder_cpu_nanoseconds),
+       PLAIN(counters, pauses), PLAIN(counters, pause_nanoseconds));
 FIELDS(end, 0, TIME(end));
 FIELDS(process, 2,
        PLAIN(process, pid), PLAIN(process, instance), PLAIN(process, parent_pid), PLAIN(process, command));

@@ -121,6 +121,8 @@ static void merge_counters(struct profile *profile)
         sum->handler_calls += file->counters.handler_calls;
         sum->handler_nanoseconds += file->counters.handler_nanoseconds;
         sum->recorder_cpu_nanoseconds += file->counters.recorder_cpu_nanoseconds;
+        sum->pauses += file->counters.pauses;
+        sum->pause_nanoseconds += file->counters.pause_nanoseconds;
         if (file->end_time > profile->start_time + profile->duration)
             profile->duration = file->end_time - profile->start_time;
     }

@@ -52,7 +52,13 @@ static struct capture_session header_of(const struct recorder *recorder, struct 
         .precise = settings->precise,
         .jit_events = settings->jit_events,
         .handler_median_nanoseconds = handler_percentile(&recorder->capture_tally.counts, 0.5),
-        .handler_p99_nanoseconds = handler_percentile(&recorder->capture_tally.counts, 0.99)};
+        .handler_p99_nanoseconds = handler_percentile(&recorder->capture_tally.counts, 0.99),
+        .pause_median_nanoseconds = handler_percentile(&recorder->capture_tally.pauses, 0.5),
+        .pause_p99_nanoseconds = handler_percentile(&recorder->capture_tally.pauses, 0.99),
+        .longest_pause_nanoseconds = recorder->capture_tally.longest_pause};
+    /* A percentile is only as exact as its bucket. */
+    if (header.pause_p99_nanoseconds > header.longest_pause_nanoseconds)
+        header.pause_p99_nanoseconds = header.longest_pause_nanoseconds;
     recorder->source->kind->describe(recorder->source, &header);
     return header;
 }
@@ -140,7 +146,10 @@ static void write_counters(struct recorder *recorder)
                                              .overruns = news.counts.overruns,
                                              .handler_calls = handler_calls(&news.counts),
                                              .handler_nanoseconds = news.counts.handler_nanoseconds,
-                                             .recorder_cpu_nanoseconds = cpu - recorder->cpu_counted});
+                                             .recorder_cpu_nanoseconds =
+                                                 cpu - recorder->cpu_counted + news.helper_cpu_nanoseconds,
+                                             .pauses = handler_calls(&news.pauses),
+                                             .pause_nanoseconds = news.pauses.handler_nanoseconds});
     recorder->cpu_counted = cpu;
 }
 

@@ -34,7 +34,8 @@ bool recorder_open(struct recorder *recorder, struct source *source, const struc
     recorder->end = options->duration_milliseconds
                         ? recorder->start + options->duration_milliseconds * MILLISECOND
                         : UINT64_MAX;
-    source->kind->begin(source);
+    if (source->kind->begin)
+        source->kind->begin(source);
     return true;
 }
 

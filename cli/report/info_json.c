@@ -131,6 +131,17 @@ static json_t *start_text(const struct profile *profile)
     return json_string(text);
 }
 
+static const char *sampler_of(const struct profile *profile)
+{
+    size_t described = 0, outside = 0;
+    for (size_t i = 0; i < profile->files.count; i++) {
+        const struct capture_file *file = &profile->files.items[i];
+        described += file->has_session;
+        outside += file->has_session && strcmp(file->session.sampler, "outside") == 0;
+    }
+    return !outside ? "agent" : outside == described ? "outside" : "mixed";
+}
+
 static void describe_recording(json_t *info, const struct profile *profile)
 {
     static const char *const stack_modes[] = {"mixed", "lua", "leaf", "none"};
@@ -156,6 +167,7 @@ static void describe_recording(json_t *info, const struct profile *profile)
                                            "stacks", stack_modes[session->stacks], "precise",
                                            session->precise, "jit_events", session->jit_events, "command",
                                            session->command, "started", start_text(profile)));
+    json_object_set_new(info, "sampler", json_string(sampler_of(profile)));
     if (profile->mode == CAPTURE_MODE_ALLOC)
         row_set_count(info, "alloc_interval", session->allocation_interval);
 }
@@ -181,19 +193,35 @@ static void describe_samples(json_t *info, const struct profile *profile)
 }
 
 /* Percentiles do not add up. Those of a merge are at most the highest of its captures'. */
+static void raise_to(uint64_t *most, uint64_t value)
+{
+    *most = value > *most ? value : *most;
+}
+
 static json_t *cost_json(const struct profile *profile)
 {
     const struct capture_counters *counters = &profile->counters;
-    uint64_t median = 0, p99 = 0;
+    struct capture_session most = {0};
     for (size_t i = 0; i < profile->files.count; i++) {
         const struct capture_session *session = &profile->files.items[i].session;
-        median = session->handler_median_nanoseconds > median ? session->handler_median_nanoseconds : median;
-        p99 = session->handler_p99_nanoseconds > p99 ? session->handler_p99_nanoseconds : p99;
+        raise_to(&most.handler_median_nanoseconds, session->handler_median_nanoseconds);
+        raise_to(&most.handler_p99_nanoseconds, session->handler_p99_nanoseconds);
+        raise_to(&most.pause_median_nanoseconds, session->pause_median_nanoseconds);
+        raise_to(&most.pause_p99_nanoseconds, session->pause_p99_nanoseconds);
+        raise_to(&most.longest_pause_nanoseconds, session->longest_pause_nanoseconds);
     }
-    return json_pack("{s:o, s:o, s:o, s:f, s:f}", "handler_median_ns", json_count(median), "handler_p99_ns",
-                     json_count(p99), "handler_calls", json_count(counters->handler_calls), "handler_seconds",
-                     (double)counters->handler_nanoseconds / 1e9, "recorder_cpu_seconds",
-                     (double)counters->recorder_cpu_nanoseconds / 1e9);
+    json_t *cost =
+        json_pack("{s:f, s:f, s:f}", "handler_seconds", (double)counters->handler_nanoseconds / 1e9,
+                  "recorder_cpu_seconds", (double)counters->recorder_cpu_nanoseconds / 1e9, "pause_seconds",
+                  (double)counters->pause_nanoseconds / 1e9);
+    row_set_count(cost, "handler_median_ns", most.handler_median_nanoseconds);
+    row_set_count(cost, "handler_p99_ns", most.handler_p99_nanoseconds);
+    row_set_count(cost, "handler_calls", counters->handler_calls);
+    row_set_count(cost, "pauses", counters->pauses);
+    row_set_count(cost, "pause_median_ns", most.pause_median_nanoseconds);
+    row_set_count(cost, "pause_p99_ns", most.pause_p99_nanoseconds);
+    row_set_count(cost, "longest_pause_ns", most.longest_pause_nanoseconds);
+    return cost;
 }
 
 json_t *info_json(struct profile *profile)

@@ -65,6 +65,8 @@ static void print_sampling(const struct report *report, const json_t *info)
     char *rate =
         profile->mode == CAPTURE_MODE_ALLOC
             ? format_text("about every %s", format_bytes(row_count(info, "alloc_interval")).text)
+        : strcmp(row_text(info, "timer"), "ptrace") == 0
+            ? format_text("at %u Hz by stops from outside", profile->frequency_hz)
             : format_text("at %u Hz with the %s timer", profile->frequency_hz, row_text(info, "timer"));
     print_fact(report->screen, "Sampling", "%s mode, %s, --stacks %s%s%s", row_text(info, "mode"), rate,
                row_text(info, "stacks"), row_flag(info, "precise") ? ", --precise" : "",
@@ -115,6 +117,17 @@ static void print_cost(const struct report *report, const json_t *cost)
     if (recorder > 0)
         print_fact(report->screen, calls ? "" : "Cost", "%s of CPU time in the recorder",
                    format_seconds(recorder).text);
+    if (!row_count(cost, "pauses"))
+        return;
+    print_fact(report->screen, "Pauses", "%" PRIu64 " stops of one thread each, %s in all",
+               row_count(cost, "pauses"), format_seconds(row_real(cost, "pause_seconds")).text);
+    if (row_count(cost, "longest_pause_ns"))
+        print_fact(report->screen, "",
+                   "%s%s for the median stop, %s at the 99th percentile, %s for the longest",
+                   report->profile->files.count > 1 ? "at most " : "",
+                   format_seconds(row_real(cost, "pause_median_ns") / 1e9).text,
+                   format_seconds(row_real(cost, "pause_p99_ns") / 1e9).text,
+                   format_seconds(row_real(cost, "longest_pause_ns") / 1e9).text);
 }
 
 static void add_process(struct table *table, const struct report *report, const json_t *process)

@@ -50,15 +50,48 @@ static pid_list all_processes(void)
     return pids;
 }
 
+/* Returns false if the kernel keeps no such list. */
+static bool read_children(pid_t pid, pid_t tid, pid_list *children)
+{
+    char name[48];
+    (void)snprintf(name, sizeof name, "task/%d/children", tid);
+    FILE *file = process_file_open(pid, name);
+    if (!file)
+        return access("/proc/thread-self/children", F_OK) == 0;
+    char *word = NULL;
+    for (size_t capacity = 0; getdelim(&word, &capacity, ' ', file) > 0;)
+        *ARRAY_PUSH(*children) = (pid_t)strtol(word, NULL, 10);
+    free(word);
+    (void)fclose(file);
+    return true;
+}
+
+pid_list process_children(pid_t pid, const pid_list *tids)
+{
+    pid_list children = {0};
+    bool are_listed = true;
+    for (size_t i = 0; i < tids->count && are_listed; i++)
+        are_listed = read_children(pid, tids->items[i], &children);
+    pid_list all = are_listed ? (pid_list){0} : all_processes();
+    for (size_t i = 0; i < all.count; i++)
+        if (process_parent(all.items[i]) == pid)
+            *ARRAY_PUSH(children) = all.items[i];
+    free(all.items);
+    return children;
+}
+
 pid_list process_family(pid_t ancestor)
 {
-    pid_list all = all_processes();
     pid_list family = {0};
     *ARRAY_PUSH(family) = ancestor;
-    for (size_t i = 0; i < all.count; i++)
-        if (all.items[i] != ancestor && process_descends_from(all.items[i], ancestor))
-            *ARRAY_PUSH(family) = all.items[i];
-    free(all.items);
+    for (size_t next = 0; next < family.count; next++) {
+        pid_list tids = process_threads(family.items[next]);
+        pid_list children = process_children(family.items[next], &tids);
+        for (size_t i = 0; i < children.count; i++)
+            *ARRAY_PUSH(family) = children.items[i];
+        free(children.items);
+        free(tids.items);
+    }
     return family;
 }
 

@@ -13,6 +13,9 @@ pid_t process_parent(pid_t pid);
 bool process_runs(pid_t pid);
 bool process_descends_from(pid_t pid, pid_t ancestor);
 
+/* The children of some threads of a process. The caller frees the items. */
+pid_list process_children(pid_t pid, const pid_list *tids);
+
 /* The process itself comes first. The caller frees the items. */
 pid_list process_family(pid_t ancestor);
 

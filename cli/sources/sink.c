@@ -48,6 +48,12 @@ void sink_set_writer(struct sink *sink, struct capture_writer *writer)
 void sink_add_build(struct sink *sink, const struct known_build *build)
 {
     decoder_add_vm_build(sink->decoder, build->index, &build->description);
+    for (size_t i = 0; i < sink->builds.builds.count; i++) {
+        if (sink->builds.builds.items[i]->index == build->index) {
+            *sink->builds.builds.items[i] = *build;
+            return;
+        }
+    }
     *ARRAY_PUSH(sink->builds.builds) = copy_bytes(build, sizeof *build);
 }
 

@@ -37,7 +37,7 @@ struct source {
 struct source_kind {
     /* If it fails, `close` comes next. */
     bool (*open)(struct source *source, struct option_error *error);
-    /* The first capture is open. */
+    /* The first capture is open. May be NULL. */
     void (*begin)(struct source *source);
     /* Takes in what has come. Returns false if the recording should end. */
     bool (*collect)(struct source *source, uint64_t now);

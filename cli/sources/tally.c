@@ -16,6 +16,9 @@ void ring_tally_add(struct ring_tally *sum, const struct ring_tally *more)
     ring_counts_add(&sum->counts, &more->counts, &(struct ring_counts){0});
     sum->weight += more->weight;
     sum->damaged += more->damaged;
+    ring_counts_add(&sum->pauses, &more->pauses, &(struct ring_counts){0});
+    sum->longest_pause = more->longest_pause > sum->longest_pause ? more->longest_pause : sum->longest_pause;
+    sum->helper_cpu_nanoseconds += more->helper_cpu_nanoseconds;
 }
 
 uint64_t handler_calls(const struct ring_counts *counts)

@@ -7,6 +7,9 @@ struct ring_tally {
     struct ring_counts counts;
     uint64_t weight;
     uint64_t damaged;
+    struct ring_counts pauses; /* of threads that were stopped from outside, in the handler's fields */
+    uint64_t longest_pause;
+    uint64_t helper_cpu_nanoseconds; /* of the guardian */
 };
 
 void ring_tally_add(struct ring_tally *sum, const struct ring_tally *more);

@@ -39,7 +39,7 @@ struct holder {
 /* Takes down where the thread sleeps. Returns false if it does not. */
 static bool note_sleeper(pid_t pid, struct held_thread *thread)
 {
-    struct thread_status status = {pid, thread->tid, -1, -1};
+    struct thread_status status = {.pid = pid, .tid = thread->tid, .times_file = -1, .position_file = -1};
     struct thread_times times = {0};
     struct thread_position position;
     thread_status_times(&status, &times);

@@ -8,12 +8,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "symbolize/process/procfs.h"
 
 /* Descriptors from here on are left to the rest of the recorder. */
 enum {
     MOST_KEPT_OPEN = 768,
-    TEXT_SIZE = 256
+    TEXT_SIZE = 1024
 };
 
 static int open_file(const struct thread_status *status, const char *name)
@@ -39,8 +40,17 @@ void thread_status_init(struct thread_status *status, pid_t pid, pid_t tid)
     status->position_file = keep_open(status, "syscall");
 }
 
+void thread_status_init_for_stat(struct thread_status *status, pid_t pid, pid_t tid)
+{
+    *status = (struct thread_status){.pid = pid, .tid = tid, .position_file = -1};
+    status->times_file = keep_open(status, "schedstat");
+    status->stat_file = keep_open(status, "stat");
+}
+
 void thread_status_deinit(struct thread_status *status)
 {
+    if (status->stat_file > 0)
+        close(status->stat_file);
     if (status->times_file >= 0)
         close(status->times_file);
     if (status->position_file >= 0)
@@ -59,16 +69,59 @@ static int read_text(const struct thread_status *status, int kept, const char *n
     return error;
 }
 
+/* The fields are numbered as in proc(5). The name may hold any character. */
+bool thread_status_stat(const struct thread_status *status, struct thread_stat *out)
+{
+    enum {
+        STATE = 3,
+        USER_TIME = 14,
+        SYSTEM_TIME = 15,
+        START_TIME = 22,
+        STACK_START = 28,
+        PROCESSOR = 39
+    };
+    char text[TEXT_SIZE];
+    read_text(status, status->stat_file > 0 ? status->stat_file : -1, "stat", text);
+    const char *name = strchr(text, '(');
+    char *next = strrchr(text, ')');
+    if (!name || !next || next < name || !next[1] || !next[2])
+        return false;
+    *out = (struct thread_stat){.state = next[2]};
+    size_t length = (size_t)(next - name - 1);
+    memcpy(out->name, name + 1, length < sizeof out->name ? length : sizeof out->name - 1);
+    uint64_t fields[PROCESSOR + 1] = {0};
+    next += 3;
+    for (int field = STATE + 1; field <= PROCESSOR; field++)
+        fields[field] = strtoull(next, &next, 10);
+    out->running = (fields[USER_TIME] + fields[SYSTEM_TIME]) * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    out->start_time = fields[START_TIME];
+    out->stack_start = fields[STACK_START];
+    out->processor = (int)fields[PROCESSOR];
+    return true;
+}
+
+static bool estimate_times(const struct thread_status *status, struct thread_times *out)
+{
+    struct thread_stat stat;
+    if (!thread_status_stat(status, &stat))
+        return false;
+    *out =
+        (struct thread_times){.running = stat.running,
+                              .turns = thread_status_number(status->tid, "voluntary_ctxt_switches:", 10) +
+                                       thread_status_number(status->tid, "nonvoluntary_ctxt_switches:", 10)};
+    return true;
+}
+
 bool thread_status_times(const struct thread_status *status, struct thread_times *out)
 {
     char text[TEXT_SIZE];
     char *next = text;
     if (read_text(status, status->times_file, "schedstat", text))
-        return false;
+        return estimate_times(status, out);
     out->running = strtoull(next, &next, 10);
     out->queued = strtoull(next, &next, 10);
     out->turns = strtoull(next, &next, 10);
-    return true;
+    return out->turns || estimate_times(status, out); /* some kernels have the file, with only zeroes */
 }
 
 /* The file holds "running", or the call's number and arguments, if any, then the SP and the PC. */
@@ -91,9 +144,9 @@ enum thread_activity thread_status_position(const struct thread_status *status, 
 
 char thread_status_state(const struct thread_status *status)
 {
-    char text[TEXT_SIZE];
-    const char *name_end = read_text(status, -1, "stat", text) ? NULL : strrchr(text, ')');
-    return (char)(name_end && name_end[1] ? name_end[2] : 0);
+    struct thread_stat stat = {0};
+    thread_status_stat(status, &stat);
+    return stat.state;
 }
 
 bool thread_status_is_blocked(const struct thread_status *status)

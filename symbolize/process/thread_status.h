@@ -10,6 +10,7 @@
 struct thread_status {
     pid_t pid, tid;
     int times_file, position_file; /* kept open where the descriptor limit allows */
+    int stat_file;                 /* 0 unless it is kept open */
 };
 
 /* The kernel brings the first two up to date when the thread leaves or gets a processor. */
@@ -38,9 +39,21 @@ enum thread_activity {
 };
 
 void thread_status_init(struct thread_status *status, pid_t pid, pid_t tid);
+/* For a caller that reads thread_status_stat often, and the position never. */
+void thread_status_init_for_stat(struct thread_status *status, pid_t pid, pid_t tid);
 void thread_status_deinit(struct thread_status *status);
 
-/* Returns false if the thread is gone. */
+struct thread_stat {
+    char state; /* the letter that ps shows */
+    char name[16];
+    int processor;        /* that it last ran on */
+    uint64_t running;     /* nanoseconds, in steps of a hundredth of a second */
+    uint64_t start_time;  /* in such steps since the boot */
+    uint64_t stack_start; /* of its process; 0 if that may not be read */
+};
+
+/* These return false if the thread is gone. Without schedstat, times are coarse and none is queued. */
+bool thread_status_stat(const struct thread_status *status, struct thread_stat *out);
 bool thread_status_times(const struct thread_status *status, struct thread_times *out);
 
 /* For a blocked thread, gives the place in user space where it will go on. */

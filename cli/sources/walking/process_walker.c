@@ -132,6 +132,11 @@ bool process_walker_confirm(struct process_walker *walker, page_list *pages)
     struct target *target = &walker->process.remote.target;
     pages->count = 0;
     process_memory_used_pages(&walker->process.memory, pages);
+    walker->learnt = remote_target_learn(&walker->process.remote, &walker->encoder->stack);
+    if (walker->learnt) {
+        stack_encoder_discard(walker->encoder);
+        return false;
+    }
     enum module_doubt doubt = check_modules(walker);
     uint64_t now = monotonic_now();
     if (doubt == MODULES_FIT || (doubt == CODE_IN_NO_MODULE && now < walker->next_refresh))

@@ -8,7 +8,8 @@ struct process_walker {
     struct process_target process;
     struct build_catalog *catalog;
     struct stack_encoder *encoder;
-    ARRAY(uint64_t) module_marks; /* a hash of each module's first bytes */
+    ARRAY(uint64_t) module_marks;     /* a hash of each module's first bytes */
+    const struct known_build *learnt; /* its description has changed; whoever tells the decoder clears this */
     uint64_t next_refresh, refresh_pause;
 };
 
@@ -26,7 +27,7 @@ bool process_walker_walk(struct process_walker *walker, const struct registers *
                          enum stack_mode mode, struct zone_roots zones, const page_list *pages);
 
 /* Call it after each walk, once the thread runs again; it brings `pages` up to date. Returns false if the
- * modules had changed: they have then been listed anew, and the records dropped. */
+ * modules or what is known of the VM have changed: the records are then dropped. */
 bool process_walker_confirm(struct process_walker *walker, page_list *pages);
 
 /* Encodes a stack that has only this frame. */

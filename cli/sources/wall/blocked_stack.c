@@ -26,7 +26,7 @@ static enum blocked_walk walk_from(struct process_walker *walker, const struct t
     register_set(&registers, REGISTER_SP, position->sp);
     if (!walker->process.remote.modules.count && !process_walker_refresh(walker))
         return errno == EPERM || errno == EACCES ? WALK_DENIED : WALK_FAILED;
-    for (int try = 0; try < 2; try++) {
+    for (int try = 0; try < 3; try++) {
         if (!process_walker_has_lua(walker))
             return walker->process.remote.modules.count ? WALK_NO_LUA : WALK_FAILED;
         if (!process_walker_walk(walker, &registers, mode, zones, pages))
@@ -47,6 +47,10 @@ enum blocked_walk blocked_stacks_walk(struct blocked_stacks *stacks, const struc
     for (; known < catalog->builds.count; known++)
         decoder_add_vm_build(stacks->decoder, catalog->builds.items[known]->index,
                              &catalog->builds.items[known]->description);
+    const struct known_build *learnt = stacks->walker.learnt;
+    if (learnt)
+        decoder_add_vm_build(stacks->decoder, learnt->index, &learnt->description);
+    stacks->walker.learnt = NULL;
     if (walk == WALK_DENIED)
         process_walker_stand_in(&stacks->walker,
                                 (struct frame){.kind = FRAME_UNKNOWN, .position = UNKNOWN_ACCESS_DENIED});

@@ -1,15 +1,12 @@
 #include "cli/sources/wall/sampler.h"
 
-#include <sched.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 #include <uthash.h>
 #include <utlist.h>
 
 #include "base/clock.h"
 #include "cli/capture/writer.h"
+#include "cli/sources/punctual.h"
 #include "cli/sources/wall/blocked_stack.h"
 #include "inspect/unwind/library.h"
 #include "symbolize/process/thread_status.h"
@@ -64,28 +61,10 @@ static const char access_denied[] =
     "user, "
     "or a Yama ptrace_scope of 2 or 3, forbids it: record as root, or with CAP_SYS_PTRACE";
 static const char no_statistics[] =
-    "waiting time is missing, because this kernel has no /proc/PID/schedstat: use one with CONFIG_SCHED_INFO";
+    "waiting time is missing, so the shares are those of running time: this kernel does not count a thread's "
+    "turns on a processor. Record on one with /proc/PID/schedstat (CONFIG_SCHED_INFO)";
 static const char other_namespace[] =
     "the waiting time of a process in another PID namespace is missing: record from inside its container";
-
-/* Since Linux 6.12, a task that asks for short turns gets a processor as soon as it wakes. A late look gives
- * a wait's time to the next wait. */
-static void ask_for_short_turns(void)
-{
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime, deadline, period;
-    } attributes = {0};
-    prctl(PR_SET_TIMERSLACK, 1000L);
-    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
-        attributes.policy != SCHED_OTHER)
-        return;
-    attributes.runtime = MILLISECOND / 4;
-    syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
 
 struct wall_sampler *wall_sampler_create(struct decoder *decoder, struct build_catalog *builds,
                                          const struct recording_settings *settings)
@@ -126,7 +105,7 @@ void wall_sampler_destroy(struct wall_sampler *sampler)
 static struct watched_process *process_for(struct wall_sampler *sampler, const struct record_process *record)
 {
     if (!sampler->processes)
-        ask_for_short_turns(); /* not before the host has been started, which would inherit it */
+        ask_for_punctual_wakeups(); /* not before the host has been started, which would inherit it */
     struct watched_process *process = sampler->processes;
     while (process && !(process->pid == record->pid && process->birth == record->birth))
         process = process->next;
@@ -168,7 +147,8 @@ void wall_sampler_watch(struct wall_sampler *sampler, const struct record_proces
     thread->process->thread_count++;
     thread_status_init(&thread->status, (pid_t)process->pid, (pid_t)record->tid);
     HASH_ADD(hh, sampler->threads, tid, sizeof thread->tid, thread);
-    if (!thread_status_times(&thread->status, &times) && thread_status_is_blocked(&thread->status))
+    if (thread_status_times(&thread->status, &times) && !times.turns &&
+        thread_status_is_blocked(&thread->status))
         sampler->news.problem = no_statistics;
     thread->blocked_written = blocked_clock(monotonic_now(), &times);
     thread->queued_written = times.queued;

@@ -1,0 +1,165 @@
+#include "cli/sources/outside/guardian_loop.h"
+
+#include "cli/sources/outside/stop_sample.h"
+#include "cli/sources/outside/tracking.h"
+#include "cli/sources/punctual.h"
+
+#define EXCHANGE_INTERVAL (20 * MILLISECOND)
+#define SHORTEST_SCAN_PAUSE (10 * MILLISECOND)
+#define SETTLE_INTERVAL (250 * MILLISECOND)
+
+enum {
+    /* Builds that the guardian finds are numbered apart from a session's. */
+    FIRST_BUILD = 32,
+    /* With more than this unsent, no thread is stopped: the recorder is suspended, or far behind. */
+    LONGEST_BACKLOG = 16 << 20,
+    SCAN_COST_RATIO = 50,
+    MOST_LATE_PERIODS = 3
+};
+
+struct schedule {
+    uint64_t look, scan, exchange, settle;
+    uint64_t random;
+    uint64_t scan_cost, cpu_told;
+    size_t backlog;
+};
+
+/* A thread that stopped during long work would be held until its end. */
+static void wait_for_stops(struct guardian *guardian)
+{
+    uint64_t deadline = monotonic_now() + EXCHANGE_INTERVAL;
+    while (stop_sample_serve(guardian) && guardian->request_count && monotonic_now() < deadline)
+        thread_stopper_sleep(deadline);
+}
+
+static void look_at_threads(struct guardian *guardian, struct schedule *schedule, uint64_t now)
+{
+    double late = (double)(now - schedule->look) / (double)guardian->period;
+    double looks = late < 1 ? 1 : 1 + (late < MOST_LATE_PERIODS ? late : MOST_LATE_PERIODS);
+    /* Uneven steps keep a program of fixed period from always being met in the same phase. */
+    schedule->random = schedule->random * UINT64_C(6364136223846793005) + 1;
+    schedule->look = (late < 1 ? schedule->look : now) + guardian->period * 3 / 4 +
+                     (schedule->random >> 33) % (guardian->period / 2);
+    if (schedule->backlog > LONGEST_BACKLOG)
+        return;
+    /* A look may drop any thread from the list. */
+    pid_list tids = {0};
+    for (const struct tracked_thread *thread = guardian->threads; thread; thread = thread->hh.next)
+        *ARRAY_PUSH(tids) = thread->tid;
+    for (size_t i = 0; i < tids.count; i++) {
+        struct tracked_thread *thread;
+        HASH_FIND(hh, guardian->threads, &tids.items[i], sizeof *tids.items, thread);
+        if (thread)
+            stop_sample_look(guardian, thread, now, looks);
+        if (guardian->request_count)
+            stop_sample_serve(guardian);
+    }
+    free(tids.items);
+}
+
+static void settle(struct guardian *guardian)
+{
+    for (struct tracked_process *process = guardian->processes; process; process = process->hh.next)
+        if (guardian->plan.root && process->has_lua)
+            stop_sample_settle(guardian, process);
+}
+
+static void scan(struct guardian *guardian, struct schedule *schedule)
+{
+    uint64_t before = read_clock(CLOCK_THREAD_CPUTIME_ID);
+    tracking_scan(guardian, wait_for_stops);
+    uint64_t cost = read_clock(CLOCK_THREAD_CPUTIME_ID) - before;
+    /* The first meeting with a program costs far more than the next scan will. */
+    uint64_t pause = (cost < schedule->scan_cost ? cost : schedule->scan_cost) * SCAN_COST_RATIO;
+    uint64_t now = monotonic_now();
+    schedule->scan_cost = cost;
+    schedule->scan = now + (!guardian->plan.root          ? SECOND
+                            : pause > SHORTEST_SCAN_PAUSE ? pause
+                                                          : SHORTEST_SCAN_PAUSE);
+    if (now >= schedule->settle) {
+        settle(guardian);
+        schedule->settle = now + SETTLE_INTERVAL;
+    }
+}
+
+static void tell_counts(struct guardian *guardian, struct schedule *schedule)
+{
+    uint64_t cpu = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+    guardian->counts.cpu_nanoseconds = cpu - schedule->cpu_told;
+    schedule->cpu_told = cpu;
+    channel_put(&guardian->channel, (struct message){.type = MESSAGE_COUNTS, .size = sizeof guardian->counts},
+                &guardian->counts);
+    guardian->counts = (struct outside_counts){0};
+}
+
+static void exchange_messages(struct guardian *guardian, struct schedule *schedule)
+{
+    struct message message;
+    channel_receive(&guardian->channel);
+    for (const void *payload; (payload = channel_next(&guardian->channel, &message));) {
+        if (message.type == MESSAGE_BUILD) {
+            *ARRAY_PUSH(guardian->catalog.builds) = copy_bytes(payload, message.size);
+            guardian->builds_told++;
+        } else if (message.type == MESSAGE_WATCH) {
+            wait_for_stops(guardian);
+            tracking_watch(guardian, payload);
+        }
+    }
+    if (guardian->counts.longest_pause)
+        tell_counts(guardian, schedule);
+    schedule->backlog = channel_send(&guardian->channel);
+    schedule->exchange = monotonic_now() + (schedule->backlog ? MILLISECOND : EXCHANGE_INTERVAL);
+}
+
+static bool has_work(const struct guardian *guardian)
+{
+    bool may_get_more = !guardian->plan.root || guardian->plan.only_descendants || !guardian->has_begun;
+    return !guardian->channel.is_closed && (guardian->processes || may_get_more);
+}
+
+static uint64_t earlier(uint64_t one, uint64_t other)
+{
+    return one < other ? one : other;
+}
+
+static _Noreturn void finish(struct guardian *guardian, struct schedule *schedule)
+{
+    settle(guardian);
+    for (struct tracked_thread *thread = guardian->threads; thread; thread = thread->hh.next)
+        if (thread->is_requested)
+            thread_stop_release(&guardian->stopper, thread->tid);
+    tell_counts(guardian, schedule);
+    channel_put(&guardian->channel, (struct message){.type = MESSAGE_FINISHED}, NULL);
+    while (channel_send(&guardian->channel)) {
+        thread_stopper_tend(&guardian->stopper);
+        thread_stopper_sleep(monotonic_now() + MILLISECOND);
+    }
+    close(guardian->channel.socket);
+    thread_stopper_deinit(&guardian->stopper);
+    _exit(0);
+}
+
+void guardian_run(const struct guardian_plan *plan, int link)
+{
+    struct guardian guardian = {.plan = *plan,
+                                .period = SECOND / plan->settings.frequency,
+                                .channel.socket = link,
+                                .catalog = {.layout_file = plan->layout_file, .first_index = FIRST_BUILD}};
+    struct schedule schedule = {.look = monotonic_now(), .random = monotonic_now()};
+    ask_for_punctual_wakeups();
+    while (has_work(&guardian)) {
+        uint64_t now = monotonic_now();
+        stop_sample_serve(&guardian);
+        if (now >= schedule.look)
+            look_at_threads(&guardian, &schedule, now);
+        if (now >= schedule.scan)
+            scan(&guardian, &schedule);
+        if (now >= schedule.exchange)
+            exchange_messages(&guardian, &schedule);
+        /* The rest waits for a look, unless that is far off: each waking may take a thread's processor. */
+        uint64_t chores = earlier(schedule.scan, schedule.exchange);
+        bool is_look_near = guardian.threads && schedule.look < chores + SHORTEST_SCAN_PAUSE;
+        thread_stopper_sleep(is_look_near ? schedule.look : chores);
+    }
+    finish(&guardian, &schedule);
+}

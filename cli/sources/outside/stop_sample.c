@@ -1,0 +1,222 @@
+#include "cli/sources/outside/stop_sample.h"
+
+#include <errno.h>
+#include <sched.h>
+
+#include "cli/sources/outside/tracking.h"
+
+/* A thread that is on a processor stops within this time. */
+#define STOP_PATIENCE (MILLISECOND / 4)
+/* From the switch to the guardian to its first look at the clock. */
+#define WAKING_TIME (MILLISECOND / 50)
+/* A thread that has been idle for longer is looked at less often, so that thousands of them cost little. */
+#define IDLE_TIME (2 * SECOND)
+#define LONGEST_IDLE_PAUSE (50 * MILLISECOND)
+
+enum {
+    /* Another ljprof may be the tracer for a moment. */
+    REFUSALS_TO_REPORT = 8,
+    /* Beside an agent, a thread that always runs is stopped at only one look in this many. */
+    BUSY_STRIDE = 4
+};
+
+static void send_records(struct guardian *guardian, struct tracked_process *process, pid_t tid,
+                         const struct sample_facts *facts)
+{
+    struct record_header header;
+    for (const void *record; (record = stack_encoder_next(process->walker.encoder, facts, &header));)
+        if (facts->weight || (header.type != RECORD_SAMPLE && header.type != RECORD_ZONES))
+            channel_put(&guardian->channel, (struct message){header.type, header.size, process->pid, tid, 0},
+                        record);
+    process->unsampled -= (double)facts->weight;
+}
+
+/* Whether the thread had a processor when the guardian woke. If it has needed a new turn to stop, it was
+ * waiting for one: either the guardian had taken its own, or it had just woken or been preempted. */
+static bool was_on_processor(const struct tracked_thread *thread, const struct thread_stop *stop,
+                             const struct thread_times *times)
+{
+    uint64_t queued = times->queued - thread->request.times.queued;
+    return times->turns == thread->request.times.turns ||
+           ((thread->request.shares_processor || !stop->is_in_system_call) &&
+            queued <= stop->time - thread->request.awake_since + WAKING_TIME);
+}
+
+/* As sample_facts.waits. Each stop counts as a voluntary switch too. */
+static uint16_t count_waits(struct tracked_thread *thread, uint64_t turns)
+{
+    bool is_known = thread->switches_seen;
+    bool has_only_our_turns = turns <= thread->turns_at_stop + thread->stops_since_sample;
+    thread->turns_at_stop = turns;
+    thread->stops_since_sample = 0;
+    if (is_known && has_only_our_turns)
+        return 1;
+    uint64_t switches = thread_status_number(thread->tid, "voluntary_ctxt_switches:", 10);
+    int64_t waits = (int64_t)(switches - thread->switches_seen - thread->stops_since_seen);
+    thread->switches_seen = switches;
+    thread->stops_since_seen = 0;
+    return !is_known ? 0 : waits < 0 ? 1 : waits < UINT16_MAX ? (uint16_t)(waits + 1) : UINT16_MAX;
+}
+
+/* A pause runs from the request, but for the time that the thread would have queued anyway. */
+static void count_pause(struct guardian *guardian, const struct tracked_thread *thread,
+                        const struct thread_stop *stop, const struct thread_times *times, uint64_t end)
+{
+    uint64_t start = thread->request.time + (times->queued - thread->request.times.queued);
+    uint64_t pause = end - (start < stop->time ? start : stop->time);
+    ring_counts_add_time(&guardian->counts.pauses, pause);
+    if (pause > guardian->counts.longest_pause)
+        guardian->counts.longest_pause = pause;
+}
+
+static void take_sample(struct guardian *guardian, struct tracked_thread *thread,
+                        const struct thread_stop *stop)
+{
+    struct tracked_process *process = thread->process;
+    struct thread_times times = thread->request.times;
+    thread_status_times(&thread->status, &times);
+    bool was_running = was_on_processor(thread, stop, &times);
+    /* One that has only just woken is not where it spends its time. */
+    bool is_walked = (was_running || !stop->is_in_system_call) &&
+                     process_walker_walk(&process->walker, &stop->registers,
+                                         (enum stack_mode)guardian->plan.settings.stacks,
+                                         thread->identity.zone_roots, &thread->pages);
+    uint64_t end = monotonic_now();
+    thread_stop_release(&guardian->stopper, thread->tid);
+
+    count_pause(guardian, thread, stop, &times, end);
+    thread->stops_since_sample++;
+    thread->stops_since_seen++;
+    bool is_sound = is_walked && process_walker_confirm(&process->walker, &thread->pages);
+    tracking_tell_builds(guardian, process);
+    if (!is_sound)
+        return;
+    struct sample_facts facts = {.time = stop->time, .flags = stop->is_in_system_call ? SAMPLE_IN_KERNEL : 0};
+    facts.weight = cpu_account_weigh(&thread->account, was_running ? thread->request.looks : 0, times.running,
+                                     guardian->period);
+    if (facts.weight) {
+        facts.waits = count_waits(thread, times.turns);
+        guardian->counts.pauses.overruns += facts.weight - 1;
+    }
+    send_records(guardian, process, thread->tid, &facts);
+}
+
+static void await_stop(struct guardian *guardian, struct tracked_thread *thread, uint64_t deadline)
+{
+    struct thread_stop stop;
+    int error = thread_stop_wait(&guardian->stopper, thread->tid, deadline, &stop);
+    if (error == ETIMEDOUT)
+        return;
+    thread->is_requested = false;
+    guardian->request_count--;
+    if (error)
+        thread_stop_release(&guardian->stopper, thread->tid);
+    else
+        take_sample(guardian, thread, &stop);
+}
+
+bool stop_sample_serve(struct guardian *guardian)
+{
+    for (struct tracked_thread *thread = guardian->threads; thread && guardian->request_count;
+         thread = thread->hh.next)
+        if (thread->is_requested)
+            await_stop(guardian, thread, 0);
+    return (guardian->stopper.threads.count && thread_stopper_tend(&guardian->stopper)) ||
+           guardian->request_count;
+}
+
+static void note_refusal(struct guardian *guardian, struct tracked_thread *thread, int error)
+{
+    if (error == ESRCH || ++thread->refusals < REFUSALS_TO_REPORT)
+        return;
+    tracking_report_refusal(guardian, thread->process, thread->tid, error);
+    /* The CPU time meanwhile belongs to no later stack. */
+    struct thread_times times;
+    if (thread_status_times(&thread->status, &times))
+        thread->account.cpu_seen = times.running;
+    thread->next_look = monotonic_now() + LONGEST_IDLE_PAUSE;
+    if (!guardian->plan.root)
+        tracking_drop_thread(guardian, thread); /* its agent takes over again */
+}
+
+/* Returns how many looks this one stands for. */
+static unsigned plan_next_look(const struct guardian *guardian, struct tracked_thread *thread, bool runs,
+                               uint64_t now)
+{
+    unsigned stride = thread->stride ? thread->stride : 1;
+    if (runs || thread->request.times.running != thread->cpu_at_look)
+        thread->last_active = now;
+    thread->cpu_at_look = thread->request.times.running;
+    thread->busy_share += ((double)runs - thread->busy_share) * stride / 256;
+    thread->stride =
+        guardian->plan.thins_busy_threads ? 1 + (unsigned)(thread->busy_share * (BUSY_STRIDE - 0.5)) : 1;
+    thread->looks_to_skip = thread->stride - 1;
+    if (now > thread->last_active + IDLE_TIME) {
+        uint64_t pause = (now - thread->last_active - IDLE_TIME) / 64;
+        thread->next_look = now + (pause < LONGEST_IDLE_PAUSE ? pause : LONGEST_IDLE_PAUSE);
+    }
+    return stride;
+}
+
+void stop_sample_look(struct guardian *guardian, struct tracked_thread *thread, uint64_t awake_since,
+                      double looks)
+{
+    if (thread->is_requested || awake_since < thread->next_look)
+        return;
+    if (thread->looks_to_skip) {
+        thread->looks_to_skip--;
+        return;
+    }
+    /* The state is read last: a thread that blocks between that and the stop has its wait restarted. */
+    struct thread_stat stat;
+    thread_status_times(&thread->status, &thread->request.times);
+    if (!tracking_update(guardian, thread, &stat))
+        return;
+    unsigned stride = plan_next_look(guardian, thread, stat.state == 'R', awake_since);
+    if (stat.state != 'R')
+        return;
+    int error = thread_stop_request(&guardian->stopper, thread->tid);
+    if (error) {
+        note_refusal(guardian, thread, error);
+        return;
+    }
+    thread->request.time = monotonic_now();
+    thread->request.awake_since = awake_since;
+    thread->request.looks = looks * stride;
+    thread->request.shares_processor = stat.processor == sched_getcpu();
+    thread->refusals = 0;
+    thread->is_requested = true;
+    guardian->request_count++;
+    await_stop(guardian, thread, thread->request.time + STOP_PATIENCE);
+}
+
+void stop_sample_settle(struct guardian *guardian, struct tracked_process *process)
+{
+    enum {
+        TOLERATED_PERIODS = 8
+    };
+    clockid_t clock;
+    uint64_t cpu = clock_getcpuclockid(process->pid, &clock) == 0 ? read_clock(clock) : 0;
+    if (process->cpu_seen && cpu > process->cpu_seen)
+        process->unsampled += (double)(cpu - process->cpu_seen) / (double)guardian->period;
+    process->cpu_seen = cpu;
+
+    /* What its threads are owed will still be given to their samples. */
+    double unsampled = process->unsampled;
+    const struct tracked_thread *first = NULL;
+    for (const struct tracked_thread *thread = guardian->threads; thread; thread = thread->hh.next) {
+        struct thread_times times;
+        if (thread->process != process || !thread_status_times(&thread->status, &times))
+            continue;
+        first = first ? first : thread;
+        unsampled -= thread->account.owed + thread->account.carry +
+                     (double)(int64_t)(times.running - thread->account.cpu_seen) / (double)guardian->period;
+    }
+    if (!first || unsampled < TOLERATED_PERIODS)
+        return;
+    process_walker_stand_in(&process->walker,
+                            (struct frame){.kind = FRAME_UNKNOWN, .position = UNKNOWN_REASON_COUNT});
+    send_records(guardian, process, first->tid,
+                 &(struct sample_facts){
+                     .time = monotonic_now(), .weight = (uint64_t)unsampled, .flags = SAMPLE_DERIVED});
+}
