@@ -1,12 +1,12 @@
 #include "agent/lifecycle/builds.h"
 
-#include <sys/mman.h>
-
 #include "agent/instruments/instruments.h"
 #include "agent/lifecycle/identity.h"
 #include "agent/lifecycle/recorder_link.h"
 #include "agent/state/build_tables.h"
+#include "agent/state/pages.h"
 #include "agent/state/process.h"
+#include "contract/session_store.h"
 #include "inspect/layout/discover.h"
 
 /* Beside the build tables and own_view.builds. An entry stays with its build when that is unloaded, since a
@@ -88,28 +88,41 @@ bool builds_scan(void)
     return any_new;
 }
 
-static const struct vm_description *shared_description(struct session *session, uint64_t key)
+static bool copy_shared_description(struct session *session, uint64_t key, struct vm_description *out)
 {
-    for (size_t i = 0; session && i < SESSION_MAX_BUILDS; i++) {
+    for (size_t i = 0; session && i < SESSION_MAX_BUILDS && session->builds[i].key; i++) {
         struct session_build *shared = &session->builds[i];
-        if (shared->key == key && shared->state != BUILD_EMPTY)
-            return &shared->description;
-        if (!shared->key)
-            break;
+        struct stored_build *stored =
+            shared->key == key && shared->state != BUILD_EMPTY ? store_map_build(session, i) : NULL;
+        if (stored) {
+            *out = stored->description;
+            store_unmap_build(session, stored);
+            return true;
+        }
     }
-    return NULL;
+    return false;
+}
+
+static void publish_description(struct session *session, size_t index,
+                                const struct vm_description *description)
+{
+    struct stored_build *stored = store_map_build(session, index);
+    if (stored)
+        stored->description = *description;
+    else
+        atomic_fetch_or(&session->problems, PROBLEM_NO_MEMORY);
+    store_unmap_build(session, stored);
+    session->builds[index].state = BUILD_DESCRIBED;
+    session_wake(&session->doorbell);
 }
 
 static bool describe(size_t index, struct session *session, const char *layout_file)
 {
-    struct build_tables *tables =
-        mmap(NULL, sizeof *tables, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (tables == MAP_FAILED)
+    struct build_tables *tables = pages_map(sizeof *tables);
+    if (!tables)
         return false;
     struct found_lua *lua = &found[index];
-    const struct vm_description *shared = shared_description(session, key_of(&lua->module));
-    if (shared) {
-        tables->description = *shared;
+    if (copy_shared_description(session, key_of(&lua->module), &tables->description)) {
         lua->is_readable = tables->description.layout.features & VM_FEATURE_LUA_STACKS;
     } else {
         struct describe_options options = {.layout_file = layout_file[0] ? layout_file : NULL};
@@ -130,9 +143,7 @@ static void share(size_t index, struct session *session)
         struct session_build *shared = &session->builds[slot];
         uint64_t key = 0;
         if (atomic_compare_exchange_strong(&shared->key, &key, build->key)) {
-            shared->description = build->description;
-            shared->state = BUILD_DESCRIBED;
-            session_wake(&session->doorbell);
+            publish_description(session, slot, &build->description);
         } else if (key != build->key) {
             continue;
         }

@@ -17,13 +17,13 @@ struct session *recorder_link_create(enum session_origin origin, enum signal_cho
     if (!sandbox_allows_session()) {
         option_error_set(error,
                          "a seccomp filter forbids shared memory or timers: allow shmget, shmat, shmctl, "
-                         "shmdt and the timer_ calls (@ipc and @timer for systemd)");
+                         "mremap and the timer_ calls (@ipc and @timer for systemd)");
         return NULL;
     }
     struct session *session = session_create(origin, signal);
     if (!session)
-        option_error_set(error, "cannot map %zu MB of shared memory: %s; check 'ulimit -v' and 'ipcs -l'",
-                         sizeof *session >> 20, strerror(errno));
+        option_error_set(error, "cannot map shared memory: %s; check 'ulimit -v' and 'ipcs -l'",
+                         strerror(errno));
     return session;
 }
 

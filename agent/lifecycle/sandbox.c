@@ -22,7 +22,7 @@ static int try_calls(void *argument)
 {
     uintptr_t groups = (uintptr_t)argument;
     if (groups & CALLS_SESSION) {
-        static const long calls[] = {SYS_shmget,       SYS_shmat,         SYS_shmctl,      SYS_shmdt,
+        static const long calls[] = {SYS_shmget,       SYS_shmat,         SYS_shmctl,      SYS_mremap,
                                      SYS_timer_create, SYS_timer_settime, SYS_timer_delete};
         for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
             syscall(calls[i], -1L, -1L, 0L, 0L);

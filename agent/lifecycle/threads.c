@@ -10,6 +10,7 @@
 
 #include "agent/lifecycle/proc_status.h"
 #include "agent/lifecycle/signal_setup.h"
+#include "agent/sampler/lease.h"
 #include "agent/sampler/sampling.h"
 #include "agent/state/signal_mask.h"
 
@@ -71,6 +72,7 @@ struct agent_thread *threads_claim(void)
 
 void threads_release(struct agent_thread *thread)
 {
+    lease_abandon(thread);
     thread->listing.tid = 0;
     thread->in_use = false;
     spare_count++;
@@ -79,7 +81,7 @@ void threads_release(struct agent_thread *thread)
 static bool create_timers(struct agent_thread *thread, pid_t tid)
 {
     thread->epoch = 0;
-    thread->ring = NULL;
+    lease_abandon(thread);
     thread->listing.identity = (struct record_thread){.birth = monotonic_now(), .tid = (uint32_t)tid};
     bool created = timers_init(&thread->timers, tid);
     if (!created && errno != EINVAL) /* which means that the thread has ended */

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "agent/linking/arch/x86_64/kernel_calls.h"
+#include "agent/linking/arch/kernel_calls.h"
 
 static long call_kernel(long number, long a, long b, long c, long d, long e, long f)
 {

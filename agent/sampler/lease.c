@@ -21,9 +21,9 @@ void lease_after_fork(void)
     any_taken = false;
 }
 
-static bool move_lease(struct session_ring *ring, uint64_t from, uint64_t to)
+static bool move_lease(_Atomic uint64_t *word, uint64_t from, uint64_t to)
 {
-    return atomic_compare_exchange_strong(&ring->lease, &from, to);
+    return atomic_compare_exchange_strong(word, &from, to);
 }
 
 static bool read_name(char name[THREAD_NAME_SIZE])
@@ -52,34 +52,57 @@ static void introduce(struct agent_thread *thread, struct ring ring)
     any_taken = true;
 }
 
+void lease_abandon(struct agent_thread *thread)
+{
+    /* In this order, or the child of a fork in between would unmap whatever has come to lie there. */
+    struct session_ring *ring = thread->ring;
+    thread->ring = NULL;
+    if (ring)
+        store_unmap(&thread->store, ring, ring_size(thread->ring_capacity));
+}
+
+static bool open_ring(struct agent_thread *thread, const struct ring_layout *layout, uint32_t index)
+{
+    struct session *session = thread->session;
+    thread->store = *session_store(session);
+    raise_to(&session->rings_used, index + 1);
+    struct ring_window window = store_map_ring(&thread->store, layout, index);
+    if (!window.shared) {
+        move_lease(thread->lease_word, thread->lease, lease_in_state(thread->lease, LEASE_CLOSED));
+        note_problem(PROBLEM_NO_MEMORY);
+        return false;
+    }
+    raise_to(&session->store_used, (uint32_t)ring_layout_offset(layout, index + 1));
+    thread->ring_capacity = window.ring.capacity;
+    atomic_thread_fence(memory_order_release);
+    thread->ring = window.shared;
+    introduce(thread, window.ring);
+    if (index % 16 == 15)
+        session_wake(&session->doorbell); /* many threads come and go: rings want reclaiming */
+    return true;
+}
+
 /* The lowest free ring is taken, so that few pages are ever touched. */
 static bool lease_begin(struct agent_thread *thread)
 {
     struct session *session = thread->session;
-    uint32_t capacity = session_ring_capacity(&thread->settings);
-    uint32_t count = session_ring_count(capacity);
-    for (uint32_t index = 0; index < count; index++) {
-        struct session_ring *ring = &session->rings[index];
-        uint64_t seen = atomic_load_explicit(&ring->lease, memory_order_relaxed);
-        uint64_t lease = seen + LEASE_STATES + LEASE_WRITING;
-        if (seen % LEASE_STATES != LEASE_FREE || !move_lease(ring, seen, lease))
-            continue;
-        raise_to(&session->rings_used, index + 1);
-        thread->ring = ring;
-        thread->lease = lease;
-        introduce(thread, session_ring_at(session, index, capacity));
-        if (index % 16 == 15)
-            session_wake(&session->doorbell); /* many threads come and go: rings want reclaiming */
-        return true;
+    struct ring_layout layout = store_ring_layout(session_store(session), &thread->settings);
+    lease_abandon(thread);
+    for (uint32_t index = 0; index < layout.count; index++) {
+        thread->lease_word = session_lease(session, index);
+        uint64_t seen = atomic_load_explicit(thread->lease_word, memory_order_relaxed);
+        thread->lease = seen + LEASE_STATES + LEASE_WRITING;
+        if (seen % LEASE_STATES == LEASE_FREE && move_lease(thread->lease_word, seen, thread->lease))
+            return open_ring(thread, &layout, index);
     }
-    thread->ring = NULL;
     note_problem(PROBLEM_NO_FREE_RING);
     return false;
 }
 
 bool lease_resume(struct agent_thread *thread)
 {
-    if (thread->ring && move_lease(thread->ring, lease_in_state(thread->lease, LEASE_IDLE), thread->lease))
+    if (thread->ring &&
+        move_lease(thread->lease_word, lease_in_state(thread->lease, LEASE_IDLE), thread->lease))
         return true;
     return lease_begin(thread);
 }
@@ -90,7 +113,7 @@ void lease_pause(struct agent_thread *thread)
     const struct ring *ring = &thread->writer.ring;
     uint64_t written = atomic_load_explicit(&ring->cursors->written, memory_order_relaxed);
     uint64_t consumed = atomic_load_explicit(&ring->cursors->consumed, memory_order_relaxed);
-    move_lease(thread->ring, thread->lease, lease_in_state(thread->lease, LEASE_IDLE));
+    move_lease(thread->lease_word, thread->lease, lease_in_state(thread->lease, LEASE_IDLE));
     bool filling = written - consumed > ring->capacity / 3;
     if (filling && !thread->rang_doorbell)
         session_wake(&thread->session->doorbell);
@@ -100,9 +123,9 @@ void lease_pause(struct agent_thread *thread)
 void lease_end(struct agent_thread *thread)
 {
     if (thread->ring)
-        move_lease(thread->ring, lease_in_state(thread->lease, LEASE_IDLE),
+        move_lease(thread->lease_word, lease_in_state(thread->lease, LEASE_IDLE),
                    lease_in_state(thread->lease, LEASE_CLOSED));
-    thread->ring = NULL;
+    lease_abandon(thread);
 }
 
 void lease_update_name(struct agent_thread *thread, uint64_t now)

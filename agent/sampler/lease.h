@@ -9,6 +9,8 @@ bool lease_resume(struct agent_thread *thread);
 void lease_pause(struct agent_thread *thread);
 
 void lease_end(struct agent_thread *thread);
+/* Only unmaps the ring: in the child of a fork, the lease stays the parent's. */
+void lease_abandon(struct agent_thread *thread);
 
 /* Tells the recorder if the thread has been renamed. Between lease_resume and lease_pause. */
 void lease_update_name(struct agent_thread *thread, uint64_t now);

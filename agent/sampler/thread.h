@@ -3,6 +3,7 @@
 
 #include "agent/sampler/timers.h"
 #include "agent/state/process.h"
+#include "contract/session_store.h"
 #include "inspect/encode/sample_writer.h"
 
 /* Never unmapped: the next thread reuses it. */
@@ -21,6 +22,9 @@ struct agent_thread {
     uint64_t waits_written; /* its voluntary context switches, as of its last sample */
 
     struct session_ring *ring; /* NULL without a lease */
+    uint32_t ring_capacity;
+    struct store store; /* a copy, as the ring may outlast its session */
+    _Atomic uint64_t *lease_word;
     uint64_t lease;
     bool rang_doorbell;
 

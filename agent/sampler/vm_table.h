@@ -16,8 +16,8 @@ struct vm_entry {
     uint32_t epoch;                        /* of the last visit that left nothing to do */
 };
 
-/* Each entry has the place with the same index here. */
-extern struct vm_directory vm_directory;
+/* Each entry has the place with the same index here. NULL until the first is added. */
+extern struct vm_directory *_Atomic vm_directory;
 
 struct vm_entry *vm_table_find(vm_address global);
 /* Finds the entry or adds one. NULL if there is no room. */

@@ -1,5 +1,7 @@
 #include "agent/state/build_tables.h"
 
+#include "contract/session_store.h"
+
 static struct build_tables *_Atomic all_tables[TARGET_MAX_VM_BUILDS];
 
 struct build_tables *build_tables_at(size_t index)
@@ -18,11 +20,18 @@ void agent_collect_maps(struct session *session)
         struct build_tables *tables = all_tables[i];
         if (!tables || tables->map_copied)
             continue;
-        struct session_build *shared = &session->builds[own_view.builds[i].session_index];
+        size_t index = own_view.builds[i].session_index;
+        struct session_build *shared = &session->builds[index];
         if (shared->key != tables->key || shared->state != BUILD_ANALYSED ||
             atomic_exchange(&tables->map_copied, true))
             continue;
-        memcpy(&tables->map, &shared->map, sizeof tables->map);
+        struct stored_build *stored = store_map_build(session, index);
+        if (!stored) {
+            tables->map_copied = false;
+            continue;
+        }
+        memcpy(&tables->map, &stored->map, sizeof tables->map);
+        store_unmap_build(session, stored);
         own_view.builds[i].map = &tables->map;
     }
 }

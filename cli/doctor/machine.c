@@ -155,7 +155,7 @@ static void check_shared_memory(json_t *checks)
     set_next_step(add_check(checks, "memory", CHECK_PROBLEM, "there is no System V shared memory: %s",
                             probe_failure(result)),
                   "allow shmget, shmat and shmctl, and set kernel.shmmax to %zu or more",
-                  sizeof(struct session));
+                  (size_t)STORE_RINGS_OFFSET + STORE_MOST_RING_BYTES);
 }
 
 static void check_unwinder(json_t *checks)

@@ -46,8 +46,8 @@ static int start_command(struct recording *recording, struct recorder_plan *plan
         return status;
     recording->session = session_create(ORIGIN_RECORD, plan->options->settings.signal);
     if (!recording->session) {
-        option_error_set(error, "cannot map %zu MB of shared memory: %s; check 'ulimit -v' and 'ipcs -l'",
-                         sizeof *recording->session >> 20, strerror(errno));
+        option_error_set(error, "cannot map shared memory: %s; check 'ulimit -v' and 'ipcs -l'",
+                         strerror(errno));
         return EXIT_RECORD_FAILED;
     }
     plan->command = recording->command = join_words(words);

@@ -17,7 +17,8 @@ struct record_process {
 
 /* Where in the process the agent keeps a thread's zones. */
 struct zone_roots {
-    uint64_t thread_zones, vm_directory;
+    uint64_t thread_zones;
+    uint64_t vm_directory; /* the address of a pointer to it, which is NULL at first */
 };
 
 /* Sent again when the name changes. */

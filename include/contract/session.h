@@ -1,8 +1,10 @@
 /* The memory that the agents of a family of processes share with a recorder.
  *
- * It is a System V segment that is marked for removal at birth. So it costs the host no descriptor, survives
- * fork, setuid and the closing of all descriptors, cannot be resized, and goes with its last user; the kernel
- * counts those. Only its owner and root can attach it. A program joins after exec through LJPROF_SESSION.
+ * It is two System V segments that are marked for removal at birth. So it costs the host no descriptor,
+ * survives fork, setuid and the closing of all descriptors, cannot be resized, and goes with its last user;
+ * the kernel counts those. Only its owner and root can attach it. A program joins after exec through
+ * LJPROF_SESSION. One segment is the small struct session. The other is the store, which holds all that is
+ * large, and of which a process maps only what it is using (session_store.h).
  *
  * Recorders come and go: each recording is an epoch. Any process of the family can write anything here, so
  * the recorder checks all that it reads, and an agent reads only through its reader with a layout from here.
@@ -26,7 +28,6 @@
 enum {
     SESSION_MAX_BUILDS = 16,
     SESSION_MAX_RINGS = 2048,
-    SESSION_RING_BYTES = 128 * 1024 * 1024, /* address space only, until it is used */
     SESSION_MESSAGE_SIZE = 1024,
     SESSION_TOKEN_SIZE = 48,
     HANDLER_TIME_BUCKETS = 96
@@ -60,6 +61,8 @@ enum session_problem {
     PROBLEM_EVENTS_LOST = 1 << 7, /* a trace abort or the end of a zone found its ring full */
     PROBLEM_NO_LUA_API = 1 << 8,
     PROBLEM_ENDED_BY_HOSTS_SIGNAL = 1 << 9, /* a SIGPROF that was not a sample had its default action */
+    PROBLEM_NO_MEMORY = 1 << 10,
+    PROBLEM_NO_ROOM_TO_JOIN = 1 << 11,
 };
 
 enum build_state {
@@ -73,6 +76,10 @@ enum build_state {
 struct session_build {
     _Atomic uint64_t key;
     _Atomic uint32_t state;
+};
+
+/* In the store. */
+struct stored_build {
     struct vm_description description;
     struct interpreter_map map;
 };
@@ -101,16 +108,17 @@ struct ring_counts {
     uint32_t handler_times[HANDLER_TIME_BUCKETS]; /* of the calls that took a stack */
 };
 
+/* In the store. */
 struct session_ring {
-    _Atomic uint64_t lease;
     struct ring_counts counts;
     struct ring_cursors cursors;
+    uint8_t data[];
 };
 
 struct session {
-    uint64_t magic;  /* differs between versions of ljprof */
+    uint64_t magic;  /* changes with the version of ljprof, and with any change to contract/ */
     uint64_t cookie; /* tells it from a later segment with the same id */
-    int32_t id;
+    int32_t id, store_id;
     uint32_t origin;
     uint32_t owner;  /* the user who may attach it */
     uint32_t signal; /* enum signal_choice: a process keeps one signal for life, whatever a recorder asks */
@@ -140,52 +148,27 @@ struct session {
     _Atomic uint32_t programs; /* that have loaded the agent */
     _Atomic uint32_t lua_seen; /* a sample has met a VM, or an executable is itself a Lua */
     _Atomic uint32_t problems;
+    _Atomic uint32_t store_used; /* no byte of a ring from this offset on has been written */
     _Atomic uint32_t rings_used; /* no ring from here on has ever been leased */
     _Atomic uint64_t lost;       /* weight that found no ring, or no recorder */
 
     struct session_build builds[SESSION_MAX_BUILDS];
-    struct session_ring rings[SESSION_MAX_RINGS];
-    _Alignas(4096) uint8_t ring_bytes[SESSION_RING_BYTES];
+    _Alignas(64) _Atomic uint64_t leases[SESSION_MAX_RINGS];
 };
+
+/* Neighbouring rings are busy together, so their leases lie in different cache lines. */
+static inline _Atomic uint64_t *session_lease(struct session *session, uint32_t index)
+{
+    enum {
+        IN_A_LINE = 8,
+        LINES = SESSION_MAX_RINGS / IN_A_LINE
+    };
+    return &session->leases[index % LINES * IN_A_LINE + index / LINES];
+}
 
 static inline uint64_t lease_in_state(uint64_t lease, enum lease_state state)
 {
     return lease - lease % LEASE_STATES + state;
-}
-
-static inline uint32_t session_ring_capacity(const struct recording_settings *settings)
-{
-    uint32_t kilobytes = MIN_BUFFER_KILOBYTES;
-    while (kilobytes < settings->buffer_kilobytes && kilobytes < MAX_BUFFER_KILOBYTES)
-        kilobytes *= 2;
-    return kilobytes * 1024;
-}
-
-/* Half of the space holds rings of the capacity asked for. The other half holds smaller ones, which are
- * leased only when hundreds of threads are busy, and each of those has little time to fill its ring. */
-static inline uint32_t session_small_ring_capacity(uint32_t capacity)
-{
-    return capacity / 4 > MIN_BUFFER_KILOBYTES * 1024 ? capacity / 4 : MIN_BUFFER_KILOBYTES * 1024;
-}
-
-static inline uint32_t session_ring_count(uint32_t capacity)
-{
-    uint32_t count =
-        SESSION_RING_BYTES / 2 / capacity + SESSION_RING_BYTES / 2 / session_small_ring_capacity(capacity);
-    return count < SESSION_MAX_RINGS ? count : SESSION_MAX_RINGS;
-}
-
-static inline struct ring session_ring_at(struct session *session, uint32_t index, uint32_t capacity)
-{
-    struct ring ring = {&session->rings[index].cursors, session->ring_bytes, capacity};
-    uint32_t large_count = SESSION_RING_BYTES / 2 / capacity;
-    if (index >= large_count) {
-        ring.data += SESSION_RING_BYTES / 2;
-        ring.capacity = session_small_ring_capacity(capacity);
-        index -= large_count;
-    }
-    ring.data += (size_t)index * ring.capacity;
-    return ring;
 }
 
 static inline bool session_recorder_lives(struct session *session, uint64_t now)

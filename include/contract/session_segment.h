@@ -7,15 +7,17 @@
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
 
 #include "contract/record_module.h"
-#include "contract/session.h"
+#include "contract/session_store.h"
+#include "contract_hash.h"
 
 static inline uint64_t session_magic(void)
 {
-    static const char version[] = "ljprof " LJPROF_VERSION;
+    static const char version[] = "ljprof " LJPROF_VERSION " " CONTRACT_HASH;
     return module_check((const uint8_t *)version, sizeof version) + sizeof(struct session);
 }
 
@@ -26,27 +28,116 @@ static inline uint64_t make_cookie(void)
     return (uint32_t)(random ? module_check(random, 16) >> 32 : 0) ^ monotonic_now();
 }
 
-static inline struct session *map_segment(int id)
+static inline size_t segment_size(int id)
 {
-    struct session *session = shmat(id, NULL, 0);
-    if ((intptr_t)session == -1)
+    struct shmid_ds status;
+    return shmctl(id, IPC_STAT, &status) == 0 ? status.shm_segsz : 0;
+}
+
+static inline int create_segment(size_t size)
+{
+    return shmget(IPC_PRIVATE, size, SHM_NORESERVE | S_IRUSR | S_IWUSR);
+}
+
+/* It lasts for as long as it is mapped. Keeps errno. */
+static inline void mark_for_removal(int id)
+{
+    int error = errno;
+    shmctl(id, IPC_RMID, NULL);
+    errno = error;
+}
+
+/* Keeps errno. */
+static inline void session_detach(struct session *session)
+{
+    int error = errno;
+    struct store store = *session_store(session);
+    if (store.start)
+        munmap(store.start, store.is_mapped_whole ? store.size : store.page_size);
+    munmap((uint8_t *)session - store.page_size, store.page_size + sizeof *session);
+    errno = error;
+}
+
+static inline struct session *map_session(int id)
+{
+    size_t page_size = (size_t)getpagesize();
+    uint8_t *pages = mmap(NULL, page_size + sizeof(struct session), PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED)
         return NULL;
+    struct session *session = (struct session *)(pages + page_size);
+    session_store(session)->page_size = page_size;
+    if (shmat(id, session, SHM_REMAP) != session) {
+        session_detach(session);
+        return NULL;
+    }
     madvise(session, sizeof *session, MADV_DONTDUMP);
     return session;
+}
+
+/* A segment can only be attached whole, so for a moment it takes address space. */
+static inline bool attach_store(struct store *store, int id)
+{
+    size_t size = segment_size(id);
+    uint8_t *start = size >= STORE_RINGS_OFFSET + STORE_LEAST_RING_BYTES ? shmat(id, NULL, 0) : MAP_FAILED;
+    if (start == MAP_FAILED)
+        return false;
+    madvise(start, size, MADV_DONTDUMP);
+    uint8_t *trial = map_again(start, store->page_size);
+    *store = (struct store){start, size, store->page_size, .is_mapped_whole = !trial};
+    if (trial) {
+        munmap(trial, store->page_size);
+        munmap(start + store->page_size, size - store->page_size);
+    }
+    return true;
+}
+
+/* After mlockall(MCL_FUTURE), attaching would make all of the store resident. Only a locked page refuses
+ * this. */
+static inline bool new_pages_are_locked(size_t page_size)
+{
+    void *page = mmap(NULL, page_size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    bool is_locked = page != MAP_FAILED && madvise(page, page_size, MADV_DONTNEED) != 0;
+    if (page != MAP_FAILED)
+        munmap(page, page_size);
+    return is_locked;
+}
+
+/* The programs that join inherit 'ulimit -v', and must have room to attach the store. */
+static inline bool create_store(struct session *session)
+{
+    struct store *store = session_store(session);
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_AS, &limit);
+    size_t ring_bytes =
+        new_pages_are_locked(store->page_size) ? STORE_LEAST_RING_BYTES : STORE_MOST_RING_BYTES;
+    while (ring_bytes > limit.rlim_cur / 4 && ring_bytes > STORE_LEAST_RING_BYTES)
+        ring_bytes /= 2;
+    for (; !store->start && ring_bytes >= STORE_LEAST_RING_BYTES; ring_bytes /= 2) {
+        int id = create_segment(STORE_RINGS_OFFSET + ring_bytes);
+        if (id < 0)
+            continue;
+        attach_store(store, id);
+        mark_for_removal(id);
+        session->store_id = id;
+    }
+    return store->start != NULL;
 }
 
 /* These give NULL and errno on failure; EPROTO for a segment that is no session of this version. */
 static inline struct session *session_create(enum session_origin origin, enum signal_choice signal)
 {
-    int id = shmget(IPC_PRIVATE, sizeof(struct session), SHM_NORESERVE | S_IRUSR | S_IWUSR);
+    int id = create_segment(sizeof(struct session));
     if (id < 0)
         return NULL;
-    struct session *session = map_segment(id);
-    int error = errno;
-    shmctl(id, IPC_RMID, NULL);
-    errno = error;
+    struct session *session = map_session(id);
+    mark_for_removal(id);
     if (!session)
         return NULL;
+    if (!create_store(session)) {
+        session_detach(session);
+        return NULL;
+    }
     session->cookie = make_cookie();
     session->id = id;
     session->origin = origin;
@@ -56,18 +147,13 @@ static inline struct session *session_create(enum session_origin origin, enum si
     return session;
 }
 
-static inline void session_detach(struct session *session)
+/* Without its store, the session is good for its header only. */
+static inline struct session *session_attach_header(int id)
 {
-    shmdt(session);
-}
-
-static inline struct session *session_attach(int id)
-{
-    struct shmid_ds status;
-    if (shmctl(id, IPC_STAT, &status) != 0)
-        return NULL;
-    errno = EPROTO;
-    struct session *session = status.shm_segsz == sizeof *session ? map_segment(id) : NULL;
+    size_t size = segment_size(id);
+    if (size)
+        errno = EPROTO;
+    struct session *session = size == sizeof *session ? map_session(id) : NULL;
     if (!session || session->magic == session_magic())
         return session;
     session_detach(session);
@@ -75,14 +161,30 @@ static inline struct session *session_attach(int id)
     return NULL;
 }
 
+static inline struct session *session_add_store(struct session *session)
+{
+    if (!session || attach_store(session_store(session), session->store_id))
+        return session;
+    if (errno == ENOMEM)
+        atomic_fetch_or(&session->problems, PROBLEM_NO_ROOM_TO_JOIN);
+    session_detach(session);
+    return NULL;
+}
+
+static inline struct session *session_attach(int id)
+{
+    return session_add_store(session_attach_header(id));
+}
+
 static inline struct session *session_join(const char *token)
 {
     char *end = NULL;
     long id = token[0] ? strtol(token + 1, &end, 10) : -1;
     errno = EINVAL;
-    struct session *session = id >= 0 && id <= INT32_MAX && *end == '-' ? session_attach((int)id) : NULL;
+    struct session *session =
+        id >= 0 && id <= INT32_MAX && *end == '-' ? session_attach_header((int)id) : NULL;
     if (!session || session->cookie == strtoull(end + 1, NULL, 16))
-        return session;
+        return session_add_store(session);
     session_detach(session);
     errno = EIDRM;
     return NULL;

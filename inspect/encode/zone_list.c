@@ -11,8 +11,9 @@ struct zone_cursor {
     vm_address next, end;
 };
 
-static vm_address zone_table_of(struct reader *reader, vm_address directory, vm_address global)
+static vm_address zone_table_of(struct reader *reader, vm_address root, vm_address global)
 {
+    vm_address directory = root && global ? read_u64(reader, root) : 0;
     uint32_t start = vm_directory_window(global);
     for (uint32_t i = start; directory && global && i < start + VM_DIRECTORY_WINDOW; i++)
         if (read_u64(reader, directory + offsetof(struct vm_directory, keys) + i * sizeof global) == global)

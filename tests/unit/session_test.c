@@ -14,21 +14,55 @@ static void rings_of_any_size_lie_apart_inside_the_session(void **state)
 {
     (void)state;
     static const uint32_t sizes[] = {0, 4, 5, 16, 256, 1000, MAX_BUFFER_KILOBYTES, UINT32_MAX};
+    for (size_t bytes = STORE_LEAST_RING_BYTES; bytes <= STORE_MOST_RING_BYTES; bytes *= 2) {
+        struct store store = {.size = STORE_RINGS_OFFSET + bytes};
+        for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
+            struct ring_layout layout =
+                store_ring_layout(&store, &(struct recording_settings){.buffer_kilobytes = sizes[i]});
+            size_t free_from = STORE_RINGS_OFFSET;
+            assert_in_range(layout.count, 6, SESSION_MAX_RINGS);
+            for (uint32_t index = 0; index < layout.count; index++) {
+                uint32_t capacity = ring_layout_capacity(&layout, index);
+                assert_true(ring_layout_offset(&layout, index) >= free_from);
+                assert_int_equal(capacity & (capacity - 1), 0);
+                assert_in_range(capacity, MIN_BUFFER_KILOBYTES * 1024, layout.capacity);
+                free_from = ring_layout_offset(&layout, index) + ring_size(capacity);
+            }
+            assert_true(free_from <= store.size);
+        }
+    }
+}
+
+static void a_window_shows_the_bytes_at_its_offset(void **state)
+{
+    (void)state;
     struct session *session = session_create(ORIGIN_API, SIGNAL_PROF);
     assert_non_null(session);
-    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
-        uint32_t capacity = session_ring_capacity(&(struct recording_settings){.buffer_kilobytes = sizes[i]});
-        const uint8_t *free_from = session->ring_bytes;
-        assert_in_range(session_ring_count(capacity), 20, SESSION_MAX_RINGS);
-        for (uint32_t index = 0; index < session_ring_count(capacity); index++) {
-            struct ring ring = session_ring_at(session, index, capacity);
-            assert_true(ring.data >= free_from);
-            assert_int_equal(ring.capacity & (ring.capacity - 1), 0);
-            assert_in_range(ring.capacity, MIN_BUFFER_KILOBYTES * 1024, capacity);
-            free_from = ring.data + ring.capacity;
-        }
-        assert_true(free_from <= session->ring_bytes + SESSION_RING_BYTES);
+    const struct store *store = session_store(session);
+    assert_false(store->is_mapped_whole);
+    uint8_t *whole = shmat(session->store_id, NULL, 0);
+    const size_t offsets[] = {
+        0, 100, 4095, STORE_LONGEST_STEP, 5 * STORE_LONGEST_STEP + 4097, store->size - 8};
+    for (size_t i = 0; i < sizeof offsets / sizeof *offsets; i++) {
+        memcpy(whole + offsets[i], &offsets[i], sizeof offsets[i]);
+        void *window = store_map(store, offsets[i], sizeof offsets[i]);
+        assert_memory_equal(window, &offsets[i], sizeof offsets[i]);
+        store_unmap(store, window, sizeof offsets[i]);
     }
+    assert_null(store_map(store, store->size - 4, 8));
+    shmdt(whole);
+    int id = session->store_id;
+    session_detach(session);
+    assert_int_equal(segment_size(id), 0); /* no mapping is left over */
+}
+
+static void a_session_of_another_contract_is_refused(void **state)
+{
+    (void)state;
+    struct session *session = session_create(ORIGIN_PAUSED, SIGNAL_PROF);
+    session->magic++;
+    assert_null(session_attach(session->id));
+    assert_int_equal(errno, EPROTO);
     session_detach(session);
 }
 
@@ -91,6 +125,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rings_of_any_size_lie_apart_inside_the_session),
+        cmocka_unit_test(a_window_shows_the_bytes_at_its_offset),
+        cmocka_unit_test(a_session_of_another_contract_is_refused),
         cmocka_unit_test(a_token_joins_its_own_session_only_while_that_lasts),
         cmocka_unit_test(handler_percentiles_are_within_a_bucket_of_the_truth),
         cmocka_unit_test(every_option_reads_back_what_was_set),

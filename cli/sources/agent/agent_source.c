@@ -32,15 +32,18 @@ static void poll_probe(struct agent_source *agent, bool wait)
 static void take_build(struct agent_source *agent, uint8_t index)
 {
     struct session_build *shared = &agent->session->builds[index];
+    struct stored_build *stored = store_map_build(agent->session, index);
+    if (!stored)
+        return;
     struct known_build *build = allocate(1, sizeof *build);
     struct vm_description *description = &build->description;
-    *description = shared->description;
+    *description = stored->description;
     description->problem[sizeof description->problem - 1] = '\0';
     if (shared->state == BUILD_DESCRIBED) {
         bool analysed = description->layout.features & VM_FEATURE_LUA_STACKS &&
                         interpreter_analyse(description, &build->map);
         if (analysed)
-            shared->map = build->map;
+            stored->map = build->map;
         poll_probe(agent, false);
         shared->state = analysed ? BUILD_ANALYSED : BUILD_UNANALYSABLE;
         session_wake(&agent->session->news);
@@ -53,7 +56,8 @@ static void take_build(struct agent_source *agent, uint8_t index)
             "are unknown: please report that, with the output of 'ljprof doctor'");
     build->index = index;
     build->can_walk = shared->state == BUILD_ANALYSED;
-    build->map = shared->map;
+    build->map = stored->map;
+    store_unmap_build(agent->session, stored);
     sink_add_build(agent->source.sink, build);
     agent->builds_taken[index] = true;
     free(build);
@@ -154,7 +158,7 @@ static void update_source(struct agent_source *agent)
     source->has_new_description |= is_posix != agent->was_posix;
     agent->was_posix = is_posix;
     source->has_seen_lua = agent->session->lua_seen;
-    source->explains_loss = agent->session->problems & PROBLEM_NO_FREE_RING;
+    source->explains_loss = agent->session->problems & (PROBLEM_NO_FREE_RING | PROBLEM_NO_MEMORY);
     source->has_processes = rings_have_streams(&agent->rings);
     source->sink->news.counts.lost += atomic_exchange(&agent->session->lost, 0);
 }

@@ -37,10 +37,12 @@ static bool enter_namespace(pid_t pid)
     return entered;
 }
 
-/* Its mapping has a segment's id in place of an inode. */
+/* Its mapping has a segment's id in place of an inode. Of a store, only one page or a later part is mapped.
+ */
 static bool is_segment(const struct mapping *mapping)
 {
-    return strcmp(mapping->name, "/SYSV00000000 (deleted)") == 0;
+    return strcmp(mapping->name, "/SYSV00000000 (deleted)") == 0 && mapping->offset == 0 &&
+           mapping->end - mapping->start > (uint64_t)getpagesize();
 }
 
 static bool has_recorder(struct session *session)

@@ -32,6 +32,10 @@ static const struct {
     {PROBLEM_NO_LUA_API, "a LuaJIT does not export the Lua API, so --mode alloc, --precise, --jit-events, "
                          "--perf-map and --jitdump "
                          "cannot reach it: link the program with -rdynamic"},
+    {PROBLEM_NO_MEMORY, "samples were lost, because a buffer could not be mapped: raise 'ulimit -v' or "
+                        "'ulimit -l', or lower --buffer-size"},
+    {PROBLEM_NO_ROOM_TO_JOIN, "a program ran unprofiled, because its 'ulimit -v' left no room to attach the "
+                              "buffers: set that limit before ljprof starts, which then makes them smaller"},
     {PROBLEM_NO_FREE_RING,
      "samples were lost, because more threads were busy at once than there are buffers: a "
      "smaller --buffer-size gives more of them"},

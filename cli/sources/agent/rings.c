@@ -16,12 +16,12 @@
 static uint32_t rings_ever_used(const struct rings *rings)
 {
     uint32_t used = rings->session->rings_used;
-    return used < rings->count ? used : rings->count;
+    return used < rings->layout.count ? used : rings->layout.count;
 }
 
 void rings_define_owners(struct rings *rings)
 {
-    for (uint32_t i = 0; i < rings->count; i++)
+    for (uint32_t i = 0; i < rings->layout.count; i++)
         if (rings->readers[i] && rings->readers[i]->owner.stream)
             ring_owner_define(rings, rings->readers[i]);
     for (size_t i = 0; i < rings->found_outside.count; i++)
@@ -74,7 +74,7 @@ static bool read_record(struct rings *rings, struct ring_reader *reader, struct 
 static void collect_counts(struct rings *rings, uint32_t index)
 {
     struct ring_reader *reader = rings->readers[index];
-    struct ring_counts counts = rings->session->rings[index].counts;
+    struct ring_counts counts = reader->window.shared->counts;
     if (reader->owner.stream)
         ring_counts_add(&rings->sink->news.counts, &counts, &reader->counted);
     reader->counted = counts;
@@ -84,7 +84,7 @@ static void collect_counts(struct rings *rings, uint32_t index)
 static void drain_ring(struct rings *rings, uint32_t index, uint64_t now)
 {
     struct ring_reader *reader = rings->readers[index];
-    struct ring ring = session_ring_at(rings->session, index, rings->capacity);
+    struct ring ring = reader->window.ring;
     struct record_header header;
     uint64_t bytes = 0;
     for (enum ring_status status;
@@ -99,17 +99,39 @@ static void drain_ring(struct rings *rings, uint32_t index, uint64_t now)
     }
 }
 
-static void free_ring(struct session_ring *ring)
+/* Its thread has closed it, so nothing more is written. */
+static void free_ring(struct rings *rings, uint32_t index)
 {
+    struct session_ring *ring = rings->readers[index]->window.shared;
     ring->counts = (struct ring_counts){0};
     ring->cursors.written = 0;
     ring->cursors.consumed = 0;
-    ring->lease = lease_in_state(ring->lease, LEASE_FREE);
+    _Atomic uint64_t *lease = session_lease(rings->session, index);
+    *lease = lease_in_state(*lease, LEASE_FREE);
+}
+
+static enum lease_state lease_state_of(const struct rings *rings, uint32_t index)
+{
+    return *session_lease(rings->session, index) % LEASE_STATES;
+}
+
+static bool add_reader(struct rings *rings, uint32_t index, uint64_t now)
+{
+    struct ring_window window = store_map_ring(session_store(rings->session), &rings->layout, index);
+    if (!window.shared) {
+        atomic_fetch_or(&rings->session->problems, PROBLEM_NO_MEMORY);
+        return false;
+    }
+    rings->readers[index] = allocate(1, sizeof(struct ring_reader));
+    rings->readers[index]->window = window;
+    rings->readers[index]->last_active = now;
+    rings->in_use++;
+    return true;
 }
 
 static void drop_reader(struct rings *rings, uint32_t index)
 {
-    collect_counts(rings, index);
+    store_unmap_ring(session_store(rings->session), &rings->readers[index]->window);
     if (rings->readers[index]->owner.stream)
         decoder_stream_close(rings->readers[index]->owner.stream);
     free(rings->readers[index]);
@@ -117,28 +139,28 @@ static void drop_reader(struct rings *rings, uint32_t index)
     rings->in_use--;
 }
 
-static bool revoke_lease(struct session_ring *ring, enum lease_state from)
+static bool revoke_lease(_Atomic uint64_t *word, enum lease_state from)
 {
-    uint64_t lease = lease_in_state(ring->lease, from);
-    return atomic_compare_exchange_strong(&ring->lease, &lease, lease_in_state(lease, LEASE_CLOSED));
+    uint64_t lease = lease_in_state(*word, from);
+    return atomic_compare_exchange_strong(word, &lease, lease_in_state(lease, LEASE_CLOSED));
 }
 
 /* A thread that is killed gives nothing back. */
 static void sweep(struct rings *rings, uint64_t now)
 {
-    bool pressed = rings->in_use > rings->count / 2;
+    bool pressed = rings->in_use > rings->layout.count / 2;
     if (!pressed && now < rings->last_sweep + SWEEP_INTERVAL)
         return;
     rings->last_sweep = now;
     for (uint32_t i = 0; i < rings_ever_used(rings); i++) {
         const struct ring_reader *reader = rings->readers[i];
-        struct session_ring *ring = &rings->session->rings[i];
+        _Atomic uint64_t *lease = session_lease(rings->session, i);
         if (!reader || reader->last_active == now)
             continue;
-        if (pressed && now > reader->last_active + SILENCE_UNDER_PRESSURE && revoke_lease(ring, LEASE_IDLE))
+        if (pressed && now > reader->last_active + SILENCE_UNDER_PRESSURE && revoke_lease(lease, LEASE_IDLE))
             continue;
-        if (ring_owner_has_ended(reader) && !revoke_lease(ring, LEASE_IDLE))
-            revoke_lease(ring, LEASE_WRITING);
+        if (ring_owner_has_ended(reader) && !revoke_lease(lease, LEASE_IDLE))
+            revoke_lease(lease, LEASE_WRITING);
     }
 }
 
@@ -147,23 +169,20 @@ void rings_drain(struct rings *rings, uint64_t now)
     bool closed[SESSION_MAX_RINGS];
     uint32_t used = rings_ever_used(rings);
     for (uint32_t i = 0; i < used; i++) {
-        enum lease_state state = rings->session->rings[i].lease % LEASE_STATES;
+        enum lease_state state = lease_state_of(rings, i);
         closed[i] = state == LEASE_CLOSED;
         if (state == LEASE_FREE)
             continue;
-        if (!rings->readers[i]) {
-            rings->readers[i] = allocate(1, sizeof(struct ring_reader));
-            rings->readers[i]->last_active = now;
-            rings->in_use++;
-        }
-        drain_ring(rings, i, now);
+        if (rings->readers[i] || add_reader(rings, i, now))
+            drain_ring(rings, i, now);
     }
     /* A process that has closed its ring may be waiting to exit, and can still be read. */
     sink_end_batch(rings->sink);
     for (uint32_t i = 0; i < used; i++) {
-        if (closed[i]) {
+        if (closed[i] && rings->readers[i]) {
+            collect_counts(rings, i);
+            free_ring(rings, i);
             drop_reader(rings, i);
-            free_ring(&rings->session->rings[i]);
         }
     }
     sweep(rings, now);
@@ -172,7 +191,7 @@ void rings_drain(struct rings *rings, uint64_t now)
 static bool is_any_being_written(const struct rings *rings)
 {
     for (uint32_t i = 0; i < rings_ever_used(rings); i++)
-        if (rings->session->rings[i].lease % LEASE_STATES == LEASE_WRITING &&
+        if (lease_state_of(rings, i) == LEASE_WRITING &&
             !(rings->readers[i] && ring_owner_has_ended(rings->readers[i])))
             return true;
     return false;
@@ -187,54 +206,67 @@ void rings_drain_last(struct rings *rings)
     for (int i = 0; i < TRIES && is_any_being_written(rings); i++)
         nanosleep(&pause, NULL);
     rings_drain(rings, monotonic_now());
-    for (uint32_t i = 0; i < rings->count; i++)
+    for (uint32_t i = 0; i < rings->layout.count; i++)
         if (rings->readers[i])
             collect_counts(rings, i);
 }
 
 bool rings_have_streams(const struct rings *rings)
 {
-    for (uint32_t i = 0; i < rings->count; i++)
+    for (uint32_t i = 0; i < rings->layout.count; i++)
         if (rings->readers[i] && rings->readers[i]->owner.stream)
             return true;
     return false;
 }
 
+/* The host gets the memory back, and the next recording, whose rings may have another size, finds zeros. */
+static void clear_store(struct session *session)
+{
+    const struct store *store = session_store(session);
+    size_t used = session->store_used;
+    for (size_t offset = STORE_RINGS_OFFSET; offset < used && offset < store->size;
+         offset += STORE_LEAST_RING_BYTES) {
+        void *window = store_map(store, offset, STORE_LEAST_RING_BYTES);
+        if (window && madvise(window, STORE_LEAST_RING_BYTES, MADV_REMOVE) != 0)
+            memset(window, 0, STORE_LEAST_RING_BYTES);
+        store_unmap(store, window, STORE_LEAST_RING_BYTES);
+    }
+}
+
 static void free_all_rings(struct session *session)
 {
     uint32_t used = session->rings_used;
+    for (uint32_t i = 0; i < used && i < SESSION_MAX_RINGS; i++)
+        revoke_lease(session_lease(session, i), LEASE_IDLE);
+    clear_store(session);
     for (uint32_t i = 0; i < used && i < SESSION_MAX_RINGS; i++) {
-        struct session_ring *ring = &session->rings[i];
-        revoke_lease(ring, LEASE_IDLE);
-        if (ring->lease % LEASE_STATES == LEASE_CLOSED)
-            free_ring(ring);
+        _Atomic uint64_t *lease = session_lease(session, i);
+        if (*lease % LEASE_STATES == LEASE_CLOSED)
+            *lease = lease_in_state(*lease, LEASE_FREE);
     }
 }
 
 void rings_init(struct rings *rings, struct sink *sink, struct session *session,
                 const struct recording_settings *settings, uint32_t epoch, pid_t only_under)
 {
-    uint32_t capacity = session_ring_capacity(settings);
+    struct ring_layout layout = store_ring_layout(session_store(session), settings);
     *rings = (struct rings){.session = session,
                             .epoch = epoch,
-                            .capacity = capacity,
-                            .count = session_ring_count(capacity),
+                            .layout = layout,
                             .only_under = only_under,
                             .pid_namespace = pid_namespace_of(0),
                             .sink = sink,
-                            .payload = allocate(1, capacity)};
-    rings->readers = allocate(rings->count, sizeof(struct ring_reader *));
+                            .payload = allocate(1, layout.capacity)};
+    rings->readers = allocate(rings->layout.count, sizeof(struct ring_reader *));
     free_all_rings(session);
 }
 
 void rings_deinit(struct rings *rings)
 {
-    for (uint32_t i = 0; i < rings->count; i++)
+    for (uint32_t i = 0; i < rings->layout.count; i++)
         if (rings->readers[i])
             drop_reader(rings, i);
     free_all_rings(rings->session);
-    /* The host gets the memory back. */
-    madvise(rings->session->ring_bytes, sizeof rings->session->ring_bytes, MADV_REMOVE);
     free(rings->readers);
     free(rings->found_outside.items);
     free(rings->payload);

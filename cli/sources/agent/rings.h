@@ -3,7 +3,7 @@
 
 #include "cli/sources/sink.h"
 #include "contract/record_owner.h"
-#include "contract/session.h"
+#include "contract/session_store.h"
 
 /* The recorder's side of one ring, for one lease. */
 struct ring_reader {
@@ -12,13 +12,15 @@ struct ring_reader {
     pid_t pid; /* as the recorder sees it, or 0 */
     bool has_process;
     struct sample_owner owner; /* it has no stream while the ring's records are not wanted */
+    struct ring_window window;
     struct ring_counts counted;
     uint64_t last_active;
 };
 
 struct rings {
     struct session *session;
-    uint32_t epoch, capacity, count;
+    uint32_t epoch;
+    struct ring_layout layout;
     pid_t only_under; /* 0, or the process whose family alone is recorded */
     uint64_t pid_namespace;
     struct sink *sink;
