@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdarg.h>
 
+#include "agent/interpose/upgrade.h"
 #include "agent/lifecycle/life.h"
 #include "agent/lifecycle/recorder_link.h"
 #include "agent/lifecycle/sessions.h"
@@ -13,7 +14,7 @@
 #include "agent/linking/next.h"
 #include "agent/linking/system_call.h"
 
-struct departure {
+struct exec_state {
     struct session *rejoins;
     bool was_awake;
     struct signals_before_exec signals;
@@ -28,66 +29,77 @@ static bool names_a_session(char *const *environment)
 }
 
 /* In the child of a vfork it writes to the session only. */
-static struct departure depart(char *const *environment)
+static struct exec_state before_exec(char *const *environment)
 {
-    struct departure departure = {.was_awake = life_is_awake()};
+    struct exec_state state = {.was_awake = life_is_awake()};
     struct session *session = startup_session();
-    if (departure.was_awake) {
+    if (state.was_awake) {
         life_before_exec();
-        departure.signals = signals_hand_over();
+        state.signals = signals_hand_over();
     }
     if (session && names_a_session(environment)) {
         if (geteuid() == 0 || geteuid() == session->owner) {
             recorder_link_exec_ahead(session);
-            departure.rejoins = session;
+            state.rejoins = session;
         } else {
             atomic_fetch_or(&session->problems, PROBLEM_EXEC_AS_OTHER_USER);
         }
     }
-    return departure;
+    return state;
 }
 
-static int come_back(const struct departure *departure, int result)
+static int after_failed_exec(const struct exec_state *state, int result)
 {
     int saved_errno = errno;
-    if (departure->rejoins)
-        recorder_link_exec_over(departure->rejoins);
-    if (departure->was_awake) {
-        signals_take_back(departure->signals);
+    if (state->rejoins)
+        recorder_link_exec_over(state->rejoins);
+    if (state->was_awake) {
+        signals_take_back(state->signals);
         threads_follow_here();
     }
     errno = saved_errno;
     return result;
 }
 
+/* A macro, since the room must be on the caller's stack: exec must work where malloc does not. */
+#define KEEP_AGENT_IN(environment, path)                                                                     \
+    do {                                                                                                     \
+        size_t room = upgrade_room(path, environment);                                                       \
+        if (room)                                                                                            \
+            (environment) = upgrade_environment(environment, alloca(room));                                  \
+    } while (0)
+
 int execve(const char *path, char *const words[], char *const environment[])
 {
-    struct departure departure = depart(environment);
-    return come_back(&departure, NEXT(execve)(path, words, environment));
+    KEEP_AGENT_IN(environment, path);
+    struct exec_state state = before_exec(environment);
+    return after_failed_exec(&state, NEXT(execve)(path, words, environment));
 }
 
 int execveat(int folder, const char *path, char *const words[], char *const environment[], int flags)
 {
-    struct departure departure = depart(environment);
-    return come_back(&departure, NEXT(execveat)(folder, path, words, environment, flags));
+    KEEP_AGENT_IN(environment, path);
+    struct exec_state state = before_exec(environment);
+    return after_failed_exec(&state, NEXT(execveat)(folder, path, words, environment, flags));
 }
 
 int fexecve(int file, char *const words[], char *const environment[])
 {
-    struct departure departure = depart(environment);
-    return come_back(&departure, NEXT(fexecve)(file, words, environment));
+    struct exec_state state = before_exec(environment);
+    return after_failed_exec(&state, NEXT(fexecve)(file, words, environment));
 }
 
 int execvpe(const char *name, char *const words[], char *const environment[])
 {
-    struct departure departure = depart(environment);
-    return come_back(&departure, NEXT(execvpe)(name, words, environment));
+    KEEP_AGENT_IN(environment, name);
+    struct exec_state state = before_exec(environment);
+    return after_failed_exec(&state, NEXT(execvpe)(name, words, environment));
 }
 
 long exec_by_number(long number, long a, long b, long c, long d, long e)
 {
-    struct departure departure = depart((char *const *)(number == SYS_execve ? c : d));
-    return come_back(&departure, (int)system_call_next(number, a, b, c, d, e, 0));
+    struct exec_state state = before_exec((char *const *)(number == SYS_execve ? c : d));
+    return after_failed_exec(&state, (int)system_call_next(number, a, b, c, d, e, 0));
 }
 
 int execv(const char *path, char *const words[])
@@ -100,7 +112,6 @@ int execvp(const char *name, char *const words[])
     return execvpe(name, words, environ);
 }
 
-/* The words stay on the stack: exec must work where malloc does not. */
 static int exec_list(__typeof__(&execve) exec, const char *program, const char *first, va_list rest,
                      bool ends_with_environment)
 {

@@ -12,6 +12,7 @@
 
 static const char *loaded_as = "";
 static const char *loaded_at;
+static bool is_preloaded;
 static char absolute_path[PATH_MAX];
 static struct stat first_standard_error;
 
@@ -34,6 +35,9 @@ void identity_init(int count, char **words)
         loaded_as = library.dli_fname;
         loaded_at = library.dli_fbase;
     }
+    const char *preloads = secure_getenv("LD_PRELOAD");
+    const char *slash = strrchr(loaded_as, '/');
+    is_preloaded = preloads && strstr(preloads, slash ? slash + 1 : loaded_as);
     /* The host may change its folder. */
     if (loaded_as[0] != '/' && !realpath(loaded_as, absolute_path))
         absolute_path[0] = '\0';
@@ -69,9 +73,7 @@ size_t identity_listing_offset(void)
 
 bool identity_is_preloaded(void)
 {
-    const char *list = secure_getenv("LD_PRELOAD");
-    const char *slash = strrchr(loaded_as, '/');
-    return list && strstr(list, slash ? slash + 1 : loaded_as);
+    return is_preloaded;
 }
 
 void identity_complain(const char *text, const char *consequence)

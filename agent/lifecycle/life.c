@@ -39,6 +39,11 @@ void life_unlock(void)
     pthread_setcancelstate(cancel_state, NULL);
 }
 
+bool life_has_woken(void)
+{
+    return awake;
+}
+
 bool life_is_awake(void)
 {
     return awake && is_own_process();

@@ -18,6 +18,8 @@ void life_unlock(void);
 /* Whether the agent is awake in this very process: a child of vfork or of a raw clone shares or copies its
  * memory, but has no timers. */
 bool life_is_awake(void);
+/* The same, but true in such a child too. */
+bool life_has_woken(void);
 
 /* Only while locked. `signal` counts the first time. */
 bool life_wake(enum signal_choice signal, struct option_error *error);

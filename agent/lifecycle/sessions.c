@@ -6,6 +6,7 @@
 #include "contract/session_segment.h"
 
 static struct session *of_startup, *of_api;
+static char startup_token[SESSION_TOKEN_SIZE];
 static uint32_t api_session_maker;
 
 struct session *startup_session(void)
@@ -13,8 +14,14 @@ struct session *startup_session(void)
     return of_startup;
 }
 
+const char *startup_session_token(void)
+{
+    return startup_token;
+}
+
 void sessions_set_startup(struct session *session)
 {
+    session_token(session, startup_token);
     of_startup = session;
     sampling_watch_for_recordings();
     this_process.session = session;

@@ -6,6 +6,8 @@
 
 /* The session that the process joined or made when it started, or NULL. */
 struct session *startup_session(void);
+/* Its value for LJPROF_SESSION. */
+const char *startup_session_token(void);
 void sessions_set_startup(struct session *session);
 
 /* The API records in a session of its own, so that each worker of a server can have its own capture. It is

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,19 +15,22 @@
 
 #include "base/allocate.h"
 #include "cli/support/shell_status.h"
+#include "symbolize/process/thread_status.h"
 
 enum signal_role {
     ENDING, /* passed on */
     PASSED,
-    KEPT /* caught only so that it does no harm, or wakes the loop */
+    KEPT,   /* caught only so that it does no harm, or wakes the loop */
+    IGNORED /* the terminal sends it to the whole group, and ljprof stops if the command does */
 };
 
 static const struct {
     int number;
     enum signal_role role;
-} caught[] = {{SIGHUP, ENDING},  {SIGINT, ENDING},  {SIGQUIT, ENDING}, {SIGTERM, ENDING},
-              {SIGUSR1, PASSED}, {SIGUSR2, PASSED}, {SIGALRM, PASSED}, {SIGWINCH, PASSED},
-              {SIGCHLD, KEPT},   {SIGPIPE, KEPT},   {SIGXFSZ, KEPT}};
+} caught[] = {{SIGHUP, ENDING},  {SIGINT, ENDING},   {SIGQUIT, ENDING}, {SIGTERM, ENDING},
+              {SIGUSR1, PASSED}, {SIGUSR2, PASSED},  {SIGALRM, PASSED}, {SIGWINCH, PASSED},
+              {SIGCHLD, KEPT},   {SIGPIPE, KEPT},    {SIGXFSZ, KEPT},   {SIGTSTP, PASSED},
+              {SIGCONT, PASSED}, {SIGTTIN, IGNORED}, {SIGTTOU, IGNORED}};
 
 static struct sigaction first_actions[COUNT_OF(caught)];
 static _Atomic uint64_t arrived;
@@ -34,8 +38,17 @@ static _Atomic uint32_t *bell;
 static pid_t witness;
 static int witness_socket = -1;
 
-static void on_signal(int number)
+/* What the witness is asked: whether a signal is pending, or to watch a command that has stopped. */
+struct question {
+    int signal;
+    pid_t stopped_command;
+};
+
+static void on_signal(int number, siginfo_t *signal, void *context)
 {
+    (void)context;
+    if (witness > 0 && signal->si_code == SI_USER && signal->si_pid == witness)
+        return;
     atomic_fetch_or(&arrived, UINT64_C(1) << number);
     atomic_fetch_add(bell, 1);
 }
@@ -56,18 +69,48 @@ static void take_own_name(void)
     prctl(PR_SET_NAME, name, 0L, 0L, 0L);
 }
 
-/* Asked about a signal, it answers whether that one is pending, and clears it. */
+static bool is_stopped(pid_t pid)
+{
+    struct thread_status status;
+    thread_status_init(&status, pid, pid);
+    char state = thread_status_state(&status);
+    thread_status_deinit(&status);
+    return state == 'T' || state == 't';
+}
+
+/* Someone may continue or kill the command alone, and ljprof cannot notice that while it is stopped itself.
+ */
+static void watch_until_next_question(pid_t command, pid_t ljprof)
+{
+    enum {
+        INTERVAL_MILLISECONDS = 100
+    };
+    while (poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, INTERVAL_MILLISECONDS) == 0)
+        if (!is_stopped(command))
+            kill(ljprof, SIGCONT);
+}
+
+/* Answers whether the signal is pending, and clears it. */
+static void answer(int number)
+{
+    sigset_t asked;
+    sigemptyset(&asked);
+    sigaddset(&asked, number);
+    bool pending = sigtimedwait(&asked, NULL, &(struct timespec){0}) == number;
+    send(STDIN_FILENO, &pending, sizeof pending, MSG_NOSIGNAL);
+}
+
 static _Noreturn void be_witness(int socket)
 {
+    pid_t ljprof = getppid();
     take_own_name();
     dup2(socket, STDIN_FILENO);
     closefrom(STDIN_FILENO + 1);
-    for (int number; read(STDIN_FILENO, &number, sizeof number) == sizeof number;) {
-        sigset_t asked;
-        sigemptyset(&asked);
-        sigaddset(&asked, number);
-        bool pending = sigtimedwait(&asked, NULL, &(struct timespec){0}) == number;
-        send(STDIN_FILENO, &pending, sizeof pending, MSG_NOSIGNAL);
+    for (struct question question; read(STDIN_FILENO, &question, sizeof question) == sizeof question;) {
+        if (question.signal)
+            answer(question.signal);
+        if (question.stopped_command)
+            watch_until_next_question(question.stopped_command, ljprof);
     }
     _exit(0);
 }
@@ -98,10 +141,15 @@ static void start_witness(void)
     witness_socket = pair[0];
 }
 
+static bool ask_witness(struct question question)
+{
+    return send(witness_socket, &question, sizeof question, MSG_NOSIGNAL) > 0;
+}
+
 static bool witness_got(int number)
 {
     bool pending = false;
-    return send(witness_socket, &number, sizeof number, MSG_NOSIGNAL) > 0 &&
+    return ask_witness((struct question){.signal = number}) &&
            TEMP_FAILURE_RETRY(recv(witness_socket, &pending, sizeof pending, 0)) > 0 && pending;
 }
 
@@ -110,9 +158,10 @@ void relay_start(_Atomic uint32_t *doorbell, bool with_witness)
     bell = doorbell;
     if (with_witness)
         start_witness();
+    const struct sigaction catching = {.sa_sigaction = on_signal, .sa_flags = SA_RESTART | SA_SIGINFO};
+    const struct sigaction ignoring = {.sa_handler = SIG_IGN};
     for (size_t i = 0; i < COUNT_OF(caught); i++)
-        sigaction(caught[i].number, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART},
-                  &first_actions[i]);
+        sigaction(caught[i].number, caught[i].role == IGNORED ? &ignoring : &catching, &first_actions[i]);
 }
 
 static void restore_actions(void)
@@ -146,6 +195,29 @@ pid_t relay_fork(void)
     return child;
 }
 
+static void stop_as(int number)
+{
+    struct sigaction action;
+    bool was_changed = sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &action) == 0;
+    (void)raise(number);
+    if (was_changed)
+        sigaction(number, &action, NULL);
+}
+
+/* The shell waits for ljprof, and gets the terminal back only when that stops. */
+static void stop_with(pid_t child)
+{
+    siginfo_t change = {0};
+    if (waitid(P_PID, (id_t)child, &change, WSTOPPED | WNOHANG | WNOWAIT) != 0 ||
+        change.si_code != CLD_STOPPED)
+        return;
+    int number = change.si_status;
+    waitid(P_PID, (id_t)child, &change, WSTOPPED | WNOHANG);
+    ask_witness((struct question){.stopped_command = child});
+    stop_as(number);
+    ask_witness((struct question){0});
+}
+
 bool relay_pass_on(pid_t child)
 {
     uint64_t signals = atomic_exchange(&arrived, 0);
@@ -159,7 +231,11 @@ bool relay_pass_on(pid_t child)
             caught[i].role == ENDING && (number != SIGHUP || first_actions[i].sa_handler != SIG_IGN);
         if (child > 0 && !(witness_got(number) && getpgid(child) == getpgrp()))
             kill(child, number);
+        else if (child <= 0 && number == SIGTSTP && first_actions[i].sa_handler != SIG_IGN)
+            stop_as(SIGTSTP);
     }
+    if (child > 0)
+        stop_with(child);
     return asks_to_end;
 }
 

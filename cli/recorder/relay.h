@@ -17,6 +17,7 @@ void relay_stop(void);
 pid_t relay_fork(void);
 
 /* Deals with the signals that have come; `child` is 0 where there is none to take them.
+ * If the child has stopped, this process stops too, until either is continued.
  * Returns whether one of them asks a program to end. */
 bool relay_pass_on(pid_t child);
 
