@@ -10,6 +10,7 @@ files["tests/hosts/wrk.lua"] = {
   read_globals = { "wrk" },
   globals = { "setup", "init", "request", "response", "done", "wrong_responses" },
 }
+files["tests/coroutines/handlers.lua"] = { std = "+ngx_lua" }
 local benchmarks = "tests/benchmarks/overhead/programs/"
 files[benchmarks .. "gateway"] = { std = "+ngx_lua" }
 files[benchmarks .. "gateway/load.lua"] = { read_globals = { "wrk" }, globals = { "init", "request", "done" } }

@@ -8,6 +8,7 @@ local error, pcall, type = error, pcall, type
 ---@field output? string The capture (default "ljprof.data").
 ---@field frequency? integer Samples a second and thread, 1 to 10000.
 ---@field mode? "cpu"|"wall"|"alloc"
+---@field coroutines? boolean In wall mode, also count the time of suspended coroutines.
 ---@field stacks? "mixed"|"lua"|"leaf"|"none"
 ---@field timer? "auto"|"perf"|"posix"
 ---@field precise? boolean

@@ -311,6 +311,7 @@ enum capture_sample_flag {
     CAPTURE_SAMPLE_DERIVED = 1 << 3,    /* no stack was taken for it, so it is not an independent sample */
     /* Repeats the sample of an allocation that was still live at the end. Only --live counts it. */
     CAPTURE_SAMPLE_LIVE = 1 << 4,
+    CAPTURE_SAMPLE_COROUTINE = 1 << 5, /* the time of suspended coroutines, and so off the CPU too */
 };
 
 struct capture_sample {
@@ -341,6 +342,27 @@ struct capture_zone_instance {
     uint64_t parent_instance;
 };
 
+enum capture_wait_flag {
+    CAPTURE_WAIT_OPEN = 1 << 0, /* it was still going on at the end */
+    CAPTURE_WAIT_IDLE = 1 << 1, /* it took about all of the capture */
+};
+
+/* Waits of coroutines that began and ended together. Their time is in samples too. Lengths are nanoseconds.
+ */
+struct capture_wait {
+    uint64_t time;        /* their start */
+    uint64_t duration;    /* 0 if they were seen only once */
+    uint64_t uncertainty; /* how much longer they may have been */
+    uint64_t total;       /* the time that their samples stand for */
+    uint32_t count;
+    uint32_t flags; /* enum capture_wait_flag */
+    /* As in their samples. */
+    capture_id stack, thread, vm;
+    uint32_t state;
+    capture_id zone;
+    uint64_t zone_instance;
+};
+
 /* ROW(KIND, struct's name, table in the catalog, tag, storage). Readers skip an unknown record with an even
  * tag and refuse one with an odd tag, so a kind that can be ignored without harm takes an even one. */
 #define CAPTURE_RECORDS(ROW)                                                                                 \
@@ -367,7 +389,8 @@ struct capture_zone_instance {
     ROW(ZONE, zone, zones, 28, DEFINITION)                                                                   \
     ROW(ZONE_INSTANCE, zone_instance, zone_instances, 30, STREAM)                                            \
     ROW(HEAP, heap, heaps, 15, EVENT)                                                                        \
-    ROW(HEAP_STEP, heap_step, heap_steps, 32, EVENT)
+    ROW(HEAP_STEP, heap_step, heap_steps, 32, EVENT)                                                         \
+    ROW(WAIT, wait, waits, 36, STREAM)
 
 #define CAPTURE_KIND_ROW(KIND, name, table, tag, storage) CAPTURE_##KIND,
 enum capture_kind {

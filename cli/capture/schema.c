@@ -100,6 +100,11 @@ FIELDS(zone_instance, 0,
        TIME(zone_instance), PLAIN(zone_instance, duration), REFERENCE(zone_instance, zone, ZONE),
        REFERENCE(zone_instance, thread, THREAD), SERIAL(zone_instance, instance),
        SERIAL(zone_instance, parent_instance));
+FIELDS(wait, 0,
+       TIME(wait), PLAIN(wait, duration), PLAIN(wait, uncertainty), PLAIN(wait, total), PLAIN(wait, count),
+       PLAIN(wait, flags), REFERENCE(wait, stack, STACK), REFERENCE(wait, thread, THREAD),
+       REFERENCE(wait, vm, VM), CHOICE(wait, state, VM_STATE_COUNT, VM_STATE_HOST), REFERENCE(wait, zone, ZONE),
+       SERIAL(wait, zone_instance));
 
 #define SCHEMA_ROW(KIND, name, table, tag, storage) \
     {tag, STORAGE_##storage, sizeof(struct capture_##name), name##_fields, COUNT_OF(name##_fields), \

@@ -12,6 +12,7 @@
     ROW(export) \
     ROW(diff) \
     ROW(top) \
+    ROW(dump) \
     ROW(info) \
     ROW(doctor) \
     ROW(recorder) \

@@ -13,6 +13,7 @@ static const struct option_spec view_options[] = {
     {.name = "traces", .help = "Compiled traces, by family, and the code that each covers"},
     {.name = "findings", .help = "All the findings of the summary"},
     {.name = "zones", .help = "Zones, and how long their instances took"},
+    {.name = "waits", .help = "Where coroutines waited, how many, and for how long at a time"},
     {.name = "stalls",
      .help = "The longest stretches of work with no pause, by cause; with --zone, its slowest instances"},
     {.name = "states", .help = "VM states, GC phases and compiler stages"},
@@ -27,19 +28,11 @@ static const struct named_view {
     const char *option;
     const struct report_view *view;
 } views[] = {
-    {"functions", &functions_view},
-    {"lines", &lines_view},
-    {"tree", &tree_view},
-    {"callers", &callers_view},
-    {"by", &files_view},
-    {"traces", &traces_view},
-    {"findings", &findings_view},
-    {"zones", &zones_view},
-    {"states", &states_view},
-    {"threads", &threads_view},
-    {"aborts", &aborts_view},
-    {"stalls", &stalls_view},
-    {"collapsed", NULL},
+    {"functions", &functions_view}, {"lines", &lines_view},     {"tree", &tree_view},
+    {"callers", &callers_view},     {"by", &files_view},        {"traces", &traces_view},
+    {"findings", &findings_view},   {"zones", &zones_view},     {"waits", &waits_view},
+    {"states", &states_view},       {"threads", &threads_view}, {"aborts", &aborts_view},
+    {"stalls", &stalls_view},       {"collapsed", NULL},
 };
 
 static const struct option_spec output_options[] = {

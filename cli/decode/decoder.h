@@ -46,6 +46,7 @@ enum decode_result decoder_decode(struct decoder_stream *stream, uint32_t proces
 struct decoded_sample {
     struct capture_sample record;
     uint32_t capture;
+    vm_address global; /* of its VM, or 0 */
 };
 
 /* These return false if the sample is of no capture, or of an earlier one. */

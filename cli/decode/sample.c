@@ -66,7 +66,8 @@ enum decode_result sample_decode(struct decoder_stream *stream, const void *payl
     sample.trace_position = stack->trace_position;
     if (record->facts.zone)
         zones_label(stream, &sample);
-    capture_write(stream->decoder->writer, &sample);
+    if (sample.weight) /* else the caller only wants the stack named */
+        capture_write(stream->decoder->writer, &sample);
     stream->last_sample.sample = sample;
     stream->last_sample.global = record->vm;
     stream->last_sample.written = written_now(stream->decoder, 0);
@@ -75,7 +76,8 @@ enum decode_result sample_decode(struct decoder_stream *stream, const void *payl
 
 bool decoder_last_sample(const struct decoder_stream *stream, struct decoded_sample *out)
 {
-    *out = (struct decoded_sample){stream->last_sample.sample, stream->last_sample.written.capture};
+    *out = (struct decoded_sample){stream->last_sample.sample, stream->last_sample.written.capture,
+                                   stream->last_sample.global};
     return is_written(stream->decoder, stream->last_sample.written);
 }
 

@@ -104,12 +104,16 @@ void filter_prepare(struct profile *profile)
     }
     if (profile->selection.only_slow)
         find_slow_instances(profile);
+    if (profile->selection.no_idle)
+        find_idle_stacks(profile);
 }
 
 bool filter_passes(const struct profile *profile, const struct capture_sample *sample, uint64_t time)
 {
     const struct selection *selection = &profile->selection;
     const struct profile_builder *builder = profile->builder;
+    if (selection->no_idle && builder->stack_facts.items[sample->stack].is_idle)
+        return false;
     if (sample->flags & CAPTURE_SAMPLE_OFF_CPU ? selection->on_cpu : selection->off_cpu)
         return false;
     return builder->thread_passes.items[sample->thread] && builder->zone_passes.items[sample->zone] &&

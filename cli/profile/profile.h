@@ -48,6 +48,7 @@ struct profile_totals {
     uint64_t independent_samples;
     uint64_t incomplete; /* the weight of stacks with an "[unknown" frame */
     uint64_t off_cpu;
+    uint64_t coroutines; /* the part of off_cpu that is no thread's */
     uint64_t states[VM_STATE_COUNT];
     uint64_t unfiltered_weight;
     uint64_t live; /* alloc mode: the weight that --live would keep */

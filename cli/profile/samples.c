@@ -94,6 +94,7 @@ static void count_sample(void *context, const struct profile_sample *sample)
     totals->states[record->state] += sample->weight;
     totals->independent_samples += !(record->flags & CAPTURE_SAMPLE_DERIVED);
     totals->off_cpu += off_cpu ? sample->weight : 0;
+    totals->coroutines += record->flags & CAPTURE_SAMPLE_COROUTINE ? sample->weight : 0;
     struct stack_facts *facts = &profile->builder->stack_facts.items[record->stack];
     totals->incomplete += facts->matches & MATCH_UNKNOWN ? sample->weight : 0;
 

@@ -41,7 +41,7 @@ struct selection {
     unsigned splits;
     uint64_t from, to, slower_than; /* nanoseconds; `to` is 0 for the end */
     bool only_slow;
-    bool lua_only, live, on_cpu, off_cpu;
+    bool lua_only, live, on_cpu, off_cpu, no_idle;
     bool keep_lines, fold_internals, own_notices;
     bool quiet;  /* no warnings */
     char *words; /* the filters that were given, as for a shell: "--zone frame --to 2"; or NULL */

@@ -33,6 +33,7 @@ extern const struct report_view tree_view;
 extern const struct report_view callers_view;
 extern const struct report_view files_view;
 extern const struct report_view zones_view;
+extern const struct report_view waits_view;
 extern const struct report_view stalls_view;
 extern const struct report_view traces_view;
 extern const struct report_view findings_view;
@@ -66,6 +67,9 @@ void state_group_cells(struct table *table, const json_t *states);
 void print_summary(const struct report *report, const json_t *rows);
 void print_state_shares(const struct report *report);
 void print_hottest(const struct report *report, const json_t *rows, size_t count);
+
+/* The first rows of waits_view. Returns how many lines it took. */
+size_t print_main_waits(const struct report *report);
 
 /* Collapsed stacks go straight out, since they can be far larger than the profile. */
 void print_collapsed(const struct profile *profile, FILE *out, bool as_json);

@@ -50,6 +50,7 @@ enum frame_marker {
     MARKER_TRACE_EXIT,
     MARKER_KERNEL,
     MARKER_TRUNCATED,
+    MARKER_COROUTINE, /* the root of a coroutine that waits */
     MARKER_COUNT
 };
 
@@ -68,8 +69,8 @@ enum unknown_reason {
 
 static inline const char *frame_marker_name(enum frame_marker marker)
 {
-    static const char *const names[MARKER_COUNT] = {"[gc]", "[jit compiler]", "[trace exit]", "[kernel]",
-                                                    "[truncated]"};
+    static const char *const names[MARKER_COUNT] = {"[gc]",     "[jit compiler]", "[trace exit]",
+                                                    "[kernel]", "[truncated]",    "[coroutine]"};
     return names[marker];
 }
 

@@ -27,6 +27,8 @@ struct recording_options {
     ROW(INTEGER, "frequency", 'F', settings.frequency, "HZ", 1, MAX_FREQUENCY, "999",                        \
         "Samples a second and thread, 1 to 10000")                                                           \
     ROW(CHOICE, "mode", 0, settings.mode, "cpu|wall|alloc", 0, 0, "cpu", "What a sample stands for")         \
+    ROW(FLAG, "coroutines", 0, settings.coroutines, NULL, 0, 0, NULL,                                        \
+        "In wall mode, also count the time of suspended coroutines and fibers")                              \
     ROW(CHOICE, "stacks", 0, settings.stacks, "mixed|lua|leaf|none", 0, 0, "mixed",                          \
         "How much to walk; none only counts VM states")                                                      \
     ROW(CHOICE, "timer", 0, settings.timer, "auto|perf|posix", 0, 0, "auto", "The clock behind the signal")  \

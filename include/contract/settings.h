@@ -38,7 +38,7 @@ struct recording_settings {
     uint32_t signal; /* enum signal_choice */
     uint32_t buffer_kilobytes;
     uint32_t alloc_interval; /* bytes */
-    uint32_t precise, jit_events, zone_times, perf_map, jitdump;
+    uint32_t precise, jit_events, zone_times, perf_map, jitdump, coroutines;
 };
 
 static inline int signal_choice_number(uint32_t choice)

@@ -37,16 +37,31 @@ static enum blocked_walk walk_from(struct process_walker *walker, const struct t
     return WALK_FAILED;
 }
 
+static void tell_of_builds(struct blocked_stacks *stacks, size_t first)
+{
+    const struct build_catalog *catalog = stacks->walker.catalog;
+    for (size_t i = first; i < catalog->builds.count; i++)
+        decoder_add_vm_build(stacks->decoder, catalog->builds.items[i]->index,
+                             &catalog->builds.items[i]->description);
+}
+
+bool blocked_stacks_refresh(struct blocked_stacks *stacks)
+{
+    size_t known = stacks->walker.catalog->builds.count;
+    bool is_listed = process_walker_refresh(&stacks->walker);
+    int error = errno;
+    tell_of_builds(stacks, known);
+    errno = error;
+    return is_listed;
+}
+
 enum blocked_walk blocked_stacks_walk(struct blocked_stacks *stacks, const struct thread_position *position,
                                       enum stack_mode mode, struct zone_roots zones, page_list *pages)
 {
-    const struct build_catalog *catalog = stacks->walker.catalog;
-    size_t known = catalog->builds.count;
+    size_t known = stacks->walker.catalog->builds.count;
     enum blocked_walk walk =
         position ? walk_from(&stacks->walker, position, mode, zones, pages) : WALK_DENIED;
-    for (; known < catalog->builds.count; known++)
-        decoder_add_vm_build(stacks->decoder, catalog->builds.items[known]->index,
-                             &catalog->builds.items[known]->description);
+    tell_of_builds(stacks, known);
     const struct known_build *learnt = stacks->walker.learnt;
     if (learnt)
         decoder_add_vm_build(stacks->decoder, learnt->index, &learnt->description);

@@ -14,6 +14,9 @@ struct blocked_stacks *blocked_stacks_create(struct decoder *decoder, struct bui
                                              pid_t pid);
 void blocked_stacks_destroy(struct blocked_stacks *stacks);
 
+/* As process_walker_refresh, and tells the decoder of the builds that are new. */
+bool blocked_stacks_refresh(struct blocked_stacks *stacks);
+
 enum blocked_walk {
     WALK_DONE,
     WALK_DENIED, /* the sample says only that */

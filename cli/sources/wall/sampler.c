@@ -8,6 +8,7 @@
 #include "cli/capture/writer.h"
 #include "cli/sources/punctual.h"
 #include "cli/sources/wall/blocked_stack.h"
+#include "cli/sources/wall/coroutine_sampler.h"
 #include "inspect/unwind/library.h"
 #include "symbolize/process/thread_status.h"
 
@@ -52,6 +53,7 @@ struct wall_sampler {
     enum stack_mode stacks;
     struct watched_process *processes;
     struct watched_thread *threads;
+    struct coroutine_sampler *coroutines; /* NULL without --coroutines */
     struct wall_news news;
     uint64_t random;
 };
@@ -77,6 +79,8 @@ struct wall_sampler *wall_sampler_create(struct decoder *decoder, struct build_c
                                      .stacks = (enum stack_mode)settings->stacks,
                                      .news.problem = unwind_library_load(NULL),
                                      .random = monotonic_now()};
+    if (settings->coroutines)
+        sampler->coroutines = coroutine_sampler_create(sampler->period);
     return sampler;
 }
 
@@ -90,6 +94,8 @@ static void forget_thread(struct wall_sampler *sampler, struct watched_thread *t
     if (--process->thread_count)
         return;
     DL_DELETE(sampler->processes, process);
+    if (sampler->coroutines)
+        coroutine_sampler_forget(sampler->coroutines, process->stacks);
     blocked_stacks_destroy(process->stacks);
     free(process);
 }
@@ -99,6 +105,7 @@ void wall_sampler_destroy(struct wall_sampler *sampler)
     struct watched_thread *thread, *next;
     HASH_ITER (hh, sampler->threads, thread, next)
         forget_thread(sampler, thread);
+    coroutine_sampler_destroy(sampler->coroutines);
     free(sampler);
 }
 
@@ -145,6 +152,8 @@ void wall_sampler_watch(struct wall_sampler *sampler, const struct record_proces
                                       .zone_roots = record->zone_roots,
                                       .process = process_for(sampler, process)};
     thread->process->thread_count++;
+    if (sampler->coroutines)
+        coroutine_sampler_watch(sampler->coroutines, thread->process->stacks, process, record->zone_roots);
     thread_status_init(&thread->status, (pid_t)process->pid, (pid_t)record->tid);
     HASH_ADD(hh, sampler->threads, tid, sizeof thread->tid, thread);
     if (thread_status_times(&thread->status, &times) && !times.turns &&
@@ -164,6 +173,8 @@ void wall_sampler_note_sample(struct wall_sampler *sampler, uint32_t tid, const 
         thread->latest = sample;
         thread->blocked_turn = 0;
         thread->has_new_sample = true;
+        if (sampler->coroutines)
+            coroutine_sampler_note_vm(sampler->coroutines, thread->process->stacks, sample.global);
     }
 }
 
@@ -321,6 +332,8 @@ struct wall_news wall_sampler_look(struct wall_sampler *sampler, struct capture_
         HASH_ITER (hh, sampler->threads, thread, next)
             if (is_last || now >= thread->next_look)
                 look_at(sampler, thread, writer);
+        if (sampler->coroutines)
+            sampler->news.weight += coroutine_sampler_look(sampler->coroutines, writer, is_last);
     }
     if (now >= sampler->news.next_time) {
         /* Uneven steps keep a program of fixed period from always being met in the same phase. */

@@ -1,0 +1,14 @@
+/* The arguments and local variables of a stack's Lua frames. */
+#pragma once
+
+#include <jansson.h>
+
+#include "contract/vm_description.h"
+#include "inspect/walk/stack.h"
+
+/* Finds where the slots of each FRAME_LUA start, for a thread that is held still. The others get 0. */
+void find_frame_bases(struct reader *reader, const struct stack *stack, vm_address bases[STACK_MAX_FRAMES]);
+
+/* One item for each FRAME_LUA, innermost first: a list of variables, or null where they are not known. */
+json_t *read_locals(struct reader *reader, const struct stack *stack, const vm_address *bases,
+                    const struct vm_description *description);

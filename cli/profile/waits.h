@@ -1,0 +1,13 @@
+/* The waits of coroutines, which `record --coroutines` writes beside their samples. */
+#pragma once
+
+#include "cli/profile/profile.h"
+
+/* Visits those that the filters select, and that lie at least partly between --from and --to. */
+void profile_each_wait(struct profile *profile, capture_visitor *visit, void *context);
+
+/* Whether a Lua file comes with the host or with a package manager, and so is not the user's. */
+bool is_library_file(const char *path);
+
+/* The part of a waiting coroutine's stack that ends in the call which the user wrote. */
+capture_id wait_place_of(const struct catalog *catalog, capture_id stack);
