@@ -1,5 +1,6 @@
 /* The Gecko profile format, version 24, for the Firefox Profiler. Its samples have no weight, so a heavy one
  * is repeated; allocations go in as markers, which have a size. A category is what ran. */
+#include "cli/export/firefox_markers.h"
 #include "cli/export/formats.h"
 #include "cli/export/json_stream.h"
 #include "cli/export/timeline.h"
@@ -117,7 +118,7 @@ static void write_tables(FILE *out, struct thread_tables *tables)
 }
 
 static void write_thread(FILE *out, const struct profile *profile, const uint8_t *paints,
-                         const struct thread_run *run)
+                         const struct firefox_markers *markers, const struct thread_run *run)
 {
     const struct capture_thread *thread = &profile->catalog.threads.items[run->samples->thread];
     const struct capture_process *process = &profile->catalog.processes.items[thread->process];
@@ -138,6 +139,8 @@ static void write_thread(FILE *out, const struct profile *profile, const uint8_t
           out);
     if (mode_is_in_bytes(profile->mode))
         write_allocations(out, &tables, run);
+    firefox_markers_write(out, markers, run->samples->thread, tables.strings,
+                          mode_is_in_bytes(profile->mode));
     fputs("]}", out);
     write_tables(out, &tables);
     fputs("}\n", out);
@@ -151,11 +154,11 @@ static json_t *meta_json(const struct profile *profile)
                                      paint_styles[i].firefox_colour, "subcategories", "Other"));
     char *title = profile_title(profile);
     double interval = mode_is_in_bytes(profile->mode) ? 1 : 1e3 / profile->frequency_hz;
-    json_t *meta =
-        json_pack("{si sf sf sn si ss ss si si si si sb so s[]}", "version", 24, "interval", interval,
-                  "startTime", (double)profile->start_time / 1e6, "shutdownTime", "processType", 0, "product",
-                  title, "importedFrom", "ljprof " LJPROF_VERSION, "stackwalk", 1, "debug", 0, "gcpoison", 0,
-                  "asyncstack", 0, "presymbolicated", true, "categories", categories, "markerSchema");
+    json_t *meta = json_pack("{si sf sf sn si ss ss si si si si sb so so}", "version", 24, "interval",
+                             interval, "startTime", (double)profile->start_time / 1e6, "shutdownTime",
+                             "processType", 0, "product", title, "importedFrom", "ljprof " LJPROF_VERSION,
+                             "stackwalk", 1, "debug", 0, "gcpoison", 0, "asyncstack", 0, "presymbolicated",
+                             true, "categories", categories, "markerSchema", firefox_marker_schema());
     free(title);
     return meta;
 }
@@ -170,16 +173,19 @@ int export_firefox(FILE *out, struct profile *profile)
     }
     struct timeline timeline;
     timeline_init(&timeline, profile);
+    struct firefox_markers markers;
+    firefox_markers_init(&markers, profile);
     uint8_t *paints = paint_nodes(profile);
     json_stream_open_object(
         out, json_pack("{so s[] s[] s[]}", "meta", meta_json(profile), "libs", "processes", "pausedRanges"));
     fputs(",\"threads\":[\n", out);
     for (size_t i = 0; i < timeline.threads.count; i++) {
         fputs(json_comma(i), out);
-        write_thread(out, profile, paints, &timeline.threads.items[i]);
+        write_thread(out, profile, paints, &markers, &timeline.threads.items[i]);
     }
     fputs("]}\n", out);
     free(paints);
+    firefox_markers_deinit(&markers);
     timeline_deinit(&timeline);
     return EXIT_DONE;
 }

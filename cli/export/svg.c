@@ -53,7 +53,7 @@ static uint32_t box_colour(enum paint paint, const struct box_tally *tally)
 static char *weight_text(const struct profile *profile, uint64_t weight)
 {
     return format_text("%s, %s %s%s", format_amount(profile, weight).text, format_count(weight).text,
-                       mode_is_in_bytes(profile->mode) ? "byte" : "sample", plural(weight));
+                       weight_unit(profile), plural(weight));
 }
 
 static char *box_detail(const struct profile *profile, const struct box_tally *tally)
@@ -70,7 +70,9 @@ static char *box_detail(const struct profile *profile, const struct box_tally *t
 static char *subtitle_of(const struct profile *profile)
 {
     char *weight = weight_text(profile, profile->totals.weight);
-    char *subtitle = format_text("Width is %s: %s", measure_name(profile), weight);
+    const char *filters = profile->selection.words;
+    char *subtitle = format_text("Width is %s: %s%s%s", measure_name(profile), weight,
+                                 filters ? ". Filtered by " : "", filters ? filters : "");
     free(weight);
     return subtitle;
 }

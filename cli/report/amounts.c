@@ -99,6 +99,29 @@ struct short_text format_amount(const struct profile *profile, uint64_t weight)
     return result;
 }
 
+/* The count is the one that `record` and --collapsed give, unless far fewer stacks were taken. */
+static uint64_t sample_count(const struct profile *profile)
+{
+    uint64_t taken = profile->totals.independent_samples, weight = profile->totals.weight;
+    return mode_is_in_bytes(profile->mode) || 10 * taken < 9 * weight ? taken : weight;
+}
+
+struct short_text format_sample_count(const struct profile *profile)
+{
+    uint64_t count = sample_count(profile);
+    struct short_text result;
+    snprintf(result.text, sizeof result.text, "%.26s sample%s%s", format_count(count).text, plural(count),
+             count == profile->totals.weight ? "" : " taken");
+    return result;
+}
+
+const char *weight_unit(const struct profile *profile)
+{
+    if (mode_is_in_bytes(profile->mode))
+        return "byte";
+    return sample_count(profile) == profile->totals.weight ? "sample" : "sample period";
+}
+
 int name_length(const char *label)
 {
     const char *place = strstr(label, " (");
@@ -107,7 +130,7 @@ int name_length(const char *label)
 
 const char *measure_name(const struct profile *profile)
 {
-    if (profile->mode == CAPTURE_MODE_ALLOC)
+    if (mode_is_in_bytes(profile->mode))
         return profile->selection.live ? "live bytes" : "allocated bytes";
     if (profile->mode == CAPTURE_MODE_HEAP)
         return "Lua heap";

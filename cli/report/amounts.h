@@ -15,6 +15,10 @@ struct short_text format_bytes(uint64_t bytes);                  /* "1.20 MB" */
 struct short_text format_percent(uint64_t part, uint64_t whole); /* "12.3%" */
 /* A weight as time, or as bytes in alloc mode. */
 struct short_text format_amount(const struct profile *profile, uint64_t weight);
+/* "742 samples"; or "31 samples taken", where a weight is not a count of them. */
+struct short_text format_sample_count(const struct profile *profile);
+/* What a weight of 1 is: "sample", "sample period" where one sample stands for many, or "byte". */
+const char *weight_unit(const struct profile *profile);
 
 static inline double percent_of(uint64_t part, uint64_t whole)
 {

@@ -88,6 +88,10 @@ uint8_t *paint_nodes(const struct profile *profile)
         const struct profile_node *node = &profile->nodes.items[i];
         paints[i] = (uint8_t)paint_of_node(profile, node, code_paints[node->parent]);
         code_paints[i] = paints[i] == PAINT_LABEL ? code_paints[node->parent] : paints[i];
+        /* The interpreter makes an FFI call through this builtin. */
+        if (paints[i] == PAINT_BUILTIN &&
+            strcmp(profile->frames.items[node->frame].label, "cdata.__call") == 0)
+            code_paints[i] = PAINT_C;
     }
     free(code_paints);
     return paints;

@@ -7,6 +7,13 @@ json_t *json_count(uint64_t count)
     return json_integer(count > INT64_MAX ? INT64_MAX : (json_int_t)count);
 }
 
+json_t *json_taken_string(char *text)
+{
+    json_t *string = json_string(text);
+    free(text);
+    return string;
+}
+
 void row_set_count(json_t *row, const char *key, uint64_t count)
 {
     json_object_set_new(row, key, json_count(count));

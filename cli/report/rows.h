@@ -6,6 +6,8 @@
 #include <jansson.h>
 
 json_t *json_count(uint64_t count);
+/* Frees `text`. */
+json_t *json_taken_string(char *text);
 void row_set_count(json_t *row, const char *key, uint64_t count);
 void row_add_count(json_t *row, const char *key, uint64_t more);
 

@@ -103,13 +103,6 @@ static char *usual_in_words(const struct stalls *stalls, const struct stall_seri
                        is_one_sample ? " or less" : "");
 }
 
-static json_t *taken_string(char *text)
-{
-    json_t *string = json_string(text);
-    free(text);
-    return string;
-}
-
 json_t *stall_group_rows(const struct stalls *stalls)
 {
     json_t *rows = json_array();
@@ -117,15 +110,15 @@ json_t *stall_group_rows(const struct stalls *stalls)
         const struct stall_group *group = &stalls->groups.items[i];
         const struct stall_series *series = series_of_stall(stalls, group->longest);
         json_t *frames = frames_of_cause(stalls, group);
-        json_t *cause = taken_string(cause_in_words(stalls, group, frames));
+        json_t *cause = json_taken_string(cause_in_words(stalls, group, frames));
         json_array_append_new(
             rows,
             json_pack("{so so so so so so so so so so so}", "number", json_count(i + 1), "cause", cause,
                       "frames", frames, "count", json_count(group->count), "shortest_seconds",
                       json_seconds(group->shortest), "longest_seconds", json_seconds(group->longest->length),
                       "total_seconds", json_seconds(group->total_length), "lengths",
-                      taken_string(lengths_in_words(stalls, group)), "usual_seconds",
-                      json_seconds(series->usual), "usual", taken_string(usual_in_words(stalls, series)),
+                      json_taken_string(lengths_in_words(stalls, group)), "usual_seconds",
+                      json_seconds(series->usual), "usual", json_taken_string(usual_in_words(stalls, series)),
                       "out_of", json_count(series->count)));
     }
     return rows;
@@ -139,7 +132,7 @@ json_t *stall_row(const struct stalls *stalls, const struct stall *stall, const 
         "{so so so so ss so so so so sb sb so sO}", "start", json_seconds(stall->start), "seconds",
         json_seconds(stall->length), "pid", json_count(profile->catalog.processes.items[thread->process].pid),
         "tid", json_count(thread->tid), "thread", thread->name, "zone",
-        stall->zone ? taken_string(zone_title(profile, stall->zone)) : json_null(), "samples",
+        stall->zone ? json_taken_string(zone_title(profile, stall->zone)) : json_null(), "samples",
         json_count(stall->weight), "cpu_seconds",
         json_real(profile_seconds(profile, stall->weight - stall->blocked_weight)), "blocked_seconds",
         json_real(profile_seconds(profile, stall->blocked_weight)), "stands_out", stall->stands_out,
@@ -187,10 +180,12 @@ static void add_findings_of(const struct stalls *stalls, json_t *findings, struc
         if (!group->is_finding || key_table_get(told, key))
             continue;
         *key_table_at(told, key) = 1;
-        json_array_append_new(findings, json_pack("{ss so so so}", "kind", "stalls", "samples",
-                                                  json_count(group->selected_weight), "text",
-                                                  taken_string(finding_text(stalls, group, row)), "command",
-                                                  taken_string(command_for(stalls, group))));
+        json_array_append_new(findings,
+                              json_pack("{ss so so so sb sO}", "kind", "stalls", "samples",
+                                        json_count(group->selected_weight), "text",
+                                        json_taken_string(finding_text(stalls, group, row)), "command",
+                                        json_taken_string(command_for(stalls, group)), "of_zone",
+                                        stalls->of_zones, "group", json_object_get(row, "number")));
     }
     json_decref(rows);
 }

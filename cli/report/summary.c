@@ -43,13 +43,9 @@ static void print_totals(const struct report *report)
         totals->weight == totals->unfiltered_weight
             ? copy_text("")
             : format_text(" (%s of all)", format_percent(totals->weight, totals->unfiltered_weight).text);
-    /* The count is the one that `record` and --collapsed give, unless far fewer stacks were taken. */
-    uint64_t taken = totals->independent_samples;
-    uint64_t count =
-        profile->mode == CAPTURE_MODE_ALLOC || 10 * taken < 9 * totals->weight ? taken : totals->weight;
-    screen_paragraph(report->screen, STYLE_PLAIN, 0, "%s %s%s: %s sample%s%s over %s",
-                     format_amount(profile, totals->weight).text, what, part, format_count(count).text,
-                     plural(count), count == totals->weight ? "" : " taken",
+    screen_paragraph(report->screen, STYLE_PLAIN, 0, "%s %s%s: %s over %s",
+                     format_amount(profile, totals->weight).text, what, part,
+                     format_sample_count(profile).text,
                      format_seconds((double)profile_span(profile).length / 1e9).text);
     free(part);
     free(what);

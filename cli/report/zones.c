@@ -1,11 +1,11 @@
 /* Weight by zone, and how long the instances of each took. */
 #include "cli/report/call_tree.h"
+#include "cli/report/zone_timings.h"
 
 #include <stdlib.h>
 
 struct zone_tally {
     uint64_t self, total;
-    ARRAY(uint64_t) durations;
     bool is_used;
 };
 
@@ -15,40 +15,16 @@ static void count_sample(void *context, const struct profile_sample *sample)
     zones[sample->record->zone].self += sample->weight;
 }
 
-static void count_instance(void *context, const void *record)
-{
-    struct zone_tally *zones = context;
-    const struct capture_zone_instance *instance = record;
-    *ARRAY_PUSH(zones[instance->zone].durations) = instance->duration;
-}
-
-static int compare_durations(const void *left, const void *right)
-{
-    uint64_t first = *(const uint64_t *)left;
-    uint64_t second = *(const uint64_t *)right;
-    return (first > second) - (first < second);
-}
-
-/* By the nearest rank, so that it is a duration that occurred. */
-static json_t *percentile(const struct zone_tally *zone, size_t percent)
-{
-    if (!zone->durations.count)
-        return json_null();
-    size_t rank = (zone->durations.count * percent + 99) / 100;
-    return json_real((double)zone->durations.items[rank - 1] / 1e6);
-}
-
-static json_t *zone_row(const struct catalog *catalog, capture_id id, struct zone_tally *zone)
+static json_t *zone_row(const struct catalog *catalog, capture_id id, const struct zone_tally *zone,
+                        json_t *timing)
 {
     const struct capture_zone *facts = &catalog->zones.items[id];
-    if (zone->durations.count)
-        qsort(zone->durations.items, zone->durations.count, sizeof(uint64_t), compare_durations);
-    return json_pack("{s:s, s:s?, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "name", facts->name, "parent",
-                     facts->parent ? catalog->zones.items[facts->parent].name : NULL, "depth",
-                     json_count(catalog->zone_depths.items[id] - 1U), "samples", json_count(zone->total),
-                     "self", json_count(zone->self), "count",
-                     zone->durations.count ? json_count(zone->durations.count) : json_null(), "median_ms",
-                     percentile(zone, 50), "p99_ms", percentile(zone, 99), "max_ms", percentile(zone, 100));
+    json_t *row = json_pack("{s:s, s:s?, s:o, s:o, s:o}", "name", facts->name, "parent",
+                            facts->parent ? catalog->zones.items[facts->parent].name : NULL, "depth",
+                            json_count(catalog->zone_depths.items[id] - 1U), "samples",
+                            json_count(zone->total), "self", json_count(zone->self));
+    json_object_update(row, timing);
+    return row;
 }
 
 static json_t *compute(const struct report *report)
@@ -57,7 +33,7 @@ static json_t *compute(const struct report *report)
     size_t count = catalog->zones.count;
     struct zone_tally *zones = allocate(count, sizeof *zones);
     profile_each_sample(report->profile, count_sample, zones);
-    profile_each_zone_instance(report->profile, count_instance, zones);
+    json_t *timings = zone_timings(report->profile);
 
     /* A zone that was timed but never sampled is listed too, so each counts one more in the order. */
     struct profile_node *nodes = allocate(count, sizeof *nodes);
@@ -66,17 +42,18 @@ static json_t *compute(const struct report *report)
         capture_id parent = nodes[id].parent = catalog->zones.items[id].parent;
         zones[id].total += zones[id].self;
         zones[parent].total += zones[id].total;
-        zones[id].is_used |= zones[id].total || zones[id].durations.count;
+        zones[id].is_used |= zones[id].total || row_count(json_array_get(timings, id), "count");
         zones[parent].is_used |= zones[id].is_used;
         ranks[id] = zones[id].is_used ? zones[id].total + 1 : 0;
     }
     json_t *rows = json_array();
     node_list order = order_tree(nodes, ranks, count, 0);
-    for (size_t i = 0; i < order.count; i++)
-        json_array_append_new(rows, zone_row(catalog, order.items[i].node, &zones[order.items[i].node]));
+    for (size_t i = 0; i < order.count; i++) {
+        capture_id id = order.items[i].node;
+        json_array_append_new(rows, zone_row(catalog, id, &zones[id], json_array_get(timings, id)));
+    }
 
-    for (size_t id = 0; id < count; id++)
-        free(zones[id].durations.items);
+    json_decref(timings);
     free(order.items);
     free(ranks);
     free(nodes);

@@ -157,6 +157,18 @@ static uint32_t path_of_cause(const struct weighing *weighing, uint32_t outline)
     return cause ? cause : outline;
 }
 
+/* Where stalls take most of the time, even the main loop has most of its weight in them. But it is seen at
+ * other times far more often than the cause is. */
+static uint32_t count_unusual_frames(const struct weighing *weighing, uint32_t cause)
+{
+    uint64_t most_outside = UNUSUAL_FACTOR + STALL_FACTOR * weighing->paths[cause].outside;
+    uint32_t count = 0;
+    for (uint32_t path = cause; is_unusual(weighing, path) && weighing->paths[path].outside <= most_outside;
+         path = weighing->stalls->paths.list.items[path].parent)
+        count++;
+    return count;
+}
+
 static struct stall_group cause_of(const struct weighing *weighing, const struct stall *stall)
 {
     const struct stalls *stalls = weighing->stalls;
@@ -164,9 +176,7 @@ static struct stall_group cause_of(const struct weighing *weighing, const struct
         return (struct stall_group){.cause = CAUSE_NOT_RUNNING};
     uint32_t outline = weighing->outlines[stall - stalls->all.items];
     struct stall_group group = {.path = stall->stands_out ? path_of_cause(weighing, outline) : outline};
-    for (uint32_t path = group.path; stall->stands_out && is_unusual(weighing, path);
-         path = stalls->paths.list.items[path].parent)
-        group.unusual_frames++;
+    group.unusual_frames = stall->stands_out ? count_unusual_frames(weighing, group.path) : 0;
     if (!group.unusual_frames && 2 * stall->gc_weight > stall->weight)
         return (struct stall_group){.cause = CAUSE_COLLECTOR};
     return group;

@@ -19,7 +19,7 @@ struct stall {
     capture_id zone;   /* 0 for a stretch */
     uint64_t instance; /* of that zone */
     bool stands_out;
-    bool is_at_edge; /* the thread's first or last stretch: its start-up or its exit */
+    bool is_at_edge; /* in the thread's start-up, or its last stretch */
     /* Of its samples, whatever the filters say; then those that they leave. */
     uint64_t weight, blocked_weight, gc_weight;
     uint64_t weight_in_range, selected_weight;

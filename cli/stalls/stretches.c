@@ -8,8 +8,14 @@
 /* The agent may give a sample this much kernel time from before the thread's last wait. */
 #define KERNEL_CREDIT (25 * MILLISECOND)
 
-/* A thread whose stalls take more of its life is a batch job. */
+/* Stalls in a thread's first second are its start-up, unless that is over a tenth of its life. */
+#define START_UP SECOND
+
+/* A thread whose stalls take more of its life is a batch job, unless it keeps going back to short work. */
 static const double MOST_STALLED = 0.8;
+enum {
+    LEAST_RECOVERIES = 3
+};
 
 struct thread_state {
     bool has_sample, is_working;
@@ -34,11 +40,9 @@ static void end_stretch(struct cutter *cutter, capture_id id, bool is_last)
         return;
     uint64_t length = thread->last_time - thread->start;
     if (length >= cutter->shortest_kept)
-        stalls_add(cutter->stalls,
-                   (struct stall){.start = thread->start,
-                                  .length = length,
-                                  .thread = id,
-                                  .is_at_edge = is_last || thread->start == thread->first_time});
+        stalls_add(
+            cutter->stalls,
+            (struct stall){.start = thread->start, .length = length, .thread = id, .is_at_edge = is_last});
     length_list_add(&thread->lengths, length);
     thread->working_time += length;
     thread->is_working = false;
@@ -103,9 +107,21 @@ static void follow_sample(void *context, capture_id id, const struct thread_samp
     thread->last_time = sample->time;
 }
 
+/* How many long stretches are followed by a series of short ones. `lengths` are in the order of time. */
+static size_t count_recoveries(const length_list *lengths, uint64_t least)
+{
+    size_t recoveries = 0, since_long = SIZE_MAX / 2;
+    for (size_t i = 0; i < lengths->count; i++) {
+        since_long = UINT64_C(1000) * lengths->items[i] >= least ? 0 : since_long + 1;
+        recoveries += since_long == LEAST_SERIES;
+    }
+    return recoveries;
+}
+
 static void measure_thread(const struct stalls *stalls, struct stall_series *series,
                            struct thread_state *thread, uint64_t least)
 {
+    size_t recoveries = count_recoveries(&thread->lengths, least);
     series_measure(series, &thread->lengths, least);
     uint64_t life = thread->last_time - thread->first_time;
     /* Where the usual stretch is too short to be sampled, the median of the sampled ones is a stall. */
@@ -119,7 +135,7 @@ static void measure_thread(const struct stalls *stalls, struct stall_series *ser
     for (size_t i = 0; i < thread->lengths.count; i++)
         if (UINT64_C(1000) * thread->lengths.items[i] >= series->threshold)
             stalled += 1e3 * thread->lengths.items[i];
-    if (stalled > MOST_STALLED * (double)life)
+    if (stalled > MOST_STALLED * (double)life && recoveries < LEAST_RECOVERIES)
         series->threshold = UINT64_MAX;
 }
 
@@ -139,6 +155,12 @@ void find_stretches(struct stalls *stalls, size_t spared)
         free(cutter.threads[id].lengths.items);
     }
     stalls_settle(stalls, spared);
+    for (size_t i = 0; i < stalls->all.count; i++) {
+        struct stall *stall = &stalls->all.items[i];
+        const struct thread_state *thread = &cutter.threads[stall->thread];
+        uint64_t age = stall->start - thread->first_time;
+        stall->is_at_edge |= age < START_UP && age <= (thread->last_time - thread->first_time) / 10;
+    }
     idle_places_deinit(&cutter.idle);
     free(cutter.threads);
 }

@@ -89,10 +89,8 @@ void page_add_columns(json_t *page, struct profile *profile)
     profile_each_sample(profile, add_sample, &columns);
     abort_rows_deinit(&columns.aborts);
     add_nodes(columns.of, profile);
-    json_t *json = json_object();
     for (size_t i = 0; i < COLUMN_COUNT; i++)
-        json_object_set_new(json, column_names[i], column_finish(&columns.of[i]));
-    json_object_set_new(page, "columns", json);
+        json_object_set_new(json_object_get(page, "columns"), column_names[i], column_finish(&columns.of[i]));
     key_table_deinit(&columns.stacks);
     key_table_deinit(&columns.groups);
 }

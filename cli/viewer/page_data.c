@@ -5,13 +5,6 @@
 
 #include <stdlib.h>
 
-static json_t *taken_string(char *text)
-{
-    json_t *string = json_string(text);
-    free(text);
-    return string;
-}
-
 static json_t *threads_json(const struct catalog *catalog)
 {
     json_t *threads = json_array();
@@ -28,8 +21,8 @@ static json_t *zones_json(const struct profile *profile)
     json_t *zones = json_array();
     for (capture_id zone = 0; zone < profile->catalog.zones.count; zone++)
         json_array_append_new(zones,
-                              json_pack("{so sI}", "name", taken_string(zone_title(profile, zone)), "parent",
-                                        (json_int_t)profile->catalog.zones.items[zone].parent));
+                              json_pack("{so sI}", "name", json_taken_string(zone_title(profile, zone)),
+                                        "parent", (json_int_t)profile->catalog.zones.items[zone].parent));
     return zones;
 }
 
@@ -52,15 +45,19 @@ static json_t *span_json(const struct profile *profile)
 json_t *page_data(struct profile *profile)
 {
     double period = mode_is_in_bytes(profile->mode) ? 0 : profile_seconds(profile, 1);
-    json_t *page = json_pack("{so ss sb sf so so so so}", "title", taken_string(profile_title(profile)),
-                             "mode", capture_mode_name(profile->mode), "live", profile->selection.live,
-                             "period", period, "span", span_json(profile), "warnings", warnings_json(profile),
-                             "threads", threads_json(&profile->catalog), "zones", zones_json(profile));
+    json_t *page = json_pack(
+        "{so ss sb sf ss ss ss? so so so so so s{}}", "title", json_taken_string(profile_title(profile)),
+        "mode", capture_mode_name(profile->mode), "live", profile->selection.live, "period", period, "unit",
+        weight_unit(profile), "sampleCount", format_sample_count(profile).text, "filters",
+        profile->selection.words, "unfilteredWeight", json_count(profile->totals.unfiltered_weight), "span",
+        span_json(profile), "warnings", warnings_json(profile), "threads", threads_json(&profile->catalog),
+        "zones", zones_json(profile), "columns");
     page_add_functions(page, profile);
     struct report report = {.profile = profile};
     json_object_update_new(page, json_pack("{so so so}", "traces", traces_view.compute(&report), "aborts",
                                            aborts_view.compute(&report), "findings",
                                            findings_view.compute(&report)));
     page_add_columns(page, profile);
+    page_add_moments(page, profile);
     return page;
 }

@@ -10,3 +10,4 @@ json_t *page_data(struct profile *profile);
 /* Its parts, each of which adds its members to `page`. */
 void page_add_functions(json_t *page, const struct profile *profile);
 void page_add_columns(json_t *page, struct profile *profile);
+void page_add_moments(json_t *page, struct profile *profile);

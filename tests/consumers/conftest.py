@@ -4,15 +4,54 @@ from pathlib import Path
 
 import pytest
 
-from browser import chromium
-from harness import Profiler
-from synthetic import synthetic_capture
+pytest.register_assert_rewrite("truth")
+
+from browser import Page, chromium, firefox  # noqa: E402
+from harness import Profiler  # noqa: E402
+from harness.timelines import editor, game  # noqa: E402
+from synthetic import synthetic_capture  # noqa: E402
+from truth import exported  # noqa: E402
 
 
 @pytest.fixture(scope="session")
 def browser():
     with chromium() as driver:
         yield driver
+
+
+@pytest.fixture(scope="module")
+def firefox_browser():
+    with firefox() as driver:
+        yield driver
+
+
+@pytest.fixture
+def driver(request):
+    """Chromium, unless the test is marked with `in_both_browsers`."""
+    return request.getfixturevalue(getattr(request, "param", "browser"))
+
+
+@pytest.fixture
+def show(driver):
+    """Opens a capture's page. No test may cause an error there, or a request."""
+    pages = []
+
+    def open_page(capture, fragment="", options=()):
+        pages.append(Page(driver, exported(capture, "page.html", *options), fragment))
+        return pages[-1]
+
+    yield open_page
+    assert pages[-1].complaints() == pages[-1].requests() == []
+
+
+@pytest.fixture(scope="session")
+def slow_frames(tmp_path_factory):
+    return game().save(tmp_path_factory.mktemp("game") / "game.data")
+
+
+@pytest.fixture(scope="session")
+def stutters(tmp_path_factory):
+    return editor().save(tmp_path_factory.mktemp("editor") / "editor.data")
 
 
 @pytest.fixture(scope="session")

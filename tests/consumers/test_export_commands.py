@@ -4,10 +4,13 @@ import gzip
 import json
 import os
 import pty
+import re
+import shlex
 from xml.etree import ElementTree
 
 import pytest
 
+from browser import QUIET, installed
 from harness import wait_until
 from synthetic import synthetic_capture
 
@@ -90,6 +93,18 @@ def test_view_hands_the_browser_the_path_as_one_argument(ljprof, threads, progra
                env=NO_DISPLAY | {variable: program, "PATH": f"{ljprof.folder}:{os.environ['PATH']}"})
     wait_until((ljprof.folder / "opened").exists, "the browser")
     assert (ljprof.folder / "opened").read_text() == f"{ljprof.folder.resolve()}/{name}\n"
+
+
+def test_a_browser_that_view_starts_draws_the_page(ljprof, stutters):
+    """The real xdg-open splits $BROWSER, and a real browser prints what it has drawn."""
+    browser = ljprof.folder / "browser"
+    words = shlex.join([installed("chromium"), "--headless", *QUIET, "--no-sandbox", "--user-data-dir=profile",
+                        "--virtual-time-budget=60000", "--dump-dom"])
+    browser.write_text(f'#!/bin/sh\ntimeout 100 {words} "$2" >drawing; mv drawing drawn\n')
+    browser.chmod(0o755)
+    ljprof.run("view", stutters, env=NO_DISPLAY | {"BROWSER": f"{browser} --new-window %s"})
+    wait_until((ljprof.folder / "drawn").exists, "the browser")
+    assert re.search(r'id="selected"[^>]*>650 ms · 650 samples<', (ljprof.folder / "drawn").read_text())
 
 
 def test_view_says_when_the_browser_is_missing(ljprof, threads):

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import jsonschema
 import pytest
 
-from browser import Document, exact
+from browser import Document, exact, in_both_browsers, resize
 from harness import BUILD, ROOT, needs_conda, run, started, wait_until
 from truth import HOSTILE, exported, function_weights, share, split_label
 
@@ -159,6 +159,17 @@ def test_firefox_profiler_has_the_weights_of_every_function_and_thread(any_captu
             assert +shown == expected
 
 
+def test_firefox_profiler_has_zones_and_stalls_as_markers(slow_frames, stutters):
+    def markers(capture):
+        with firefox_profiler(exported(capture, "out.firefox.json")) as ask:
+            found = ask("thread", "markers", "--thread", "t-0")["byType"]
+            by_cause = ask("thread", "markers", "--thread", "t-0", "--search", "autosave")["filteredMarkerCount"]
+            return {row["markerName"]: (row["count"], round(row["durationStats"]["max"])) for row in found}, by_cause
+
+    assert markers(slow_frames) == ({"frame": (900, 54), "frame/save": (15, 50), "Slow frame": (15, 54)}, 15)
+    assert markers(stutters) == ({"Stall": (4, 102)}, 3)
+
+
 def svg_boxes(path):
     """The label, the weight and the rectangle of each box."""
     for group in ElementTree.parse(path).iter(f"{SVG}g"):
@@ -192,6 +203,25 @@ def test_svg_zooms_and_searches_in_a_browser(shop, browser):
     nested = function_weights(shop, "total")["nest (app.lua:23)"]
     assert picture.text("#search") == f"{share(nested, shop.info()['samples'])} matched"
     assert picture.complaints() == picture.requests() == []
+
+
+@in_both_browsers
+def test_svg_fills_the_window_and_searches_as_the_page_does(stutters, driver):
+    picture = Document(driver, exported(stutters, "out.svg", "--to", "2"))
+    assert any("Filtered by --to 2" in text for text in picture.texts("text"))
+    try:
+        resize(driver, 900, 600)
+        picture.settle()
+        assert picture.find(".box rect").rect["width"] == pytest.approx(900 - 24, abs=2)
+    finally:
+        resize(driver)
+    for typed, pattern in ("autosave|search", "autosave|search"), ("save$", "autosave"):
+        picture.find("#search").click()
+        driver.switch_to.alert.send_keys(typed)
+        driver.switch_to.alert.accept()
+        part, whole = (stutters.stacks("--to", "2", *focus).total() for focus in (["--focus", pattern], []))
+        wait_until(lambda: picture.text("#search") == f"{share(part, whole)} matched", "the matched share")
+    assert picture.complaints() == []
 
 
 def test_hostile_chunk_name_stays_text_in_the_svg(shop, browser):

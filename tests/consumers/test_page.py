@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from urllib.parse import parse_qs
 
 import pytest
 from selenium.webdriver import Keys
@@ -11,45 +10,13 @@ from browser import Page, exact
 from harness import wait_until
 from harness.crafted import Crafted
 from synthetic import synthetic_capture
-from truth import HOSTILE, exported, function_weights, share, split_label
-
-
-@pytest.fixture
-def show(browser):
-    """Opens a capture's page. No test may cause an error there, or a request."""
-    pages = []
-
-    def open_page(capture, fragment="", options=()):
-        pages.append(Page(browser, exported(capture, "page.html", *options), fragment))
-        return pages[-1]
-
-    yield open_page
-    assert pages[-1].complaints() == pages[-1].requests() == []
-
-
-def range_filters(page):
-    [times] = parse_qs(page.settled_fragment("range=")[1:])["range"]
-    start, end = (int(time) / 1e6 for time in times.split(","))
-    return "--from", f"{start:.6f}", "--to", f"{end:.6f}"
+from truth import HOSTILE, assert_table_agrees, exported, function_weights, share, split_label
 
 
 def row_under_phase(stacks):
     """The flame graph's row for what shop.lua's phases run. Row 0 is the root."""
     [(heaviest, _)] = stacks.most_common(1)
     return heaviest.index("phase (app.lua:35)") + 2
-
-
-def assert_table_agrees(page, capture, *filters):
-    selves, totals = (function_weights(capture, kind, *filters) for kind in ("self", "total"))
-    whole = sum(selves.values())
-    assert page.selected() == whole
-    rows = page.rows("#function-rows .row")
-    assert len(rows) >= min(len(totals), 15)
-    labels = [name if name in totals else f"{name} ({place})" for *_, name, place in rows]
-    for label, (self_share, _, total_share, *_) in zip(labels, rows):
-        assert (self_share, total_share) == (share(selves[label], whole) if selves[label] else "",
-                                             share(totals[label], whole))
-    return [selves[label] for label in labels], [totals[label] for label in labels]
 
 
 def test_function_table_agrees_with_report_in_the_right_unit(show, any_capture):
@@ -109,7 +76,8 @@ def test_lua_only_agrees_with_the_filter(show, shop):
 
 
 @pytest.mark.parametrize("typed, pattern", [("nest", "^nest "), ("^(price|label) ", "^(price|label) "),
-                                            ("[gc]", r"\[gc\]"), ("nest (", r"nest \(")])
+                                            ("[gc]", r"\[gc\]"), ("nest (", r"nest \("), ("nest$", "^nest "),
+                                            (r"app\.lua:23$", "^nest ")])
 def test_search_shows_the_matched_share_and_counts_recursion_once(show, shop, typed, pattern):
     page = show(shop)
     page.press("/", typed)
@@ -121,7 +89,7 @@ def test_dragged_range_holds_for_every_view(show, shop):
     page = show(shop)
     with page.dragging_from(0.2):
         page.drag_to(0.6)
-    filters = range_filters(page)
+    filters = page.range_filters()
     assert float(filters[3]) - float(filters[1]) == pytest.approx(0.4 * shop.info()["seconds"], abs=0.01)
     total = shop.stacks(*filters).total()
     assert 0 < total < shop.info()["samples"] and page.hover_box(0.5, 0) == ("all", total)

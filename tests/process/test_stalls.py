@@ -137,8 +137,15 @@ def test_a_batch_job_and_a_steady_loop_have_no_finding(tmp_path, make):
     assert capture.text("report", "--stalls").startswith("No stretch of work stands out")
 
 
+def test_a_loop_that_is_stalled_most_of_the_time_is_no_batch_job(tmp_path):
+    timeline = Timeline()
+    for turn in range(100):
+        timeline.work(lua("update", "step"), 1).work(lua("update", "save"), 400 if turn % 20 == 10 else 0).wait(1)
+    assert standing_out(timeline.save(tmp_path / "x")) == [(401, "in save (app.lua:4)")] * 5
+
+
 def test_start_up_is_listed_but_is_no_finding(tmp_path):
-    capture = loop(lambda timeline: timeline.work(lua("load"), 200), times=(0,)).save(tmp_path / "x")
+    capture = loop(lambda timeline: timeline.work(lua("load"), 200), times=(3,)).save(tmp_path / "x")
     assert standing_out(capture) == [(202, "in load (app.lua:5)")] and findings(capture) == []
 
 

@@ -42,7 +42,7 @@ export function rootBranch() {
 /** @param {Branch} parent */
 export function branchesOf(parent) {
     if (parent.children) return parent.children;
-    const { start, called, paints } = frames();
+    const { start, called, nodes } = frames();
     const { inverted } = view;
     const depth = parent.depth + 1;
     /** @type {Map<number, Branch>} */
@@ -56,7 +56,7 @@ export function branchesOf(parent) {
         if (branch?.id !== called[at]) branch = found.get(called[at]);
         if (!branch) found.set(called[at], (branch = emptyBranch(called[at], depth)));
         branch.stacks.push(stack);
-        branch.paints.push(paints[at]);
+        branch.paints.push(profile.nodePaint[nodes[at]]);
         branch.deepest = Math.max(branch.deepest, length);
         if (at === start[stack + 1] - 1) branch.innermost.push(stack);
     }

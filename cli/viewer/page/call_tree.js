@@ -97,18 +97,36 @@ export function boxAtPath(path) {
  * The path to the widest box of a function, among those that are not inside another of its boxes.
  * @param {number} id
  */
-export function widestPathTo(id) {
+export function widestPathTo(id, inverted = view.inverted) {
     const { stacks, weights } = selection();
     const { start, called } = frames();
     /** @type {Map<string, number>} */
     const widths = new Map();
     for (const stack of stacks) {
         const path = called.slice(start[stack], start[stack + 1]);
-        const at = (view.inverted ? path.reverse() : path).indexOf(id);
+        const at = (inverted ? path.reverse() : path).indexOf(id);
         if (at < 0) continue;
         const key = path.subarray(0, at + 1).join();
         widths.set(key, (widths.get(key) ?? 0) + weights[stack]);
     }
     const [widest] = [...widths].sort((a, b) => b[1] - a[1]);
     return widest ? widest[0].split(",").map(Number) : [];
+}
+
+/**
+ * The path to the same place as a box's, once "Lua only" is switched. It follows the box's heaviest stack.
+ * @param {Box} box
+ */
+export function pathWithOtherFrames(box) {
+    if (!box.parent) return [];
+    const { weights } = selection();
+    const stack = box.branch.stacks.reduce((best, other) => (weights[other] > weights[best] ? other : best));
+    const now = frames();
+    const node = now.nodes[view.inverted ? now.start[stack + 1] - box.depth : now.start[stack] + box.depth - 1];
+    const { start, called, nodes } = frames(!view.luaOnly);
+    const path = [];
+    // A caller's node has a lower number than its callee's.
+    for (let at = start[stack]; at < start[stack + 1]; at++)
+        if (view.inverted ? nodes[at] >= node : nodes[at] <= node) path.push(called[at]);
+    return view.inverted ? path.reverse() : path;
 }

@@ -1,11 +1,15 @@
 // The side panel: the selected function with its callers and callees, or else where to start looking.
-import { button, byId, element, titled } from "./dom.js";
+import { button, byId, clipped, element, replaceKeepingFocus, titled } from "./dom.js";
+import { findingCard } from "./findings.js";
 import { showInFlameGraph } from "./flame.js";
 import { formatAmount, formatExact, formatShare } from "./format.js";
+import { momentInWords } from "./moment_tracks.js";
+import { causeOf } from "./moments.js";
 import { mixBar, mixList } from "./paint.js";
-import { labelOf, placeOf, profile } from "./profile.js";
-import { lanes, matches, selection } from "./selection.js";
-import { showFunctionSource } from "./source.js";
+import { definitionLink, shortPlaceOf, showFunctionSource } from "./places.js";
+import { labelOf, profile } from "./profile.js";
+import { isFiltered, matches, selection } from "./selection.js";
+import { causeWithLinks, usualInWords } from "./stall_list.js";
 import { functionWeights, neighbours } from "./statistics.js";
 import { cached, navigate, view } from "./view.js";
 
@@ -20,8 +24,8 @@ function rankedSection(id, heading, ranked) {
     const { total } = selection();
     const rows = ranked.slice(0, MOST_RANKED).map(([selected, weight]) => {
         const subject = profile.functions[selected];
-        const place = subject.file < 0 ? "" : placeOf(subject).replace(/.*\//, "");
-        const name = element("span", "", `${subject.name} `, element("span", "muted", place));
+        const place = element("span", "muted", clipped(shortPlaceOf(subject)));
+        const name = element("span", "", element("span", "", `${subject.name} `), place);
         const row = button("ranked", () => navigate({ selected }), element("b", "", formatShare(weight, total)), name);
         row.style.setProperty("--share", `${(100 * weight) / ranked[0][1]}%`);
         return titled(row, `${labelOf(subject)}\n${formatAmount(weight)}, ${formatExact(weight)}`);
@@ -40,16 +44,25 @@ function overview() {
     const listed = sampled.filter((id) => (found ? found.functions[id] : self[id]));
     const ranked = listed.map((id) => /** @type {[number, number]} */ ([id, weights[id]])).sort((a, b) => b[1] - a[1]);
     const hottest = rankedSection("hottest", found ? "Matches, by total" : "Top functions, by self", ranked);
-    if (found || !profile.findings.length) return [hottest];
-    const findings = profile.findings.map(({ text, samples }) =>
-        button(
-            "hint",
-            () => navigate({ tab: "findings" }),
-            element("b", "", formatShare(samples, lanes().total)),
-            ` ${text}`,
-        ),
+    if (found || isFiltered() || !profile.findings.length) return [hottest];
+    const findings = profile.findings.map((finding) => findingCard("hint", finding));
+    return [element("section", "", element("h3", "", "Findings"), ...findings), hottest];
+}
+
+/** What is known of the stall or the cause that is chosen. */
+function chosenStalls() {
+    const cause = view.moment >= 0 ? causeOf(view.moment) : profile.causes[view.cause];
+    if (!cause) return [];
+    const heading = view.moment >= 0 ? momentInWords(view.moment) : `${cause.count} × ${cause.lengths}`;
+    const section = element(
+        "section",
+        "",
+        element("p", "name", heading),
+        element("p", "", ...causeWithLinks(cause)),
+        element("p", "muted", usualInWords(cause)),
     );
-    return [hottest, element("section", "", element("h3", "", "Findings"), ...findings)];
+    section.id = "chosen-stall";
+    return [section];
 }
 
 /**
@@ -85,7 +98,7 @@ function functionDetails(id) {
             "section",
             "",
             element("div", "heading", element("h2", "name", subject.name), close),
-            element("div", "place", placeOf(subject)),
+            element("div", "place", definitionLink(id)),
             element("div", "cards", figureCard("self", "Self", self[id]), figureCard("total", "Total", total[id])),
             mixBar(mixOf(id), total[id]),
             mixList(mixOf(id)),
@@ -98,5 +111,9 @@ function functionDetails(id) {
 
 export const renderDetails = cached(
     () => [functionWeights(), matches(), view.selected],
-    () => byId("details").replaceChildren(...(view.selected < 0 ? overview() : functionDetails(view.selected))),
+    () =>
+        replaceKeepingFocus(byId("details"), [
+            ...chosenStalls(),
+            ...(view.selected < 0 ? overview() : functionDetails(view.selected)),
+        ]),
 );

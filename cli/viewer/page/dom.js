@@ -35,6 +35,33 @@ export function titled(made, title) {
     return made;
 }
 
+/**
+ * A text that loses its middle if there is no room: its end has the line number, and often what tells it apart.
+ * @param {string} text
+ */
+export function clipped(text) {
+    const characters = [...text];
+    const end = characters.splice(Math.max(characters.length - 12, 0));
+    return element("span", "clipped", element("span", "", characters.join("")), element("span", "", end.join("")));
+}
+
+/** @param {HTMLElement | undefined} container */
+export function controlsIn(container) {
+    return [...(container?.querySelectorAll("button") ?? [])];
+}
+
+/**
+ * If a control in the container had the focus, the one in its place gets it.
+ * @param {HTMLElement} container
+ * @param {Node[]} children
+ */
+export function replaceKeepingFocus(container, children) {
+    const place = controlsIn(container).findIndex((control) => control === document.activeElement);
+    container.replaceChildren(...children);
+    const controls = controlsIn(container);
+    controls[Math.min(place, controls.length - 1)]?.focus({ preventScroll: true });
+}
+
 /** @param {string} id */
 export function byId(id) {
     const found = document.getElementById(id);
@@ -74,7 +101,7 @@ export function themed(name) {
 export function showTooltip(pointer, ...content) {
     const tooltip = byId("tooltip");
     tooltip.replaceChildren(...content);
-    tooltip.hidden = false;
+    tooltip.hidden = !content.length;
     const below = pointer.clientY + 18;
     const top = below + tooltip.offsetHeight < innerHeight ? below : pointer.clientY - tooltip.offsetHeight - 10;
     const left = Math.min(pointer.clientX + 14, innerWidth - tooltip.offsetWidth - 8);

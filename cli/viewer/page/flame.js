@@ -1,12 +1,13 @@
 // The flame graph's zoom, pointer and keys.
 import { rootBranch } from "./branches.js";
-import { boxAtPath, boxPaints, childrenOf, pathOf, rootBox, widestPathTo } from "./call_tree.js";
+import { boxAtPath, boxPaints, childrenOf, pathOf, pathWithOtherFrames, rootBox, widestPathTo } from "./call_tree.js";
 import { byId, element, hideTooltip, prepareCanvas, showTooltip } from "./dom.js";
 import { FlameDrawing, ROW_HEIGHT } from "./flame_drawing.js";
 import { formatAmount, formatExact, formatShare } from "./format.js";
+import { chosenMoments } from "./moments.js";
 import { mixList, mixTotal } from "./paint.js";
 import { placeOf, profile } from "./profile.js";
-import { showFunctionSource } from "./source.js";
+import { showFunctionSource } from "./places.js";
 import { adjust, cached, navigate, requestRender, view } from "./view.js";
 
 /** @typedef {import("./call_tree.js").Box} Box */
@@ -38,7 +39,7 @@ function revealBox(box) {
 
 /** A server may have a screenful of its own frames above the first Lua one. */
 const scrollToLua = cached(
-    () => [rootBranch()],
+    () => [rootBranch(), chosenMoments()],
     () => {
         let box = rootBox();
         while (box && !(profile.functions[box.id]?.file >= 0)) [box] = childrenOf(box);
@@ -154,6 +155,17 @@ export function flameKey(key) {
         adjust({ selected: next.id, zoom: next.depth <= zoomed.depth ? cursorPath : view.zoom });
     } else return false;
     return true;
+}
+
+/**
+ * The zoom stays on the same function.
+ * @param {"inverted" | "luaOnly"} mode
+ */
+export function toggleMode(mode) {
+    const box = boxAtPath(view.zoom);
+    cursorPath = null;
+    const zoom = mode === "luaOnly" ? pathWithOtherFrames(box) : widestPathTo(box.id, !view.inverted);
+    navigate({ [mode]: !view[mode], zoom });
 }
 
 export function resetFlameCursor() {

@@ -19,6 +19,19 @@ export function formatSeconds(seconds) {
     return seconds >= 0.0009995 ? `${threeDigits(seconds * 1e3)} ms` : `${threeDigits(seconds * 1e6)} µs`;
 }
 
+/** @param {number} microseconds */
+export function formatMicroseconds(microseconds) {
+    return formatSeconds(microseconds / 1e6);
+}
+
+/**
+ * A point on the timeline.
+ * @param {number} microseconds
+ */
+export function formatTime(microseconds) {
+    return `${(microseconds / 1e6).toFixed(3)} s`;
+}
+
 /** @param {number} bytes */
 export function formatBytes(bytes) {
     const units = ["B", "kB", "MB", "GB", "TB"];
@@ -32,7 +45,7 @@ export function formatBytes(bytes) {
  * @param {number} weight
  */
 export function formatAmount(weight) {
-    return profile.mode === "alloc" ? formatBytes(weight) : formatSeconds(weight * profile.period);
+    return profile.period ? formatSeconds(weight * profile.period) : formatBytes(weight);
 }
 
 /**
@@ -40,7 +53,7 @@ export function formatAmount(weight) {
  * @param {number} weight
  */
 export function formatExact(weight) {
-    return `${formatCount(weight)} ${profile.mode === "alloc" ? "byte" : "sample"}${weight === 1 ? "" : "s"}`;
+    return `${formatCount(weight)} ${profile.unit}${weight === 1 ? "" : "s"}`;
 }
 
 /**

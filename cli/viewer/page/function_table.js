@@ -1,13 +1,14 @@
 // The sortable table of functions.
-import { byId, element, titled } from "./dom.js";
+import { byId, clipped, element, titled } from "./dom.js";
 import { showInFlameGraph } from "./flame.js";
 import { formatAmount, formatExact, formatShare } from "./format.js";
 import { mixBar } from "./paint.js";
+import { definitionLink } from "./places.js";
 import { labelOf, placeOf, profile } from "./profile.js";
 import { RowList, tableRow } from "./row_list.js";
 import { matches, selection } from "./selection.js";
 import { functionWeights } from "./statistics.js";
-import { adjust, cached, view } from "./view.js";
+import { adjust, cached, stepCount, view } from "./view.js";
 
 const functionList = new RowList(byId("function-rows"), 26);
 const sortButtons = [...byId("functions").querySelectorAll("button")];
@@ -53,15 +54,17 @@ function functionRow(id) {
         ...weightCells(self[id]),
         ...weightCells(total[id]),
         mixBar(mixOf(id), selection().total),
-        titled(element("span", "", subject.name), labelOf(subject)),
-        element("bdi", "", placeOf(subject)),
+        titled(clipped(subject.name), labelOf(subject)),
+        definitionLink(id, element("bdi", "", placeOf(subject))),
     );
-    row.addEventListener("click", () => adjust({ selected: id, details: true }));
+    row.addEventListener("click", ({ target }) => {
+        if (!(target instanceof Element && target.closest("button"))) adjust({ selected: id, details: true });
+    });
     return row;
 }
 
 export const renderFunctions = cached(
-    () => [listedFunctions(), view.selected],
+    () => [listedFunctions(), view.selected, stepCount],
     () => {
         const listed = listedFunctions();
         for (const heading of sortButtons)
@@ -77,8 +80,8 @@ export const renderFunctions = cached(
  */
 export function functionTableKey(key) {
     const listed = listedFunctions();
-    if (key === "ArrowUp" || key === "ArrowDown")
-        adjust({ selected: listed[listed.indexOf(view.selected) + (key === "ArrowUp" ? -1 : 1)] ?? view.selected });
+    const next = functionList.rowToward(key, listed.indexOf(view.selected));
+    if (next >= 0) adjust({ selected: listed[next] });
     else if (key === "Enter" && view.selected >= 0) showInFlameGraph(view.selected);
     else return false;
     return true;

@@ -1,27 +1,18 @@
-// What the JIT did and did not compile: traces, aborts and findings.
+// What the JIT did and did not compile: traces and aborts.
 import { button, byId, element, titled } from "./dom.js";
 import { formatBytes, formatShare } from "./format.js";
 import { weightCells } from "./function_table.js";
 import { emptyMix, mixBar, mixTotal } from "./paint.js";
+import { nameLink, sourceLink } from "./places.js";
 import { profile } from "./profile.js";
 import { RowList, tableRow } from "./row_list.js";
-import { groupWeights, lanes, passesFilters, selection } from "./selection.js";
-import { sourceLink } from "./source.js";
+import { groupWeights, passesFilters, selection } from "./selection.js";
 import { cached, navigate } from "./view.js";
 
 /** @typedef {import("./profile.js").Trace} Trace */
 
-const traceList = new RowList(byId("trace-rows"), 26);
-const abortList = new RowList(byId("abort-rows"), 26);
-
-/**
- * A function's name, from a report's row that has it with its place.
- * @param {{ function: string, file: string }} row
- */
-function nameIn(row) {
-    const cut = row.function.lastIndexOf(` (${row.file}:`);
-    return cut < 0 ? row.function : row.function.slice(0, cut);
-}
+export const traceList = new RowList(byId("trace-rows"), 26);
+export const abortList = new RowList(byId("abort-rows"), 26);
 
 /** The selection's traces: families by weight, and in each the root before the others. */
 export const rankedTraces = cached(
@@ -59,7 +50,7 @@ function traceName(trace, withProcess) {
     return element(
         "span",
         "",
-        titled(button("link", show, `#${trace.trace}`), "Show its samples in the flame graph"),
+        titled(button("link primary", show, `#${trace.trace}`), "Show its samples in the flame graph"),
         element("span", "muted", origin, withProcess ? ` pid ${trace.pid}` : ""),
     );
 }
@@ -73,7 +64,7 @@ export const renderTraces = cached(
         traceList.show(rows.length, (index) => {
             const { trace, mix, weight } = rows[index];
             const leads = rows[index - 1]?.trace.family !== trace.family;
-            const covered = trace.functions.map(nameIn).join(", ");
+            const covered = trace.functions.flatMap((row, i) => [i ? ", " : "", nameLink(row.function)]);
             return tableRow(
                 leads ? "leading" : "following",
                 leads ? formatShare(families[trace.family], selection().total) : "",
@@ -84,7 +75,7 @@ export const renderTraces = cached(
                 trace.link_type === "root" ? `#${trace.link}` : trace.link_type,
                 formatBytes(trace.code_size),
                 sourceLink(trace),
-                titled(element("span", "", covered), covered),
+                element("span", "", ...covered),
             );
         });
     },
@@ -115,32 +106,18 @@ export const renderAborts = cached(
     () =>
         abortList.show(rankedAborts().length, (index) => {
             const { abort, weight } = rankedAborts()[index];
-            const name = nameIn(abort);
+            const start = sourceLink(abort);
+            start.classList.add("primary");
             const words = abort.reason === "blacklisted" ? "reaches blacklisted code" : abort.reason;
             const reason = `${words}${abort.inferred ? " (inferred)" : ""}`;
             return tableRow(
                 "",
                 ...weightCells(weight),
-                sourceLink(abort),
-                abort.kind === "loop" ? `loop in ${name}` : name,
+                start,
+                element("span", "", abort.kind === "loop" ? "loop in " : "", nameLink(abort.function)),
                 element("span", abort.blacklisted ? "alarm" : "", abortStatus(abort)),
                 titled(element("span", "", reason), reason),
                 abort.stop?.line ? sourceLink(abort.stop) : "",
             );
         }),
-);
-
-export const renderFindings = cached(
-    () => [],
-    () => {
-        const card = (/** @type {import("./profile.js").Finding} */ { text, command, samples }) =>
-            element(
-                "div",
-                "finding",
-                element("b", "", formatShare(samples, lanes().total)),
-                element("p", "", text),
-                element("code", "", command),
-            );
-        byId("finding-list").replaceChildren(...profile.findings.map(card));
-    },
 );

@@ -1,19 +1,21 @@
 // The keyboard. The list in page.html says the same to the user.
-import { flameKey, resetFlameCursor, showInFlameGraph } from "./flame.js";
-import { functionTableKey } from "./function_table.js";
-import { matches } from "./selection.js";
-import { showFunctionSource } from "./source.js";
+import { resetFlameCursor, showInFlameGraph, toggleMode } from "./flame.js";
+import { chooseSlowest, stepThroughMoments, toggleSlowOnes } from "./moment_choice.js";
+import { currentTrack } from "./moments.js";
+import { PANELS, emptyMessage } from "./panels.js";
+import { showFunctionSource } from "./places.js";
+import { NO_FILTERS, matches } from "./selection.js";
 import { functionWeights } from "./statistics.js";
-import { stepRange, zoomTimeline } from "./timeline.js";
-import { helpDialog, searchField, toggleMode, toggleTheme } from "./toolbar.js";
-import { TABS, adjust, navigate, view } from "./view.js";
+import { scaleRange, stepRange, zoomTimeline } from "./timeline.js";
+import { helpDialog, searchField, thresholdField, toggleTheme } from "./toolbar.js";
+import { TABS, adjust, hasTab, navigate, view } from "./view.js";
 
 /** Undoes one thing at a time, the narrowest first. */
 function stepOut() {
     resetFlameCursor();
     if (view.zoom.length || view.selected >= 0) navigate({ zoom: [], selected: -1 });
     else if (view.search) navigate({ search: "" });
-    else navigate({ range: [], shown: [], lane: -1, paint: -1, zone: -1, trace: -1 });
+    else navigate(NO_FILTERS);
 }
 
 /** @param {-1 | 1} direction */
@@ -36,7 +38,7 @@ function beginSearch() {
 
 /** @type {Record<string, (() => void) | undefined>} */
 const KEY_ACTIONS = {
-    ...Object.fromEntries(TABS.map((tab, index) => [index + 1, () => navigate({ tab })])),
+    ...Object.fromEntries(TABS.map((tab, index) => [index + 1, () => hasTab(tab) && navigate({ tab })])),
     "/": beginSearch,
     n: () => stepThroughMatches(1),
     N: () => stepThroughMatches(-1),
@@ -47,7 +49,19 @@ const KEY_ACTIONS = {
     t: toggleTheme,
     "[": () => stepRange(-1),
     "]": () => stepRange(1),
+    "{": () => scaleRange(0.5),
+    "}": () => scaleRange(2),
     z: zoomTimeline,
+    w: chooseSlowest,
+    f: () => stepThroughMoments(1, true),
+    F: () => stepThroughMoments(-1, true),
+    ".": () => stepThroughMoments(1, false),
+    ",": () => stepThroughMoments(-1, false),
+    a: () => toggleSlowOnes(currentTrack()),
+    ">": () => {
+        thresholdField.focus();
+        thresholdField.select();
+    },
     "?": () => helpDialog.showModal(),
     Escape: stepOut,
 };
@@ -63,19 +77,24 @@ function handleKey({ key, target, shiftKey }) {
         if (key === "Escape" || key === "ArrowDown") searchField.blur();
         return key === "Enter" || key === "Escape";
     }
+    if (target === thresholdField) {
+        if (key === "Escape") adjust({ slower: -1 });
+        if (key === "Escape" || key === "Enter") thresholdField.blur();
+        return key === "Escape" || key === "Enter";
+    }
     if (target instanceof HTMLSelectElement || (key === "Enter" && target instanceof HTMLButtonElement)) return false;
     const action = KEY_ACTIONS[key];
     action?.();
-    const used =
-        !!action || (view.tab === "flame" && flameKey(key)) || (view.tab === "functions" && functionTableKey(key));
+    const used = !!action || (!emptyMessage() && !!PANELS[view.tab].key?.(key));
     // A button that was clicked earlier would otherwise take the next Enter.
-    if (used && target instanceof HTMLButtonElement) target.blur();
+    if (used && target instanceof HTMLButtonElement && (action || view.tab !== "source")) target.blur();
     return used;
 }
 
 export function startKeys() {
     addEventListener("keydown", (press) => {
-        if (!press.ctrlKey && !press.metaKey && !press.altKey && !helpDialog.open && handleKey(press))
-            press.preventDefault();
+        // Many keyboards make brackets with AltGr, which some systems report as Ctrl and Alt.
+        const isBrowsers = (press.ctrlKey || press.metaKey || press.altKey) && !press.getModifierState("AltGraph");
+        if (!isBrowsers && !helpDialog.open && handleKey(press)) press.preventDefault();
     });
 }

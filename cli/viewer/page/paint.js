@@ -16,6 +16,11 @@ export const PAINTS = [
     { key: "label", name: "Other", meaning: "Not code: a label, or a part of the stack that is not known" },
 ];
 
+/** @param {string} wanted */
+export function paintNamed(wanted) {
+    return PAINTS.findIndex(({ key }) => key === wanted);
+}
+
 /** A weight for each paint. @typedef {Float64Array} Mix */
 
 /** @returns {Mix} */

@@ -54,29 +54,60 @@ import { byId } from "./dom.js";
  * @property {string} text
  * @property {string} command
  * @property {number} samples
+ * @property {number} [group] Of stalls: the `number` of their cause.
+ * @property {boolean} [of_zone]
+ *
+ * @typedef {object} Cause A group of `report --stalls --json`, with the last three members added.
+ * @property {number} number
+ * @property {string} cause
+ * @property {string[]} frames
+ * @property {number} count
+ * @property {string} lengths
+ * @property {string} usual
+ * @property {number} out_of
+ * @property {number} zone 0 if its stalls are stretches of work.
+ * @property {boolean} standsOut
+ * @property {boolean} guessed
+ *
+ * @typedef {object} Zone Its times are as in `report --zones --json`.
+ * @property {string} name
+ * @property {number} parent
+ * @property {number | null} median_ms
+ * @property {number | null} p99_ms
+ * @property {number | null} max_ms
+ * @property {number | null} threshold From this length on, an instance stands out.
  *
  * @typedef {object} Description
  * @property {string} title
  * @property {"cpu" | "wall" | "alloc"} mode
  * @property {boolean} live Whether only the allocations that were never freed are here.
  * @property {number} period Seconds for each unit of weight; 0 when weights are bytes.
+ * @property {string} unit What a weight of 1 is.
+ * @property {string} sampleCount In the words of `report`.
+ * @property {string | null} filters Those of the command that wrote the page.
+ * @property {number} unfilteredWeight
  * @property {number[]} span The first time and the end.
  * @property {string[]} warnings
  * @property {ProfileFunction[]} functions
  * @property {number} noLua The function that stands for a stack with no Lua in it, under "Lua only".
  * @property {SourceFile[]} files
  * @property {{ tid: number, name: string }[]} threads
- * @property {{ name: string, parent: number }[]} zones Zone 0 is "none".
+ * @property {Zone[]} zones Zone 0 is "none".
  * @property {Trace[]} traces
  * @property {Abort[]} aborts
  * @property {Finding[]} findings
+ * @property {Cause[]} causes
  *
  * @typedef {"nodeParent" | "nodeFunction" | "nodeLine" | "nodePaint"
  *     | "stackNode" | "stackPaint" | "groupStack" | "groupTrace" | "groupZone" | "groupAbort"
- *     | "sampleTime" | "sampleGroup" | "sampleThread" | "sampleWeight"} ColumnName
+ *     | "sampleTime" | "sampleGroup" | "sampleThread" | "sampleWeight" | "sampleStretch" | "sampleInstance"
+ *     | "momentStart" | "momentLength" | "momentThread" | "momentZone" | "momentParent"
+ *     | "stallMoment" | "stallCause" | "stallRunning" | "stallBlocked"} ColumnName
  *
  * Nodes form a tree of frames whose root, node 0, is no frame. A stack is a leaf and what ran there. A group
  * is the samples of a stack that share a trace, a zone and an abort, which counts from 1.
+ * A moment is a long stretch of work, in zone 0, or an instance of a zone. `sampleStretch`, `sampleInstance` and
+ * `momentParent` count them from 1. A stall is a moment that `report --stalls` lists.
  * Times are in microseconds.
  * @typedef {Description & Record<ColumnName, Float64Array>} Profile
  */

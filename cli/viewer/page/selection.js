@@ -1,9 +1,19 @@
 // The samples that the range and the filters leave, and those that the search finds. Every view starts here.
+import { matcher } from "../common/matcher.js";
+import { NO_MOMENTS, chosenMoments } from "./moments.js";
 import { emptyMix, mixTotal } from "./paint.js";
 import { labelOf, profile } from "./profile.js";
 import { cached, view } from "./view.js";
 
 const MOST_LANES = 24;
+
+/** @type {Partial<import("./view.js").View>} */
+export const NO_FILTERS = { range: [], shown: [], lane: -1, paint: -1, zone: -1, trace: -1, ...NO_MOMENTS };
+
+export function isFiltered() {
+    const { range, lane, paint, zone, trace } = view;
+    return range.length > 0 || Math.max(lane, paint, zone, trace) >= 0 || !!chosenMoments();
+}
 
 /** The timeline's rows: the threads, busiest first, and one row for all the rest. */
 export const lanes = cached(
@@ -40,35 +50,37 @@ function flattenStacks(luaOnly) {
     const start = new Uint32Array(stackNode.length + 1);
     stackNode.forEach((node, stack) => (start[stack + 1] = start[stack] + Math.max(depth[node], 1)));
     const called = new Uint32Array(start[stackNode.length]).fill(noLua);
-    const paints = new Uint8Array(called.length).fill(profile.nodePaint[0]);
+    const nodes = new Uint32Array(called.length);
     stackNode.forEach((leaf, stack) => {
         for (let node = leaf, at = start[stack + 1]; node; node = nodeParent[node]) {
             if (depth[node] === depth[nodeParent[node]]) continue;
             called[--at] = nodeFunction[node];
-            paints[at] = profile.nodePaint[node];
+            nodes[at] = node;
         }
     });
-    return { start, called, paints };
+    return { start, called, nodes };
 }
 
 /** @type {ReturnType<typeof flattenStacks>[]} */
 const flattened = [];
 
-export function frames() {
-    return (flattened[Number(view.luaOnly)] ??= flattenStacks(view.luaOnly));
+export function frames(luaOnly = view.luaOnly) {
+    return (flattened[Number(luaOnly)] ??= flattenStacks(luaOnly));
 }
 
 export const groupWeights = cached(
-    () => [view.range[0], view.range[1], view.lane],
+    () => [view.range[0], view.range[1], view.lane, chosenMoments()],
     () => {
         const { sampleTime, sampleGroup, sampleThread, sampleWeight } = profile;
         const [from = -Infinity, to = Infinity] = view.range;
         const { lane } = view;
         const { ofThread } = lanes();
         const weights = new Float64Array(profile.groupStack.length);
-        for (let i = 0; i < sampleTime.length; i++)
-            if (sampleTime[i] >= from && sampleTime[i] < to && (lane < 0 || ofThread[sampleThread[i]] === lane))
-                weights[sampleGroup[i]] += sampleWeight[i];
+        const chosen = chosenMoments();
+        for (let i = 0; i < sampleTime.length; i++) {
+            if (sampleTime[i] < from || sampleTime[i] >= to || (chosen && !chosen.holds(i))) continue;
+            if (lane < 0 || ofThread[sampleThread[i]] === lane) weights[sampleGroup[i]] += sampleWeight[i];
+        }
         return weights;
     },
 );
@@ -111,31 +123,14 @@ export const selection = cached(
     },
 );
 
-/**
- * Matches the text as typed if some function has it, so that "[gc]" finds just that; else as a regular expression.
- * Capitals make it mind the case.
- * @param {string} text
- * @returns {(name: string) => boolean}
- */
-function matcher(text) {
-    const mindsCase = /[A-Z]/.test(text);
-    const contains = (/** @type {string} */ name) => (mindsCase ? name : name.toLowerCase()).includes(text);
-    if (profile.functions.some((subject) => contains(labelOf(subject)))) return contains;
-    try {
-        const pattern = new RegExp(text, mindsCase ? "" : "i");
-        return (name) => pattern.test(name);
-    } catch {
-        return contains;
-    }
-}
-
 /** Flags for the functions that the search finds and the stacks that hold one; null without a search. */
 export const matches = cached(
     () => [view.search, frames()],
     () => {
         if (!view.search) return null;
-        const found = matcher(view.search);
-        const functions = Uint8Array.from(profile.functions, (subject) => Number(found(labelOf(subject))));
+        const labels = profile.functions.map(labelOf);
+        const found = matcher(view.search, labels);
+        const functions = Uint8Array.from(labels, (label) => Number(found(label)));
         const { start, called } = frames();
         const stacks = new Uint8Array(profile.stackNode.length);
         for (let stack = 0; stack < stacks.length; stack++)

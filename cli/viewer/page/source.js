@@ -1,40 +1,17 @@
 // Source files, with the weight of each line.
-import { button, byId, element, titled } from "./dom.js";
+import { button, byId, clipped, element, titled } from "./dom.js";
 import { formatShare } from "./format.js";
 import { weightCells } from "./function_table.js";
 import { highlightLua } from "./lua_syntax.js";
 import { mixBar, mixTotal } from "./paint.js";
-import { labelOf, profile } from "./profile.js";
+import { profile } from "./profile.js";
 import { RowList, tableRow } from "./row_list.js";
 import { selection } from "./selection.js";
 import { fileWeights, lineWeights } from "./statistics.js";
-import { cached, navigate, view } from "./view.js";
+import { adjust, cached, navigate, stepCount, view } from "./view.js";
 
 const fileList = new RowList(byId("file-rows"), 40);
 const lineList = new RowList(byId("line-rows"), 20);
-
-/** @param {number} id */
-export function showFunctionSource(id) {
-    const subject = profile.functions[id];
-    if (subject && subject.file >= 0) navigate({ tab: "source", file: subject.file, line: subject.line, selected: id });
-}
-
-/** A path has several texts if the file changed, and the function tells which of them ran. */
-const fileOfFunction = cached(
-    () => [],
-    () => new Map(profile.functions.map((subject) => [labelOf(subject), subject.file])),
-);
-
-/**
- * A place, which leads to its source if that file was sampled.
- * @param {import("./profile.js").Place} place
- */
-export function sourceLink({ file: path, line, function: label }) {
-    const file = fileOfFunction().get(label) ?? profile.files.findIndex((candidate) => candidate.path === path);
-    const text = `${path.slice(path.lastIndexOf("/") + 1)}:${line}`;
-    const show = () => navigate({ tab: "source", file, line });
-    return titled(file < 0 ? element("span", "", text) : button("link", show, text), `${path}:${line}`);
-}
 
 const rankedFiles = cached(
     () => [fileWeights()],
@@ -58,7 +35,7 @@ function fileRow(file) {
         file === shownFile() ? "file chosen" : "file",
         () => navigate({ file, line: 0 }),
         element("b", "", formatShare(fileWeights()[file], selection().total)),
-        element("span", "", path.slice(cut)),
+        clipped(path.slice(cut)),
         element("span", "tail muted", element("bdi", "", path.slice(0, cut))),
     );
     return titled(row, path);
@@ -75,6 +52,7 @@ function renderLines(file) {
     const own = (/** @type {number} */ number) => mixTotal(lines.get(number)?.own ?? new Float64Array());
     const hottest = sampled.reduce((best, number) => (own(number) > own(best) ? number : best), sampled[0]);
 
+    byId("lines").style.setProperty("--digits", `${Math.max(`${numbers.at(-1)}`.length, 4)}`);
     byId("source-path").textContent = path;
     byId("source-problem").textContent = problem ?? "";
     lineList.show(numbers.length, (index) => {
@@ -94,7 +72,7 @@ function renderLines(file) {
 }
 
 export const renderSource = cached(
-    () => [selection(), view.file, view.line],
+    () => [selection(), view.file, view.line, stepCount],
     () => {
         if (!profile.files.length) return;
         fileList.show(profile.files.length, (index) => fileRow(rankedFiles()[index]));
@@ -102,3 +80,21 @@ export const renderSource = cached(
         renderLines(shownFile());
     },
 );
+
+/**
+ * Left and right go from the lines to the files and back.
+ * @param {string} key
+ * @returns {boolean} Whether the key means something here.
+ */
+export function sourceKey(key) {
+    const place = rankedFiles().indexOf(shownFile());
+    const next = fileList.focused() < 0 ? -1 : fileList.rowToward(key, fileList.focused());
+    if (key === "ArrowLeft") fileList.focusRow(place);
+    else if (key === "ArrowRight" && lineList.focused() < 0) lineList.focusRow(Math.max(lineList.cursor, 0));
+    else if (next < 0) return lineList.key(key);
+    else {
+        fileList.focusRow(next);
+        adjust({ file: rankedFiles()[next], line: 0 });
+    }
+    return true;
+}

@@ -1,11 +1,14 @@
 // What each thread was doing over time. Dragging selects a range for every view.
 import { button, byId, element, hideTooltip, prepareCanvas, showTooltip, themed, titled } from "./dom.js";
 import { formatBytes, formatSeconds, formatShare } from "./format.js";
+import { chooseMoment } from "./moment_choice.js";
+import { describeBar, momentTracksHeight, momentUnder, renderMomentTracks } from "./moment_tracks.js";
+import { NO_MOMENTS, chosenMoments, momentSpan } from "./moments.js";
 import { PAINTS, mixList, mixTotal, paintColours } from "./paint.js";
 import { profile } from "./profile.js";
 import { lanes, matches } from "./selection.js";
 import { binAt, timelineBins } from "./timeline_bins.js";
-import { adjust, cached, navigate, requestRender, view } from "./view.js";
+import { adjust, cached, endAdjusting, navigate, requestRender, view } from "./view.js";
 
 const RULER_HEIGHT = 20;
 const COLUMN_WIDTH = 3;
@@ -38,7 +41,7 @@ function laneHeight() {
 }
 
 const shownBins = cached(
-    () => [...shownSpan(), tracks.clientWidth, view.paint, view.zone, view.trace, matches()],
+    () => [...shownSpan(), tracks.clientWidth, view.paint, view.zone, view.trace, matches(), chosenMoments()],
     () => timelineBins(shownSpan()[0], shownSpan()[1], Math.ceil(tracks.clientWidth / COLUMN_WIDTH)),
 );
 
@@ -96,6 +99,7 @@ const drawLanes = cached(
 export function renderTimeline() {
     [...byId("lane-names").children].forEach((name, lane) => (name.ariaPressed = `${lane === view.lane}`));
     drawLanes();
+    renderMomentTracks(shownSpan(), tracks.clientWidth);
     const marker = byId("range-marker");
     marker.hidden = !view.range.length;
     if (view.range.length) {
@@ -103,17 +107,35 @@ export function renderTimeline() {
         marker.style.width = `${timeToX(view.range[1]) - timeToX(view.range[0])}px`;
     }
     const zoom = byId("timeline-zoom");
-    zoom.hidden = !view.range.length && !view.shown.length;
-    zoom.textContent = zoomsIn() ? "Zoom to range" : "Show all";
+    zoom.hidden = !zoomsIn() && !view.shown.length;
+    zoom.textContent = !zoomsIn() ? "Show all" : view.range.length ? "Zoom to range" : "Zoom to it";
     byId("timeline-hint").hidden = !zoom.hidden;
 }
 
+/** The range; or the chosen moment, with some of its neighbours. */
+function zoomTarget() {
+    if (view.range.length || view.moment < 0) return view.range;
+    const [from, to] = momentSpan(view.moment);
+    return [Math.max(from - 2 * (to - from), profile.span[0]), to + 2 * (to - from)];
+}
+
 function zoomsIn() {
-    return view.range.length > 0 && view.range.join() !== view.shown.join();
+    return zoomTarget().length > 0 && zoomTarget().join() !== view.shown.join();
 }
 
 export function zoomTimeline() {
-    navigate(zoomsIn() ? { shown: view.range } : { shown: [], range: [] });
+    navigate(zoomsIn() ? { shown: zoomTarget() } : { shown: [], range: [] });
+}
+
+/**
+ * Changes the range's length about its middle. With no range, starts from all that is shown.
+ * @param {number} factor
+ */
+export function scaleRange(factor) {
+    const [least, most] = shownSpan();
+    const [from, to] = view.range.length ? view.range : shownSpan();
+    const [middle, half] = [Math.round((from + to) / 2), Math.ceil(((to - from) * factor) / 2)];
+    adjust({ range: [Math.max(middle - half, least), Math.min(middle + half, most)] });
 }
 
 /**
@@ -137,17 +159,18 @@ function gripUnder(pointer) {
 }
 
 /** @param {MouseEvent} pointer */
-function describeMoment(pointer) {
+function describePoint(pointer) {
+    const down = pointer.clientY - tracks.getBoundingClientRect().top - momentTracksHeight();
+    if (down < 0) return momentUnder(pointer) < 0 ? [] : describeBar(momentUnder(pointer));
     const { bins, count, busy } = shownBins();
     const time = pointerTime(pointer);
-    const lane = Math.floor((pointer.clientY - tracks.getBoundingClientRect().top) / laneHeight());
+    const lane = Math.floor(down / laneHeight());
     const { name, detail } = lanes().list[lane] ?? { name: "", detail: "" };
     const column = Math.min(Math.floor((timeToX(time) / tracks.clientWidth) * count), count - 1);
     const bin = binAt(bins, lane * count + column);
-    const amount =
-        profile.mode === "alloc"
-            ? formatBytes(Math.round(mixTotal(bin)))
-            : `${formatShare(Math.min(mixTotal(bin), busy), busy)} ${profile.mode === "cpu" ? "of a CPU" : "sampled"}`;
+    const amount = !profile.period
+        ? formatBytes(Math.round(mixTotal(bin)))
+        : `${formatShare(Math.min(mixTotal(bin), busy), busy)} ${profile.mode === "cpu" ? "of a CPU" : "sampled"}`;
     return [
         element("div", "name", `${name} `, element("span", "muted", `${detail} at ${formatSeconds(time / 1e6)}`)),
         element("div", "muted", amount),
@@ -163,21 +186,25 @@ function followDrags() {
         const grip = gripUnder(pointer);
         drag = { anchor: grip < 0 ? pointerTime(pointer) : view.range[1 - grip], x: pointer.clientX, moved: false };
         tracks.setPointerCapture(pointer.pointerId);
+        endAdjusting();
         hideTooltip();
     });
     tracks.addEventListener("pointermove", (pointer) => {
         if (!drag) {
-            tracks.style.cursor = gripUnder(pointer) < 0 ? "" : "ew-resize";
-            showTooltip(pointer, ...describeMoment(pointer));
+            tracks.style.cursor = gripUnder(pointer) >= 0 ? "ew-resize" : momentUnder(pointer) >= 0 ? "pointer" : "";
+            showTooltip(pointer, ...describePoint(pointer));
         } else if (drag.moved || Math.abs(pointer.clientX - drag.x) >= SHORTEST_DRAG) {
             const time = pointerTime(pointer);
             const range = [Math.min(drag.anchor, time), Math.max(drag.anchor + 1, time)];
-            (drag.moved ? adjust : navigate)({ range });
+            adjust({ range, moment: -1 });
             drag.moved = true;
         }
     });
-    tracks.addEventListener("pointerup", () => {
-        if (drag && !drag.moved) navigate({ range: view.shown });
+    tracks.addEventListener("pointerup", (pointer) => {
+        if (!drag || drag.moved) return;
+        const moment = momentUnder(pointer);
+        if (moment >= 0 && moment !== view.moment) chooseMoment(moment);
+        else navigate({ ...NO_MOMENTS, range: view.range.length ? view.shown : [] });
     });
     tracks.addEventListener("lostpointercapture", () => (drag = null));
     tracks.addEventListener("pointerleave", hideTooltip);

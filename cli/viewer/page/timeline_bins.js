@@ -1,4 +1,5 @@
 // The timeline's columns: for each lane, the weight of each paint in each slice of time.
+import { chosenMoments } from "./moments.js";
 import { PAINTS, mixTotal } from "./paint.js";
 import { profile } from "./profile.js";
 import { lanes, matches, passesFilters } from "./selection.js";
@@ -15,6 +16,7 @@ export function timelineBins(from, to, count) {
     const { sampleTime, sampleGroup, sampleThread, sampleWeight, groupStack, stackPaint } = profile;
     const { list, ofThread } = lanes();
     const found = matches();
+    const chosen = chosenMoments();
     const placeOfGroup = groupStack.map((stack, group) =>
         passesFilters(group) && (!found || found.stacks[stack]) ? stackPaint[stack] : PAINTS.length,
     );
@@ -27,7 +29,8 @@ export function timelineBins(from, to, count) {
         const end = (sampleTime[i] - from) * scale;
         const length = Math.max(sampleWeight[i] * columnsPerWeight, 1e-6);
         const begin = end - length;
-        const base = ofThread[sampleThread[i]] * count * BIN_SIZE + placeOfGroup[sampleGroup[i]];
+        const place = chosen && !chosen.holds(i) ? PAINTS.length : placeOfGroup[sampleGroup[i]];
+        const base = ofThread[sampleThread[i]] * count * BIN_SIZE + place;
         for (let column = Math.max(Math.floor(begin), 0); column < end && column < count; column++) {
             const overlap = Math.min(end, column + 1) - Math.max(begin, column);
             bins[base + column * BIN_SIZE] += (sampleWeight[i] * overlap) / length;

@@ -1,21 +1,20 @@
 // Everything around the views: the heading, tabs, switches, search, legend and the filters in force.
-import { button, byId, element, titled } from "./dom.js";
-import { resetFlameCursor } from "./flame.js";
-import { formatAmount, formatCount, formatExact, formatSeconds, formatShare, quantityName } from "./format.js";
+import { button, byId, element, replaceKeepingFocus, titled } from "./dom.js";
+import { toggleMode } from "./flame.js";
+import { formatAmount, formatCount, formatExact, formatMicroseconds, formatShare, quantityName } from "./format.js";
+import { momentInWords } from "./moment_tracks.js";
+import { NO_MOMENTS, chosenMoments, currentTrack } from "./moments.js";
 import { PAINTS, mixTotal, swatch } from "./paint.js";
+import { PANELS } from "./panels.js";
+import { withLinks } from "./places.js";
 import { profile } from "./profile.js";
 import { lanes, matchedWeight, matches, selection } from "./selection.js";
-import { TABS, adjust, cached, navigate, view } from "./view.js";
+import { TABS, adjust, cached, hasTab, navigate, view } from "./view.js";
 
 export const searchField = /** @type {HTMLInputElement} */ (byId("search"));
+export const thresholdField = /** @type {HTMLInputElement} */ (byId("threshold"));
 export const helpDialog = /** @type {HTMLDialogElement} */ (byId("help"));
 const zoneChoice = /** @type {HTMLSelectElement} */ (byId("zone"));
-
-/** @param {"inverted" | "luaOnly"} mode */
-export function toggleMode(mode) {
-    resetFlameCursor();
-    navigate({ [mode]: !view[mode], zoom: [] });
-}
 
 function currentTheme() {
     if (view.theme === "dark" || view.theme === "light") return view.theme;
@@ -50,11 +49,20 @@ function legendItems() {
     });
 }
 
+function chosenMomentsInWords() {
+    const count = formatCount(chosenMoments()?.count ?? 0);
+    if (view.moment >= 0) return momentInWords(view.moment);
+    if (view.cause >= 0) return `${count} × ${profile.causes[view.cause].cause}`;
+    const track = currentTrack();
+    const least = view.slower ? ` of ${formatMicroseconds(view.slower)} or more` : "";
+    return `${count} × ${track?.zone ? track.name : "stall"}${least}`;
+}
+
 function filterChips() {
     const chip = (/** @type {string} */ text, /** @type {Partial<import("./view.js").View>} */ undone) =>
         titled(
-            button("chip", () => navigate(undone), text),
-            "Remove this filter",
+            button("chip", () => navigate(undone), element("span", "", text)),
+            `${text}. Click to remove this filter.`,
         );
     const chips = [];
     if (view.range.length) {
@@ -62,6 +70,7 @@ function filterChips() {
         const [from, to] = view.range.map((time) => (time / 1e6).toFixed(decimals));
         chips.push(chip(`${from} – ${to} s`, { range: [], shown: [] }));
     }
+    if (chosenMoments()) chips.push(chip(chosenMomentsInWords(), NO_MOMENTS));
     if (view.lane >= 0) chips.push(chip(lanes().list[view.lane]?.name ?? "No such thread", { lane: -1 }));
     if (view.paint >= 0) chips.push(chip(PAINTS[view.paint]?.name ?? "No such state", { paint: -1 }));
     const trace = profile.traces.find(({ id }) => id === view.trace);
@@ -74,12 +83,33 @@ const renderSelection = cached(
     () => {
         const { total } = selection();
         const share = total === lanes().total ? "" : ` · ${formatShare(total, lanes().total)} of all`;
-        byId("legend").replaceChildren(...legendItems());
-        byId("chips").replaceChildren(...filterChips());
+        replaceKeepingFocus(byId("legend"), legendItems());
+        replaceKeepingFocus(byId("chips"), filterChips());
+        for (const tab of TABS) {
+            const count = PANELS[tab].badge?.() ?? 0;
+            byId(`tab-${tab}`).querySelector(".badge")?.remove();
+            if (count)
+                byId(`tab-${tab}`).append(
+                    element("span", "badge", typeof count === "string" ? count : formatCount(count)),
+                );
+        }
         byId("selected").textContent = `${formatAmount(total)} · ${formatExact(total)}${share}`;
         byId("matched").textContent = matches() ? `${formatShare(matchedWeight(), total)} matched` : "";
     },
 );
+
+function renderThreshold() {
+    const track = currentTrack();
+    byId("slower").hidden = !track;
+    byId("slower-name").textContent = track?.name ?? "";
+    // While it is typed, "1." must stay.
+    if (thresholdOfField() !== view.slower) thresholdField.value = view.slower < 0 ? "" : `${view.slower / 1e3}`;
+}
+
+function thresholdOfField() {
+    const milliseconds = thresholdField.value.trim() ? Number(thresholdField.value.replace(",", ".")) : NaN;
+    return milliseconds >= 0 && milliseconds < 1e12 ? Math.round(milliseconds * 1e3) : -1;
+}
 
 export function renderToolbar() {
     document.documentElement.dataset.theme = currentTheme();
@@ -92,29 +122,35 @@ export function renderToolbar() {
     byId("function-tools").hidden = view.tab !== "flame" && view.tab !== "functions";
     if (searchField.value !== view.search) searchField.value = view.search;
     zoneChoice.selectedIndex = view.zone + 1;
+    renderThreshold();
     renderSelection();
 }
 
 function fillHeading() {
     const threads = lanes().threadCount;
     const facts = [
-        `${formatAmount(lanes().total)} ${quantityName()} in ${formatSeconds((profile.span[1] - profile.span[0]) / 1e6)}`,
-        ...(profile.mode === "alloc" ? [] : [`${formatCount(Math.round(1 / profile.period))} Hz`]),
+        `${formatAmount(lanes().total)} ${quantityName()} in ${formatMicroseconds(profile.span[1] - profile.span[0])}`,
+        profile.sampleCount,
+        ...(profile.period ? [`${formatCount(Math.round(1 / profile.period))} Hz`] : []),
         `${threads} thread${threads === 1 ? "" : "s"}`,
     ];
     document.title = `${profile.title} – ljprof`;
     titled(byId("title"), profile.title).textContent = profile.title;
     byId("facts").textContent = facts.join(" · ");
-    byId("warnings").replaceChildren(...profile.warnings.map((warning) => element("p", "", warning)));
-    for (const tab of /** @type {const} */ (["traces", "aborts", "findings"]))
-        if (profile[tab].length) byId(`tab-${tab}`).append(element("span", "badge", formatCount(profile[tab].length)));
+    byId("warnings").replaceChildren(...profile.warnings.map((warning) => element("p", "", ...withLinks(warning))));
+    if (!profile.filters) return;
+    const part = `${formatShare(lanes().total, profile.unfilteredWeight)} of the recording`;
+    byId("filters").append("This page is filtered by ", element("code", "", profile.filters), `. It has ${part}.`);
 }
 
 export function startToolbar() {
     const onClick = (/** @type {string} */ id, /** @type {() => void} */ action) =>
         byId(id).addEventListener("click", action);
     fillHeading();
-    for (const tab of TABS) onClick(`tab-${tab}`, () => navigate({ tab }));
+    for (const tab of TABS) {
+        byId(`tab-${tab}`).hidden = !hasTab(tab);
+        onClick(`tab-${tab}`, () => navigate({ tab }));
+    }
     onClick("inverted", () => toggleMode("inverted"));
     onClick("lua-only", () => toggleMode("luaOnly"));
     onClick("reset-zoom", () => navigate({ zoom: [] }));
@@ -123,6 +159,9 @@ export function startToolbar() {
     onClick("show-help", () => helpDialog.showModal());
     onClick("help", () => helpDialog.close());
     searchField.addEventListener("input", () => adjust({ search: searchField.value, selected: -1 }));
+    thresholdField.addEventListener("input", () =>
+        adjust({ ...NO_MOMENTS, track: currentTrack()?.zone ?? -1, slower: thresholdOfField() }),
+    );
 
     zoneChoice.hidden = profile.zones.length < 2;
     zoneChoice.append(...profile.zones.map((zone) => element("option", "", zone.name || "Outside any zone")));

@@ -1,9 +1,14 @@
 // What the user is looking at. All of it is kept in the address, so a view can be reloaded or sent on.
 import { profile } from "./profile.js";
 
-export const TABS = ["flame", "functions", "source", "traces", "aborts", "findings"];
+export const TABS = ["flame", "functions", "source", "traces", "aborts", "findings", "stalls"];
 
-/** Ranges are in microseconds. Empty lists and -1 mean "no choice". */
+/** @param {string} tab */
+export function hasTab(tab) {
+    return TABS.includes(tab) && (tab !== "stalls" || profile.period > 0);
+}
+
+/** Ranges and lengths are in microseconds. Empty lists and -1 mean "no choice". */
 const DEFAULT_VIEW = {
     tab: "flame",
     range: /** @type {number[]} */ ([]),
@@ -12,6 +17,11 @@ const DEFAULT_VIEW = {
     paint: -1,
     zone: -1,
     trace: -1,
+    /** The zone whose instances `slower` is about; 0 for stalls. */
+    track: -1,
+    slower: -1,
+    moment: -1,
+    cause: -1,
     search: "",
     inverted: false,
     luaOnly: false,
@@ -33,6 +43,10 @@ export const view = { ...DEFAULT_VIEW };
 let renderView = () => {};
 let renderPending = false;
 let addressTimer = 0;
+/** What the last step adjusted, or "". */
+let adjusted = "";
+/** Counts the steps, so that a link that is followed again has its effect again. */
+export let stepCount = 0;
 
 export function requestRender() {
     if (renderPending) return;
@@ -51,10 +65,17 @@ function viewAddress() {
 }
 
 /**
- * A small or continuous change, which Back does not undo on its own.
+ * A small or continuous change. Back undoes a run of the same kind as one step.
  * @param {Partial<View>} changes
  */
 export function adjust(changes) {
+    const kind = Object.keys(changes).join();
+    if (kind !== adjusted) {
+        const before = viewAddress();
+        navigate(changes);
+        adjusted = viewAddress() === before ? "" : kind;
+        return;
+    }
     Object.assign(view, changes);
     requestRender();
     // Browsers limit how often the address may change.
@@ -62,11 +83,18 @@ export function adjust(changes) {
     addressTimer = setTimeout(() => history.replaceState(null, "", viewAddress()), 150);
 }
 
+/** The next adjustment is a step of its own. */
+export function endAdjusting() {
+    adjusted = "";
+}
+
 /**
  * A step that Back undoes.
  * @param {Partial<View>} changes
  */
 export function navigate(changes) {
+    adjusted = "";
+    stepCount++;
     const before = viewAddress();
     history.replaceState(null, "", before);
     Object.assign(view, changes);
@@ -91,12 +119,14 @@ function readAddress() {
         const text = query.get(key);
         Object.assign(view, { [key]: text ? parseLike(text, fallback) : fallback });
     }
-    if (!TABS.includes(view.tab)) view.tab = DEFAULT_VIEW.tab;
+    if (!hasTab(view.tab)) view.tab = DEFAULT_VIEW.tab;
     if (view.range.length !== 2 || view.range[0] >= view.range[1]) view.range = [];
     if (view.shown.length !== 2 || view.shown[0] >= view.shown[1]) view.shown = [];
     if (view.selected >= profile.functions.length) view.selected = -1;
     if (view.file >= profile.files.length) view.file = -1;
     if (view.zone >= profile.zones.length) view.zone = -1;
+    if (view.moment >= profile.momentStart.length) view.moment = -1;
+    if (view.cause >= profile.causes.length) view.cause = -1;
     if (!profile.traces.some((trace) => trace.id === view.trace)) view.trace = -1;
 }
 
@@ -104,6 +134,8 @@ function readAddress() {
 export function startView(render) {
     renderView = render;
     addEventListener("popstate", () => {
+        adjusted = "";
+        stepCount++;
         readAddress();
         requestRender();
     });

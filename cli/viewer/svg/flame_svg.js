@@ -1,6 +1,7 @@
 // Zoom and search in the picture that cli/export/flame_svg.c draws, whose measures these are.
+import { matcher } from "../common/matcher.js";
+
 const MARGIN = 12;
-const GRAPH_WIDTH = 1256;
 const LABEL_PADDING = 4;
 const CHARACTER_WIDTH = 6.7;
 
@@ -22,9 +23,15 @@ function say(id, text) {
     document.getElementById(id)?.replaceChildren(text);
 }
 
+const picture = document.documentElement;
+let zoomedBox = boxes[0];
+
 /** @param {Box} zoomed */
 function zoom(zoomed) {
-    const scale = GRAPH_WIDTH / (zoomed.end - zoomed.offset);
+    zoomedBox = zoomed;
+    const right = picture.getBoundingClientRect().width - MARGIN;
+    for (const control of document.querySelectorAll(".control")) control.setAttribute("x", `${right}`);
+    const scale = (right - MARGIN) / (zoomed.end - zoomed.offset);
     for (const box of boxes) {
         const from = Math.max(box.offset, zoomed.offset);
         const width = (Math.min(box.end, zoomed.end) - from) * scale;
@@ -44,7 +51,11 @@ function zoom(zoomed) {
 
 /** @param {string} text */
 function search(text) {
-    const found = new Set(boxes.slice(1).filter((box) => box.label.toLowerCase().includes(text.toLowerCase())));
+    const matches = matcher(
+        text,
+        boxes.map((box) => box.label),
+    );
+    const found = new Set(boxes.slice(1).filter((box) => matches(box.label)));
     for (const box of boxes) box.group.classList.toggle("faded", !!text && !found.has(box));
     // A match inside another one counts once.
     let weight = 0;
@@ -61,6 +72,11 @@ function askForSearch() {
 }
 
 if (boxes.length) {
+    // Where no script runs, as in an <img>, the picture keeps the size that it was drawn for.
+    picture.setAttribute("width", "100%");
+    picture.removeAttribute("viewBox");
+    zoom(boxes[0]);
+    addEventListener("resize", () => zoom(zoomedBox));
     say("search", "Search");
     // Above a few deep stacks there is nothing else to see.
     if (boxes[0].y > 1.5 * innerHeight) boxes[0].rectangle.scrollIntoView();
