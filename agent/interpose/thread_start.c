@@ -7,6 +7,7 @@
 #include "agent/lifecycle/threads.h"
 #include "agent/linking/next.h"
 #include "agent/sampler/host_signal.h"
+#include "agent/sampler/thread_pool.h"
 #include "agent/state/signal_mask.h"
 
 /* Each ends in a tail call, which leaves no frame of the agent's in the thread's stacks. */
@@ -43,7 +44,7 @@ static struct agent_thread *prepare(const pthread_attr_t *attributes, void *argu
 {
     int saved_errno = errno;
     startup_look_for_lua();
-    struct agent_thread *thread = life_is_awake() ? threads_claim() : NULL;
+    struct agent_thread *thread = life_is_awake() ? thread_pool_claim() : NULL;
     if (thread) {
         thread->argument = argument;
         thread->stack_size = stack_size_of(attributes);
@@ -65,7 +66,7 @@ int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(*rout
     thread->routine.posix = routine;
     int error = NEXT(pthread_create)(id, attributes, run_thread, thread);
     if (error)
-        threads_release(thread);
+        thread_pool_release(thread);
     return error;
 }
 
@@ -77,6 +78,6 @@ int thrd_create(thrd_t *id, thrd_start_t routine, void *argument)
     thread->routine.c11 = routine;
     int result = NEXT(thrd_create)(id, run_c11_thread, thread);
     if (result != thrd_success)
-        threads_release(thread);
+        thread_pool_release(thread);
     return result;
 }

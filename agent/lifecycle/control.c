@@ -83,7 +83,7 @@ static bool stop_locked(struct option_error *error)
         return option_error_set(error, is_recording(startup_session())
                                            ? "this recording was started from outside, and is stopped there"
                                            : "not recording: start first");
-    threads_retire_here();
+    threads_retire_here(false);
     bool whole = recorder_link_stop(api_session(), error);
     recorder_reap();
     sessions_follow_startup();

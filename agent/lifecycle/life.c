@@ -124,7 +124,7 @@ void life_before_exit(void)
     if (!life_is_awake() || !session ||
         atomic_exchange(&left_in, this_process.identity.pid) == this_process.identity.pid)
         return;
-    threads_retire_here();
+    threads_retire_here(true);
     bool has_own_recorder = session->origin == ORIGIN_PRELOAD || session->origin == ORIGIN_API;
     if (has_own_recorder)
         recorder_link_leave(session);
@@ -134,7 +134,7 @@ void life_before_exit(void)
 
 void life_before_exec(void)
 {
-    threads_retire_here();
+    threads_retire_here(true);
     struct session *session = current_session();
     if (session && lease_any_taken())
         recorder_link_flush(session);

@@ -5,6 +5,7 @@
 #include "agent/linking/next.h"
 #include "agent/sampler/handler.h"
 #include "agent/sampler/host_signal.h"
+#include "agent/sampler/sampling.h"
 #include "agent/state/signal_mask.h"
 
 /* The agent's own signals never interrupt a system call, so the host decides about restarting. */
@@ -32,8 +33,10 @@ void signals_recover_handler(void)
 {
     struct sigaction installed = {0};
     if (LIBC(sigaction)(sampling_signal(), NULL, &installed) == 0 &&
-        (installed.sa_handler == SIG_DFL || installed.sa_handler == SIG_IGN))
+        (installed.sa_handler == SIG_DFL || installed.sa_handler == SIG_IGN)) {
+        sampling_note_handler_recovered();
         signals_take_over();
+    }
 }
 
 /* The host's handler and then the agent's may each need a frame of the kernel's, which holds all registers.

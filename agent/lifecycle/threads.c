@@ -5,19 +5,16 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include "agent/lifecycle/proc_status.h"
 #include "agent/lifecycle/signal_setup.h"
 #include "agent/sampler/lease.h"
 #include "agent/sampler/sampling.h"
+#include "agent/sampler/thread_pool.h"
 #include "agent/state/signal_mask.h"
 
 enum {
-    GUARD_SIZE = 4096,
-    /* The host's own handlers run here too if they ask for a signal stack. Only what is used takes memory. */
-    SIGNAL_STACK_SIZE = 256 * 1024,
     /* The most that lies above a thread's descriptor in the block that holds its stack. */
     DESCRIPTOR_SIZE = 8192
 };
@@ -26,69 +23,6 @@ enum {
 extern void *__libc_stack_end;
 
 static pthread_key_t ending;
-static _Atomic int spare_count; /* it saves searching a long list in vain */
-
-static struct agent_thread *map_thread(void)
-{
-    size_t size = GUARD_SIZE + SIGNAL_STACK_SIZE + sizeof(struct agent_thread);
-    char *pages =
-        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (pages == MAP_FAILED)
-        return NULL;
-    mprotect(pages, GUARD_SIZE, PROT_NONE);
-    struct agent_thread *thread = (void *)(pages + GUARD_SIZE + SIGNAL_STACK_SIZE);
-    thread->signal_stack = (stack_t){.ss_sp = pages + GUARD_SIZE, .ss_size = SIGNAL_STACK_SIZE};
-    thread->in_use = true;
-    walker_init(&thread->walker, &own_view);
-    sample_writer_init(&thread->writer, (struct ring){0}, &thread->walker);
-    agent_thread_add_to_list(thread);
-    return thread;
-}
-
-static struct agent_thread *claim_spare(void)
-{
-    struct agent_thread *thread = spare_count > 0 ? agent_thread_first() : NULL;
-    while (thread && (thread->in_use || atomic_exchange(&thread->in_use, true)))
-        thread = agent_thread_next(thread);
-    if (thread)
-        spare_count--;
-    return thread;
-}
-
-struct agent_thread *threads_claim(void)
-{
-    struct agent_thread *thread = claim_spare();
-    if (!thread)
-        thread = map_thread();
-    if (!thread)
-        return NULL;
-    thread->busy = thread->adopted = thread->host_blocks_signal = thread->is_silenced = false;
-    thread->blocked_with = 0;
-    thread->host_signal_stack = (stack_t){0};
-    thread->walker.stack_start = thread->walker.stack_end = 0;
-    thread->stack_size = 0;
-    return thread;
-}
-
-void threads_release(struct agent_thread *thread)
-{
-    lease_abandon(thread);
-    thread->listing.tid = 0;
-    thread->in_use = false;
-    spare_count++;
-}
-
-static bool create_timers(struct agent_thread *thread, pid_t tid)
-{
-    thread->epoch = 0;
-    lease_abandon(thread);
-    thread->listing.identity = (struct record_thread){.birth = monotonic_now(), .tid = (uint32_t)tid};
-    bool created = timers_init(&thread->timers, tid);
-    if (!created && errno != EINVAL) /* which means that the thread has ended */
-        note_problem(PROBLEM_NO_TIMER);
-    thread->listing.tid = tid;
-    return created;
-}
 
 /* pthread_getattr_np would allocate, and read /proc for the first thread. */
 static void find_stack(struct agent_thread *thread, pid_t tid)
@@ -100,7 +34,7 @@ static void find_stack(struct agent_thread *thread, pid_t tid)
         walker->stack_start = walker->stack_end - (thread->stack_size - DESCRIPTOR_SIZE);
     } else if (tid == getpid() && getrlimit(RLIMIT_STACK, &limit) == 0) {
         rlim_t usual = 8 << 20;
-        walker->stack_end = ((vm_address)__libc_stack_end | (GUARD_SIZE - 1)) + 1;
+        walker->stack_end = ((vm_address)__libc_stack_end | ((vm_address)getpagesize() - 1)) + 1;
         walker->stack_start = walker->stack_end - (limit.rlim_cur < usual ? limit.rlim_cur : usual);
     }
 }
@@ -116,7 +50,7 @@ void threads_follow_here(void)
     errno = saved_errno;
 }
 
-void threads_retire_here(void)
+void threads_retire_here(bool process_leaves)
 {
     struct agent_thread *thread = agent_current_thread;
     if (!thread || !agent_thread_lock(thread))
@@ -124,6 +58,8 @@ void threads_retire_here(void)
     if (agent_thread_is_current(thread))
         agent_thread_write_kernel(thread, sampling_take_unclaimed());
     agent_thread_retire(thread);
+    if (process_leaves)
+        agent_thread_announce_leaving(thread);
     agent_thread_unlock(thread);
 }
 
@@ -140,7 +76,7 @@ void threads_begin_here(struct agent_thread *thread)
 {
     pid_t tid = gettid();
     find_stack(thread, tid);
-    create_timers(thread, tid);
+    thread_pool_create_timers(thread, tid);
     bind_here(thread);
 }
 
@@ -154,7 +90,7 @@ static void end_here(void *argument)
     timers_deinit(&thread->timers);
     agent_current_thread = NULL;
     if (signals_release_thread(thread))
-        threads_release(thread);
+        thread_pool_release(thread);
 }
 
 bool threads_init(void)
@@ -167,7 +103,7 @@ void threads_cover_here(void)
     struct agent_thread *thread = agent_current_thread ? agent_current_thread : agent_thread_find(gettid());
     if (thread)
         bind_here(thread);
-    else if ((thread = threads_claim()))
+    else if ((thread = thread_pool_claim()))
         threads_begin_here(thread);
 }
 
@@ -183,22 +119,6 @@ static bool blocks_signal(pid_t tid)
            !(mask & setuid_signal_bit);
 }
 
-static void adopt(pid_t tid)
-{
-    if (blocks_signal(tid)) {
-        note_problem(PROBLEM_SIGNAL_BLOCKED);
-        return;
-    }
-    struct agent_thread *thread = threads_claim();
-    if (!thread)
-        return;
-    thread->adopted = true;
-    if (create_timers(thread, tid))
-        timers_poke(&thread->timers);
-    else
-        threads_release(thread);
-}
-
 static void adopt_unknown_threads(void)
 {
     DIR *tasks = opendir("/proc/self/task");
@@ -206,22 +126,28 @@ static void adopt_unknown_threads(void)
         return;
     for (const struct dirent *task; (task = readdir(tasks));) {
         pid_t tid = (pid_t)strtol(task->d_name, NULL, 10);
-        if (tid > 0 && !agent_thread_find(tid))
-            adopt(tid);
+        if (tid > 0 && !agent_thread_find(tid) && !blocks_signal(tid))
+            thread_pool_adopt(tid);
     }
     closedir(tasks);
 }
 
+/* The recorder must know even of a process whose samples all go missing. */
+static void announce_process(void)
+{
+    struct agent_thread *thread = agent_current_thread;
+    if (!thread || !agent_thread_lock(thread))
+        return;
+    if (agent_thread_is_current(thread))
+        lease_announce_process(thread, false);
+    agent_thread_unlock(thread);
+}
+
 void threads_cover_all(void)
 {
-    for (struct agent_thread *thread = agent_thread_first(); thread; thread = agent_thread_next(thread)) {
-        if (thread->listing.tid && thread != agent_current_thread && !timers_poke(&thread->timers) &&
-            thread->adopted) {
-            timers_deinit(&thread->timers);
-            threads_release(thread);
-        }
-    }
+    thread_pool_poke_others();
     threads_cover_here();
+    announce_process();
     adopt_unknown_threads();
 }
 
@@ -229,11 +155,12 @@ void threads_cover_all(void)
 void threads_after_fork(void)
 {
     struct agent_thread *survivor = agent_current_thread;
+    thread_pool_after_fork();
     for (struct agent_thread *thread = agent_thread_first(); thread; thread = agent_thread_next(thread))
         if (thread != survivor && thread->in_use)
-            threads_release(thread);
+            thread_pool_release(thread);
     if (survivor) {
-        create_timers(survivor, gettid());
+        thread_pool_create_timers(survivor, gettid());
         threads_follow_here();
     } else {
         threads_cover_here();

@@ -5,10 +5,6 @@
 
 bool threads_init(void);
 
-/* Returns a state for a thread that is about to start, or NULL. */
-struct agent_thread *threads_claim(void);
-void threads_release(struct agent_thread *thread);
-
 /* The first thing that a new thread does. It ends by itself. */
 void threads_begin_here(struct agent_thread *thread);
 
@@ -21,7 +17,7 @@ void threads_cover_all(void);
 
 /* agent_thread_follow and agent_thread_retire, for the calling thread. */
 void threads_follow_here(void);
-void threads_retire_here(void);
+void threads_retire_here(bool process_leaves);
 
 /* In the child, once its signal mask is the host's again. */
 void threads_after_fork(void);

@@ -7,6 +7,7 @@
 #include "agent/sampler/lease.h"
 #include "agent/sampler/safe_point_request.h"
 #include "agent/sampler/sampling.h"
+#include "agent/sampler/thread_pool.h"
 #include "agent/state/allowed_calls.h"
 #include "agent/state/counters.h"
 
@@ -34,6 +35,8 @@ static void count_stack(const struct interruption *interruption, struct ring_cou
 {
     struct agent_thread *thread = interruption->thread;
     counts->perf_signals += !interruption->is_tick;
+    counts->held_back += thread->held_back_uncounted;
+    thread->held_back_uncounted = 0;
     counts->posix_signals += interruption->is_tick && thread->timers.perf_failed;
     ring_counts_add_time(counts, timers_charge(&thread->timers, interruption->time, monotonic_now()));
 }
@@ -63,11 +66,15 @@ static void on_tick(const struct interruption *interruption)
     if (!agent_thread_follow(thread, interruption->time))
         return;
     bool from_kernel = context_left_kernel(interruption->context);
-    struct tick_weights weights = timers_weigh_tick(&thread->timers, from_kernel);
+    agent_thread_write_missed(thread);
+    struct tick_weights weights =
+        timers_weigh_tick(&thread->timers, from_kernel, thread->session->perf_is_throttled);
+    thread->held_back_uncounted += weights.held_back;
     take_sample(interruption, weights.stack + sampling_claim_periods(thread, interruption->time),
                 from_kernel);
     agent_thread_write_kernel(thread, weights.unplaced);
     agent_thread_improve_timers(thread);
+    thread_pool_adopt_strays(thread->session);
 }
 
 static void on_own_signal(void *argument)
@@ -123,7 +130,9 @@ void handle_sigprof(int number, siginfo_t *signal, void *context)
         struct interruption interruption = {thread, &interrupted->uc_mcontext, is_tick, 0};
         run_on_own_stack(&interruption);
         agent_thread_unlock(thread);
-    } else if (thread && !is_tick) {
+    } else if (thread && is_tick) {
+        thread->timers.tick_was_dropped = true;
+    } else if (thread) {
         thread->timers.deferred++;
     }
     errno = saved_errno;

@@ -79,7 +79,7 @@ static void leave_pending(struct agent_thread *thread, siginfo_t *signal, uconte
     host_signal_discard_own(thread);
     set_kernel_mask(&context->uc_sigmask, kernel_mask(&context->uc_sigmask) | sampling_signal_bit());
     send_again(signal);
-    note_problem(PROBLEM_SIGNAL_BLOCKED);
+    note_problem(PROBLEM_SIGNAL_SHARED);
 }
 
 /* SIGURG is ignored. SIGPROF ends the process, when the handler returns. */

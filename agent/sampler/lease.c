@@ -38,7 +38,7 @@ static void raise_to(_Atomic uint32_t *value, uint32_t least)
         continue;
 }
 
-static void introduce(struct agent_thread *thread, struct ring ring)
+static void introduce(struct agent_thread *thread, struct ring ring, bool with_thread)
 {
     thread->writer.ring = ring;
     sample_writer_forget(&thread->writer);
@@ -48,7 +48,8 @@ static void introduce(struct agent_thread *thread, struct ring ring)
     read_name(thread->listing.identity.name);
     thread->next_name_check = 0;
     ring_write(&ring, RECORD_PROCESS, &this_process.identity, sizeof this_process.identity);
-    ring_write(&ring, RECORD_THREAD, &thread->listing.identity, sizeof thread->listing.identity);
+    if (with_thread)
+        ring_write(&ring, RECORD_THREAD, &thread->listing.identity, sizeof thread->listing.identity);
     any_taken = true;
 }
 
@@ -61,7 +62,8 @@ void lease_abandon(struct agent_thread *thread)
         store_unmap(&thread->store, ring, ring_size(thread->ring_capacity));
 }
 
-static bool open_ring(struct agent_thread *thread, const struct ring_layout *layout, uint32_t index)
+static bool open_ring(struct agent_thread *thread, const struct ring_layout *layout, uint32_t index,
+                      bool with_thread)
 {
     struct session *session = thread->session;
     thread->store = *session_store(session);
@@ -76,14 +78,14 @@ static bool open_ring(struct agent_thread *thread, const struct ring_layout *lay
     thread->ring_capacity = window.ring.capacity;
     atomic_thread_fence(memory_order_release);
     thread->ring = window.shared;
-    introduce(thread, window.ring);
+    introduce(thread, window.ring, with_thread);
     if (index % 16 == 15)
         session_wake(&session->doorbell); /* many threads come and go: rings want reclaiming */
     return true;
 }
 
 /* The lowest free ring is taken, so that few pages are ever touched. */
-static bool lease_begin(struct agent_thread *thread)
+static bool lease_begin(struct agent_thread *thread, bool with_thread)
 {
     struct session *session = thread->session;
     struct ring_layout layout = store_ring_layout(session_store(session), &thread->settings);
@@ -93,7 +95,7 @@ static bool lease_begin(struct agent_thread *thread)
         uint64_t seen = atomic_load_explicit(thread->lease_word, memory_order_relaxed);
         thread->lease = seen + LEASE_STATES + LEASE_WRITING;
         if (seen % LEASE_STATES == LEASE_FREE && move_lease(thread->lease_word, seen, thread->lease))
-            return open_ring(thread, &layout, index);
+            return open_ring(thread, &layout, index, with_thread);
     }
     note_problem(PROBLEM_NO_FREE_RING);
     return false;
@@ -104,7 +106,7 @@ bool lease_resume(struct agent_thread *thread)
     if (thread->ring &&
         move_lease(thread->lease_word, lease_in_state(thread->lease, LEASE_IDLE), thread->lease))
         return true;
-    return lease_begin(thread);
+    return lease_begin(thread, true);
 }
 
 /* The recorder drains at leisure, unless a ring gets a third full. */
@@ -126,6 +128,16 @@ void lease_end(struct agent_thread *thread)
         move_lease(thread->lease_word, lease_in_state(thread->lease, LEASE_IDLE),
                    lease_in_state(thread->lease, LEASE_CLOSED));
     lease_abandon(thread);
+}
+
+void lease_announce_process(struct agent_thread *thread, bool is_leaving)
+{
+    if (thread->ring || !lease_begin(thread, false))
+        return;
+    if (is_leaving)
+        ring_write(&thread->writer.ring, RECORD_LEAVING, "", 0);
+    lease_pause(thread);
+    lease_end(thread);
 }
 
 void lease_update_name(struct agent_thread *thread, uint64_t now)

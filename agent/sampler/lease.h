@@ -12,6 +12,9 @@ void lease_end(struct agent_thread *thread);
 /* Only unmaps the ring: in the child of a fork, the lease stays the parent's. */
 void lease_abandon(struct agent_thread *thread);
 
+/* Through a short lease, tells the recorder of the process alone. For a thread without a ring. */
+void lease_announce_process(struct agent_thread *thread, bool is_leaving);
+
 /* Tells the recorder if the thread has been renamed. Between lease_resume and lease_pause. */
 void lease_update_name(struct agent_thread *thread, uint64_t now);
 

@@ -11,6 +11,7 @@
 #include "agent/state/allowed_calls.h"
 #include "agent/state/build_tables.h"
 #include "agent/state/counters.h"
+#include "agent/state/signal_mask.h"
 #include "inspect/encode/zone_list.h"
 
 /* In alloc mode the timer only finds VMs. */
@@ -19,6 +20,8 @@
 /* Periods of threads that ended between two of the scheduler's ticks. */
 static _Atomic uint64_t unclaimed_periods;
 static bool watches_for_recordings;
+static _Atomic uint32_t recording_joined; /* as instrument_epoch */
+static _Atomic uint32_t handler_recoveries;
 
 void sampling_watch_for_recordings(void)
 {
@@ -55,6 +58,16 @@ static uint64_t sampling_period(const struct recording_settings *settings)
     return SECOND / (settings->frequency - 1 < MAX_FREQUENCY ? settings->frequency : MAX_FREQUENCY);
 }
 
+/* The recorder compares the process's CPU clock with its samples, from here on. */
+static void note_start_of_process(uint32_t epoch)
+{
+    uint32_t recording = instrument_epoch();
+    if (atomic_exchange(&recording_joined, recording) == recording)
+        return;
+    this_process.identity.cpu_at_start = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+    this_process.identity.epoch = epoch;
+}
+
 static void join_recording(struct agent_thread *thread, struct session *session, uint32_t epoch)
 {
     thread->session = session;
@@ -63,6 +76,8 @@ static void join_recording(struct agent_thread *thread, struct session *session,
     thread->timers.perf_failed = false;
     reader_init_self(&thread->walker.reader, calls_are_allowed(CALLS_COPY));
     tracer_admit_recorder(session);
+    note_start_of_process(epoch);
+    thread->recoveries_seen = handler_recoveries;
     timers_start(&thread->timers, sampling_period(&thread->settings), wants_perf(thread));
     /* A thread that only ever waits must be known too. */
     if (thread->settings.mode == SAMPLING_WALL && lease_resume(thread))
@@ -149,8 +164,7 @@ bool agent_thread_resume_ring(struct agent_thread *thread, uint64_t weight)
 static uint64_t count_waits(const struct agent_thread *thread, struct sample_facts *facts)
 {
     struct rusage usage;
-    if (thread->settings.mode == SAMPLING_ALLOC ||
-        !calls_are_allowed(CALLS_USAGE) ||
+    if (thread->settings.mode == SAMPLING_ALLOC || !calls_are_allowed(CALLS_USAGE) ||
         syscall(SYS_getrusage, RUSAGE_THREAD, &usage) != 0 || !(usage.ru_nvcsw | usage.ru_nivcsw))
         return thread->waits_written;
     uint64_t count = (uint64_t)usage.ru_nvcsw;
@@ -177,7 +191,7 @@ bool agent_thread_write_sample(struct agent_thread *thread, const struct sample_
     return true;
 }
 
-void agent_thread_write_kernel(struct agent_thread *thread, uint64_t weight)
+static void write_marker(struct agent_thread *thread, enum frame_marker marker, uint64_t weight)
 {
     if (!weight || thread->settings.mode == SAMPLING_ALLOC || !agent_thread_resume_ring(thread, weight))
         return;
@@ -185,16 +199,39 @@ void agent_thread_write_kernel(struct agent_thread *thread, uint64_t weight)
     memset(stack, 0, offsetof(struct stack, frames));
     stack->state = VM_STATE_HOST;
     stack->count = 1;
-    stack->frames[0] = (struct frame){.kind = FRAME_MARKER, .position = MARKER_KERNEL};
-    struct sample_facts facts = {
-        .time = monotonic_now(), .weight = weight, .flags = SAMPLE_IN_KERNEL | SAMPLE_DERIVED};
+    stack->frames[0] = (struct frame){.kind = FRAME_MARKER, .position = marker};
+    struct sample_facts facts = {.time = monotonic_now(),
+                                 .weight = weight,
+                                 .flags = (marker == MARKER_KERNEL ? SAMPLE_IN_KERNEL : 0U) | SAMPLE_DERIVED};
     agent_thread_write_sample(thread, &facts);
     lease_pause(thread);
+}
+
+void agent_thread_write_kernel(struct agent_thread *thread, uint64_t weight)
+{
+    write_marker(thread, MARKER_KERNEL, weight);
+}
+
+void sampling_note_handler_recovered(void)
+{
+    handler_recoveries++;
+}
+
+void agent_thread_write_missed(struct agent_thread *thread)
+{
+    bool was_replaced = thread->recoveries_seen != handler_recoveries;
+    thread->recoveries_seen = handler_recoveries;
+    write_marker(thread, was_replaced ? MARKER_MISSED_HANDLER : MARKER_MISSED_BLOCKED,
+                 timers_take_missed(&thread->timers));
 }
 
 void agent_thread_retire(struct agent_thread *thread)
 {
     if (agent_thread_is_current(thread)) {
+        /* A signal that was blocked has come in by now, unless it still is. */
+        uint64_t missed = timers_take_missed(&thread->timers);
+        bool is_blocked = missed && change_signal_mask(SIG_BLOCK, 0) & sampling_signal_bit();
+        write_marker(thread, is_blocked ? MARKER_MISSED_BLOCKED : MARKER_MISSED_HANDLER, missed);
         uint64_t owed = timers_settle(&thread->timers);
         if (thread->timers.perf_page || owed * thread->timers.period > LONGEST_TICK + thread->timers.period)
             agent_thread_write_kernel(thread, owed);
@@ -204,4 +241,18 @@ void agent_thread_retire(struct agent_thread *thread)
     lease_end(thread);
     thread->epoch = 0;
     timers_stop(&thread->timers, false);
+}
+
+void agent_thread_announce_leaving(struct agent_thread *thread)
+{
+    enum {
+        WORTH_ACCOUNTING_MILLISECONDS = 20
+    };
+    struct session *session = current_session();
+    bool has_run = session && session->epoch && session->epoch == this_process.identity.epoch &&
+                   read_clock(CLOCK_PROCESS_CPUTIME_ID) - this_process.identity.cpu_at_start >
+                       WORTH_ACCOUNTING_MILLISECONDS * MILLISECOND;
+    if (thread->session == session && (has_run || (session && session->epoch && lease_any_taken())))
+        lease_announce_process(thread, true);
+    recording_joined = 0; /* in case an exec fails */
 }

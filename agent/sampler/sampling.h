@@ -25,6 +25,14 @@ bool agent_thread_resume_ring(struct agent_thread *thread, uint64_t weight);
 /* Writes CPU time that no stack accounts for as [kernel]. Only while locked. */
 void agent_thread_write_kernel(struct agent_thread *thread, uint64_t weight);
 
+/* At a tick: writes the time for which the thread's signals did not get through, if any. Only while locked.
+ */
+void agent_thread_write_missed(struct agent_thread *thread);
+void sampling_note_handler_recovered(void);
+
+/* After agent_thread_retire: has the recorder close its account of this process. Only while locked. */
+void agent_thread_announce_leaving(struct agent_thread *thread);
+
 /* Accounts for the rest of the calling thread's time, gives its ring back and silences its timers, until the
  * next agent_thread_follow. Only while locked. */
 void agent_thread_retire(struct agent_thread *thread);

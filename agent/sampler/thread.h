@@ -19,7 +19,9 @@ struct agent_thread {
     struct recording_settings settings;
     struct timers timers;
     uint64_t next_name_check;
-    uint64_t waits_written; /* its voluntary context switches, as of its last sample */
+    uint64_t held_back_uncounted; /* for the counts of its ring */
+    uint32_t recoveries_seen;     /* of the handler, as of its last tick */
+    uint64_t waits_written;       /* its voluntary context switches, as of its last sample */
 
     struct session_ring *ring; /* NULL without a lease */
     uint32_t ring_capacity;

@@ -40,6 +40,7 @@ static void open_account(struct timers *timers, uint64_t period, uint64_t first,
     timers->accounted = now + first - period;
     timers->last_tick = now;
     timers->last_owed = 0;
+    timers->held_back = timers->held_back_a_signal = timers->signals_since_tick = 0;
     timers->quiet_ticks = timers->surplus = 0;
     timers->deferred = timers->last_cost = timers->rests_until = 0;
 }
@@ -160,6 +161,9 @@ void timers_start(struct timers *timers, uint64_t period, bool with_perf)
     if (with_perf)
         open_perf(timers, first);
     open_account(timers, period, first, cpu_time());
+    timers->last_user = user_time_read();
+    user_time_init(&timers->user_time,
+                   (struct thread_clocks){timers->last_tick, timers->last_user, ticked_time_read()});
     timers->tick_interval = period;
     timers->perf_is_new = true;
     arm_tick(timers, first, period);
@@ -179,7 +183,7 @@ void timers_slow_down(struct timers *timers)
     set_tick_interval(timers, SLOW_TICK);
 }
 
-/* The CPU clock is too dear to read around every call. But the account stands at about the time of the
+/* The CPU clock is too expensive to read around every call. But the account stands at about the time of the
  * signal, so after a long call that clock tells how much of it the thread was preempted for. */
 static uint64_t without_preemption(const struct timers *timers, uint64_t elapsed)
 {
@@ -218,7 +222,11 @@ uint64_t timers_weigh_perf_signal(struct timers *timers, uint64_t now)
     uint64_t weight = 1 + timers->deferred;
     timers->deferred = 0;
     timers->accounted += weight * timers->period;
-    return weight;
+    uint64_t share =
+        timers->held_back < timers->held_back_a_signal ? timers->held_back : timers->held_back_a_signal;
+    timers->held_back -= share;
+    timers->signals_since_tick++;
+    return weight + share;
 }
 
 static int64_t periods_owed(const struct timers *timers, uint64_t now)
@@ -229,11 +237,47 @@ static int64_t periods_owed(const struct timers *timers, uint64_t now)
 uint64_t timers_settle(struct timers *timers)
 {
     timers->deferred = 0;
-    int64_t owed = timers->period ? periods_owed(timers, cpu_time()) : 0;
+    timers->last_tick = cpu_time();
+    int64_t owed = timers->period ? periods_owed(timers, timers->last_tick) : 0;
     if (owed <= 0)
         return 0;
     timers->accounted += (uint64_t)owed * timers->period;
     return (uint64_t)owed;
+}
+
+/* A long system call also delays the tick, but then the scheduler's ticks do not find the thread in user
+ * code. */
+uint64_t timers_take_missed(struct timers *timers)
+{
+    uint64_t longest = timers->tick_interval + 2 * LONGEST_TICK + timers->last_cost;
+    uint64_t user = user_time_read();
+    bool is_late = user - timers->last_user > longest && !timers->tick_was_dropped &&
+                   cpu_time() - timers->last_tick > longest;
+    timers->last_user = user;
+    timers->tick_was_dropped = false;
+    if (!is_late)
+        return 0;
+    uint64_t missed = timers_settle(timers);
+    user_time_init(&timers->user_time, (struct thread_clocks){timers->last_tick, user, ticked_time_read()});
+    return missed;
+}
+
+/* Takes the periods of user code out of what is owed, for the next perf signals to carry. */
+static uint64_t hold_back(struct timers *timers, uint64_t now, int64_t owed, bool is_throttled)
+{
+    uint64_t periods = 0;
+    timers->user_time.is_too_early = false;
+    if (owed > 1) {
+        struct thread_clocks clocks = {now, timers->last_user, ticked_time_read()};
+        periods =
+            user_time_unsignalled(&timers->user_time, clocks, (uint64_t)owed * timers->period, is_throttled) /
+            timers->period;
+    }
+    timers->accounted += periods * timers->period;
+    timers->held_back += periods;
+    timers->held_back_a_signal = timers->held_back / larger(timers->signals_since_tick, 1) + 1;
+    timers->signals_since_tick = 0;
+    return periods;
 }
 
 /* A tick that ends a stay in the kernel stands for the time since the last tick, as any sample does, but is
@@ -249,12 +293,12 @@ static struct tick_weights share_out(const struct timers *timers, uint64_t owed,
     uint64_t credit = TICKS_OF_CREDIT * larger(USUAL_TICK / timers->period, 1);
     if (timers->quiet_ticks >= QUIET_TICKS_BEFORE_SLOWING)
         credit = 0;
-    if (owed - weights.stack > credit)
+    if (owed - weights.stack > credit && !timers->user_time.is_too_early)
         weights.unplaced = owed - weights.stack - credit;
     return weights;
 }
 
-struct tick_weights timers_weigh_tick(struct timers *timers, bool from_kernel)
+struct tick_weights timers_weigh_tick(struct timers *timers, bool from_kernel, bool is_throttled)
 {
     if (!timers->perf_page) {
         set_tick_interval(timers, timers->period);
@@ -268,8 +312,12 @@ struct tick_weights timers_weigh_tick(struct timers *timers, bool from_kernel)
         timers->quiet_ticks++;
     timers->surplus = owed < 0 ? (uint32_t)-owed : 0;
 
+    uint64_t held_back = hold_back(timers, now, owed, is_throttled);
+    owed -= (int64_t)held_back;
     struct tick_weights weights =
         share_out(timers, owed > 0 ? (uint64_t)owed : 0, now - timers->last_tick, from_kernel);
+    weights.held_back = held_back;
+    timers->user_time.charged_to_kernel += (weights.stack + weights.unplaced) * timers->period;
     timers->accounted += (weights.stack + weights.unplaced) * timers->period;
     timers->last_owed = owed - (int64_t)(weights.stack + weights.unplaced);
     timers->last_tick = now;

@@ -10,6 +10,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "agent/sampler/user_time.h"
 #include "base/clock.h"
 
 /* Between two of the scheduler's ticks, on any kernel. */
@@ -23,20 +24,28 @@ struct timers {
     void *perf_page;  /* the mapping that keeps the perf event alive, or NULL */
     bool perf_is_new; /* its period is the random first one */
     bool perf_was_used, perf_failed;
-    uint64_t period;    /* 0 while not sampling */
-    uint64_t accounted; /* the CPU time up to which weight has been handed out */
-    uint64_t last_tick; /* in CPU time */
+    uint64_t period;       /* 0 while not sampling */
+    uint64_t accounted;    /* the CPU time up to which weight has been handed out */
+    uint64_t last_tick;    /* in CPU time */
+    uint64_t last_user;    /* user_time_read at that tick */
+    bool tick_was_dropped; /* since then, because the thread was busy */
     int64_t last_owed;
     uint32_t quiet_ticks; /* in a row, at which no more was owed than before */
     uint32_t surplus;     /* perf signals to skip: that clock runs on while a hypervisor has the processor */
     uint64_t deferred;    /* perf signals that came while the thread was busy or resting */
     uint64_t last_cost, rests_until;
+
+    /* Where the kernel throttles the task clock, the signals that do come share the weight of the rest. */
+    struct user_time user_time;
+    uint64_t held_back, held_back_a_signal; /* periods */
+    uint32_t signals_since_tick;
 };
 
 /* What a tick is worth, in periods. */
 struct tick_weights {
     uint64_t stack;
-    uint64_t unplaced;
+    uint64_t unplaced;  /* in the kernel, under no known stack */
+    uint64_t held_back; /* what the next perf signals will carry beyond their own weight */
 };
 
 /* These may be called from any thread. The tick starts out silent. */
@@ -60,6 +69,9 @@ void timers_slow_down(struct timers *timers);
 uint64_t timers_charge(struct timers *timers, uint64_t start, uint64_t end);
 
 uint64_t timers_weigh_perf_signal(struct timers *timers, uint64_t now);
-struct tick_weights timers_weigh_tick(struct timers *timers, bool from_kernel);
+/* Call it before the next two. If the thread has run for long without getting the signals that were due,
+ * hands out all the periods that are owed: no stack can be known for them. */
+uint64_t timers_take_missed(struct timers *timers);
+struct tick_weights timers_weigh_tick(struct timers *timers, bool from_kernel, bool is_throttled);
 /* Hands out all the periods that are owed. */
 uint64_t timers_settle(struct timers *timers);

@@ -6,6 +6,7 @@ void ring_counts_add(struct ring_counts *sum, const struct ring_counts *now, con
     sum->overruns += now->overruns - before->overruns;
     sum->perf_signals += now->perf_signals - before->perf_signals;
     sum->posix_signals += now->posix_signals - before->posix_signals;
+    sum->held_back += now->held_back - before->held_back;
     sum->handler_nanoseconds += now->handler_nanoseconds - before->handler_nanoseconds;
     for (size_t i = 0; i < HANDLER_TIME_BUCKETS; i++)
         sum->handler_times[i] += now->handler_times[i] - before->handler_times[i];

@@ -1,6 +1,7 @@
 /* The kinds of frame in a sampled stack. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -51,6 +52,11 @@ enum frame_marker {
     MARKER_KERNEL,
     MARKER_TRUNCATED,
     MARKER_COROUTINE, /* the root of a coroutine that waits */
+    /* CPU time for which no stack could be taken, by cause. */
+    MARKER_MISSED_BLOCKED,
+    MARKER_MISSED_HANDLER,
+    MARKER_MISSED_THREAD,
+    MARKER_MISSED_OTHER,
     MARKER_COUNT
 };
 
@@ -67,10 +73,23 @@ enum unknown_reason {
     UNKNOWN_REASON_COUNT
 };
 
+static inline bool marker_is_missed_time(uint32_t marker)
+{
+    return marker >= MARKER_MISSED_BLOCKED && marker <= MARKER_MISSED_OTHER;
+}
+
 static inline const char *frame_marker_name(enum frame_marker marker)
 {
-    static const char *const names[MARKER_COUNT] = {"[gc]",     "[jit compiler]", "[trace exit]",
-                                                    "[kernel]", "[truncated]",    "[coroutine]"};
+    static const char *const names[MARKER_COUNT] = {"[gc]",
+                                                    "[jit compiler]",
+                                                    "[trace exit]",
+                                                    "[kernel]",
+                                                    "[truncated]",
+                                                    "[coroutine]",
+                                                    "[missed: signal blocked]",
+                                                    "[missed: handler replaced]",
+                                                    "[missed: thread not sampled]",
+                                                    "[missed: cause unknown]"};
     return names[marker];
 }
 

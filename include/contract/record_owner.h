@@ -11,6 +11,8 @@ enum {
 struct record_process {
     uint64_t birth;         /* CLOCK_MONOTONIC at the fork or exec; with the pid, it tells processes apart */
     uint64_t pid_namespace; /* the inode of the namespace that numbers the ids, or 0 */
+    uint64_t cpu_at_start;  /* its CPU clock when it joined this recording */
+    uint32_t epoch;
     uint32_t pid, parent;
     char command[PROCESS_MAX_COMMAND]; /* the words with blanks between; ends with a NUL */
 };

@@ -28,6 +28,7 @@
 enum {
     SESSION_MAX_BUILDS = 16,
     SESSION_MAX_RINGS = 2048,
+    SESSION_MAX_STRAYS = 8,
     SESSION_MESSAGE_SIZE = 1024,
     SESSION_TOKEN_SIZE = 48,
     HANDLER_TIME_BUCKETS = 96
@@ -56,7 +57,7 @@ enum session_problem {
     PROBLEM_NO_UNWINDER = 1 << 2,
     PROBLEM_TOO_MANY_BUILDS = 1 << 3,
     PROBLEM_EXEC_AS_OTHER_USER = 1 << 4,
-    PROBLEM_SIGNAL_BLOCKED = 1 << 5,
+    PROBLEM_SIGNAL_SHARED = 1 << 5, /* a signal of the host's own had to stay pending */
     PROBLEM_NO_FREE_RING = 1 << 6,
     PROBLEM_EVENTS_LOST = 1 << 7, /* a trace abort or the end of a zone found its ring full */
     PROBLEM_NO_LUA_API = 1 << 8,
@@ -104,6 +105,7 @@ struct ring_counts {
     uint64_t overruns;      /* weight beyond one period a stack */
     uint64_t perf_signals;  /* stacks taken at the perf task clock's signal */
     uint64_t posix_signals; /* stacks taken where that clock was not to be had */
+    uint64_t held_back;     /* periods of user code for which that clock sent no signal */
     uint64_t handler_nanoseconds;
     uint32_t handler_times[HANDLER_TIME_BUCKETS]; /* of the calls that took a stack */
 };
@@ -128,6 +130,7 @@ struct session {
     _Atomic uint32_t epoch; /* 0 while nothing is being recorded */
     uint32_t last_epoch;
     _Atomic uint32_t perf_ready; /* the machine's first perf event takes 10 ms, which the recorder spends */
+    _Atomic uint32_t perf_is_throttled; /* the kernel's limit is below the frequency */
     int32_t recorder_pid;
     uint64_t recorder_pid_namespace;
     struct recording_settings settings;
@@ -135,6 +138,9 @@ struct session {
     _Atomic uint32_t deserted;  /* the recorder saw the last process go, and nobody may join */
     _Atomic uint32_t flushes_done;
     _Atomic uint32_t news; /* raised and woken after each change that an agent may wait for */
+    /* Threads that run without timers: the pid in the upper half, the tid in the lower. Their process clears
+     * it. */
+    _Atomic uint64_t strays[SESSION_MAX_STRAYS];
     char message[SESSION_MESSAGE_SIZE];
 
     /* Written by the agents. */

@@ -71,7 +71,9 @@ bool children_share_our_namespace(void)
 {
     struct stat own;
     struct stat children;
-    if (stat("/proc/thread-self/ns/pid", &own) != 0)
+    /* The link is missing under gVisor. For a new namespace that has no process yet, it leads nowhere. */
+    if (stat("/proc/thread-self/ns/pid", &own) != 0 ||
+        lstat("/proc/thread-self/ns/pid_for_children", &children) != 0)
         return true;
     return stat("/proc/thread-self/ns/pid_for_children", &children) == 0 && children.st_ino == own.st_ino;
 }

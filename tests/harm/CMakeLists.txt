@@ -8,3 +8,4 @@ add_executable(harm_sandbox sandbox.c filter.c)
 
 add_library(harm_plugin MODULE plugin.c)
 add_executable(harm_late_host late_host.c)
+add_library(harm_throttle MODULE throttle.c)

@@ -25,9 +25,8 @@ static const struct {
     {PROBLEM_EXEC_AS_OTHER_USER,
      "a process changed its user and then started a program, which may not join this "
      "recording and is missing: run ljprof as that user"},
-    {PROBLEM_SIGNAL_BLOCKED,
-     "a thread kept SIGPROF blocked and has no stacks for that time: preload libljprof.so "
-     "or start recording before the program starts its threads"},
+    {PROBLEM_SIGNAL_SHARED, "the program has its own use for the sampling signal, and a thread that kept one "
+                            "waiting was not sampled meanwhile: choose the other one with --signal"},
     {PROBLEM_EVENTS_LOST, "some trace aborts or zone ends were lost: raise --buffer-size"},
     {PROBLEM_NO_LUA_API, "a LuaJIT does not export the Lua API, so --mode alloc, --precise, --jit-events, "
                          "--perf-map and --jitdump "
