@@ -102,7 +102,7 @@ static void search_process(struct dump_subject *subject, uint64_t time)
                     (!subject->vms.count &&
                      vm_sweep_continue(&sweep, subject->heap, target, start + time, &subject->vms));
     vm_sweep_end(&sweep);
-    if (!is_whole)
+    if (!is_whole && (!subject->vms.count || subject->dump->wants_coroutines))
         dump_warn(subject->dump, "an idle VM may be missing: there was too much memory to search in time. "
                                  "For all, take a core with gcore and use --core");
     if (subject->dump->wants_coroutines)

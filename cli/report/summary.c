@@ -197,6 +197,8 @@ void print_summary(const struct report *report, const json_t *rows)
     print_state_shares(report);
     size_t other_lines = print_mode_line(report);
     fputc('\n', screen->out);
+    if (report->profile->totals.coroutines)
+        other_lines += print_main_waits(report);
     char *findings = findings_text(*report);
     other_lines += count_lines(findings);
     print_hottest(report, rows, rows_that_fit(report, other_lines));

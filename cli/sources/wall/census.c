@@ -24,7 +24,7 @@ enum {
     MOST_MISSED_ROUNDS = 2
 };
 
-static const uint32_t looks_per_round[GROUP_COUNT] = {512, 128, 64};
+static const uint32_t looks_per_round[GROUP_COUNT] = {1024, 256, 128};
 
 struct coroutine {
     vm_address thread;
@@ -54,6 +54,7 @@ struct census {
     bool was_cut_short;
 
     uint32_t round;
+    struct coroutine *expected; /* a round mostly finds them in the order in which they were added */
     uint64_t round_time, previous_round_time, random;
     bool is_thorough;
     uint32_t counts[GROUP_COUNT], previous_counts[GROUP_COUNT];
@@ -110,7 +111,8 @@ static struct coroutine *find(const struct census *census, vm_address thread)
 static bool count_coroutine(void *context, vm_address thread)
 {
     struct census *census = context;
-    struct coroutine *coroutine = find(census, thread);
+    struct coroutine *coroutine =
+        census->expected && census->expected->thread == thread ? census->expected : find(census, thread);
     if (!coroutine) {
         coroutine = allocate(1, sizeof *coroutine);
         coroutine->thread = thread;
@@ -118,6 +120,7 @@ static bool count_coroutine(void *context, vm_address thread)
         coroutine->last_change = census->round_time;
         HASH_ADD(hh, census->coroutines, thread, sizeof thread, coroutine);
     }
+    census->expected = coroutine->hh.next;
     coroutine->round = census->round;
     uint64_t time = draw(census, coroutine);
     /* One that may live for a millisecond is read at once, while the reference to it is fresh. */
@@ -157,6 +160,7 @@ void census_take(struct census *census, uint64_t now, bool is_thorough)
     memcpy(census->previous_counts, census->counts, sizeof census->counts);
     memset(census->counts, 0, sizeof census->counts);
     census->due.count = 0;
+    census->expected = NULL;
     coroutine_search_begin(&census->search);
     /* The limit is on processor time: to be kept waiting for one is no reason to give up. */
     uint64_t limit = read_clock(CLOCK_THREAD_CPUTIME_ID) + LONGEST_ROUND;
