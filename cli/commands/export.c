@@ -1,6 +1,7 @@
 #include "cli/commands/commands.h"
 #include "cli/export/formats.h"
 #include "cli/export/output_file.h"
+#include "cli/options/choices.h"
 
 #include <unistd.h>
 
@@ -16,6 +17,12 @@ static int run_export(const struct arguments *arguments)
     if (format->is_binary && is_standard_output(path) && isatty(STDOUT_FILENO))
         return usage_error(arguments, "%s is binary, and standard output is a terminal: give -o a file",
                            format->name);
+    unsigned labels = option_choices(arguments, "labels"), none = choice_bits(EXPORT_LABEL_CHOICES, "none");
+    if (labels && !format->write_with_labels)
+        return usage_error(arguments, "--labels goes with pprof, and %s has no labels: leave it out",
+                           format->name);
+    if (labels & none && labels != none)
+        return usage_error(arguments, "--labels none stands alone: give either that or the labels to keep");
     return export_captures(arguments, format, path);
 }
 
@@ -30,6 +37,11 @@ static const struct option_spec export_options[] = {
      .value_name = "FORMAT",
      .choices = EXPORT_FORMAT_CHOICES,
      .help = "html, svg, pprof, speedscope or firefox; without it, OUT's ending decides"},
+    {.name = "labels",
+     .type = OPTION_CHOICES,
+     .value_name = "NAME,...",
+     .choices = EXPORT_LABEL_CHOICES,
+     .help = "The labels that pprof's samples carry, where not all"},
     {0},
 };
 
@@ -49,6 +61,8 @@ const struct command export_command = {
             {"ljprof export -o profile.html", "One file to attach to a ticket"},
             {"ljprof export --lua-only -o flame.svg", "A flame graph of the Lua frames"},
             {"ljprof export -o cpu.pb.gz web1.data web2.data", "Two captures, merged, for pprof"},
+            {"ljprof export --labels state -o cpu.pb.gz",
+             "For a profile store, which makes a series of each set of labels"},
             {0},
         },
     .operands = OPERANDS_FILES,

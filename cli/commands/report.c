@@ -1,4 +1,5 @@
 #include "cli/commands/commands.h"
+#include "cli/profile/places.h"
 #include "cli/report/view.h"
 
 static const struct option_spec view_options[] = {
@@ -9,7 +10,10 @@ static const struct option_spec view_options[] = {
      .type = OPTION_TEXT,
      .value_name = "NAME",
      .help = "Who calls a function, and what it calls"},
-    {.name = "by", .type = OPTION_CHOICE, .choices = "file|dir", .help = "Lua files, or their directories"},
+    {.name = "by",
+     .type = OPTION_CHOICE,
+     .choices = GROUPING_CHOICES,
+     .help = "Lua files, their directories, or the plugins and libraries that they belong to"},
     {.name = "traces", .help = "Compiled traces, by family, and the code that each covers"},
     {.name = "findings", .help = "All the findings of the summary"},
     {.name = "zones", .help = "Zones, and how long their instances took"},
@@ -41,8 +45,7 @@ static const struct option_spec output_options[] = {
     {.name = "sort",
      .type = OPTION_CHOICE,
      .choices = "self|total",
-     .default_value = "self",
-     .help = "The order of functions"},
+     .help = "The order of rows: by self, but for --by package by total, unless told"},
     {.name = "min-percent",
      .type = OPTION_NUMBER,
      .value_name = "PERCENT",
@@ -97,7 +100,9 @@ static int run(const struct arguments *arguments)
             .value = chosen ? option_text(arguments, chosen->option) : NULL,
             .least_percent = option_number(arguments, "min-percent"),
             .limit = (size_t)option_number(arguments, "limit"),
-            .sort_by_total = option_choice(arguments, "sort") == 1,
+            .sort_by_total = option_given(arguments, "sort")
+                                 ? option_choice(arguments, "sort") == 1
+                                 : option_choice(arguments, "by") == GROUP_BY_PACKAGE,
         };
         status = show(view, report, option_given(arguments, "json"));
     }
@@ -123,7 +128,7 @@ const struct command report_command = {
             {"ljprof report --tree --lua-only --focus render", "The Lua calls around render"},
             {"ljprof report --lines --state gc", "The lines that set the collector off"},
             {"ljprof report --stalls", "When the program stuttered, and in what"},
-            {"ljprof report --by dir --to 0.3", "Which plugin makes the first 300 ms slow"},
+            {"ljprof report --by package --to 0.3", "Which plugin makes the first 300 ms slow"},
             {"ljprof report --collapsed --split thread a.data b.data > stacks.txt",
              "Two captures as one set of stacks, each under its thread"},
             {0}},

@@ -6,11 +6,11 @@
 #include <strings.h>
 
 static const struct export_format formats[] = {
-    {"html", {".html", ".htm"}, export_html, false},
-    {"svg", {".svg"}, export_svg, false},
-    {"pprof", {".pprof", ".pprof.gz", ".pb.gz"}, export_pprof, true},
-    {"speedscope", {"speedscope.json", ".speedscope"}, export_speedscope, false},
-    {"firefox", {"firefox.json", "gecko.json"}, export_firefox, false},
+    {"html", {".html", ".htm"}, export_html, false, NULL},
+    {"svg", {".svg"}, export_svg, false, NULL},
+    {"pprof", {".pprof", ".pprof.gz", ".pb.gz"}, export_pprof, true, export_pprof_with_labels},
+    {"speedscope", {"speedscope.json", ".speedscope"}, export_speedscope, false, NULL},
+    {"firefox", {"firefox.json", "gecko.json"}, export_firefox, false, NULL},
 };
 
 const struct export_format *export_format_named(const char *name)
@@ -45,11 +45,14 @@ int export_captures(const struct arguments *arguments, const struct export_forma
 {
     struct profile profile;
     struct output_file output;
+    unsigned labels = option_choices(arguments, "labels");
     int status = profile_load_arguments(&profile, arguments, SELECT_KEEP_LINES | SELECT_FOLD_INTERNALS);
     if (status == EXIT_DONE)
         status = output_file_open(&output, path);
     if (status == EXIT_DONE)
-        status = output_file_close(&output, format->write(output.stream, &profile));
+        status =
+            output_file_close(&output, labels ? format->write_with_labels(output.stream, &profile, labels)
+                                              : format->write(output.stream, &profile));
     profile_deinit(&profile);
     return status;
 }

@@ -8,11 +8,18 @@
 typedef int export_writer(FILE *out, struct profile *profile);
 export_writer export_html, export_svg, export_pprof, export_speedscope, export_firefox;
 
+/* The same, with only some of the labels: a bit for each of EXPORT_LABEL_CHOICES. */
+typedef int labelled_export_writer(FILE *out, struct profile *profile, unsigned labels);
+labelled_export_writer export_pprof_with_labels;
+
+#define EXPORT_LABEL_CHOICES "state|pid|tid|thread|zone|trace|cpu|none"
+
 struct export_format {
     const char *name;
     const char *endings[4]; /* of the file names that mean this format; NULL ends them */
     export_writer *write;
     bool is_binary;
+    labelled_export_writer *write_with_labels; /* NULL if the format has no labels */
 };
 
 #define EXPORT_FORMAT_CHOICES "html|svg|pprof|speedscope|firefox"

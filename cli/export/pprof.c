@@ -4,6 +4,7 @@
 #include "cli/export/formats.h"
 #include "cli/report/titles.h"
 #include "cli/support/gzip_stream.h"
+#include "cli/terminal/message.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -12,7 +13,19 @@
 
 enum {
     MAPPING_ID = 1,
-    MOST_LABELS = 7,
+    MANY_LABEL_SETS = 200
+};
+
+/* In the order of EXPORT_LABEL_CHOICES. */
+enum label {
+    LABEL_STATE,
+    LABEL_PID,
+    LABEL_TID,
+    LABEL_THREAD,
+    LABEL_ZONE,
+    LABEL_TRACE,
+    LABEL_CPU,
+    LABEL_COUNT
 };
 
 /* The samples that pprof cannot tell apart, having no times. */
@@ -24,9 +37,10 @@ struct sample_group {
 
 struct pprof_writer {
     const struct profile *profile;
+    unsigned labels; /* a bit for each that is wanted */
     struct gzip_stream stream;
     struct byte_buffer packed;
-    struct key_table strings, locations, functions, group_index;
+    struct key_table strings, locations, functions, group_index, label_sets;
     ARRAY(struct sample_group) groups;
     ARRAY(uint64_t) location_ids;
 };
@@ -83,33 +97,49 @@ static uint64_t location_of(struct pprof_writer *writer, const struct profile_no
     return *id;
 }
 
-/* Takes `value` over. The sample has room for MOST_LABELS. */
-static void add_label(struct pprof_writer *writer, Pprof__Sample *sample, const char *key, char *value)
+/* Returns NULL if the sample has no such label. The caller frees it. */
+static char *label_value(const struct profile *profile, const struct capture_sample *record, enum label label)
 {
-    Pprof__Label *label = sample->label[sample->n_label++];
-    pprof__label__init(label);
-    label->key = string_of(writer, key);
-    label->str = string_of(writer, value);
-    free(value);
+    const struct catalog *catalog = &profile->catalog;
+    const struct capture_thread *thread = &catalog->threads.items[record->thread];
+    switch (label) {
+    case LABEL_STATE:
+        return copy_text(vm_state_name(record->state));
+    case LABEL_PID:
+        return format_text("%" PRIu32, catalog->processes.items[thread->process].pid);
+    case LABEL_TID:
+        return format_text("%" PRIu32, thread->tid);
+    case LABEL_THREAD:
+        return *thread->name ? copy_text(thread->name) : NULL;
+    case LABEL_ZONE:
+        return record->zone ? zone_title(profile, record->zone) : NULL;
+    case LABEL_TRACE:
+        return record->trace ? format_text("#%" PRIu32, catalog->traces.items[record->trace].number) : NULL;
+    default:
+        return profile->mode == CAPTURE_MODE_WALL
+                   ? copy_text(record->flags & CAPTURE_SAMPLE_OFF_CPU ? "off" : "on")
+                   : NULL;
+    }
 }
 
+/* The sample has room for LABEL_COUNT. */
 static void add_labels(struct pprof_writer *writer, Pprof__Sample *sample,
                        const struct capture_sample *record)
 {
-    const struct catalog *catalog = &writer->profile->catalog;
-    const struct capture_thread *thread = &catalog->threads.items[record->thread];
-    add_label(writer, sample, "state", copy_text(vm_state_name(record->state)));
-    add_label(writer, sample, "pid", format_text("%" PRIu32, catalog->processes.items[thread->process].pid));
-    add_label(writer, sample, "tid", format_text("%" PRIu32, thread->tid));
-    if (*thread->name)
-        add_label(writer, sample, "thread", copy_text(thread->name));
-    if (record->zone)
-        add_label(writer, sample, "zone", zone_title(writer->profile, record->zone));
-    if (record->trace)
-        add_label(writer, sample, "trace",
-                  format_text("#%" PRIu32, catalog->traces.items[record->trace].number));
-    if (writer->profile->mode == CAPTURE_MODE_WALL)
-        add_label(writer, sample, "cpu", copy_text(record->flags & CAPTURE_SAMPLE_OFF_CPU ? "off" : "on"));
+    static const char *const keys[LABEL_COUNT] = {"state", "pid", "tid", "thread", "zone", "trace", "cpu"};
+    uint64_t set = 0;
+    for (enum label kind = 0; kind < LABEL_COUNT; kind++) {
+        char *value = writer->labels & 1U << kind ? label_value(writer->profile, record, kind) : NULL;
+        if (!value)
+            continue;
+        Pprof__Label *label = sample->label[sample->n_label++];
+        pprof__label__init(label);
+        label->key = string_of(writer, keys[kind]);
+        label->str = string_of(writer, value);
+        set = key_of_text(value, set + kind);
+        free(value);
+    }
+    *key_table_at(&writer->label_sets, set | 1) = 1;
 }
 
 static void write_group(struct pprof_writer *writer, const struct sample_group *group)
@@ -120,8 +150,8 @@ static void write_group(struct pprof_writer *writer, const struct sample_group *
         *ARRAY_PUSH(writer->location_ids) = location_of(writer, &profile->nodes.items[node]);
 
     int64_t values[2] = {(int64_t)group->weight};
-    Pprof__Label labels[MOST_LABELS], *label_list[MOST_LABELS];
-    for (size_t i = 0; i < MOST_LABELS; i++)
+    Pprof__Label labels[LABEL_COUNT], *label_list[LABEL_COUNT];
+    for (size_t i = 0; i < LABEL_COUNT; i++)
         label_list[i] = &labels[i];
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
     sample.n_location_id = writer->location_ids.count;
@@ -182,17 +212,28 @@ static void group_sample(void *context, const struct profile_sample *sample)
 {
     struct pprof_writer *writer = context;
     const struct capture_sample *record = sample->record;
-    uint64_t key = KEY_OF_NUMBERS(sample->node, record->thread, record->state, record->zone, record->trace,
-                                  record->flags & CAPTURE_SAMPLE_OFF_CPU);
+    const struct catalog *catalog = &writer->profile->catalog;
+    const uint64_t sources[LABEL_COUNT] = {[LABEL_STATE] = record->state,
+                                           [LABEL_PID] = catalog->threads.items[record->thread].process,
+                                           [LABEL_TID] = record->thread,
+                                           [LABEL_THREAD] = record->thread,
+                                           [LABEL_ZONE] = record->zone,
+                                           [LABEL_TRACE] = record->trace,
+                                           [LABEL_CPU] = record->flags & CAPTURE_SAMPLE_OFF_CPU};
+    uint64_t values[LABEL_COUNT];
+    for (enum label kind = 0; kind < LABEL_COUNT; kind++)
+        values[kind] = writer->labels & 1U << kind ? sources[kind] : 0;
+    uint64_t key = key_of_bytes(values, sizeof values, sample->node);
     struct sample_group *group = KEYED_ITEM(&writer->group_index, writer->groups, key);
     if (!group->weight)
         *group = (struct sample_group){.first = *record, .node = sample->node};
     group->weight += sample->weight;
 }
 
-int export_pprof(FILE *out, struct profile *profile)
+/* Returns the number of different sets of labels. */
+static size_t write_profile(FILE *out, struct profile *profile, unsigned labels)
 {
-    struct pprof_writer writer = {.profile = profile};
+    struct pprof_writer writer = {.profile = profile, .labels = labels};
     profile_each_sample(profile, group_sample, &writer);
     gzip_stream_init(&writer.stream, out);
     write_heading(&writer);
@@ -200,6 +241,8 @@ int export_pprof(FILE *out, struct profile *profile)
         write_group(&writer, &writer.groups.items[i]);
     gzip_stream_finish(&writer.stream);
 
+    size_t label_sets = writer.label_sets.count;
+    key_table_deinit(&writer.label_sets);
     key_table_deinit(&writer.strings);
     key_table_deinit(&writer.locations);
     key_table_deinit(&writer.functions);
@@ -207,5 +250,22 @@ int export_pprof(FILE *out, struct profile *profile)
     free(writer.groups.items);
     free(writer.location_ids.items);
     free(writer.packed.data);
+    return label_sets;
+}
+
+int export_pprof_with_labels(FILE *out, struct profile *profile, unsigned labels)
+{
+    write_profile(out, profile, labels);
+    return EXIT_DONE;
+}
+
+int export_pprof(FILE *out, struct profile *profile)
+{
+    size_t label_sets = write_profile(out, profile, ~0U);
+    if (label_sets > MANY_LABEL_SETS)
+        print_warning(
+            "the samples have %zu different sets of labels, and a profile store makes a series of each: "
+            "for one, keep fewer with --labels state or --labels none",
+            label_sets);
     return EXIT_DONE;
 }

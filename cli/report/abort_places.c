@@ -1,7 +1,6 @@
 #include "cli/report/abort_places.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 uint32_t abort_place_of_record(struct abort_places *places, const struct capture_abort *record)
 {
@@ -25,11 +24,32 @@ static bool replaces(const struct capture_abort *later, const struct capture_abo
     return !earlier || later->vm == earlier->vm || later->flags & final || !(earlier->flags & final);
 }
 
+static uint64_t key_of_call(const struct capture_location *location)
+{
+    return key_of_pair(location->function, (uint32_t)location->position);
+}
+
+/* A sample may have met the stitch's continuation on the stack, or the trace that starts there. */
+static void find_stitches(struct abort_places *places)
+{
+    const struct catalog *catalog = places->catalog;
+    for (size_t i = 1; i < catalog->locations.count; i++) {
+        if (catalog->locations.items[i].flags & CAPTURE_LOCATION_STITCHED)
+            *key_table_at(&places->stitches, key_of_call(&catalog->locations.items[i])) = 1;
+    }
+    for (size_t i = 1; i < catalog->traces.count; i++) {
+        const struct capture_trace *trace = &catalog->traces.items[i];
+        if (trace->kind == CAPTURE_TRACE_STITCH)
+            *key_table_at(&places->stitches, key_of_call(&catalog->locations.items[trace->start])) = 1;
+    }
+}
+
 void abort_places_init(struct abort_places *places, const struct catalog *catalog)
 {
     *places = (struct abort_places){.catalog = catalog,
                                     .blames = allocate(catalog->stacks.count, sizeof *places->blames)};
     *ARRAY_PUSH(places->places) = (struct abort_place){0};
+    find_stitches(places);
     for (size_t i = 0; i < catalog->aborts.count; i++) {
         const struct capture_abort *record = &catalog->aborts.items[i];
         uint32_t index = abort_place_of_record(places, record);
@@ -52,29 +72,14 @@ void abort_places_deinit(struct abort_places *places)
     free(places->blames);
     key_table_deinit(&places->by_extent);
     key_table_deinit(&places->by_function);
-}
-
-/* Whether no LuaJIT compiles all calls of it. */
-static bool stops_traces(const struct capture_function *function)
-{
-    static const char *const starts[] = {"string.g",     "string.match", "string.find", "string.format",
-                                         "string.dump",  "table.sort",   "table.pack",  "unpack",
-                                         "table.unpack", "os.",          "io.",         "file:",
-                                         "coroutine.",   "debug.",       "jit.",        "collectgarbage",
-                                         "print",        "error",        "load",        "dofile",
-                                         "setfenv",      "ffi.cdef",     "ffi.load"};
-    for (size_t i = 0; function->kind == CAPTURE_FUNCTION_BUILTIN && i < COUNT_OF(starts); i++) {
-        if (!strncmp(function->name, starts[i], strlen(starts[i])))
-            return true;
-    }
-    return function->flags & CAPTURE_FUNCTION_CALLED_FROM_LUA;
+    key_table_deinit(&places->stitches);
 }
 
 /* Entering and leaving a trace is the work of an interpreted caller. A loop enters at its last two
  * instructions. A function may leave at any return, so only other evidence speaks against it. */
-static bool is_cost_of_entry(const struct abort_place *place, uint64_t position, capture_id callee)
+static bool is_cost_of_entry(const struct abort_place *place, uint64_t position, bool is_at_stitch)
 {
-    if (!place->state || !(place->state->flags & CAPTURE_ABORT_COMPILED) || callee)
+    if (!place->state || !(place->state->flags & CAPTURE_ABORT_COMPILED) || is_at_stitch)
         return false;
     if (place->state->flags & CAPTURE_ABORT_FUNCTION)
         return !position || !(place->reason || place->has_branch_event);
@@ -82,7 +87,7 @@ static bool is_cost_of_entry(const struct abort_place *place, uint64_t position,
 }
 
 static uint32_t innermost_place(const struct abort_places *places, const struct capture_location *location,
-                                capture_id callee)
+                                bool is_at_stitch)
 {
     uint32_t best = 0;
     uint32_t best_size = UINT32_MAX;
@@ -93,7 +98,7 @@ static uint32_t innermost_place(const struct abort_places *places, const struct 
         bool holds =
             extent->flags & CAPTURE_ABORT_FUNCTION || location->position - extent->first_position <= size;
         if (holds && size <= best_size &&
-            !is_cost_of_entry(&places->places.items[i], location->position, callee)) {
+            !is_cost_of_entry(&places->places.items[i], location->position, is_at_stitch)) {
             best = i;
             best_size = size;
         }
@@ -106,19 +111,27 @@ static struct blame blame_stack(const struct abort_places *places, capture_id st
 {
     const struct catalog *catalog = places->catalog;
     struct blame blame = {.is_known = true};
-    bool below_lua = true;
+    capture_id callee = 0;
     for (; stack && !blame.place; stack = catalog->stacks.items[stack].caller) {
         const struct capture_location *location =
             &catalog->locations.items[catalog->stacks.items[stack].location];
         const struct capture_function *function = &catalog->functions.items[location->function];
         if (location->flags & CAPTURE_LOCATION_COMPILED)
             break;
-        if (function->kind == CAPTURE_FUNCTION_LUA) {
-            blame.place = innermost_place(places, location, below_lua ? blame.callee : 0);
-            below_lua = false;
-        } else if (below_lua && stops_traces(function)) {
-            blame.callee = location->function;
+        if (function->kind != CAPTURE_FUNCTION_LUA) {
+            bool is_called = function->kind == CAPTURE_FUNCTION_BUILTIN ||
+                             function->flags & CAPTURE_FUNCTION_CALLED_FROM_LUA;
+            callee = is_called ? location->function : callee;
+            continue;
         }
+        /* A stitched builtin may call Lua back, which counts for that call too. */
+        bool is_at_stitch = key_table_get(&places->stitches, key_of_call(location));
+        if (is_at_stitch && !blame.is_at_stitch) {
+            blame.is_at_stitch = true;
+            blame.callee = callee;
+        }
+        callee = 0;
+        blame.place = innermost_place(places, location, is_at_stitch);
     }
     return blame;
 }

@@ -18,12 +18,14 @@ struct abort_places {
     const struct catalog *catalog;
     ARRAY(struct abort_place) places;
     struct key_table by_extent, by_function;
-    struct blame *blames; /* by stack */
+    struct key_table stitches; /* the calls, by function and position, at which a trace was stitched */
+    struct blame *blames;      /* by stack */
 };
 
 struct blame {
     uint32_t place;    /* 0 for none */
-    capture_id callee; /* what the innermost Lua frame is calling, if a trace would have to stop for it */
+    bool is_at_stitch; /* the innermost Lua frame is at a call where a trace was stitched */
+    capture_id callee; /* what it is calling then */
     bool is_known;
 };
 

@@ -16,7 +16,8 @@ struct tally {
     /* The collector leaves a trace to finish each cycle, so its time is no sign of a path that is not
      * compiled. */
     uint64_t weight_outside_gc, samples_outside_gc;
-    capture_id callee; /* the one with the most weight */
+    uint64_t weight_at_stitches;
+    capture_id callee; /* at a stitch: the one with the most weight */
     uint64_t callee_weight;
     /* The commonest exact event of a root trace, and of any other. */
     const struct capture_abort *events[2];
@@ -42,6 +43,7 @@ static void count_sample(void *context, const struct profile_sample *sample)
     struct tally *tally = &counter->tallies[blame.place];
     if (compiling_could_save(counter->places, sample->record)) {
         tally->weight += sample->weight;
+        tally->weight_at_stitches += blame.is_at_stitch ? sample->weight : 0;
         if (sample->record->state != VM_STATE_GC) {
             tally->weight_outside_gc += sample->weight;
             tally->samples_outside_gc++;
@@ -86,27 +88,15 @@ static void take_reason(struct abort_row *row, const struct capture_abort *recor
     row->parent_exit = record->parent_exit;
 }
 
-static bool has_stitched_trace(const struct catalog *catalog, const struct abort_row *row)
-{
-    for (size_t i = 1; i < catalog->traces.count; i++) {
-        const struct capture_location *start = &catalog->locations.items[catalog->traces.items[i].start];
-        if (catalog->traces.items[i].kind == CAPTURE_TRACE_STITCH && start->function == row->function &&
-            start->position >= row->first_position && start->position <= row->last_position)
-            return true;
-    }
-    return false;
-}
-
 static void explain(struct abort_row *row, const struct catalog *catalog, const struct abort_place *place,
                     const struct tally *tally)
 {
     bool is_compiled = row->flags & CAPTURE_ABORT_COMPILED;
     const struct capture_abort *event = tally->events[is_compiled || !tally->events[0]];
     row->abort_count = tally->event_counts[1] + (is_compiled ? 0 : tally->event_counts[0]);
-    bool mostly_calls = is_compiled && tally->callee && tally->callee_weight * 2 > tally->weight;
+    bool mostly_calls = is_compiled && tally->callee && tally->weight_at_stitches * 2 > tally->weight;
     /* A stitch has no event, and must not give way to the abort of some cheap path out of its loop. */
-    if (event && !(row->flags & CAPTURE_ABORT_JIT_OFF) &&
-        !(mostly_calls && has_stitched_trace(catalog, row))) {
+    if (event && !(row->flags & CAPTURE_ABORT_JIT_OFF) && !mostly_calls) {
         take_reason(row, event);
     } else if (mostly_calls) {
         const struct capture_function *callee = &catalog->functions.items[tally->callee];

@@ -1,45 +1,17 @@
 /* A few sentences on what costs most, and only where the evidence is strong. */
 #include "cli/report/abort_rows.h"
+#include "cli/report/evidence.h"
 #include "cli/report/stall_rows.h"
 #include "cli/report/trace_rows.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    LEAST_SAMPLES = 50,
     MOST_ABORTS = 3,
     STORM_SIDE_TRACES = 12,
-    STORM_FLUSHES = 3,
 };
-
-struct evidence {
-    struct profile *profile;
-    json_t *states, *traces;
-    json_t *findings;
-};
-
-/* Whether the share is above `threshold` by two standard errors. */
-static bool clearly_above(const struct evidence *evidence, uint64_t weight, double threshold)
-{
-    const struct profile_totals *totals = &evidence->profile->totals;
-    if (totals->independent_samples < LEAST_SAMPLES)
-        return false;
-    double error = sqrt(threshold * (1 - threshold) / (double)totals->independent_samples);
-    return (double)weight / (double)totals->weight > threshold + 2 * error;
-}
-
-/* Takes over `text`. */
-static void add_finding(struct evidence *evidence, const char *kind, uint64_t weight, char *text,
-                        const char *command)
-{
-    json_array_append_new(evidence->findings,
-                          json_pack("{s:s, s:o, s:s, s:s}", "kind", kind, "samples", json_count(weight),
-                                    "text", text, "command", command));
-    free(text);
-}
 
 static const json_t *state_row(const struct evidence *evidence, enum vm_state state)
 {
@@ -126,23 +98,6 @@ static void find_collector(struct evidence *evidence)
                 cause ? "ljprof report --lines --state gc" : "ljprof report --states");
 }
 
-static void find_compiler(struct evidence *evidence)
-{
-    const uint64_t *states = evidence->profile->totals.states;
-    uint64_t weight = states[VM_STATE_RECORD] + states[VM_STATE_OPTIMIZE] + states[VM_STATE_ASSEMBLE];
-    size_t flushes = evidence->profile->catalog.flushes.count;
-    if (flushes && flushes >= STORM_FLUSHES * (evidence->profile->catalog.vms.count - 1) &&
-        clearly_above(evidence, weight, 0.03))
-        add_finding(evidence, "flushes", weight,
-                    format_text("The JIT compiler starts over: all traces were flushed about %zu times, by "
-                                "jit.flush() or because maxtrace or maxmcode is too low.",
-                                flushes),
-                    "ljprof report --traces");
-    else if (clearly_above(evidence, weight, 0.1))
-        add_finding(evidence, "compiler", weight, copy_text("The JIT compiler is busy making traces."),
-                    "ljprof report --lines --state record,optimize,assemble");
-}
-
 static void find_side_traces(struct evidence *evidence)
 {
     size_t count = 0;
@@ -200,7 +155,8 @@ static json_t *compute(const struct report *report)
         evidence.traces = trace_rows(report->profile);
         find_interpreted_code(&evidence);
         find_collector(&evidence);
-        find_compiler(&evidence);
+        find_compiler_costs(&evidence);
+        find_short_lived_vms(&evidence);
         find_side_traces(&evidence);
         find_exits(&evidence);
     }

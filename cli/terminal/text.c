@@ -156,7 +156,9 @@ static char *cut_in_the_middle(const char *text, size_t width)
 /* A path says most at its end, so its leading folders go first. */
 char *text_shortened(const char *text, size_t width)
 {
-    const char *slash = strchr(text, '/');
+    /* A function's name may hold a route, as in `get("/cart") (app/shop.lua:3)`. */
+    const char *place = strstr(text, " (");
+    const char *slash = strchr(place && strchr(place, '/') ? place : text, '/');
     if (!slash || text_width(text) <= width)
         return cut_in_the_middle(text, width);
     const char *path = slash;

@@ -7,7 +7,7 @@
 struct jit_usage {
     uint32_t code_used;     /* grows with every trace, and falls only at a flush */
     uint32_t code_reserved; /* the areas that hold that code */
-    uint32_t code_limit;    /* maxmcode */
+    uint32_t code_limit;    /* what maxmcode leaves room for, in whole areas */
     uint32_t traces;        /* the number of the newest one */
     uint32_t trace_limit;   /* maxtrace */
 };

@@ -55,11 +55,14 @@ struct jit_usage jit_usage_of(struct reader *reader, const struct vm_layout *lay
         !are_consistent(&areas) || parameters[MAXTRACE] - 1 >= LARGEST_TRACE_LIMIT ||
         parameters[MAXMCODE] - 1 >= LARGEST_CODE_KILOBYTES)
         return (struct jit_usage){0};
+    uint64_t limit = parameters[MAXMCODE] * UINT64_C(1024);
+    if (areas.start)
+        limit = limit > areas.size ? limit - limit % areas.size : areas.size;
     uint32_t next_number = read_u32(reader, member(jit, layout->jit.trace_capacity - 4)); /* freetrace */
     return (struct jit_usage){.code_used =
                                   areas.start ? (uint32_t)(areas.total_size - (areas.top - areas.start)) : 0,
                               .code_reserved = (uint32_t)areas.total_size,
-                              .code_limit = parameters[MAXMCODE] * 1024,
+                              .code_limit = (uint32_t)limit,
                               .traces = next_number ? next_number - 1 : 0,
                               .trace_limit = parameters[MAXTRACE]};
 }

@@ -143,3 +143,45 @@ struct name name_of_destination(const struct prototype *prototype, uint32_t posi
     const char *variable = prototype_local_name(prototype, prototype->code[position].a, position);
     return variable ? name_of(variable) : destination(prototype, position, 0);
 }
+
+/* A method call first copies its object to the first argument's slot, and then looks the method up in it. */
+static bool calls_method(const struct prototype *prototype, uint32_t call)
+{
+    uint32_t base = prototype->code[call].a;
+    uint32_t lookup = last_write(prototype, base, call);
+    return lookup && prototype->code[lookup].opcode == OP_TGETS &&
+           prototype->code[lookup - 1].opcode == OP_MOV && prototype->code[lookup - 1].a > base;
+}
+
+struct name name_of_call_taking(const struct prototype *prototype, uint32_t position)
+{
+    if (!prototype->code || position >= prototype->shape.bytecode_count)
+        return no_name;
+    uint32_t slot = prototype->code[position].a;
+    uint32_t call = position + 1;
+    while (call < prototype->shape.bytecode_count && call - position < MAX_OPERAND_SIZE &&
+           !overwrites(prototype->code[call], slot))
+        call++;
+    if (call == prototype->shape.bytecode_count || prototype->code[call].opcode < OP_CALLM ||
+        prototype->code[call].opcode > OP_CALLT || prototype->code[call].a >= slot)
+        return no_name;
+    /* Until the call, an argument's slot is left alone. Any other temporary is read, or dropped. */
+    for (uint32_t at = position + 1; at < call; at++) {
+        if (prototype->code[at].a <= slot)
+            return no_name;
+    }
+    uint32_t base = prototype->code[call].a;
+    struct name callee = slot_name(prototype, base, call, 0), labels = {0};
+    if (calls_method(prototype, call))
+        name_mark_method(&callee);
+    for (uint32_t argument = base + 1, count = 0; argument < slot && count < 2; argument++) {
+        uint32_t at = last_write(prototype, argument, position);
+        const char *text = prototype->code[at].opcode == OP_KSTR && at > last_write(prototype, base, call)
+                               ? prototype_string(prototype, prototype->code[at].d)
+                               : NULL;
+        count += text != NULL;
+        if (text)
+            name_add_label(&labels, text, strlen(text));
+    }
+    return name_of_argument(&callee, &labels);
+}

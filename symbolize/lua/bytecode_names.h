@@ -6,3 +6,6 @@
 
 /* Where the function or table goes that the instruction at `position` makes: `M.parse`. */
 struct name name_of_destination(const struct prototype *prototype, uint32_t position);
+
+/* If that function is an argument of a call, its name after that call: `router.get("/orders")`. */
+struct name name_of_call_taking(const struct prototype *prototype, uint32_t position);

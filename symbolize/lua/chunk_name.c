@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/allocate.h"
+#include "symbolize/lua/module_path.h"
 
 enum {
     MAX_PATH_SHOWN = 240,
@@ -52,6 +53,16 @@ bool chunk_name_is_source(const char *name)
 {
     char first = *name;
     return first != '@' && first != '=' && first != BYTECODE_MARK && !is_bare_path(name);
+}
+
+struct name chunk_module(const char *name)
+{
+    if (chunk_path(name))
+        return module_of_path(chunk_path(name));
+    /* A host's word for the chunk, less where it came from: "=content_by_lua(nginx.conf:28)". */
+    struct name word = name_of(*name == '=' ? name + 1 : NULL);
+    word.text[strcspn(word.text, "(")] = '\0';
+    return is_bare_path(word.text) && strcmp(name, "=stdin") != 0 ? word : name_of(NULL);
 }
 
 char *chunk_label(const char *name)

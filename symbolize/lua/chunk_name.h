@@ -14,6 +14,9 @@ char *chunk_label(const char *name);
 /* The path as it was loaded, or NULL. */
 const char *chunk_path(const char *name);
 
+/* The module that it is likely to be, or no name for a chunk that is named by its source. */
+struct name chunk_module(const char *name);
+
 /* Whether the chunk name is the chunk's source, as far as can be told. */
 bool chunk_name_is_source(const char *name);
 

@@ -4,6 +4,7 @@
 #include <uthash.h>
 
 #include "inspect/luajit/table.h"
+#include "symbolize/lua/chunk_name.h"
 
 enum {
     MAX_STEPS = 150000,
@@ -229,6 +230,16 @@ static bool declares(const struct walk *walk, vm_address user, vm_address closur
                read_u32(walk->reader, member(user, walk->layout->prototype.first_line));
 }
 
+/* So is one that is called as its chunk is, as a template that was compiled under the name "catalog". */
+static bool is_named_as_chunk(struct walk *walk, vm_address closure, const struct name *name)
+{
+    const struct target_entry *entry = target_of(walk, closure);
+    if (!entry || !entry->target->prototype)
+        return false;
+    struct name module = chunk_module(entry->target->prototype->chunk_name);
+    return !strcmp(name_last_part(&module), name->text);
+}
+
 static void visit_closure(struct walk *walk, const struct visit *closure)
 {
     vm_address prototype = function_prototype(walk->reader, walk->layout, closure->object);
@@ -241,10 +252,47 @@ static void visit_closure(struct walk *walk, const struct visit *closure)
         vm_address upvalue = function_upvalue(walk->reader, walk->layout, closure->object, i);
         struct heap_value value = decode_value(walk, upvalue_value(walk->reader, walk->layout, upvalue));
         struct name name = next_upvalue_name(walk, &names);
-        if (value.type == OBJECT_FUNCTION && declares(walk, prototype, value.object))
+        if (value.type == OBJECT_FUNCTION &&
+            (declares(walk, prototype, value.object) || is_named_as_chunk(walk, value.object, &name)))
             offer_name(walk, value.object, &name, 0);
         if (is_of_interest(walk, value))
             enqueue(walk, value, &name, closure->depth + 1);
+    }
+}
+
+/* Tarantool compiles "return " and a stored procedure's body, and keeps the function under a number. */
+static bool is_procedure(const struct walk *walk, const struct prototype *prototype, vm_address body)
+{
+    static const char start[] = "return ";
+    const size_t size = sizeof start - 1;
+    return prototype && prototype->shape.first_line && !prototype->shape.upvalue_count &&
+           !strncmp(prototype->chunk_name, start, size) &&
+           string_equals(walk->reader, walk->layout, body, prototype->chunk_name + size,
+                         prototype->chunk_name_size - size);
+}
+
+static void name_stored_procedures(struct walk *walk, struct heap_search *search)
+{
+    vm_address table = global_loaded_modules(walk->reader, walk->layout, search->global);
+    table = table ? table_field(walk->reader, walk->layout, table, "box", OBJECT_TABLE) : 0;
+    table = table ? table_field(walk->reader, walk->layout, table, "func", OBJECT_TABLE) : 0;
+    struct table_parts parts =
+        table ? table_parts_of(walk->reader, walk->layout, table) : (struct table_parts){0};
+    for (uint32_t i = 0; i < parts.node_count && i < MAX_NODES; i++) {
+        vm_address node = table_node(walk->layout, &parts, i);
+        vm_address key = value_as(walk->layout, node_key(walk->reader, walk->layout, node), OBJECT_STRING);
+        vm_address entry = value_as(walk->layout, node_value(walk->reader, node), OBJECT_TABLE);
+        vm_address body =
+            key && entry ? table_field(walk->reader, walk->layout, entry, "body", OBJECT_STRING) : 0;
+        for (size_t j = 0; body && j < search->targets.count; j++) {
+            struct heap_target *target = &search->targets.items[j];
+            if (!is_procedure(walk, target->prototype, body))
+                continue;
+            /* Two procedures with one body are one function to ljprof. */
+            target->is_ambiguous = *target->name.text;
+            target->cost = target->is_ambiguous ? BORROWED_COST : 0;
+            target->name = name_of_string(walk, key);
+        }
     }
 }
 
@@ -284,6 +332,8 @@ bool heap_search_run(struct heap_search *search)
         }
     }
     bool is_readable = enqueue_roots(&walk, search);
+    if (is_readable)
+        name_stored_procedures(&walk, search);
     for (const struct visit *visit = walk.visits; visit && walk.steps < MAX_STEPS; visit = visit->hh.next)
         (visit->type == OBJECT_TABLE ? visit_table : visit_closure)(&walk, visit);
 

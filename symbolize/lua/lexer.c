@@ -1,6 +1,43 @@
 #include "symbolize/lua/lexer.h"
 
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/allocate.h"
 #include "symbolize/lua/name_text.h"
+
+struct spelling {
+    const char *text;
+    int kind;
+};
+
+static const struct spelling keywords[] = {
+    {"and", TOKEN_AND},           {"break", TOKEN_BREAK}, {"do", TOKEN_DO},       {"else", TOKEN_ELSE},
+    {"elseif", TOKEN_ELSEIF},     {"end", TOKEN_END},     {"false", TOKEN_FALSE}, {"for", TOKEN_FOR},
+    {"function", TOKEN_FUNCTION}, {"if", TOKEN_IF},       {"in", TOKEN_IN},       {"local", TOKEN_LOCAL},
+    {"nil", TOKEN_NIL},           {"not", TOKEN_NOT},     {"or", TOKEN_OR},       {"repeat", TOKEN_REPEAT},
+    {"return", TOKEN_RETURN},     {"then", TOKEN_THEN},   {"true", TOKEN_TRUE},   {"until", TOKEN_UNTIL},
+    {"while", TOKEN_WHILE}};
+
+/* One that starts another comes after it. */
+static const struct spelling symbols[] = {{"...", TOKEN_DOTS},
+                                          {"..", TOKEN_CONCAT},
+                                          {"==", TOKEN_EQUAL},
+                                          {"~=", TOKEN_NOT_EQUAL},
+                                          {"!=", TOKEN_NOT_EQUAL},
+                                          {"<=", TOKEN_LESS_EQUAL},
+                                          {">=", TOKEN_GREATER_EQUAL},
+                                          {"<<", TOKEN_SHIFT_LEFT},
+                                          {">>", TOKEN_SHIFT_RIGHT},
+                                          {"~>>", TOKEN_SHIFT_ARITHMETIC},
+                                          {"::", TOKEN_LABEL},
+                                          {"->", TOKEN_ARROW},
+                                          {"?.", TOKEN_SAFE_DOT},
+                                          {"??", TOKEN_COALESCE},
+                                          {"&&", TOKEN_AND},
+                                          {"||", TOKEN_OR},
+                                          {"!", TOKEN_NOT}};
 
 static char peek(const struct lexer *lexer, size_t ahead)
 {
@@ -52,30 +89,24 @@ static size_t long_bracket(const struct lexer *lexer, char bracket)
     return peek(lexer, size) == bracket ? size + 1 : 0;
 }
 
-static struct token long_string(struct lexer *lexer)
+static void skip_long_string(struct lexer *lexer)
 {
     size_t bracket = long_bracket(lexer, '[');
     lexer->next += bracket;
-    struct token token = {TOKEN_STRING, lexer->line, lexer->next, 0};
     while (lexer->next < lexer->end && long_bracket(lexer, ']') != bracket)
         advance(lexer);
-    token.size = (size_t)(lexer->next - token.text);
     if (lexer->next < lexer->end)
         lexer->next += bracket;
-    return token;
 }
 
-static struct token quoted_string(struct lexer *lexer)
+static void skip_quoted_string(struct lexer *lexer)
 {
     char quote = *lexer->next++;
-    struct token token = {TOKEN_STRING, lexer->line, lexer->next, 0};
     while (lexer->next < lexer->end && *lexer->next != quote) {
         lexer->next += *lexer->next == '\\';
         advance(lexer);
     }
-    token.size = (size_t)(lexer->next - token.text);
     advance(lexer);
-    return token;
 }
 
 static void skip_space_and_comments(struct lexer *lexer)
@@ -84,7 +115,7 @@ static void skip_space_and_comments(struct lexer *lexer)
         if (peek(lexer, 0) == '-' && peek(lexer, 1) == '-') {
             lexer->next += 2;
             if (long_bracket(lexer, '['))
-                long_string(lexer);
+                skip_long_string(lexer);
             else
                 skip_line(lexer);
         } else if ((unsigned char)*lexer->next <= ' ') {
@@ -95,31 +126,164 @@ static void skip_space_and_comments(struct lexer *lexer)
     }
 }
 
-static size_t symbol_size(const struct lexer *lexer)
+static bool is_digit(char byte)
 {
-    char first = peek(lexer, 0);
-    if (first == '.' && peek(lexer, 1) == '.')
-        return peek(lexer, 2) == '.' ? 3 : 2;
-    if (first == ':' && peek(lexer, 1) == ':')
-        return 2;
-    return peek(lexer, 1) == '=' && strchr("=~<>!", first) ? 2 : 1;
+    return byte >= '0' && byte <= '9';
+}
+
+static void skip_number(struct lexer *lexer)
+{
+    char exponent = (peek(lexer, 1) | 0x20) == 'x' ? 'p' : 'e';
+    char previous = 0;
+    for (char byte; is_word_byte(byte = peek(lexer, 0)) || byte == '.' ||
+                    ((byte == '-' || byte == '+') && (previous | 0x20) == exponent);
+         lexer->next++)
+        previous = byte;
+}
+
+static int read_word(struct lexer *lexer)
+{
+    struct token word = {.text = lexer->next};
+    while (is_word_byte(peek(lexer, word.size)))
+        word.size++;
+    lexer->next += word.size;
+    for (size_t i = 0; word.size > 1 && i < COUNT_OF(keywords); i++) {
+        if (*keywords[i].text == *word.text && token_is(word, keywords[i].text))
+            return keywords[i].kind;
+    }
+    return TOKEN_NAME;
+}
+
+static int read_symbol(struct lexer *lexer)
+{
+    for (size_t i = 0; i < COUNT_OF(symbols); i++) {
+        const char *text = symbols[i].text;
+        size_t size = 0;
+        while (text[size] && text[size] == peek(lexer, size))
+            size++;
+        if (!text[size]) {
+            lexer->next += size;
+            return symbols[i].kind;
+        }
+    }
+    return *lexer->next++;
+}
+
+static int read_token(struct lexer *lexer)
+{
+    if (lexer->next == lexer->end)
+        return TOKEN_EOF;
+    char first = *lexer->next;
+    if (is_digit(first) || (first == '.' && is_digit(peek(lexer, 1)))) {
+        skip_number(lexer);
+        return TOKEN_NUMBER;
+    }
+    if (is_word_byte(first))
+        return read_word(lexer);
+    if (first == '"' || first == '\'')
+        skip_quoted_string(lexer);
+    else if (long_bracket(lexer, '['))
+        skip_long_string(lexer);
+    else
+        return read_symbol(lexer);
+    return TOKEN_STRING;
 }
 
 struct token lexer_next(struct lexer *lexer)
 {
     skip_space_and_comments(lexer);
-    struct token token = {TOKEN_END, lexer->line, lexer->next, 0};
-    if (lexer->next == lexer->end)
-        return token;
-    if (*lexer->next == '"' || *lexer->next == '\'')
-        return quoted_string(lexer);
-    if (long_bracket(lexer, '['))
-        return long_string(lexer);
-    while (is_word_byte(peek(lexer, token.size)))
-        token.size++;
-    token.kind = token.size ? TOKEN_WORD : TOKEN_SYMBOL;
-    if (!token.size)
-        token.size = symbol_size(lexer);
-    lexer->next += token.size;
+    struct token token = {.line = lexer->line, .text = lexer->next};
+    token.kind = read_token(lexer);
+    token.last_line = lexer->line;
+    token.size = (size_t)(lexer->next - token.text);
     return token;
+}
+
+bool token_is(struct token token, const char *text)
+{
+    return token.size == strlen(text) && !memcmp(token.text, text, token.size);
+}
+
+static uint32_t read_digits(struct lexer *lexer, uint32_t base, int most)
+{
+    uint32_t value = 0;
+    for (char byte;
+         most-- && (is_digit(byte = peek(lexer, 0)) || (base == 16 && isxdigit((unsigned char)byte)));
+         lexer->next++)
+        value = value * base + (uint32_t)(is_digit(byte) ? byte - '0' : (byte | 0x20) - 'a' + 10);
+    return value;
+}
+
+static size_t encode_utf8(uint32_t code, char out[static 4])
+{
+    static const uint8_t first_bits[] = {0, 0xc0, 0xe0, 0xf0};
+    size_t more = (size_t)(code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    for (size_t i = more; i; i--, code >>= 6)
+        out[i] = (char)(0x80 | (code & 0x3f));
+    out[0] = (char)(first_bits[more] | code);
+    return more + 1;
+}
+
+/* Reads what follows a backslash. Returns how many bytes it stands for. */
+static size_t read_escape(struct lexer *lexer, char out[static 4])
+{
+    static const char letters[] = "abfnrtv\r", meanings[] = "\a\b\f\n\r\t\v\n";
+    char letter = peek(lexer, 0);
+    if (is_digit(letter)) {
+        *out = (char)read_digits(lexer, 10, 3);
+        return 1;
+    }
+    advance(lexer);
+    if (letter == 'z') {
+        while (isspace((unsigned char)peek(lexer, 0)))
+            lexer->next++;
+        return 0;
+    }
+    if (letter == 'u') {
+        advance(lexer);
+        size_t size = encode_utf8(read_digits(lexer, 16, INT32_MAX), out);
+        advance(lexer);
+        return size;
+    }
+    const char *known = letter ? strchr(letters, letter) : NULL;
+    *out = (char)(letter == 'x' ? (char)read_digits(lexer, 16, 2)
+                  : known       ? meanings[known - letters]
+                                : letter);
+    return 1;
+}
+
+size_t token_string(struct token token, char *out, size_t capacity)
+{
+    struct lexer lexer = {token.text, token.text + token.size, 0};
+    size_t bracket = long_bracket(&lexer, '[');
+    size_t delimiter = bracket ? bracket : 1;
+    if (token.size < 2 * delimiter)
+        return 0;
+    lexer.next += delimiter;
+    lexer.end -= delimiter;
+    if (bracket && is_line_break(peek(&lexer, 0)))
+        advance(&lexer);
+    size_t size = 0;
+    while (lexer.next < lexer.end && size < capacity) {
+        char bytes[4] = {(char)(is_line_break(*lexer.next) ? '\n' : *lexer.next)};
+        advance(&lexer);
+        size_t count = *bytes == '\\' && !bracket ? read_escape(&lexer, bytes) : 1;
+        for (size_t i = 0; i < count && size < capacity; i++)
+            out[size++] = bytes[i];
+    }
+    return size;
+}
+
+bool token_number(struct token token, double *out)
+{
+    char text[400];
+    size_t size = 0;
+    for (size_t i = 0; i < token.size && size < sizeof text - 1; i++) {
+        if (token.text[i] != '_')
+            text[size++] = token.text[i];
+    }
+    text[size] = '\0';
+    char *end;
+    *out = size > 1 && (text[1] | 0x20) == 'b' ? (double)strtoull(text + 2, &end, 2) : strtod(text, &end);
+    return !*end;
 }

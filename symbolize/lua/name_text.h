@@ -30,11 +30,27 @@ struct name name_of_field(const struct name *table, const char *key, size_t size
 /* `table[index]`, or no name if the table has none. */
 struct name name_of_element(const struct name *table, const char *index, size_t size);
 
+/* `table.path`, for a path within a table such as `hooks.save` or `[2].run`. */
+struct name name_of_member(const struct name *table, const struct name *path);
+
+/* A function that is passed to `callee`. With `labels`, the strings that come before it in the call, that is
+ * `router.get("/orders")`; else `<passed to table.sort>`. No name if the callee has none. */
+struct name name_of_argument(const struct name *callee, const struct name *labels);
+
+/* Adds a string to those of a call, if there is room. */
+void name_add_label(struct name *labels, const char *text, size_t size);
+
+/* `<returned by maker>`, or no name if the maker has none. */
+struct name name_of_result(const struct name *maker);
+
+/* Whether it tells how the function is used, for want of a place where it is stored. */
+bool name_is_description(const struct name *name);
+
 /* `area` of `Shape.area` or `Shape:area`. It points into `name`. */
 const char *name_last_part(const struct name *name);
 
 /* Turns `Shape.area` into `Shape:area`. */
 void name_mark_method(struct name *name);
 
-/* Whether they differ in that at most. */
-bool names_agree(const struct name *a, const struct name *b);
+/* Whether `fuller` is `name`, or ends with it as `Cow:speak` does with `speak`. `:` counts as `.`. */
+bool names_agree(const struct name *fuller, const struct name *name);

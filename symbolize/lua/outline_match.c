@@ -1,30 +1,16 @@
 /* Checks a source text against a prototype: the file may have changed since it was loaded, or be another. */
 #include <string.h>
 
-#include "symbolize/lua/lexer.h"
+#include "symbolize/lua/chunk_name.h"
 #include "symbolize/lua/outline.h"
+#include "symbolize/lua/parser.h"
 #include "symbolize/lua/word_index.h"
 
 enum {
-    MAX_CHECKED_WORDS = 64,
     FEW_CANDIDATES = 32, /* trying each of these costs less than an index of words */
     /* With fewer, a stripped function could pass for another in a source of another version. */
     LEAST_MARKS_IF_STRIPPED = 2
 };
-
-static bool holds_word(const struct outline_function *function, const char *word)
-{
-    size_t size = strlen(word);
-    for (const char *at = function->start; at < function->end; at++) {
-        at = memmem(at, (size_t)(function->end - at), word, size);
-        if (!at)
-            break;
-        if ((at == function->start || !is_word_byte(at[-1])) &&
-            (at + size == function->end || !is_word_byte(at[size])))
-            return true;
-    }
-    return false;
-}
 
 /* Strings in general may be spelled with escapes, so they count only where stripping has left little else. */
 static const char *word_of(const struct prototype *prototype, struct instruction instruction)
@@ -40,51 +26,6 @@ static const char *word_of(const struct prototype *prototype, struct instruction
         text = prototype_upvalue_name(prototype, instruction.d);
     return text && strlen(text) < PROTOTYPE_MAX_CONSTANT_TEXT && is_identifier(text, strlen(text)) ? text
                                                                                                    : NULL;
-}
-
-static bool holds_words(const struct outline_function *function, const struct prototype *prototype)
-{
-    for (size_t i = function->is_method; i < prototype->variable_count && i < MAX_CHECKED_WORDS; i++) {
-        const char *name = prototype->variables[i].name;
-        if (*name && strcmp(name, "self") != 0 && !holds_word(function, name))
-            return false;
-    }
-    uint32_t checked = 0;
-    for (uint32_t i = 0;
-         prototype->code && i < prototype->shape.bytecode_count && checked < MAX_CHECKED_WORDS; i++) {
-        const char *word = word_of(prototype, prototype->code[i]);
-        checked += word != NULL;
-        if (word && strcmp(word, "self") != 0 && !holds_word(function, word))
-            return false;
-    }
-    return true;
-}
-
-static bool has_string(const struct prototype *prototype, struct token word)
-{
-    size_t size = word.size < PROTOTYPE_MAX_CONSTANT_TEXT ? word.size : PROTOTYPE_MAX_CONSTANT_TEXT;
-    for (uint32_t i = 0; i < prototype->object_count; i++) {
-        const char *text = prototype->objects[i].text;
-        if (text && strlen(text) == size && !memcmp(text, word.text, size))
-            return true;
-    }
-    return false;
-}
-
-/* Whether the text uses a field that the prototype does not. With children, the field may be theirs. */
-static bool has_other_field(const struct outline_function *function, const struct prototype *prototype)
-{
-    struct lexer lexer;
-    lexer_init(&lexer, function->start,
-               function->child_count ? 0 : (size_t)(function->end - function->start));
-    bool is_field = false;
-    for (struct token token = lexer_next(&lexer); token.kind != TOKEN_END; token = lexer_next(&lexer)) {
-        if (is_field && token.kind == TOKEN_WORD && is_identifier(token.text, token.size) &&
-            !has_string(prototype, token))
-            return true;
-        is_field = token_is(token, ".") || token_is(token, ":");
-    }
-    return false;
 }
 
 static bool has_shape(const struct outline_function *function, const struct prototype_shape *shape)
@@ -116,17 +57,6 @@ static uint32_t count_for_loops(const struct prototype *prototype)
                  opcode == OP_JITERL;
     }
     return count;
-}
-
-/* With children, some loops of the text may be theirs. */
-static bool has_loops(const struct outline_function *function, const struct prototype *prototype)
-{
-    struct lexer lexer;
-    lexer_init(&lexer, function->start, (size_t)(function->end - function->start));
-    uint32_t count = 0;
-    for (struct token token = lexer_next(&lexer); token.kind != TOKEN_END; token = lexer_next(&lexer))
-        count += token_is(token, "for");
-    return function->child_count ? count >= count_for_loops(prototype) : count == count_for_loops(prototype);
 }
 
 /* Each word is a mark, and so is a structure of loops or children. */
@@ -187,17 +117,32 @@ static struct candidates find_candidates(struct outline *outline, const struct p
     return candidates;
 }
 
-bool outline_find(struct outline *outline, const struct prototype *prototype, struct name *name)
+/* `function` is NULL for the main chunk. */
+static bool has_facts(const struct outline *outline, const struct outline_function *function,
+                      const fact_list *facts, bool is_stripped)
+{
+    struct text_facts text = parse_facts(outline, function, is_stripped);
+    bool agree = facts_agree(&text, facts, !is_stripped);
+    text_facts_deinit(&text);
+    return agree;
+}
+
+static struct name name_of_function(const struct outline *outline, const struct outline_function *function,
+                                    const struct prototype *prototype)
+{
+    if (!function->is_returned)
+        return function->name;
+    if (!function->parent)
+        return chunk_module(prototype->chunk_name);
+    struct name maker = name_of_function(outline, &outline->functions.items[function->parent - 1], prototype);
+    return name_of_result(&maker);
+}
+
+static bool find_function(struct outline *outline, const struct prototype *prototype, const fact_list *facts,
+                          struct name *name)
 {
     const struct prototype_shape *shape = &prototype->shape;
     bool is_stripped = prototype_is_stripped(prototype);
-    *name = name_of(NULL);
-    if (is_stripped && !has_enough_marks(prototype))
-        return false;
-    if (!is_stripped && !shape->first_line) {
-        struct outline_function chunk = {.start = outline->text, .end = outline->end};
-        return shape->line_count == outline->line_count && holds_words(&chunk, prototype);
-    }
     uint32_t children = count_children(prototype);
     bool found = false;
     struct candidates candidates = find_candidates(outline, prototype);
@@ -206,15 +151,43 @@ bool outline_find(struct outline *outline, const struct prototype *prototype, st
             &outline->functions.items[candidates.uses ? candidates.uses[i].function : candidates.first + i];
         outline->comparisons++;
         if (!has_shape(function, shape) || !(is_stripped || has_lines(function, shape)) ||
-            (prototype->code && function->child_count != children) || !holds_words(function, prototype) ||
-            (is_stripped && (has_other_field(function, prototype) || !has_loops(function, prototype))))
+            (prototype->code &&
+             (function->child_count != children || !has_facts(outline, function, facts, is_stripped))))
             continue;
         if (found) {
             *name = name_of(NULL);
             return !is_stripped;
         }
-        *name = function->name;
+        *name = name_of_function(outline, function, prototype);
         found = true;
     }
     return found;
+}
+
+bool outline_find(struct outline *outline, const struct prototype *prototype, struct name *name)
+{
+    bool is_stripped = prototype_is_stripped(prototype);
+    *name = name_of(NULL);
+    if (is_stripped && !has_enough_marks(prototype))
+        return false;
+    fact_list facts = facts_of_prototype(prototype);
+    bool found = is_stripped || prototype->shape.first_line
+                     ? find_function(outline, prototype, &facts, name)
+                     : prototype->shape.line_count == outline->line_count &&
+                           (!prototype->code || has_facts(outline, NULL, &facts, false));
+    free(facts.items);
+    return found;
+}
+
+bool outline_has_facts(const struct outline *outline, struct line_range lines, const fact_list *facts)
+{
+    if (!lines.first)
+        return lines.last == outline->line_count && has_facts(outline, NULL, facts, false);
+    for (size_t i = count_before_line(outline, lines.first);
+         i < outline->functions.count && outline->functions.items[i].first_line == lines.first; i++) {
+        const struct outline_function *function = &outline->functions.items[i];
+        if (function->last_line == lines.last && has_facts(outline, function, facts, false))
+            return true;
+    }
+    return false;
 }

@@ -142,6 +142,29 @@ static struct instruction unpatched(struct instruction instruction)
     return instruction;
 }
 
+static void hash_code(XXH64_state_t *state, const struct prototype *prototype)
+{
+    for (uint32_t i = 0; prototype->code && i < prototype->shape.bytecode_count; i++) {
+        struct instruction instruction = unpatched(prototype->code[i]);
+        XXH64_update(state, &instruction, sizeof instruction);
+    }
+    for (uint32_t i = 0; i < prototype->object_count; i++) {
+        const char *text = prototype->objects[i].text;
+        if (text)
+            XXH64_update(state, text, strlen(text) + 1);
+    }
+}
+
+static uint64_t hash_without_place(const struct prototype *prototype, const struct part *parts)
+{
+    XXH64_state_t state;
+    XXH64_reset(&state, 0);
+    XXH64_update(&state, parts[PART_NUMBERS].bytes, parts[PART_NUMBERS].size);
+    XXH64_update(&state, parts[PART_UPVALUE_NAMES].bytes, parts[PART_UPVALUE_NAMES].size);
+    hash_code(&state, prototype);
+    return prototype->code ? XXH64_digest(&state) : 0;
+}
+
 static uint64_t hash_identity(const struct prototype *prototype, const struct part *parts,
                               uint32_t name_length)
 {
@@ -155,15 +178,7 @@ static uint64_t hash_identity(const struct prototype *prototype, const struct pa
                                                 PART_VARIABLES};
     for (size_t i = 0; i < COUNT_OF(whole); i++)
         XXH64_update(&state, parts[whole[i]].bytes, parts[whole[i]].size);
-    for (uint32_t i = 0; prototype->code && i < shape->bytecode_count; i++) {
-        struct instruction instruction = unpatched(prototype->code[i]);
-        XXH64_update(&state, &instruction, sizeof instruction);
-    }
-    for (uint32_t i = 0; i < prototype->object_count; i++) {
-        const char *text = prototype->objects[i].text;
-        if (text)
-            XXH64_update(&state, text, strlen(text) + 1);
-    }
+    hash_code(&state, prototype);
     return XXH64_digest(&state);
 }
 
@@ -197,6 +212,7 @@ struct prototype *prototype_decode(const struct record_prototype *record, size_t
         return NULL;
     }
     prototype->identity = hash_identity(prototype, parts, record->chunk_name_length);
+    prototype->code_hash = hash_without_place(prototype, parts);
     return prototype;
 }
 

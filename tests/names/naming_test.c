@@ -1,4 +1,5 @@
 /* Each kind of evidence for a Lua function's name, against a real VM. */
+#include <glob.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -6,6 +7,7 @@
 #include "symbolize/lua/chunk_name.h"
 #include "symbolize/lua/heap_names.h"
 #include "symbolize/lua/outline.h"
+#include "symbolize/lua/source_read.h"
 #include "tests/names/live_vm.h"
 
 /* The last function in each is the one that has the name. */
@@ -53,11 +55,40 @@ static const struct {
      "e() end",
      "gr\xc3\xb6\xc3\x9f"
      "e"},
-    {"local sorted = sort(list, function(a, b) end)", ""},
-    {"local x = 1\nreturn function() end", ""},
     {"local x = (function() end)()", ""},
     {"local pattern = digits / function() end", ""},
     {"local x = 1\nfor _ in function() end do end", ""},
+    {"local sorted = sort(list, function(a, b) end)", "<passed to sort>"},
+    {"local ok = pcall(function() end)", "<passed to pcall>"},
+    {"local total = retry(function() end)", "<passed to retry>"},
+    {"local help = flag():action(function() end) help()", "<passed to action>"},
+    {"router.get('/orders', function() end)", "router.get(\"/orders\")"},
+    {"local app\napp:route('GET', '/a', 1, function() end, 'after')", "app:route(\"GET\", \"/a\")"},
+    {"on('two\\nlines', function() end)", "on(\"two...\")"},
+};
+
+/* What takes more than a look at the next instructions. */
+static const char *const only_in_source[][2] = {
+    {"M.price = timed(function() end)", "M.price"},
+    {"M.price = cached(timed(function() end), 10)", "M.price"},
+    {"local fib = memoize(function() end) print(fib(1))", "fib"},
+    {"function M.load() self.rows = fetch(function() end) end", "<passed to fetch>"},
+    {"M.names = map(function() end, rows)", "<passed to map>"},
+    {"router.get('/a', authorized(function() end))", "router.get(\"/a\")"},
+    {"server:route({ path = '/a' }, function() end)", "server:route(\"/a\")"},
+    {"local Cow = class { speak = function() end }", "Cow.speak"},
+    {"local Cow = Animal:make('Cow', { speak = function() end })", "Cow.speak"},
+    {"class 'Cow' { speak = function() end }", "class(\"Cow\").speak"},
+    {"local lazy = setmetatable({}, { __index = function() end })", "lazy.__index"},
+    {"local reply = http.get { on_data = function() end }", "on_data"},
+    {"autocmd('BufRead', { callback = function() end })", "autocmd(\"BufRead\").callback"},
+    {"rawset(_G, 'get_user', function() end)", "get_user"},
+    {"local function timed(f) return function() end end", "<returned by timed>"},
+    {"return function() end", "lib.hash"},
+    {"return function() return function() end end", "<returned by lib.hash>"},
+    {"local increment = x -> x + 1", "increment"},
+    {"const add = |a, b| -> do return a + b end", "add"},
+    {"M.zero = fast ? one : || -> 0", "M.zero"},
 };
 
 static struct prototype *last_child(struct live_vm *vm, const struct prototype *parent, uint32_t *position)
@@ -77,12 +108,15 @@ static void source_and_parent_agree_on_every_form_of_definition(void **state)
         uint32_t position;
         struct prototype *child = last_child(vm, parent, &position);
         struct name from_parent = name_of_destination(parent, position);
+        if (!*from_parent.text)
+            from_parent = name_of_call_taking(parent, position);
         struct name from_source;
         struct outline outline;
         outline_init(&outline, source, strlen(source));
         if (!outline_find(&outline, parent, &from_source) || !outline_find(&outline, child, &from_source))
             fail_msg("not found in its own source: %s", source);
-        if (strcmp(from_source.text, definitions[i].name) != 0 || !names_agree(&from_source, &from_parent))
+        if (strcmp(from_source.text, definitions[i].name) != 0 || !names_agree(&from_source, &from_parent) ||
+            !names_agree(&from_parent, &from_source))
             fail_msg("%s: '%s' by its source, '%s' by its parent", source, from_source.text,
                      from_parent.text);
         outline_deinit(&outline);
@@ -90,6 +124,155 @@ static void source_and_parent_agree_on_every_form_of_definition(void **state)
         prototype_release(child);
         lua_pop(vm->lua, 1);
     }
+}
+
+static void source_names_functions_through_wrappers_constructors_and_returns(void **state)
+{
+    struct live_vm *vm = *state;
+    for (size_t i = 0; i < COUNT_OF(only_in_source); i++) {
+        const char *source = only_in_source[i][0];
+        struct outline outline;
+        outline_init(&outline, source, strlen(source));
+        struct name name = outline.functions.items[outline.functions.count - 1].name;
+        /* The LuaJIT of this test has no short functions. */
+        if (!strstr(source, "->")) {
+            live_vm_load(vm, source, "@./lib/hash.lua");
+            struct prototype *function = live_vm_prototype(vm, live_vm_top_prototype(vm));
+            for (uint32_t position; function->shape.bytecode_count > 2;) {
+                struct prototype *child = last_child(vm, function, &position);
+                prototype_release(function);
+                function = child;
+            }
+            assert_true(outline_find(&outline, function, &name));
+            prototype_release(function);
+        }
+        assert_string_equal(name.text, only_in_source[i][1]);
+        outline_deinit(&outline);
+    }
+}
+
+static bool is_source_of(const char *source, const struct prototype *prototype)
+{
+    struct outline outline;
+    struct name name;
+    outline_init(&outline, source, strlen(source));
+    bool found = outline_find(&outline, prototype, &name);
+    outline_deinit(&outline);
+    return found;
+}
+
+static struct prototype *compiled(struct live_vm *vm, const char *source)
+{
+    live_vm_load(vm, source, "@edited.lua");
+    return live_vm_prototype(vm, live_vm_top_prototype(vm));
+}
+
+static void an_edit_that_keeps_the_outline_is_noticed(void **state)
+{
+    static const char *const edits[][2] = {
+        {"local x = 0\nfor i = 1, n do x = x * 3 end\nx = x + 1",
+         "local x = 0\nx = x + 1\nfor i = 1, n do x = x * 3 end"},
+        {"x = y + 1", "x = y + 2"},
+        {"x = y + 1", "x = y - 1"},
+        {"x = y + 1", "x = y + 1 + 1"},
+        {"x = 60 * 60", "x = 60 * 30"},
+        {"f('a b')", "f('a c')"},
+        {"f(a)", "f(a, b)"},
+        {"f(a)", "f(a)()"},
+        {"return true", "return false"},
+        {"local a, b = ... return a - b", "local a, b = ... return b - a"},
+        {"local a, b = ... if a < b then f() end", "local a, b = ... if a > b then f() end"},
+        {"local a, b = ... if a < b then f() end", "local a, b = ... if a <= b then f() end"},
+        {"local a, b = ...\nf(a)", "local a, b = ...\nf(b)"},
+        {"local a, b = ...\na = b", "local a, b = ...\nb = a"},
+    };
+    for (size_t i = 0; i < 2 * COUNT_OF(edits); i++) {
+        const char *ran = edits[i / 2][i % 2], *other = edits[i / 2][1 - i % 2];
+        struct prototype *prototype = compiled(*state, ran);
+        if (!is_source_of(ran, prototype) || is_source_of(other, prototype))
+            fail_msg("%s is not told from %s", ran, other);
+        prototype_release(prototype);
+    }
+}
+
+/* Each is compiled in the form that every LuaJIT knows. */
+static void newer_syntax_is_the_source_of_what_it_stands_for(void **state)
+{
+    static const char *const forms[][2] = {
+        {"local f = function(x) return x + 1 end g(f)", "local f = x -> x + 1 g(f)"},
+        {"sort(t, function(a, b) return a < b end)", "sort(t, |a, b| -> a < b)"},
+        {"local x = 1000 x = x + 2 t.n = t.n", "const x = 1_000 x += 2 t.n = t.n"},
+        {"if not a and b ~= c or d then f(17) end", "if !a && b != c || d then f(1 << 4 | 0b1) end"},
+        {"f('A\\226\\130\\172b\\n')", "f('\\x41\\u{20AC}\\z  b\\10')"},
+    };
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        struct prototype *prototype = compiled(*state, forms[i][0]);
+        if (!is_source_of(forms[i][1], prototype))
+            fail_msg("%s is not taken for %s", forms[i][1], forms[i][0]);
+        prototype_release(prototype);
+    }
+}
+
+static size_t count_found(struct live_vm *vm, struct outline *outline, vm_address address, const char *path)
+{
+    struct prototype *prototype = live_vm_prototype(vm, address);
+    struct name name;
+    if (!outline_find(outline, prototype, &name))
+        fail_msg("%s:%u is not found in its own source", path, prototype->shape.first_line);
+    size_t count = 1;
+    for (uint32_t i = 0; i < prototype->object_count; i++) {
+        if (prototype->objects[i].child.address)
+            count += count_found(vm, outline, prototype->objects[i].child.address, path);
+    }
+    prototype_release(prototype);
+    return count;
+}
+
+static void every_function_of_real_libraries_is_found_in_its_source(void **state)
+{
+    struct live_vm *vm = *state;
+    glob_t files;
+    assert_int_equal(glob("/usr/share/lua/5.1/luacheck/*.lua", 0, NULL, &files), 0);
+    assert_int_equal(glob("/usr/share/luajit-*/jit/*.lua", GLOB_APPEND, NULL, &files), 0);
+    size_t count = 0;
+    for (char **path = files.gl_pathv; *path; path++) {
+        size_t size;
+        char *text = source_read(*path, SIZE_MAX, &size);
+        struct outline outline;
+        outline_init(&outline, text, size);
+        live_vm_load(vm, text, "@library.lua");
+        count += count_found(vm, &outline, live_vm_top_prototype(vm), *path);
+        lua_pop(vm->lua, 1);
+        outline_deinit(&outline);
+        free(text);
+    }
+    globfree(&files);
+    assert_true(count > 300);
+}
+
+/* Every start of a text is broken in another way. */
+static void broken_and_deeply_nested_text_is_parsed_to_its_end(void **state)
+{
+    static const char text[] =
+        "local a, b = f(function(x, ...) return x?.y ?? |z| -> z end, { [1] = 's\\u{41}', k = [==[]==] })"
+        "::top:: for i = 1, 2 do repeat a.b['c']:d 'e' {} until 0x1p-2 end function a.b:c() end";
+    struct prototype *prototype = compiled(*state, "return other");
+    for (size_t size = 0; size < sizeof text; size++) {
+        char *start = copy_bytes(text, size);
+        assert_false(is_source_of(start, prototype));
+        free(start);
+    }
+    static const char *const openers[] = {"x = (",     "f{", "do ",  "x = function() ",
+                                          "x = y -> ", "-",  "a ? ", "a["};
+    for (size_t i = 0; i < COUNT_OF(openers); i++) {
+        size_t size = strlen(openers[i]), count = 100000;
+        char *deep = allocate(count * size + 1, 1);
+        while (count--)
+            memcpy(deep + count * size, openers[i], size);
+        assert_false(is_source_of(deep, prototype));
+        free(deep);
+    }
+    prototype_release(prototype);
 }
 
 static void a_field_is_named_after_more_constants_than_an_operand_holds(void **state)
@@ -152,7 +335,7 @@ static void a_stripped_function_is_found_in_its_source_only_if_no_other_fits(voi
     static const char source[] =
         "local function area(s) return s.width * s.height end\n"
         "local function near(s) return s.x + s.y end\n"
-        "local function far(s) return s.x * s.y end\n"
+        "local function far(s) return s.y + s.x end\n"
         "local function once(a, b) for _ in ipairs(a) do b() end end\n"
         "local function twice(a, b) for _ in ipairs(a) do for _ in b do end end end\n"
         "local function wraps(s) return s:gsub('.', function() end) end\n"
@@ -297,6 +480,11 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         LIVE_VM_TEST(source_and_parent_agree_on_every_form_of_definition),
+        LIVE_VM_TEST(source_names_functions_through_wrappers_constructors_and_returns),
+        LIVE_VM_TEST(an_edit_that_keeps_the_outline_is_noticed),
+        LIVE_VM_TEST(newer_syntax_is_the_source_of_what_it_stands_for),
+        LIVE_VM_TEST(every_function_of_real_libraries_is_found_in_its_source),
+        LIVE_VM_TEST(broken_and_deeply_nested_text_is_parsed_to_its_end),
         LIVE_VM_TEST(a_field_is_named_after_more_constants_than_an_operand_holds),
         LIVE_VM_TEST(a_stripped_parent_makes_no_name_up),
         LIVE_VM_TEST(a_changed_source_names_nothing),

@@ -8,9 +8,9 @@ BOTH_WAYS = pytest.mark.parametrize("options", [(), ("--jit-events",)], ids=["re
 SPIN = "local function spin(f) local stop = os.clock() + 0.7 repeat f() until os.clock() > stop end jit.off(spin)\n"
 
 
-def costly_rows(capture):
-    """By line, those with over a tenth of the time."""
-    least = capture.info()["samples"] / 10
+def costly_rows(capture, share=0.1):
+    """By line, those with over that share of the time."""
+    least = capture.info()["samples"] * share
     return {row["line"]: row for row in capture.json("report", "--aborts") if row["samples"] > least}
 
 
@@ -69,7 +69,7 @@ local function branches(from)
 end
 branches(3000)
 spin(function() branches(500) end)
-""", options))
+""", options), share=0.02)
     assert row[2]["reason"] == "NYI: bytecode FNEW" and row[2]["kind"] == "function"
     assert row[5]["partly_compiled"] and not row[5]["blacklisted"]
     if options:

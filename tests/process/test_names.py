@@ -30,6 +30,15 @@ local alias = json.parse
 local function tail(n) return json:send(n) end
 spin(function() alias(20000) pcall(json.parse, 20000) tail(20000) json.hooks.save(20000) end)
 """
+LOADS_UNSEEN = """
+local ffi = require("ffi")
+ffi.cdef("int sigfillset(void *); int sigprocmask(int, const void *, void *);")
+local libc, BLOCK, UNBLOCK, all = ffi.load("libc.so.6"), 0, 1, ffi.new("char[128]")
+libc.sigfillset(all)
+libc.sigprocmask(BLOCK, all, nil)
+require("lib.json")
+libc.sigprocmask(UNBLOCK, all, nil)
+"""
 
 
 def lua_frames(stacks, file):
@@ -56,7 +65,7 @@ def test_a_function_has_the_name_of_its_definition_whoever_calls_it(ljprof, luaj
         "M:send (./lib/json.lua:4)",
         "M.hooks.save (./lib/json.lua:6)",
     }
-    assert stacks.under("<main> (app.lua:0)", "spin (app.lua:1)", "<anonymous> (app.lua:7)", "M:send")
+    assert stacks.under("<main> (app.lua:0)", "spin (app.lua:1)", "<passed to spin> (app.lua:7)", "M:send")
 
 
 def test_source_with_crlf_and_a_byte_order_mark_gives_the_same_names(ljprof):
@@ -69,11 +78,9 @@ def test_source_with_crlf_and_a_byte_order_mark_gives_the_same_names(ljprof):
 def test_the_heap_names_a_module_whose_source_and_main_chunk_are_gone(unprivileged_ljprof):
     ljprof = unprivileged_ljprof
     replace_by_bytecode(ljprof, ljprof.script(MODULE, "lib/json.lua"), "-bg")
-    names = names_in(ljprof.record_lua(USES_MODULE, *RATE).stacks(), "lib/json.lua")
-    # A sample may still have met the main chunk, which knows the table as M.
-    assert {name.replace("M", "lib.json") for name in names} == {
-        "helper", "lib.json.parse", "lib.json:send", "lib.json.hooks.save",
-    }
+    # The main chunk knows the table as M, so it runs where no sample can meet it: with the timer's signal blocked.
+    stacks = ljprof.record_lua(LOADS_UNSEEN + USES_MODULE, *RATE).stacks()
+    assert names_in(stacks, "lib/json.lua") == {"helper", "lib.json.parse", "lib.json:send", "lib.json.hooks.save"}
 
 
 def test_a_running_main_chunk_names_its_functions_without_source(ljprof):
@@ -234,3 +241,51 @@ def test_a_function_too_large_for_the_ring_keeps_its_name_and_lines(ljprof):
     capture = ljprof.record_lua(SPIN + "dofile('large.lua') spin(large, 2e6)", *RATE, luajit=INTERPRETED)
     hottest = capture.json("report", "--lines")[0]
     assert (hottest["function"], hottest["line"]) == ("large (large.lua:1)", 12002)
+
+
+EVERYDAY = """
+local function work() local x = 0 for i = 1, 3e6 do x = (x * 3 + i) % 1000003 end return x end
+local function timed(f) return function() return (f()) end end
+local function class(methods) return methods end
+local router = { handlers = {} }
+function router.get(path, handler) router.handlers[path] = handler end
+local M = {}
+M.price = timed(function() return (work()) end)
+local Cow = class { speak = function() return (work()) end }
+local Pig = class { speak = function() return (work()) end }
+router.get("/orders", function() return (work()) end)
+function M.by3() return (work()) end function M.by5() return (work()) end
+M.price() Cow.speak() Pig.speak() router.handlers["/orders"]() M.by3() M.by5()
+"""
+
+
+def test_wrappers_classes_and_routes_give_the_names_that_their_author_would_use(ljprof):
+    assert names_in(ljprof.record_lua(EVERYDAY, *RATE).stacks(), "app.lua") == {
+        "work", "<returned by timed>", "M.price", "Cow.speak", "Pig.speak", 'router.get("/orders")', "M.by3", "M.by5"}
+
+
+def test_a_module_that_is_a_function_has_its_name_in_a_short_run(ljprof):
+    ljprof.script(f"return function(n) {BODY} end", "lib/hash.lua")
+    assert names_in(ljprof.record_lua("require('lib.hash')(5e6)", *RATE).stacks(), "lib/hash.lua") == {"lib.hash"}
+
+
+def test_closures_of_one_c_function_have_their_own_names(ljprof):
+    capture = ljprof.record_lua(SPIN + """
+        local json, list = require("cjson.safe"), { 1.5, 2.5, 3.5, { a = "b" } }
+        local text = json.encode(list)
+        local function write() for _ = 1, 100 do json.encode(list) end end
+        local function read() for _ = 1, 100 do json.decode(text) end end
+        spin(function() write() read() end)
+    """, *RATE)
+    calls = {(caller.split()[0], callee) for stack in capture.stacks("--lua-only")
+             for caller, callee in zip(stack, stack[1:]) if callee.startswith("cjson.safe")
+             and caller.startswith(("write", "read"))}
+    assert calls == {("write", "cjson.safe.encode"), ("read", "cjson.safe.decode")}
+
+
+def test_a_template_that_is_kept_under_its_chunks_name_has_that_name(ljprof):
+    stacks = ljprof.record_lua(SPIN + f"""
+        local catalog = loadstring("return function(n) {BODY} end", "=catalog")()
+        spin(function() catalog(9999) end)
+    """, *RATE).stacks()
+    assert names_in(stacks, "catalog") == {"catalog"}

@@ -120,11 +120,25 @@ def test_splits_become_frames(app):
                   MAIN, "[line app.lua:2]", DRAW, "[line lib/ui/draw.lua:5]", "[trace #7]"] == 40
 
 
-@pytest.mark.parametrize("view", ["--functions", "--lines", "--tree", "--states", "--threads", "--traces", "--zones",
-                                  "--by=dir", "--callers=draw"])
-def test_every_view_prints_its_heaviest_share(app, view):
-    shares = {"--functions": 40, "--lines": 40, "--states": 40, "--traces": 40, "--zones": 60, "--callers=draw": 60}
-    assert f"{shares.get(view, 95)}.0%" in app.text("report", view)
+VIEWS = {
+    "--functions": [f"40.0% 60.0% 67% 33% {DRAW}", f"25.0% 35.0% 71% 29% {WALK}", "20.0% 20.0% 100% string.gsub"],
+    "--lines": ["40.0% 40 ms compiled lib/ui/draw.lua:5 M.draw", "35.0% 35 ms interpreted 71% lib/data/tree.lua:11 walk"],
+    "--tree": ["95.0% 95 ms - main", f"95.0% 95 ms - {MAIN}", f"60.0% 60 ms 40.0% {DRAW}", "20.0% 20 ms 20.0% string.gsub"],
+    "--states": ["40.0% 40 ms trace Compiled Lua code", "25.0% 25 ms interpreter Interpreted Lua code"],
+    "--threads": ["95.0% 95 ms 10 10 0 compiled 42% main /bin/app --worker 10",
+                  "5.0% 5 ms 20 21 0 outside Lua worker /bin/app --worker 20"],
+    "--traces": ["40.0% 40.0% #7 lib/ui/draw.lua:5 loop loop 100 B", "M.draw 100% (line 5)"],
+    "--zones": ["60.0% 60 ms 20.0% frame", "40.0% 40 ms 40.0% draw"],
+    "--by=dir": ["95.0% 95 ms 95.0% compiled 42% lib", "60.0% 60 ms 60.0% compiled 67% lib/ui"],
+    "--callers=draw": [f"60.0% 60 ms {MAIN}", "60.0% 60 ms main"],
+}
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_every_view_starts_with_its_heaviest_rows(app, view):
+    lines = [" ".join(line.split()) for line in app.text("report", view).splitlines()]
+    titles = next(number for number, line in enumerate(lines) if line.startswith(("Self ", "Share ", "Total ", "Family ")))
+    assert lines[titles + 1:][:len(VIEWS[view])] == VIEWS[view]
 
 
 def test_a_frame_pasted_as_a_pattern_gets_a_warning_and_an_escaped_one_matches(app):
