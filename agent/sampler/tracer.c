@@ -11,8 +11,8 @@ static _Atomic int32_t admitted;
 void tracer_admit_recorder(const struct session *session)
 {
     int32_t recorder = session->recorder_pid;
-    if (session->origin != ORIGIN_RECORD && calls_are_allowed(CALLS_CONTROL) && !host_has_chosen &&
-        recorder > 0 && session->recorder_pid_namespace == this_process.identity.pid_namespace &&
+    if (calls_are_allowed(CALLS_CONTROL) && !host_has_chosen && recorder > 0 &&
+        session->recorder_pid_namespace == this_process.identity.pid_namespace &&
         atomic_exchange(&admitted, recorder) != recorder)
         syscall(SYS_prctl, PR_SET_PTRACER, (long)recorder, 0L, 0L, 0L);
 }

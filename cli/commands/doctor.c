@@ -66,9 +66,16 @@ static void check_default_luajit(json_t *checks, const struct arguments *argumen
 
 static int run(const struct arguments *arguments)
 {
+    bool attaches = option_given(arguments, "pid");
+    if (attaches && arguments->operand_count)
+        return usage_error(arguments, "give a command or -p PID, not both");
     json_t *checks = json_array();
-    check_machine(checks);
-    if (arguments->operand_count)
+    /* The machine's checks are about starting an agent. */
+    if (!attaches)
+        check_machine(checks);
+    if (attaches)
+        check_process(checks, arguments);
+    else if (arguments->operand_count)
         check_program(checks, arguments->operands, arguments);
     else
         check_default_luajit(checks, arguments);
@@ -87,6 +94,13 @@ static int run(const struct arguments *arguments)
 }
 
 static const struct option_spec options[] = {
+    {.name = "pid",
+     .letter = 'p',
+     .type = OPTION_INTEGER,
+     .value_name = "PID",
+     .minimum = 1,
+     .maximum = INT32_MAX,
+     .help = "Check that this running process may be read, and record it for a second"},
     {.name = "layout",
      .type = OPTION_FILE,
      .value_name = "FILE",
@@ -98,7 +112,7 @@ static const struct option_spec options[] = {
 const struct command doctor_command = {
     .name = "doctor",
     .summary = "Say what works on this machine and this LuaJIT, and what to do about the rest",
-    .usage = "[options] [-- COMMAND...]",
+    .usage = "[options] [-- COMMAND...]\n[options] -p PID",
     .description =
         "Measures the timers, then makes a trial recording of COMMAND, or of the luajit on PATH. It reports "
         "the VM and its layout, how whole the stacks are, and which packages hold the missing symbols.\n\n"
@@ -109,6 +123,7 @@ const struct command doctor_command = {
         (const struct example[]){
             {"ljprof doctor", "Check this machine and its luajit"},
             {"ljprof doctor -- nvim --headless +quit", "Check the LuaJIT inside a program"},
+            {"ljprof doctor -p 1234", "Check a running server, before it is needed"},
             {0},
         },
     .operands = OPERANDS_COMMAND,

@@ -19,6 +19,8 @@ static int run_paused(const struct recording_options *options, char **words)
     struct launch launch;
     int status = launch_init(&launch, words, &error);
     if (!status)
+        status = launch_find_agent(&launch, &error);
+    if (!status)
         status = launch_paused(&launch, options, &error);
     launch_deinit(&launch);
     return fail(status, &error);
@@ -28,7 +30,8 @@ static void follow(struct recording *recording, const struct recording_options *
 {
     bool has_told = options->quiet;
     if (recording->process && !options->quiet && !options->duration_milliseconds)
-        print_message("recording process %d until it ends or Ctrl-C", recording->process);
+        print_message("recording process %d%s until it ends or Ctrl-C", recording->process,
+                      recording->session ? "" : " from outside");
     while (recording_step(recording)) {
         if (recording->leaves_daemon && !has_told) {
             print_message("%s has ended, but left a daemon running: recording until that ends or Ctrl-C",
@@ -39,11 +42,12 @@ static void follow(struct recording *recording, const struct recording_options *
     }
 }
 
-static int record(const struct recording_options *options, char **words, pid_t process)
+static int record(const struct recording_request *request)
 {
+    const struct recording_options *options = &request->options;
     static struct recording recording;
     struct option_error error;
-    int status = recording_start(&recording, options, -1, words, process, &error);
+    int status = recording_start(&recording, request, &error);
     if (status)
         return fail(status, &error);
     follow(&recording, options);
@@ -54,27 +58,34 @@ static int record(const struct recording_options *options, char **words, pid_t p
         print_recording_summary(&recording.recorder);
     recording_wait(&recording);
     recording_deinit(&recording);
-    if (words)
+    if (request->words)
         relay_end_as(recording.status);
     return whole ? EXIT_DONE : EXIT_RECORD_FAILED;
 }
 
 static int run_record(const struct arguments *arguments)
 {
-    static struct recording_options options;
+    static struct recording_request request;
     struct option_error error;
     bool attaches = option_given(arguments, "pid");
-    if (!recording_options_from_arguments(arguments, &options, &error))
+    if (!recording_options_from_arguments(arguments, &request.options, &error))
         return usage_error(arguments, "%s", error.text);
     if (attaches == (arguments->operand_count > 0))
         return usage_error(
             arguments, attaches
                            ? "give a command or -p PID, not both"
                            : "give a command to record, as in 'ljprof record -- luajit app.lua', or -p PID");
-    if (attaches)
-        return record(&options, NULL, (pid_t)option_number(arguments, "pid"));
-    return options.paused ? run_paused(&options, arguments->operands)
-                          : record(&options, arguments->operands, 0);
+    request.words = attaches ? NULL : arguments->operands;
+    request.process = attaches ? (pid_t)option_number(arguments, "pid") : 0;
+    request.sampler = (enum sampler_choice)option_choice(arguments, "sampler");
+    request.frequency_is_given = option_given(arguments, "frequency");
+    if (attaches || !request.options.paused)
+        return record(&request);
+    if (request.sampler == SAMPLER_OUTSIDE)
+        return usage_error(arguments,
+                           "--paused loads the agent, which --sampler outside does without: start the "
+                           "program plainly, and record it later with -p");
+    return run_paused(&request.options, arguments->operands);
 }
 
 static const struct option_spec target_options[] = {
@@ -82,9 +93,10 @@ static const struct option_spec target_options[] = {
      .letter = 'p',
      .type = OPTION_INTEGER,
      .value_name = "PID",
-     .help = "Record a running process that has the agent, and its descendants",
+     .help = "Record a running process and its descendants",
      .minimum = 1,
      .maximum = INT32_MAX},
+    SAMPLER_OPTION,
     {0},
 };
 
@@ -99,6 +111,8 @@ const struct command record_command = {
                    "was not found, 126 if it could not be run, and 125 if recording could not start. If the "
                    "command leaves "
                    "a daemon behind, recording goes on until that ends or Ctrl-C.\n\n"
+                   "With -p, and for a program that is static or uses musl, no agent is needed: each running "
+                   "thread is stopped for some microseconds with ptrace.\n\n"
                    "Each long option under Recording can also be given as a variable, such as "
                    "LJPROF_FREQUENCY. With those, "
                    "LD_PRELOAD=libljprof.so records without this command.",
@@ -110,8 +124,8 @@ const struct command record_command = {
             {"ljprof record -- luajit app.lua",
              "Profile a script; 'ljprof report' then shows where the time went"},
             {"ljprof record -F 10000 -o start.data -- nvim +q", "Take more samples of a short run"},
-            {"ljprof record --paused -- nginx", "Start a server that can be profiled later"},
-            {"ljprof record -p 1234 -d 30", "Profile that server and its workers for 30 seconds"},
+            {"ljprof record -p 1234 -d 30", "Profile any running server and its workers for 30 seconds"},
+            {"ljprof record --paused -- nginx", "Start a server with the agent in it, to be profiled later"},
             {"ljprof record -F 99 --rotate 60 --on-rotate ./upload -- ./server",
              "Hand on a capture each minute"},
             {0}},

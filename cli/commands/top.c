@@ -3,6 +3,7 @@
 #include "cli/recorder/option_group.h"
 #include "cli/recorder/own_recording.h"
 #include "cli/report/view.h"
+#include "cli/sources/choice.h"
 #include "cli/terminal/full_screen.h"
 #include "cli/terminal/message.h"
 #include "cli/top/display.h"
@@ -28,7 +29,8 @@ static const struct option_spec target_options[] = {
      .value_name = "PID",
      .minimum = 1,
      .maximum = INT32_MAX,
-     .help = "Watch a running process that has the agent, and its descendants"},
+     .help = "Watch a running process and its descendants"},
+    SAMPLER_OPTION,
     {0},
 };
 

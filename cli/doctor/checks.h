@@ -33,5 +33,8 @@ void check_machine(json_t *checks);
 struct arguments;
 void check_program(json_t *checks, char *const *command, const struct arguments *arguments);
 
+/* The same for a running process, which is recorded for a moment. */
+void check_process(json_t *checks, const struct arguments *arguments);
+
 struct profile;
 void check_symbols(json_t *checks, const struct profile *profile);

@@ -8,6 +8,7 @@
 #include "cli/doctor/checks.h"
 #include "cli/profile/profile.h"
 #include "cli/recorder/own_recording.h"
+#include "cli/sources/choice.h"
 #include "cli/support/environment.h"
 #include "contract/vm_description.h"
 
@@ -17,7 +18,10 @@ static int record_into(const char *capture, char *const *command, const struct a
 {
     own_recording_clear_variables();
     /* The checks count samples of running code, whatever LJPROF_MODE says. */
-    char **words = own_recording_words(capture, arguments, (const char *[]){"--mode", "cpu", NULL}, command);
+    const char *const of_command[] = {"--mode", "cpu", NULL};
+    const char *const of_process[] = {
+        "--mode", "cpu", "--duration", "1", "--pid", option_text(arguments, "pid"), NULL};
+    char **words = own_recording_words(capture, arguments, *command ? of_command : of_process, command);
     /* Standard output is for the findings. */
     int status = run_to_end(words, STDERR_FILENO, STDERR_FILENO);
     own_recording_free_words(words);
@@ -116,9 +120,9 @@ static void check_stacks(json_t *checks, const struct profile *profile)
 {
     const struct profile_totals *totals = &profile->totals;
     if (!totals->weight) {
-        set_next_step(
-            add_check(checks, "stacks", CHECK_WARNING, "not tried: the command ended before a sample"),
-            "give a command that keeps Lua busy for a moment");
+        set_next_step(add_check(checks, "stacks", CHECK_WARNING,
+                                "not tried: the program was idle, or ended before a sample"),
+                      "try while Lua is busy for a moment");
         return;
     }
     double incomplete = (double)totals->incomplete / (double)totals->weight;
@@ -136,6 +140,8 @@ static void check_stacks(json_t *checks, const struct profile *profile)
 static void check_profile(json_t *checks, const struct profile *profile, const char *program)
 {
     const struct catalog *catalog = &profile->catalog;
+    if (strcmp(profile->session->sampler, "outside") == 0)
+        add_check(checks, "sampler", CHECK_OK, "%s can be recorded from outside, with no agent", program);
     for (size_t id = 1; id < catalog->vm_builds.count; id++)
         check_vm(checks, &catalog->vm_builds.items[id]);
     bool has_vm = catalog->vm_builds.count > 1;
@@ -166,12 +172,13 @@ static void check_capture(json_t *checks, char *capture, const char *program, in
     profile_deinit(&profile);
 }
 
-void check_program(json_t *checks, char *const *command, const struct arguments *arguments)
+static void check_recording(json_t *checks, const char *name, char *const *command,
+                            const struct arguments *arguments)
 {
     char *folder = format_text("%s/ljprof-doctor.XXXXXX", temporary_folder());
     if (mkdtemp(folder)) {
         char *capture = format_text("%s/trial.data", folder);
-        check_capture(checks, capture, command[0], record_into(capture, command, arguments));
+        check_capture(checks, capture, name, record_into(capture, command, arguments));
         unlink(capture);
         rmdir(folder);
         free(capture);
@@ -181,4 +188,25 @@ void check_program(json_t *checks, char *const *command, const struct arguments 
             "set TMPDIR to a folder that you may write to");
     }
     free(folder);
+}
+
+void check_program(json_t *checks, char *const *command, const struct arguments *arguments)
+{
+    check_recording(checks, command[0], command, arguments);
+}
+
+void check_process(json_t *checks, const struct arguments *arguments)
+{
+    pid_t pid = (pid_t)option_number(arguments, "pid");
+    struct option_error refusal;
+    bool may_stop = family_may_be_stopped(pid, &refusal);
+    bool has_agent = family_has_agent(pid);
+    if (may_stop)
+        add_check(checks, "access", CHECK_OK, "ljprof may stop and read process %d", pid);
+    else
+        add_message(checks, "access", has_agent ? CHECK_WARNING : CHECK_PROBLEM, refusal.text);
+    char *name = format_text("process %d", pid);
+    if (may_stop || has_agent)
+        check_recording(checks, name, (char *[]){NULL}, arguments);
+    free(name);
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -88,8 +89,11 @@ int launch_init(struct launch *launch, char **words, struct option_error *error)
 {
     *launch = (struct launch){.words = words};
     int cause = find_program(words[0], &launch->program);
-    if (cause)
-        return refuse_command(launch, cause, error);
+    return cause ? refuse_command(launch, cause, error) : 0;
+}
+
+int launch_find_agent(struct launch *launch, struct option_error *error)
+{
     launch->agent = find_agent(error);
     if (launch->agent && strpbrk(launch->agent, ":;")) {
         option_error_set(error, "cannot preload %s: the loader splits paths at ':' and ';'; move ljprof",
@@ -151,14 +155,21 @@ int launch_child(const struct launch *launch, const struct recording_options *op
                  struct session *session, pid_t *child, struct option_error *error)
 {
     char token[SESSION_TOKEN_SIZE];
-    session_token(session, token);
+    if (session)
+        session_token(session, token);
     int report[2] = {-1, -1};
     *child = pipe2(report, O_CLOEXEC) == 0 ? relay_fork() : -1;
     int cause = errno;
     if (*child == 0) {
-        setenv(SESSION_VARIABLE, token, 1);
-        export_option(options, recording_option_find("layout"));
-        become_command(launch);
+        if (session) {
+            setenv(SESSION_VARIABLE, token, 1);
+            export_option(options, recording_option_find("layout"));
+            become_command(launch);
+        } else {
+            /* Yama lets only an ancestor trace, and the guardian is the command's sibling. */
+            prctl(PR_SET_PTRACER, (long)getppid(), 0L, 0L, 0L);
+            execvp(launch->program, launch->words);
+        }
         cause = errno;
         _exit(write(report[1], &cause, sizeof cause) < 0 ? EXIT_RECORD_FAILED : EXIT_NOT_RUNNABLE);
     }

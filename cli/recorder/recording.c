@@ -9,8 +9,11 @@
 #include "cli/recorder/relay.h"
 #include "cli/sources/agent/agent_source.h"
 #include "cli/sources/agent/attach.h"
+#include "cli/sources/outside/outside_source.h"
 #include "cli/sources/processes.h"
 #include "contract/session_segment.h"
+
+#define OUTSIDE_WAS_CHOSEN "--sampler outside does without it: leave one of the two out"
 
 /* The last of a pipeline often end just after the command. */
 #define STRAGGLER_TIME (300 * MILLISECOND)
@@ -29,13 +32,43 @@ static char *join_words(char **words)
 static int open_recorder(struct recording *recording, const struct recorder_plan *plan,
                          struct option_error *error)
 {
+    struct recording_request *request = &recording->request;
+    struct session *session = recording->session;
     /* The witness is forked before the recorder opens, and must not count as a user of the session either. */
-    madvise(recording->session, sizeof *recording->session, MADV_DONTFORK);
-    relay_start(&recording->session->doorbell, !recording->process);
-    if (recorder_open(&recording->recorder, agent_source_create(recording->session), plan))
+    if (session)
+        madvise(session, sizeof *session, MADV_DONTFORK);
+    else if (!request->frequency_is_given)
+        request->options.settings.frequency = OUTSIDE_DEFAULT_FREQUENCY;
+    recording->doorbell = session ? &session->doorbell : &recording->own_doorbell;
+    relay_start(recording->doorbell, !recording->process);
+    if (recorder_open(&recording->recorder, session ? agent_source_create(session) : outside_source_create(),
+                      plan))
         return 0;
     *error = recording->recorder.failure;
     return EXIT_RECORD_FAILED;
+}
+
+/* `error` says why there is no agent. Returns whether to record from outside instead. */
+static bool may_do_without_agent(const struct recording_request *request, struct option_error *error)
+{
+    const char *need = option_that_needs_agent(&request->options);
+    struct option_error cause = *error;
+    if (need)
+        option_error_set(error, "%s needs the agent, but %s", need, cause.text);
+    return !need && request->sampler != SAMPLER_AGENT;
+}
+
+static bool can_preload(struct recording *recording, struct option_error *error)
+{
+    if (recording->request.sampler == SAMPLER_OUTSIDE)
+        return option_error_set(error, OUTSIDE_WAS_CHOSEN);
+    const char *reason = why_program_takes_no_agent(recording->launch.program);
+    if (reason)
+        return option_error_set(error,
+                                "%s %s, and cannot load libljprof.so: link it dynamically with glibc, or "
+                                "record from outside",
+                                recording->launch.program, reason);
+    return !launch_find_agent(&recording->launch, error);
 }
 
 static int start_command(struct recording *recording, struct recorder_plan *plan, char **words,
@@ -44,8 +77,11 @@ static int start_command(struct recording *recording, struct recorder_plan *plan
     int status = launch_init(&recording->launch, words, error);
     if (status)
         return status;
-    recording->session = session_create(ORIGIN_RECORD, plan->options->settings.signal);
-    if (!recording->session) {
+    bool has_agent = can_preload(recording, error);
+    if (!has_agent && !may_do_without_agent(&recording->request, error))
+        return EXIT_RECORD_FAILED;
+    recording->session = has_agent ? session_create(ORIGIN_RECORD, plan->options->settings.signal) : NULL;
+    if (has_agent && !recording->session) {
         option_error_set(error, "cannot map shared memory: %s; check 'ulimit -v' and 'ipcs -l'",
                          strerror(errno));
         return EXIT_RECORD_FAILED;
@@ -66,8 +102,21 @@ static int start_command(struct recording *recording, struct recorder_plan *plan
 
 static int start_attached(struct recording *recording, struct recorder_plan *plan, struct option_error *error)
 {
-    recording->session = attach_to_process(recording->process, error);
-    if (!recording->session)
+    if (!process_runs(recording->process)) {
+        option_error_set(error, "there is no process %d: 'pgrep -a NAME' lists the ids", recording->process);
+        return EXIT_RECORD_FAILED;
+    }
+    /* A thread's id stands for its process. */
+    recording->process = (pid_t)thread_status_number(recording->process, "Tgid:", 10);
+    bool is_denied = false;
+    if (recording->request.sampler == SAMPLER_OUTSIDE)
+        option_error_set(error, OUTSIDE_WAS_CHOSEN);
+    else
+        recording->session = attach_to_process(recording->process, &is_denied, error);
+    /* Where an agent is out of reach, the way to reach it is the better cure. */
+    struct option_error ignored;
+    if (!recording->session && !(may_do_without_agent(&recording->request, error) &&
+                                 family_may_be_stopped(recording->process, is_denied ? &ignored : error)))
         return EXIT_RECORD_FAILED;
     plan->command = recording->command = process_command(recording->process);
     plan->host = recording->process;
@@ -75,11 +124,15 @@ static int start_attached(struct recording *recording, struct recorder_plan *pla
     return open_recorder(recording, plan, error);
 }
 
-int recording_start(struct recording *recording, const struct recording_options *options, int descriptor,
-                    char **words, pid_t process, struct option_error *error)
+int recording_start(struct recording *recording, const struct recording_request *request,
+                    struct option_error *error)
 {
-    *recording = (struct recording){.process = words ? 0 : process};
-    struct recorder_plan plan = {.options = options, .descriptor = descriptor};
+    char **words = request->words;
+    *recording = (struct recording){.request = *request, .process = words ? 0 : request->process};
+    struct recorder_plan plan = {.options = &recording->request.options,
+                                 .descriptor = -1,
+                                 .may_stop_threads = request->sampler != SAMPLER_AGENT,
+                                 .frequency_is_given = request->frequency_is_given};
     int status =
         words ? start_command(recording, &plan, words, error) : start_attached(recording, &plan, error);
     if (status)
@@ -127,28 +180,29 @@ bool recording_close(struct recording *recording)
     bool whole = recorder_close(&recording->recorder);
     /* The failure is this process's to tell, not the agent's. */
     uint32_t failed = RECORDER_FAILED;
-    atomic_compare_exchange_strong(&recording->session->recorder_state, &failed, RECORDER_ABSENT);
+    if (recording->session)
+        atomic_compare_exchange_strong(&recording->session->recorder_state, &failed, RECORDER_ABSENT);
     return whole;
 }
 
 void recording_wait(struct recording *recording)
 {
     while (recording->child) {
-        uint32_t doorbell = recording->session->doorbell;
+        uint32_t doorbell = *recording->doorbell;
         relay_pass_on(recording->child);
         if (!reap(recording))
             break;
         if (recording->child)
-            session_sleep(&recording->session->doorbell, doorbell, SECOND);
+            session_sleep(recording->doorbell, doorbell, SECOND);
     }
 }
 
 void recording_deinit(struct recording *recording)
 {
-    if (recording->session) {
+    if (recording->doorbell)
         relay_stop();
+    if (recording->session)
         session_detach(recording->session);
-    }
     if (recording->recorder.source)
         recorder_deinit(&recording->recorder);
     launch_deinit(&recording->launch);

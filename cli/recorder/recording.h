@@ -8,10 +8,21 @@
 
 #include "cli/recorder/launch.h"
 #include "cli/recorder/recorder.h"
+#include "cli/sources/choice.h"
+
+struct recording_request {
+    struct recording_options options;
+    char **words; /* the command; or NULL, and then `process` is attached to */
+    pid_t process;
+    enum sampler_choice sampler;
+    bool frequency_is_given;
+};
 
 struct recording {
     struct recorder recorder;
-    struct session *session;
+    struct recording_request request;
+    struct session *session;                  /* NULL if it records from outside */
+    _Atomic uint32_t *doorbell, own_doorbell; /* signals ring the session's, if there is one */
     struct launch launch;
     char *command;
     pid_t process;      /* that was attached to, or 0 */
@@ -21,11 +32,9 @@ struct recording {
     bool leaves_daemon; /* it has ended a while ago, and its descendants run on */
 };
 
-/* Starts `words`, or if that is NULL attaches to `process`. `descriptor` is as in recorder_plan, and
- * `options` must outlive the recording. Returns 0, or the status to exit with; then there is nothing to clean
- * up. */
-int recording_start(struct recording *recording, const struct recording_options *options, int descriptor,
-                    char **words, pid_t process, struct option_error *error);
+/* Returns 0, or the status to exit with; then there is nothing to clean up. `recording` must not move. */
+int recording_start(struct recording *recording, const struct recording_request *request,
+                    struct option_error *error);
 
 /* Returns false when the recording should end: its processes have, its time is up, or Ctrl-C had no command
  * to go to. */

@@ -71,3 +71,13 @@ bool family_may_be_stopped(pid_t root, struct option_error *error)
     free(refusal);
     return may;
 }
+
+bool family_has_agent(pid_t root)
+{
+    pid_list family = process_family(root);
+    bool has_agent = false;
+    for (size_t i = 0; i < family.count && !has_agent; i++)
+        has_agent = process_agent_start(family.items[i]);
+    free(family.items);
+    return has_agent;
+}

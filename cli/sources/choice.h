@@ -28,3 +28,6 @@ const char *why_program_takes_no_agent(const char *path);
 /* Whether any process of the family may be sampled from outside. If not, `error` has the cause and the cure.
  */
 bool family_may_be_stopped(pid_t root, struct option_error *error);
+
+/* Whether any process of the family has loaded the agent, as far as can be seen. */
+bool family_has_agent(pid_t root);

@@ -120,3 +120,15 @@ char *process_command(pid_t pid)
             text[i] = ' ';
     return copy_bytes(text, size);
 }
+
+uint64_t process_agent_start(pid_t pid)
+{
+    struct mapping_reader reader;
+    uint64_t start = 0;
+    mapping_reader_init(&reader, pid);
+    for (struct mapping mapping; !start && mapping_reader_next(&reader, &mapping);)
+        if (strstr(mapping.name, "/libljprof.so"))
+            start = mapping.start;
+    mapping_reader_deinit(&reader);
+    return start;
+}

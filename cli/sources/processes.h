@@ -24,3 +24,6 @@ pid_t process_from_namespace(uint64_t pid_namespace, pid_t pid);
 
 /* The words with blanks between. The caller frees it. */
 char *process_command(pid_t pid);
+
+/* Where the process has the agent's library, or 0. */
+uint64_t process_agent_start(pid_t pid);

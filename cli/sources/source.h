@@ -16,7 +16,9 @@ struct recorder_plan {
     bool only_host_family;   /* the session may have other processes too */
     bool file_needs_lua;     /* no file is made unless Lua has run */
     bool ends_when_deserted; /* by the session's last process */
-    bool joins_running; /* the host is past its start, so there is no hurry, and it has threads already */
+    bool joins_running;    /* the host is past its start, so there is no hurry, and it has threads already */
+    bool may_stop_threads; /* from outside, where the agent has no good timer */
+    bool frequency_is_given;
 };
 
 typedef void notice_visitor(void *context, enum capture_notice_level level, const char *text);

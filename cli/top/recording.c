@@ -25,8 +25,10 @@ __attribute__((noreturn)) static void become_recorder(const char *path, const st
                                                       int output)
 {
     const char *process = option_text(arguments, "attach");
-    char **words = own_recording_words(
-        path, arguments, (const char *[]){process ? "--pid" : NULL, process, NULL}, arguments->operands);
+    char **words = own_recording_words(path, arguments,
+                                       (const char *[]){"--sampler", option_text(arguments, "sampler"),
+                                                        process ? "--pid" : NULL, process, NULL},
+                                       arguments->operands);
 
     /* Away from the terminal, which is top's now, but not left behind if top is killed. */
     sigset_t none;

@@ -70,6 +70,7 @@ enum unknown_reason {
     UNKNOWN_TRACE,
     UNKNOWN_DEFINITION,
     UNKNOWN_ACCESS_DENIED,
+    UNKNOWN_NOT_SAMPLED,
     UNKNOWN_REASON_COUNT
 };
 
@@ -98,6 +99,7 @@ static inline const char *unknown_frame_name(enum unknown_reason reason)
     static const char *const names[UNKNOWN_REASON_COUNT] = {
         "[unknown: no unwind info]",  "[unknown: unreadable stack]",  "[unknown: unwinder busy]",
         "[unknown: VM not analysed]", "[unknown: interpreter state]", "[unknown: Lua frame]",
-        "[unknown: trace]",           "[unknown: name not sent]",     "[unknown: access denied]"};
+        "[unknown: trace]",           "[unknown: name not sent]",     "[unknown: access denied]",
+        "[unknown: not sampled]"};
     return names[reason];
 }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -40,6 +41,7 @@ pid_t guardian_start(int *link)
         /* Under another name, `killall -9 ljprof` spares it. */
         prctl(PR_SET_NAME, "lj-guardian");
         sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0}); /* a seccomp filter may kill for ptrace */
         close_all_but(ends[1]);
         *link = ends[1];
         return 0;

@@ -27,6 +27,7 @@ static int step(lua_State *thread)
                                           (enum mutation)luaL_checkoption(thread, -1, "none", mutations),
                                       .without_code_offsets = flag(thread, "without_code_offsets"),
                                       .analyses_whole_traces = flag(thread, "whole_traces"),
+                                      .from_outside = flag(thread, "outside"),
                                       .lists_traces = flag(thread, "list_traces")};
     lua_getfield(thread, 1, "ring_size");
     options.ring_size = (uint32_t)lua_tointeger(thread, -1);

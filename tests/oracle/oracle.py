@@ -130,6 +130,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--without-code-offsets", action="store_true", help="as if snapshots did not have them")
     parser.add_argument("--whole-traces", action="store_true", help="analyse each trace at once, as a hot one is")
     parser.add_argument("--fence", action="store_true", help="unmap all that the VM frees")
+    parser.add_argument("--outside", action="store_true", help="walk as the sampler from outside does")
     parser.add_argument("--callers", action="store_true", help="also list the addresses that fell to a caller")
     parser.add_argument("--missed", action="store_true", help="list the interpreter's code that was not stepped")
     parser.add_argument("--list-traces", action="store_true", help="list each trace as the model understood it")
@@ -140,7 +141,7 @@ def main() -> int:
     arguments = parse_arguments()
     scales = LONG_SCALES if arguments.long else {False: arguments.scale, True: arguments.scale}
     options = [f"mutation={arguments.mutation or 'none'}",
-               *(name for name in ("without_code_offsets", "whole_traces", "list_traces", "fence")
+               *(name for name in ("without_code_offsets", "whole_traces", "list_traces", "fence", "outside")
                  if getattr(arguments, name))]
     modes = {"on": [True], "off": [False], "both": [False, True]}[arguments.jit]
     with ThreadPoolExecutor(arguments.jobs) as pool:

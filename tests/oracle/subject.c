@@ -9,6 +9,7 @@
 #include "symbolize/interpreter/analysis.h"
 #include "symbolize/trace/trace.h"
 #include "tests/oracle/fence.h"
+#include "tests/oracle/outside_view.h"
 
 enum {
     BACKLOG_SIZE = 1 << 24,
@@ -22,6 +23,7 @@ static struct subject_options options;
 static struct interpreter_map map;
 static struct walker walker;
 static struct stack stack;
+static const struct vm_description *description = &subject.vm; /* that the records are decoded with */
 static struct sample_writer writer;
 static struct ring_cursors cursors, backlog_cursors;
 static struct ring backlog; /* what has left the ring, until it can be decoded */
@@ -90,11 +92,13 @@ const struct subject *subject_init(struct subject_options chosen)
     pthread_attr_destroy(&attributes);
     walker.stack_start = (vm_address)start;
     walker.stack_end = walker.stack_start + size;
+    if (options.from_outside)
+        description = outside_view_init(&walker);
     uint32_t ring_size = options.ring_size ? options.ring_size : LARGEST_RING;
     sample_writer_init(&writer, (struct ring){&cursors, allocate(ring_size, 1), ring_size}, &walker);
     backlog = (struct ring){&backlog_cursors, allocate(BACKLOG_SIZE, 1), BACKLOG_SIZE};
     payload = allocate(BACKLOG_SIZE, 1);
-    opcode_map_init(&opcodes, &subject.vm);
+    opcode_map_init(&opcodes, description);
     return &subject;
 }
 
@@ -105,6 +109,8 @@ const struct stack *subject_walk(const struct registers *registers)
     if (options.mutation == MUTATION_TRUST_RDX &&
         given.value[REGISTER_PC] - subject.module.interpreter_start < subject.vm.layout.interpreter_size)
         given.value[REGISTER_PC] = subject.module.interpreter_start + subject.vm.layout.handlers[0];
+    if (options.from_outside)
+        outside_view_forget();
     walker_walk(&walker, &given, STACKS_MIXED, &stack);
     if (options.mutation == MUTATION_DROP_NATIVE && stack.count > 1 && stack.frames[1].kind == FRAME_NATIVE)
         stack.frames[1] = (struct frame){.kind = FRAME_MARKER, .position = MARKER_KERNEL};
@@ -225,13 +231,13 @@ static void take_definition(struct record_header header)
     } else if (header.type == RECORD_PROTOTYPE) {
         const struct record_prototype *record = payload;
         prototype_release(prototypes[record->slot]);
-        prototypes[record->slot] = prototype_decode(record, header.size, &subject.vm.layout, &opcodes);
+        prototypes[record->slot] = prototype_decode(record, header.size, &description->layout, &opcodes);
         if (!prototypes[record->slot])
             give_up("a prototype's record is malformed");
     } else if (header.type == RECORD_TRACE) {
         const struct record_trace *record = payload;
         trace_free(traces[record->slot]);
-        traces[record->slot] = trace_parse(&subject.vm, record, header.size, prototypes);
+        traces[record->slot] = trace_parse(description, record, header.size, prototypes);
         if (!traces[record->slot])
             give_up("a trace's record is malformed");
         if (options.analyses_whole_traces)

@@ -21,6 +21,7 @@ struct subject_options {
     bool without_code_offsets;  /* as if snapshots did not have them */
     bool analyses_whole_traces; /* as the recorder does for hot ones */
     bool lists_traces;
+    bool from_outside;  /* knows only what can be found with no agent, and walks copies of the pages */
     uint32_t ring_size; /* a power of two, or 0 for one that holds any trace */
 };
 

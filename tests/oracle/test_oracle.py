@@ -40,6 +40,12 @@ def test_a_frame_that_the_compiler_takes_apart_is_unknown_but_never_wrong(host):
     assert result.states["record"]["unknown"] > 0
 
 
+@pytest.mark.parametrize("host", [None, "luajit-nogc64"])
+def test_the_stack_is_right_with_what_is_known_from_outside(host):
+    assert_within_bounds(*(run_scenario(luajit(host), scenario, True, ONE_ROUND, "outside")
+                           for scenario in ("inlined", "builtins", "coroutines")))
+
+
 def test_the_fence_catches_a_reader_that_trusts_the_heap():
     with pytest.raises(RuntimeError, match="status -11"):
         run_scenario("luajit", "reallocation", False, ONE_ROUND, "fence", "mutation=trust-heap")

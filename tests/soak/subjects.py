@@ -13,7 +13,10 @@ BUILD = Path(os.environ.get("LJPROF_BUILD", TESTS.parent / "build")).resolve()
 
 # The lengths share no factor, so that the rounds go through every combination.
 LUAJITS = ["luajit-debian", "luajit-openresty", "luajit-nogc64", "luajit-conda", "luajit2-debian"]
-VARIANTS: list[tuple[list[str], list[str]]] = [([], []), (["--jit-events"], []), ([], ["-joff"]), (["--precise"], [])]
+OUTSIDE = ["--sampler", "outside"]
+VARIANTS: list[tuple[list[str], list[str]]] = [
+    ([], []), (["--jit-events"], []), (OUTSIDE, []), ([], ["-joff"]), (["--precise"], []), (OUTSIDE, ["-joff"]),
+    ([], [])]
 
 
 @dataclass

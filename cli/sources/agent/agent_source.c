@@ -8,6 +8,7 @@
 #include "contract/session_segment.h"
 #include "symbolize/interpreter/analysis.h"
 
+#define GUARDIAN_PATIENCE (40 * MILLISECOND)
 #define ADOPTION_TIME (50 * MILLISECOND)
 /* A program that is being loaded joins within this time, if ever. */
 #define EXEC_PATIENCE (2 * SECOND)
@@ -151,12 +152,20 @@ static void begin(struct source *source)
     announce(agent, RECORDER_RUNNING, "");
 }
 
+static const char *timer_name(const struct agent_source *agent)
+{
+    if (agent->clock.feed.has_sampled)
+        return "ptrace";
+    return notices_timer_is_posix(agent) || agent->source.plan->options->settings.mode == SAMPLING_ALLOC
+               ? "posix"
+               : "perf";
+}
+
 static void update_source(struct agent_source *agent)
 {
     struct source *source = &agent->source;
-    bool is_posix = notices_timer_is_posix(agent);
-    source->has_new_description |= is_posix != agent->was_posix;
-    agent->was_posix = is_posix;
+    source->has_new_description |= timer_name(agent) != agent->timer;
+    agent->timer = timer_name(agent);
     source->has_seen_lua = agent->session->lua_seen;
     source->explains_loss = agent->session->problems & (PROBLEM_NO_FREE_RING | PROBLEM_NO_MEMORY);
     source->has_processes = rings_have_streams(&agent->rings);
@@ -176,6 +185,9 @@ static bool collect(struct source *source, uint64_t now)
         return false;
 
     look_for_idle_threads(agent, now);
+    agent->rings.clock = notices_timer_is_posix(agent) ? &agent->clock : NULL;
+    if (agent->clock.is_started || notices_want_outside_clock(agent))
+        outside_clock_tend(&agent->clock, source, session, now);
     rings_drain(&agent->rings, now);
     update_source(agent);
     /* Nobody waits for a detached recorder, so the capture may be read as soon as a process has gone. */
@@ -197,6 +209,9 @@ static void await_doorbell(struct source *source, uint64_t nanoseconds)
     struct agent_source *agent = (struct agent_source *)source;
     if (agent->probe.child && nanoseconds > MILLISECOND)
         nanoseconds = MILLISECOND;
+    /* The guardian cannot ring, and its socket holds little. */
+    if (agent->clock.is_started && nanoseconds > GUARDIAN_PATIENCE)
+        nanoseconds = GUARDIAN_PATIENCE;
     session_sleep(&agent->session->doorbell, agent->doorbell, nanoseconds);
 }
 
@@ -209,6 +224,9 @@ static void finish(struct source *source)
     session->heartbeat = monotonic_now();
     poll_probe(agent, false);
     take_new_builds(agent);
+    if (agent->clock.is_started)
+        outside_feed_finish(&agent->clock.feed);
+    agent->has_finished = true;
     rings_drain_last(&agent->rings);
     update_source(agent);
     session->heartbeat = monotonic_now();
@@ -217,6 +235,8 @@ static void finish(struct source *source)
 static void close_source(struct source *source, const char *failure)
 {
     struct agent_source *agent = (struct agent_source *)source;
+    if (agent->clock.is_started)
+        outside_feed_close(&agent->clock.feed);
     rings_deinit(&agent->rings);
     agent->session->stop_wanted = false;
     announce(agent, *failure ? RECORDER_FAILED : RECORDER_ABSENT, failure);
@@ -227,20 +247,24 @@ static void destroy(struct source *source)
     struct agent_source *agent = (struct agent_source *)source;
     for (size_t i = 0; i < SESSION_MAX_BUILDS; i++)
         free(agent->build_problems[i]);
+    outside_feed_deinit(&agent->clock.feed);
     free(agent);
 }
 
 static void define_owners(struct source *source)
 {
-    rings_define_owners(&((struct agent_source *)source)->rings);
+    struct agent_source *agent = (struct agent_source *)source;
+    rings_define_owners(&agent->rings);
+    outside_feed_define_owners(&agent->clock.feed);
 }
 
 static void describe(const struct source *source, struct capture_session *header)
 {
-    bool is_posix = notices_timer_is_posix((const struct agent_source *)source);
+    const struct agent_source *agent = (const struct agent_source *)source;
+    bool is_ticked = notices_timer_is_posix(agent) && !agent->clock.feed.has_sampled;
     unsigned ceiling = scheduler_frequency();
-    header->true_frequency_hz = is_posix && ceiling < header->frequency_hz ? ceiling : 0;
-    header->timer = is_posix || header->mode == CAPTURE_MODE_ALLOC ? "posix" : "perf";
+    header->true_frequency_hz = is_ticked && ceiling < header->frequency_hz ? ceiling : 0;
+    header->timer = timer_name(agent);
 }
 
 struct source *agent_source_create(struct session *session)

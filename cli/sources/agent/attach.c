@@ -18,6 +18,7 @@ struct search {
     struct session *found;
     pid_t busy_recorder;
     int error;
+    bool has_agent;
 };
 
 /* A container has its own ids for shared memory. The recorder stays there, since it asks about the id later.
@@ -79,7 +80,7 @@ static void search_process(struct search *search, pid_t pid)
         return;
     }
     bool has_agent = false;
-    struct search inside = {0};
+    struct search inside = {.has_agent = true};
     for (struct mapping mapping; mapping_reader_next(&reader, &mapping);) {
         has_agent |= strstr(mapping.name, "/libljprof.so") != NULL;
         if (is_segment(&mapping))
@@ -128,12 +129,8 @@ static bool claim(struct search *search)
     return false;
 }
 
-struct session *attach_to_process(pid_t pid, struct option_error *error)
+struct session *attach_to_process(pid_t pid, bool *is_denied, struct option_error *error)
 {
-    if (!process_runs(pid)) {
-        option_error_set(error, "there is no process %d: 'pgrep -a NAME' lists the ids", pid);
-        return NULL;
-    }
     struct search search = {0};
     pid_list family = process_family(pid);
     for (size_t i = 0; i < family.count && !search.found && !search.busy_recorder; i++)
@@ -144,6 +141,7 @@ struct session *attach_to_process(pid_t pid, struct option_error *error)
         search.found->stop_wanted = false;
         return search.found;
     }
+    *is_denied = search.has_agent && (search.error == EACCES || search.error == EPERM);
     explain(&search, pid, error);
     return NULL;
 }

@@ -6,7 +6,6 @@
 #include "cli/sources/processes.h"
 #include "contract/process_listing.h"
 #include "symbolize/process/process_memory.h"
-#include "symbolize/process/procfs.h"
 
 enum {
     MOST_THREADS = 65536
@@ -14,18 +13,6 @@ enum {
 
 #define READ_MEMBER(memory, address, type, member, out)                                                      \
     reader_copy(&(memory)->reader, (address) + offsetof(type, member), (out), sizeof *(out))
-
-static vm_address library_start(pid_t pid)
-{
-    struct mapping_reader reader;
-    vm_address start = 0;
-    mapping_reader_init(&reader, pid);
-    for (struct mapping mapping; !start && mapping_reader_next(&reader, &mapping);)
-        if (strstr(mapping.name, "/libljprof.so"))
-            start = mapping.start;
-    mapping_reader_deinit(&reader);
-    return start;
-}
 
 static bool follows(struct process_memory *memory, vm_address listing, const struct session *session)
 {
@@ -77,7 +64,7 @@ void visit_agent_threads(const struct session *session, pid_t root, thread_visit
     for (size_t i = 0; i < family.count; i++) {
         struct process_memory memory;
         process_memory_init(&memory, family.items[i]);
-        vm_address start = library_start(memory.pid);
+        vm_address start = process_agent_start(memory.pid);
         if (start && follows(&memory, start + session->listing_offset, session))
             visit_process(&memory, start + session->listing_offset, visit, context);
         process_memory_deinit(&memory);

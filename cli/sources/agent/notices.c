@@ -48,6 +48,13 @@ bool notices_timer_is_posix(const struct agent_source *agent)
                                                 counts->posix_signals > counts->perf_signals);
 }
 
+bool notices_want_outside_clock(const struct agent_source *agent)
+{
+    const struct recorder_plan *plan = agent->source.plan;
+    return plan->may_stop_threads && plan->options->settings.timer == TIMER_AUTO &&
+           notices_timer_is_posix(agent);
+}
+
 static void visit_and_free(notice_visitor *visit, void *context, enum capture_notice_level level, char *text)
 {
     visit(context, level, text);
@@ -70,12 +77,28 @@ static char *timer_text(const struct agent_source *agent)
     return text;
 }
 
+static void tell_of_tick(const struct agent_source *agent, notice_visitor *visit, void *context)
+{
+    const struct outside_feed *feed = &agent->clock.feed;
+    bool is_any_at_risk =
+        outside_clock_warn(&agent->clock, agent->source.plan->options->settings.frequency, visit, context);
+    for (size_t i = 0; i < feed->refusals.count; i++)
+        visit_and_free(visit, context, CAPTURE_WARNING,
+                       format_text("stops from outside cannot stand in for the perf timer, because %s",
+                                   feed->refusals.items[i]));
+    if (feed->has_sampled)
+        visit(context, CAPTURE_NOTE,
+              "the perf timer is denied, so threads were stopped from outside instead");
+    if (is_any_at_risk || !notices_want_outside_clock(agent) || (agent->has_finished && !feed->has_sampled))
+        visit_and_free(visit, context, CAPTURE_WARNING, timer_text(agent));
+}
+
 void notices_each(const struct source *source, notice_visitor *visit, void *context)
 {
     const struct agent_source *agent = (const struct agent_source *)source;
     uint32_t problems = agent->session->problems;
     if (notices_timer_is_posix(agent))
-        visit_and_free(visit, context, CAPTURE_WARNING, timer_text(agent));
+        tell_of_tick(agent, visit, context);
     else if (problems & PROBLEM_PERF_DENIED && agent->source.sink->total.counts.posix_signals)
         visit(context, CAPTURE_NOTE,
               "some threads were sampled at the scheduler's tick only: " PERF_FAILED_IN_PROGRAM);
@@ -112,8 +135,9 @@ char *notices_explain_emptiness(const struct source *source)
     if (!session->programs && agent->source.plan->program)
         text = explain_missing_agent(agent->source.plan->program);
     else if (!session->builds[0].key)
-        text = copy_text(
-            "no LuaJIT was found in the program or its children: 'ljprof doctor -- COMMAND' says more");
+        text =
+            copy_text("no LuaJIT was found in the program or its children: 'ljprof doctor -- COMMAND' says "
+                      "more; for a child that is linked statically or with musl, give --sampler outside");
     else if (agent->source.plan->options->settings.mode == SAMPLING_ALLOC)
         text = copy_text(
             "the program allocated too little for a sample: run it longer, or lower --alloc-interval");

@@ -6,5 +6,8 @@
 /* Whether most stacks are taken at the scheduler's tick. */
 bool notices_timer_is_posix(const struct agent_source *agent);
 
+/* Whether a guardian is to take over from the tick. */
+bool notices_want_outside_clock(const struct agent_source *agent);
+
 void notices_each(const struct source *source, notice_visitor *visit, void *context);
 char *notices_explain_emptiness(const struct source *source);

@@ -68,6 +68,10 @@ static bool read_record(struct rings *rings, struct ring_reader *reader, struct 
         return ring_owner_read_process(rings, reader, header.size);
     if (header.type == RECORD_THREAD)
         return read_thread(rings, reader, header.size);
+    const struct record_sample *sample = rings->payload;
+    if (rings->clock && reader->owner.stream && header.type == RECORD_SAMPLE &&
+        header.size >= sizeof *sample && !outside_clock_admits(rings->clock, &reader->thread, &sample->facts))
+        return true;
     return !reader->owner.stream || sink_take_record(rings->sink, &reader->owner, header, rings->payload);
 }
 

@@ -10,9 +10,11 @@ struct agent_source {
     struct session *session;
     struct rings rings;
     struct perf_probe probe;
+    struct outside_clock clock;
     bool builds_taken[SESSION_MAX_BUILDS];
     char *build_problems[SESSION_MAX_BUILDS];
     uint32_t doorbell, flushes_wanted, flushes_done; /* as the last step found them */
     uint64_t next_thread_search;
-    bool was_posix; /* when the capture was last described */
+    const char *timer; /* when the capture was last described */
+    bool has_finished;
 };

@@ -2,7 +2,7 @@
 
 #include "cli/sources/outside/stop_sample.h"
 #include "cli/sources/outside/tracking.h"
-#include "cli/sources/punctual.h"
+#include "cli/support/punctual.h"
 
 #define EXCHANGE_INTERVAL (20 * MILLISECOND)
 #define SHORTEST_SCAN_PAUSE (10 * MILLISECOND)

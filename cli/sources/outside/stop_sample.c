@@ -215,7 +215,7 @@ void stop_sample_settle(struct guardian *guardian, struct tracked_process *proce
     if (!first || unsampled < TOLERATED_PERIODS)
         return;
     process_walker_stand_in(&process->walker,
-                            (struct frame){.kind = FRAME_UNKNOWN, .position = UNKNOWN_REASON_COUNT});
+                            (struct frame){.kind = FRAME_UNKNOWN, .position = UNKNOWN_NOT_SAMPLED});
     send_records(guardian, process, first->tid,
                  &(struct sample_facts){
                      .time = monotonic_now(), .weight = (uint64_t)unsampled, .flags = SAMPLE_DERIVED});

@@ -6,9 +6,9 @@
 
 #include "base/clock.h"
 #include "cli/capture/writer.h"
-#include "cli/sources/punctual.h"
 #include "cli/sources/wall/blocked_stack.h"
 #include "cli/sources/wall/coroutine_sampler.h"
+#include "cli/support/punctual.h"
 #include "inspect/unwind/library.h"
 #include "symbolize/process/thread_status.h"
 

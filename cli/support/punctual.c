@@ -1,4 +1,4 @@
-#include "cli/sources/punctual.h"
+#include "cli/support/punctual.h"
 
 #include <sched.h>
 #include <sys/prctl.h>
