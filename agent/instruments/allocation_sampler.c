@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "agent/instruments/emit.h"
+#include "agent/instruments/finalized_object.h"
 #include "agent/sampler/instrument_state.h"
 #include "contract/record_heap.h"
 
@@ -47,9 +48,40 @@ static void report_again(void)
     }
 }
 
+struct heap {
+    vm_address global;
+    const void *context;
+    const struct vm_layout *layout;
+};
+
+/* A block of no known VM goes by its allocator. */
+static bool is_in_heap(const struct sampled_block *block, void *argument)
+{
+    const struct heap *heap = argument;
+    return block->global ? block->global == heap->global : block->context == heap->context;
+}
+
+static bool is_finalized(const struct sampled_block *block, void *argument)
+{
+    const struct heap *heap = argument;
+    return block->global == heap->global && block->may_be_object &&
+           is_finalized_object(heap->layout, block->address);
+}
+
+void allocation_sampler_drop_finalized(vm_address global, const struct vm_layout *layout)
+{
+    struct heap heap = {.global = global, .layout = layout};
+    for (struct sampled_block *next, *block = sampled_blocks_take_if(is_finalized, &heap); block;
+         block = next) {
+        next = block->next;
+        report_freed(block);
+    }
+}
+
 void allocation_sampler_forget_heap(vm_address global, const void *context)
 {
-    for (struct sampled_block *next, *block = sampled_blocks_take_heap(global, context); block;
+    struct heap heap = {.global = global, .context = context};
+    for (struct sampled_block *next, *block = sampled_blocks_take_if(is_in_heap, &heap); block;
          block = next) {
         next = block->next;
         if (block->global)
@@ -82,7 +114,7 @@ static uint64_t sampled_weight(size_t growth)
 
 /* Writes the stack that was walked, and follows the block from now on if the recorder does. */
 static void write_sample(struct agent_thread *thread, uint64_t weight, uint64_t walk_time,
-                         const void *context, const void *address)
+                         const void *context, const void *address, bool may_be_object)
 {
     /* The allocator may have unmapped what the walk found readable. */
     reader_forget(&thread->walker.reader);
@@ -94,8 +126,11 @@ static void write_sample(struct agent_thread *thread, uint64_t weight, uint64_t 
         free(block);
         return;
     }
-    *block = (struct sampled_block){
-        .context = context, .global = thread->stack.global, .number = record.subject, .epoch = points_epoch};
+    *block = (struct sampled_block){.context = context,
+                                    .global = thread->stack.global,
+                                    .number = record.subject,
+                                    .epoch = points_epoch,
+                                    .may_be_object = may_be_object};
     sampled_blocks_put(block, address);
 }
 
@@ -104,6 +139,7 @@ static void follow(struct sampled_block *samples, void *address, size_t old_size
 {
     while (samples) {
         struct sampled_block *next = samples->next;
+        samples->may_be_object = false;
         if (new_size >= old_size || sample_points_random(&allocation_points, old_size) < new_size)
             sampled_blocks_put(samples, address);
         else
@@ -134,7 +170,8 @@ void *allocation_sampler_slow_path(void *context, void *block, size_t old_size, 
     saved_errno = errno;
     if (thread) {
         if (result)
-            write_sample(thread, weight, walk_time, context, result);
+            write_sample(thread, weight, walk_time, context, result,
+                         !block && new_size >= SMALLEST_FINALIZED_OBJECT);
         agent_thread_leave(thread);
         report_again();
     }

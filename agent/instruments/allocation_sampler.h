@@ -34,3 +34,6 @@ static inline void *allocation_sampler_call(void *context, void *block, size_t o
     }
     return allocation_sampler_slow_path(context, block, old_size, new_size, original);
 }
+
+/* At the end of a collection. An object whose finalizer it ran is freed only by the next, but is not live. */
+void allocation_sampler_drop_finalized(vm_address global, const struct vm_layout *layout);

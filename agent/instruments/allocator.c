@@ -82,6 +82,7 @@ void allocator_note_collection(struct attachment *attachment)
     attachment->sample_seen = newest;
     if (attachment->collections_to_report) {
         attachment->collections_to_report--;
+        allocation_sampler_drop_finalized(attachment->global, attachment->lua->layout);
         report(attachment, HEAP_COLLECTED);
     }
 }

@@ -38,13 +38,14 @@ struct sampled_block *sampled_blocks_take(const void *address)
     return taken;
 }
 
-struct sampled_block *sampled_blocks_take_heap(vm_address global, const void *context)
+struct sampled_block *sampled_blocks_take_if(bool (*is_chosen)(const struct sampled_block *, void *),
+                                             void *argument)
 {
     struct sampled_block *taken = NULL;
     spin_lock_acquire(&lock);
     for (struct sampled_block *next, *block = LIST_FIRST(&all_blocks); block; block = next) {
         next = LIST_NEXT(block, among_all);
-        if (block->global ? block->global == global : block->context == context)
+        if (is_chosen(block, argument))
             move_to_list(block, &taken);
     }
     spin_lock_release(&lock);

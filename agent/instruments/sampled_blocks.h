@@ -17,6 +17,7 @@ struct sampled_block {
     vm_address global;   /* 0 if no Lua was running */
     uint64_t number;
     uint32_t epoch;
+    bool may_be_object; /* it has room for a header, and was never resized */
 };
 
 enum {
@@ -40,8 +41,9 @@ static inline bool sampled_blocks_may_hold(const void *address)
 
 /* Removes the entries of an address, and returns them as a list. */
 struct sampled_block *sampled_blocks_take(const void *address);
-/* The same for those of a VM, and those of no known VM that came from its allocator. */
-struct sampled_block *sampled_blocks_take_heap(vm_address global, const void *context);
+/* The same for those that `is_chosen` picks, which runs under the lock. */
+struct sampled_block *sampled_blocks_take_if(bool (*is_chosen)(const struct sampled_block *, void *),
+                                             void *argument);
 void sampled_blocks_put(struct sampled_block *block, const void *address);
 
 /* Frees the entries of any other epoch, once for each epoch. */

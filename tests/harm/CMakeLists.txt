@@ -1,7 +1,8 @@
 # Programs that do to a profiler what real hosts do. tests/process/test_no_harm.py runs them.
 pkg_check_modules(HARM_LUAJIT REQUIRED IMPORTED_TARGET luajit)
 
-add_executable(harm_host host.c closing.c descriptors.c filter.c forks.c memory.c processes.c signals.c threads.c)
+add_executable(harm_host host.c closing.c descriptors.c filter.c forks.c memory.c processes.c signals.c threads.c
+               resets.c unseen.c)
 target_link_libraries(harm_host PRIVATE PkgConfig::HARM_LUAJIT m)
 
 add_executable(harm_sandbox sandbox.c filter.c)
@@ -9,3 +10,5 @@ add_executable(harm_sandbox sandbox.c filter.c)
 add_library(harm_plugin MODULE plugin.c)
 add_executable(harm_late_host late_host.c)
 add_library(harm_throttle MODULE throttle.c)
+add_library(harm_resetter MODULE resetter.c)
+set_source_files_properties(resets.c PROPERTIES COMPILE_OPTIONS -Wno-deprecated-declarations)

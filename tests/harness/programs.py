@@ -9,6 +9,8 @@ HARM = BUILD / "tests" / "harm"
 HOST = HARM / "harm_host"
 LATE_HOST = HARM / "harm_late_host"
 SANDBOX = HARM / "harm_sandbox"
+RESETTER = HARM / "libharm_resetter.so"
+THROTTLE = HARM / "libharm_throttle.so"
 PLUGIN = HARM / "libharm_plugin.so"
 
 # Lua that defines work(cpu_seconds).

@@ -121,6 +121,25 @@ def test_one_collection_judges_what_was_allocated_since_the_last(ljprof):
     assert live.under("drop") < 0.05 * everything.under("drop")
 
 
+def test_an_object_that_survived_only_for_its_finalizer_is_not_live(ljprof):
+    capture = ljprof.record_lua("""
+        local ffi, model = require("ffi"), newproxy(true)
+        getmetatable(model).__gc = function() end
+        local function userdata() return (newproxy(model)) end
+        local function cdata() return (ffi.gc(ffi.new("char[64]"), getmetatable(model).__gc)) end
+        local function keep(make) for _ = 1, 2e4 do kept[#kept + 1] = make() end end
+        local function drop(make) for _ = 1, 2e4 do make() end end
+        jit.off()
+        collectgarbage("stop")
+        kept = {}
+        keep(userdata) keep(cdata) drop(userdata) drop(cdata)
+        collectgarbage()
+    """, *ALLOC, "--alloc-interval", 16384)
+    live = capture.stacks("--live")
+    assert live.under("drop", "newproxy") + live.under("drop", "ffi.new") == 0
+    assert live.under("keep", "newproxy") > 0.9 * 2e4 * 48 and live.under("keep", "ffi.new") > 0.9 * 2e4 * 80
+
+
 def test_a_block_freed_by_another_thread_is_not_live(ljprof, host):
     capture = ljprof.record([host, "moved-vm"], *ALLOC, "--alloc-interval", 32768)
     live = capture.stacks("--live")

@@ -6,7 +6,7 @@ import time
 
 import pytest
 from harness import AGENT, BUILD, LJPROF, Capture, compile_c, luajit_flags, run, started, wait_until
-from harness.programs import HOST, PLUGIN, SANDBOX, STEPS, WORK, ask
+from harness.programs import HOST, PLUGIN, RESETTER, SANDBOX, STEPS, WORK, ask
 
 OWN_NAMESPACES = ["unshare", "--user", "--map-root-user"]
 RATE = 10000
@@ -61,6 +61,7 @@ def assert_harmless(ljprof, command, ways=WAYS, prefix=(), status=0, frame="work
     "small_thread_stacks", "fibers", "thread_exits", "busy_fork", "large_fork", "spawns", "exec_chain",
     "exec_from_handler", "no_children", "subreaper", "closed_descriptors", "no_descriptors", "own_filter",
     "malloc_storm", "fork_handler", "fork_among_new_threads", "closed_at_exit", "closed_by_handler", "thread_storm",
+    "old_resets", "old_masks", "unseen_unblock", "timer_thread",
 ])  # fmt: skip
 def test_a_host_is_unharmed(ljprof, scenario):
     assert_harmless(ljprof, [HOST, scenario])
@@ -81,6 +82,42 @@ def test_a_coroutine_may_close_its_vm_under_its_own_frames(ljprof, finalizer):
         end)()
     """)
     assert_harmless(ljprof, ["luajit", script])
+
+
+def test_a_library_that_is_bound_to_libc_first_may_reset_the_signal(ljprof):
+    assert_harmless(ljprof, [HOST, "deep_binding", RESETTER])
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("sanitizer", ["address", "thread"])
+def test_a_host_and_a_child_with_a_sanitizer_are_unharmed(ljprof, compiler, sanitizer):
+    program = compile_c("""
+        #include <lauxlib.h>
+        #include <lualib.h>
+        #include <pthread.h>
+        #include <stdlib.h>
+        static void *run(void *code)
+        {
+            lua_State *vm = luaL_newstate();
+            luaL_openlibs(vm);
+            if (luaL_dostring(vm, code))
+                abort();
+            lua_close(vm);
+            return NULL;
+        }
+        int main(int count, char **words)
+        {
+            pthread_t thread;
+            if (getenv("LUA_INIT"))
+                run(getenv("LUA_INIT"));
+            pthread_create(&thread, NULL, run, words[1]);
+            run(words[1]);
+            return pthread_join(thread, NULL);
+        }
+    """, ljprof.folder / "checked", f"-fsanitize={sanitizer}", *luajit_flags(), compiler=compiler)
+    command = [program, WORK + "work(0.15)"]
+    assert_harmless(ljprof, ["sh", "-c", '"$@"; exit', "sh", *command], [by_record])
+    assert_harmless(ljprof, command, [by_preload_with_posix_timer, by_module])
 
 
 def test_a_sigprof_from_elsewhere_still_ends_the_host(ljprof):
