@@ -25,7 +25,7 @@ add_dependencies(ljprof_agent signal_safety)
 target_compile_definitions(ljprof_agent PRIVATE LJPROF_PROGRAM_FROM_LIBRARY="../bin/ljprof")
 # These files end functions in tail calls, which must be jumps in any kind of build.
 set_source_files_properties(interpose/thread_start.c interpose/timer_threads.c interpose/system_call.c
-                            linking/system_call.c PROPERTIES COMPILE_OPTIONS -O2)
+                            linking/system_call.c sampler/fault_handler.c PROPERTIES COMPILE_OPTIONS -O2)
 # Old programs call what is deprecated.
 set_source_files_properties(interpose/signal_actions.c PROPERTIES COMPILE_OPTIONS -Wno-deprecated-declarations)
 # Nothing is bound lazily inside the handler, and the handler's code is never unloaded.

@@ -5,6 +5,7 @@
 
 #include "agent/instruments/emit.h"
 #include "agent/instruments/finalized_object.h"
+#include "agent/sampler/guarded_reads.h"
 #include "agent/sampler/instrument_state.h"
 #include "contract/record_heap.h"
 
@@ -112,16 +113,27 @@ static uint64_t sampled_weight(size_t growth)
     return sample_points_passed(&allocation_points, bytes) * bytes;
 }
 
+struct writing {
+    struct agent_thread *thread;
+    struct sample_facts facts;
+    bool is_written;
+};
+
+static void write_stack(void *argument)
+{
+    struct writing *writing = argument;
+    writing->is_written = agent_thread_write_sample(writing->thread, &writing->facts);
+}
+
 /* Writes the stack that was walked, and follows the block from now on if the recorder does. */
 static void write_sample(struct agent_thread *thread, uint64_t weight, uint64_t walk_time,
                          const void *context, const void *address, bool may_be_object)
 {
-    /* The allocator may have unmapped what the walk found readable. */
-    reader_forget(&thread->walker.reader);
-    struct sample_facts facts = {.time = monotonic_now(), .weight = weight};
+    struct writing writing = {.thread = thread, .facts = {.time = monotonic_now(), .weight = weight}};
     struct record_heap record = {HEAP_ALLOCATED, ++newest_block};
-    struct sampled_block *block = agent_thread_write_sample(thread, &facts) ? malloc(sizeof *block) : NULL;
-    ring_counts_add_time(&thread->ring->counts, walk_time + monotonic_now() - facts.time);
+    guarded_reads_run(thread, NULL, write_stack, &writing);
+    struct sampled_block *block = writing.is_written ? malloc(sizeof *block) : NULL;
+    ring_counts_add_time(&thread->ring->counts, walk_time + monotonic_now() - writing.facts.time);
     if (!block || !ring_write(&thread->writer.ring, RECORD_HEAP, &record, sizeof record)) {
         free(block);
         return;

@@ -6,8 +6,7 @@
 
 #include "agent/instruments/arch/registers_here.h"
 #include "agent/instruments/host_lua.h"
-#include "agent/sampler/arch/context.h"
-#include "agent/state/allowed_calls.h"
+#include "agent/sampler/guarded_reads.h"
 #include "agent/state/build_tables.h"
 
 /* From the linker: the bounds of the agent's own code. */
@@ -35,32 +34,25 @@ void emit_warning(const char *format, ...)
     emit_record(RECORD_WARNING, text, (uint32_t)strlen(text));
 }
 
-struct walk {
+struct reading {
     struct agent_thread *thread;
-    enum stack_mode mode;
+    reading_function function;
+    void *argument;
     struct registers registers;
 };
 
-static void run_walk(void *argument)
+static void start_reading(void *argument)
 {
-    struct walk *walk = argument;
-    struct agent_thread *thread = walk->thread;
-    agent_collect_maps(thread->session);
-    if (!calls_are_allowed(CALLS_COPY))
-        thread->walker.reader.copy_guess = NULL;
-    walker_walk(&thread->walker, &walk->registers, walk->mode, &thread->stack);
+    struct reading *reading = argument;
+    agent_collect_maps(reading->thread->session);
+    reading->function(reading->thread, &reading->registers, reading->argument);
 }
 
-/* The caller may be a fiber with little stack to spare. */
-void walk_from_here(struct agent_thread *thread, enum stack_mode mode)
+void read_from_here(struct agent_thread *thread, reading_function function, void *argument)
 {
-    struct walk walk = {.thread = thread, .mode = mode};
-    const stack_t *stack = &thread->signal_stack;
-    registers_here(&walk.registers);
-    if ((uintptr_t)&walk - (uintptr_t)stack->ss_sp < stack->ss_size)
-        run_walk(&walk);
-    else
-        call_on_stack(&walk, run_walk, (char *)stack->ss_sp + stack->ss_size);
+    struct reading reading = {.thread = thread, .function = function, .argument = argument};
+    registers_here(&reading.registers);
+    guarded_reads_run(thread, NULL, start_reading, &reading);
 }
 
 static uint32_t skip_native(const struct stack *stack, uint32_t index, vm_address start, vm_address end)
@@ -88,11 +80,17 @@ static void drop_allocator_frames(struct stack *stack)
     memmove(stack->frame_builds, stack->frame_builds + count, stack->count);
 }
 
-void walk_from_allocator(struct agent_thread *thread)
+static void walk_allocation(struct agent_thread *thread, const struct registers *registers, void *unused)
 {
-    walk_from_here(thread, (enum stack_mode)thread->settings.stacks);
+    (void)unused;
     struct stack *stack = &thread->stack;
-    drop_allocator_frames(stack);
+    walker_walk(&thread->walker, registers, (enum stack_mode)thread->settings.stacks, stack);
     if (stack->build)
         stack->gc_phase = gc_phase_of(&thread->walker.reader, stack->build->layout, stack->global);
+}
+
+void walk_from_allocator(struct agent_thread *thread)
+{
+    read_from_here(thread, walk_allocation, NULL);
+    drop_allocator_frames(&thread->stack);
 }

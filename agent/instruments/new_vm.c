@@ -5,6 +5,7 @@
 
 #include "agent/instruments/host_lua.h"
 #include "agent/linking/import_patch.h"
+#include "agent/state/allowed_calls.h"
 
 enum {
     /* From here to the C frame of the call lie only luaopen_package and one helper. */
@@ -32,7 +33,7 @@ static lua_State *thread_of_frame(struct reader *reader, const struct vm_layout 
 static void visit_calling_vm(struct host_lua *lua, vm_address stack)
 {
     struct reader reader;
-    reader_init_self(&reader, false);
+    reader_init_self(&reader, calls_are_allowed(CALLS_COPY));
     for (vm_address frame = stack; frame < stack + SEARCHED_STACK; frame += sizeof frame) {
         lua_State *state = thread_of_frame(&reader, lua->layout, frame);
         if (state) {

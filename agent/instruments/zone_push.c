@@ -55,13 +55,12 @@ uint64_t zone_start_time(void)
 }
 
 /* Only a walk tells who resumed a coroutine, or which Lua called the C API, and so which zones lie around. */
-static void find_surroundings(struct agent_thread *thread, const struct zone_table *table)
+static void find_surroundings(struct agent_thread *thread, const struct registers *registers, const struct zone_table *table)
 {
     bool is_main = table && member(table->recent->thread, table->build->layout->thread.size) == table->global;
     bool is_alone = !table && !coroutine_zones_exist && !thread->writer.jit_zone.node;
     if (!is_main && !is_alone) {
-        walk_from_here(thread,
-                       thread->settings.stacks == STACKS_MIXED ? STACKS_LUA : thread->settings.stacks);
+        walker_walk(&thread->walker, registers, thread->settings.stacks == STACKS_MIXED ? STACKS_LUA : thread->settings.stacks, &thread->stack);
         return;
     }
     struct stack *stack = &thread->stack;
@@ -74,19 +73,30 @@ static void find_surroundings(struct agent_thread *thread, const struct zone_tab
     }
 }
 
+struct ending {
+    const struct zone_table *table;
+    uint64_t start, end;
+};
+
+static void write_ending(struct agent_thread *thread, const struct registers *registers, void *argument)
+{
+    const struct ending *ending = argument;
+    find_surroundings(thread, registers, ending->table);
+    struct zone_list list;
+    zone_list_gather(&thread->writer, &thread->stack, own_zone_roots(), &list);
+    while (list.count && list.zones[list.count - 1].start != ending->start)
+        list.count--;
+    if (list.count && !zone_list_write(&list, &thread->writer, RECORD_ZONE_END, ending->end))
+        note_problem(PROBLEM_EVENTS_LOST);
+}
+
 void zone_report_end(const struct zone_table *table, uint64_t start)
 {
     uint64_t end = monotonic_now();
     int saved_errno = errno;
     struct agent_thread *thread = instrument_is_wanted(INSTRUMENT_ZONE_TIMES) ? agent_thread_enter() : NULL;
     if (thread) {
-        find_surroundings(thread, table);
-        struct zone_list list;
-        zone_list_gather(&thread->writer, &thread->stack, own_zone_roots(), &list);
-        while (list.count && list.zones[list.count - 1].start != start)
-            list.count--;
-        if (list.count && !zone_list_write(&list, &thread->writer, RECORD_ZONE_END, end))
-            note_problem(PROBLEM_EVENTS_LOST);
+        read_from_here(thread, write_ending, &(struct ending){table, start, end});
         agent_thread_leave(thread);
     }
     errno = saved_errno;

@@ -5,6 +5,7 @@
 
 #include "agent/instruments/zone_push.h"
 #include "agent/sampler/own_zones.h"
+#include "agent/state/allowed_calls.h"
 #include "inspect/luajit/object.h"
 
 enum {
@@ -51,8 +52,9 @@ void zone_table_deinit(struct zone_table *table)
 static bool may_go_on(const struct zone_table *table, struct reader *reader, vm_address thread)
 {
     const struct vm_layout *layout = table->build->layout;
-    if (object_type_of(reader, layout, thread) != OBJECT_THREAD ||
-        read_u8(reader, member(thread, table->mark_offset)) != ZONE_MARK)
+    uint8_t mark = 0;
+    if (!reader_copy_guess(reader, member(thread, table->mark_offset), &mark, sizeof mark) || mark != ZONE_MARK ||
+        object_type_of(reader, layout, thread) != OBJECT_THREAD)
         return false;
     uint8_t status = thread_status_of(reader, layout, thread);
     vm_address global = thread_global(reader, layout, thread);
@@ -64,7 +66,7 @@ static bool may_go_on(const struct zone_table *table, struct reader *reader, vm_
 static void sweep(struct zone_table *table)
 {
     struct reader reader;
-    reader_init_self(&reader, false);
+    reader_init_self(&reader, calls_are_allowed(CALLS_COPY));
     for (uint32_t i = 0; i < ZONE_BUCKETS; i++) {
         for (struct coroutine_zones **link = &table->buckets[i]; *link;) {
             if (zone_stack_depth(&(*link)->stack) && may_go_on(table, &reader, (*link)->thread))

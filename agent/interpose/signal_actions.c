@@ -5,6 +5,7 @@
 #include "agent/lifecycle/life.h"
 #include "agent/lifecycle/signal_setup.h"
 #include "agent/linking/next.h"
+#include "agent/sampler/fault_handler.h"
 #include "agent/sampler/handler.h"
 #include "agent/sampler/host_signal.h"
 #include "agent/state/signal_mask.h"
@@ -37,7 +38,7 @@ static int set_action(__typeof__(&sigaction) next, int number, const struct siga
         change_action(number, action, old);
         return 0;
     }
-    int result = next(number, action, old);
+    int result = WITH_HOSTS_FAULT_ACTION(number, next(number, action, old));
     if (result == 0 && old && old->sa_sigaction == handle_sigprof)
         *old = *host_signal_action(); /* in the child of a vfork */
     return result;
@@ -63,7 +64,7 @@ static sighandler_t change_handler(int number, sighandler_t handler, unsigned fl
 static sighandler_t set_lasting_handler(__typeof__(&signal) next, int number, sighandler_t handler)
 {
     if (handler == SIG_ERR || !is_kept_by_agent(number))
-        return next(number, handler);
+        return WITH_HOSTS_FAULT_ACTION(number, next(number, handler));
     return change_handler(number, handler, interrupting & signal_bit(number) ? 0 : SA_RESTART);
 }
 
@@ -85,7 +86,7 @@ sighandler_t ssignal(int number, sighandler_t handler)
 sighandler_t sysv_signal(int number, sighandler_t handler)
 {
     if (handler == SIG_ERR || !is_kept_by_agent(number))
-        return NEXT(sysv_signal)(number, handler);
+        return WITH_HOSTS_FAULT_ACTION(number, NEXT(sysv_signal)(number, handler));
     return change_handler(number, handler, SA_RESETHAND | SA_NODEFER);
 }
 
@@ -98,7 +99,7 @@ sighandler_t __sysv_signal(int number, sighandler_t handler) /* NOLINT: libc's n
 int sigignore(int number)
 {
     if (!is_kept_by_agent(number))
-        return NEXT(sigignore)(number);
+        return WITH_HOSTS_FAULT_ACTION(number, NEXT(sigignore)(number));
     change_handler(number, SIG_IGN, 0);
     return 0;
 }
@@ -106,7 +107,7 @@ int sigignore(int number)
 sighandler_t sigset(int number, sighandler_t handler)
 {
     if (handler == SIG_ERR || !is_kept_by_agent(number))
-        return NEXT(sigset)(number, handler);
+        return WITH_HOSTS_FAULT_ACTION(number, NEXT(sigset)(number, handler));
     struct sigaction old;
     change_action(number, handler == SIG_HOLD ? NULL : &(struct sigaction){.sa_handler = handler}, &old);
     sigset_t one;
@@ -120,7 +121,7 @@ sighandler_t sigset(int number, sighandler_t handler)
 int siginterrupt(int number, int interrupts)
 {
     if (!is_kept_by_agent(number))
-        return NEXT(siginterrupt)(number, interrupts);
+        return WITH_HOSTS_FAULT_ACTION(number, NEXT(siginterrupt)(number, interrupts));
     struct sigaction action;
     change_action(number, NULL, &action);
     if (interrupts) {

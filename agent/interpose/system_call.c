@@ -9,6 +9,7 @@
 #include "agent/interpose/signal_masks.h"
 #include "agent/lifecycle/sandbox.h"
 #include "agent/linking/arch/kernel_calls.h"
+#include "agent/sampler/fault_handler.h"
 #include "agent/sampler/thread.h"
 #include "agent/state/signal_mask.h"
 
@@ -47,6 +48,8 @@ static long call_stand_in(long number, long a, long b, long c, long d, long e, l
 {
     if (number == SYS_rt_sigaction && (int)d == sizeof(uint64_t) && is_kept_by_agent((int)a))
         return change_kernel_action((int)a, (void *)b, (void *)c);
+    if (number == SYS_rt_sigaction)
+        return WITH_HOSTS_FAULT_ACTION((int)a, system_call_next(number, a, b, c, d, e, f));
     if (number == SYS_rt_sigprocmask && is_mask_change(a, (int)d))
         return change_mask(change_kernel_mask, (int)a, (void *)b, (void *)c) ? -1 : 0;
     if (number == SYS_sigaltstack && agent_current_thread)

@@ -10,6 +10,7 @@
 #include "agent/lifecycle/signal_setup.h"
 #include "agent/lifecycle/threads.h"
 #include "agent/lifecycle/unwinder_setup.h"
+#include "agent/sampler/fault_handler.h"
 #include "agent/sampler/fork_gate.h"
 #include "agent/sampler/lease.h"
 #include "agent/sampler/sampling.h"
@@ -72,6 +73,7 @@ static void after_fork_in_child(void)
     sessions_after_fork();
     after_fork();
     fork_gate_reset();
+    fault_handler_after_fork();
     threads_after_fork();
 }
 

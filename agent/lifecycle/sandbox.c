@@ -31,6 +31,8 @@ static int try_calls(void *argument)
         syscall(SYS_perf_event_open, NULL, 0L, -1L, -1L, 0L);
     if (groups & CALLS_COPY)
         syscall(SYS_process_vm_readv, syscall(SYS_getpid), NULL, 0L, NULL, 0L, 0L);
+    if (groups & CALLS_ACTIONS)
+        syscall(SYS_rt_sigaction, -1L, NULL, NULL, 0L);
     if (groups & CALLS_USAGE)
         syscall(SYS_getrusage, RUSAGE_THREAD, NULL);
     if (groups & CALLS_CONTROL) {

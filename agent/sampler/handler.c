@@ -3,32 +3,39 @@
 #include <errno.h>
 
 #include "agent/sampler/arch/context.h"
+#include "agent/sampler/guarded_reads.h"
 #include "agent/sampler/host_signal.h"
 #include "agent/sampler/lease.h"
 #include "agent/sampler/safe_point_request.h"
 #include "agent/sampler/sampling.h"
 #include "agent/sampler/thread_pool.h"
-#include "agent/state/allowed_calls.h"
 #include "agent/state/counters.h"
 
 struct interruption {
     struct agent_thread *thread;
-    const mcontext_t *context;
+    const ucontext_t *context;
     bool is_tick;
     uint64_t time;
 };
 
-/* Returns the address of the interrupted instruction. */
-static vm_address walk(const struct interruption *interruption)
+struct sample {
+    const struct interruption *interruption;
+    struct sample_facts facts;
+};
+
+static void walk_and_write(void *argument)
 {
-    struct agent_thread *thread = interruption->thread;
+    const struct sample *sample = argument;
+    struct agent_thread *thread = sample->interruption->thread;
     struct registers registers;
-    registers_from_context(interruption->context, &registers);
-    vm_address pc = registers.value[REGISTER_PC];
-    if (!calls_are_allowed(CALLS_COPY))
-        thread->walker.reader.copy_guess = NULL;
+    registers_from_context(&sample->interruption->context->uc_mcontext, &registers);
     walker_walk(&thread->walker, &registers, (enum stack_mode)thread->settings.stacks, &thread->stack);
-    return pc;
+    safe_point_request_if_needed(&thread->stack, registers.value[REGISTER_PC], &thread->walker.reader);
+    uint64_t weight = sample->facts.weight;
+    if (thread->settings.mode != SAMPLING_ALLOC && agent_thread_write_sample(thread, &sample->facts) && weight > 1) {
+        thread->ring->counts.overruns += weight - 1;
+        counters_add_overruns(weight - 1);
+    }
 }
 
 static void count_stack(const struct interruption *interruption, struct ring_counts *counts)
@@ -47,14 +54,8 @@ static void take_sample(const struct interruption *interruption, uint64_t weight
     bool is_written = thread->settings.mode != SAMPLING_ALLOC;
     if (!weight || !agent_thread_resume_ring(thread, is_written ? weight : 0))
         return;
-    vm_address pc = walk(interruption);
-    safe_point_request_if_needed(&thread->stack, pc, &thread->walker.reader);
-    struct sample_facts facts = {
-        .time = interruption->time, .weight = weight, .flags = from_kernel ? SAMPLE_IN_KERNEL : 0};
-    if (is_written && agent_thread_write_sample(thread, &facts) && weight > 1) {
-        thread->ring->counts.overruns += weight - 1;
-        counters_add_overruns(weight - 1);
-    }
+    struct sample sample = {interruption, {.time = interruption->time, .weight = weight, .flags = from_kernel ? SAMPLE_IN_KERNEL : 0}};
+    guarded_reads_run(thread, interruption->context, walk_and_write, &sample);
     lease_update_name(thread, interruption->time);
     count_stack(interruption, &thread->ring->counts);
     lease_pause(thread);
@@ -65,7 +66,7 @@ static void on_tick(const struct interruption *interruption)
     struct agent_thread *thread = interruption->thread;
     if (!agent_thread_follow(thread, interruption->time))
         return;
-    bool from_kernel = context_left_kernel(interruption->context);
+    bool from_kernel = context_left_kernel(&interruption->context->uc_mcontext);
     agent_thread_write_missed(thread);
     struct tick_weights weights =
         timers_weigh_tick(&thread->timers, from_kernel, thread->session->perf_is_throttled);
@@ -127,7 +128,7 @@ void handle_sigprof(int number, siginfo_t *signal, void *context)
     if (!thread)
         thread = bind_adopted_thread(interrupted);
     if (thread && agent_thread_lock(thread)) {
-        struct interruption interruption = {thread, &interrupted->uc_mcontext, is_tick, 0};
+        struct interruption interruption = {thread, interrupted, is_tick, 0};
         run_on_own_stack(&interruption);
         agent_thread_unlock(thread);
     } else if (thread && is_tick) {

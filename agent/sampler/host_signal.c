@@ -45,13 +45,13 @@ void host_signal_note_blocked(struct agent_thread *thread, uint64_t together)
     thread->host_blocks_signal = true;
 }
 
-static void send_again(siginfo_t *signal)
+void host_signal_send_again(siginfo_t *signal)
 {
     long pid = syscall(SYS_getpid);
     if (signal->si_code == SI_TKILL)
-        syscall(SYS_rt_tgsigqueueinfo, pid, syscall(SYS_gettid), sampling_signal(), signal);
-    else if (syscall(SYS_rt_sigqueueinfo, pid, sampling_signal(), signal) != 0)
-        syscall(SYS_kill, pid, sampling_signal());
+        syscall(SYS_rt_tgsigqueueinfo, pid, syscall(SYS_gettid), signal->si_signo, signal);
+    else if (syscall(SYS_rt_sigqueueinfo, pid, signal->si_signo, signal) != 0)
+        syscall(SYS_kill, pid, signal->si_signo);
 }
 
 void host_signal_discard_own(const struct agent_thread *thread)
@@ -61,7 +61,7 @@ void host_signal_discard_own(const struct agent_thread *thread)
     while (syscall(SYS_rt_sigtimedwait, &wanted, &signal, &(struct timespec){0}, sizeof wanted) ==
            sampling_signal()) {
         if (!timers_sent_tick(&signal) && !timers_sent_perf_signal(&thread->timers, &signal)) {
-            send_again(&signal);
+            host_signal_send_again(&signal);
             return;
         }
     }
@@ -78,7 +78,7 @@ static void leave_pending(struct agent_thread *thread, siginfo_t *signal, uconte
     thread->is_silenced = true;
     host_signal_discard_own(thread);
     set_kernel_mask(&context->uc_sigmask, kernel_mask(&context->uc_sigmask) | sampling_signal_bit());
-    send_again(signal);
+    host_signal_send_again(signal);
     note_problem(PROBLEM_SIGNAL_SHARED);
 }
 

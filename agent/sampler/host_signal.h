@@ -21,3 +21,6 @@ void host_signal_deliver(int number, siginfo_t *signal, ucontext_t *context);
 
 /* With the signal blocked: takes away the agent's own pending signals. One of the host's stays. */
 void host_signal_discard_own(const struct agent_thread *thread);
+
+/* Makes a signal that was taken pending again, for the thread or the process that it was sent to. */
+void host_signal_send_again(siginfo_t *signal);

@@ -43,6 +43,7 @@ struct agent_thread {
     void *argument;
     size_t stack_size;
 
+    uint8_t *page_copies; /* for the reader; mapped when a sample first cannot catch faults */
     struct walker walker;
     struct stack stack;
     struct sample_writer writer;

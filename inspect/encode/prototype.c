@@ -4,20 +4,10 @@
 #include "inspect/luajit/object.h"
 
 enum {
-    MAX_HEADER_SIZE = 128,
     CHECKED_CODE = 64,
     CHECKED_CODE_WITH_INTERPRETED_LOOP = 16 * 1024,
-    CHECKED_NAME = 512,
-    PIECE_SIZE = 256
+    CHECKED_NAME = 512
 };
-
-/* Where the bytes can be read: in place if they lie in one page, else in `spare`. NULL if they cannot. */
-static inline const uint8_t *view(struct reader *reader, vm_address address, size_t size, uint8_t *spare)
-{
-    if (reader_reach(reader, address, size))
-        return reader_bytes(reader, address);
-    return reader_copy_pages(reader, address, spare, size) ? spare : NULL;
-}
 
 static inline uint64_t mix(uint64_t hash, uint64_t word)
 {
@@ -26,29 +16,11 @@ static inline uint64_t mix(uint64_t hash, uint64_t word)
 }
 
 /* `size` is a multiple of 4. */
-static inline uint64_t mix_bytes(uint64_t hash, const uint8_t *bytes, uint32_t size)
-{
-    uint64_t other = 0;
-    for (; size >= 16; size -= 16, bytes += 16) {
-        hash = mix(hash, load_unsigned(bytes, 8));
-        other = mix(other, load_unsigned(bytes + 8, 8));
-    }
-    for (; size; size -= 4, bytes += 4)
-        other = mix(other, load_unsigned(bytes, 4));
-    return mix(hash, other * 3);
-}
-
 static uint64_t mix_memory(struct reader *reader, uint64_t hash, vm_address address, uint32_t size)
 {
-    for (uint32_t done = 0; done < size; done += PIECE_SIZE) {
-        uint8_t spare[PIECE_SIZE];
-        uint32_t piece = size - done < PIECE_SIZE ? size - done : PIECE_SIZE;
-        const uint8_t *bytes = view(reader, address + done, piece, spare);
-        if (!bytes)
-            break;
-        hash = mix_bytes(hash, bytes, piece);
-    }
-    return hash;
+    for (; size >= 8; size -= 8, address += 8)
+        hash = mix(hash, read_u64(reader, address));
+    return size ? mix(hash, read_u32(reader, address)) : hash;
 }
 
 /* A collected name's address is soon another's, and LuaJIT's own hash of it looks at a few bytes only. */
@@ -71,26 +43,22 @@ static uint32_t hash_content(struct sample_writer *writer, const struct vm_layou
                              vm_address prototype)
 {
     struct reader *reader = &writer->walker->reader;
-    uint8_t spare[MAX_HEADER_SIZE];
-    uint32_t header_size = (uint32_t)layout->prototype.size;
-    const uint8_t *header = header_size <= sizeof spare ? view(reader, prototype, header_size, spare) : NULL;
-    if (!header)
-        return 0;
-    vm_address name = load_ref(layout, header + layout->prototype.chunk_name);
+    vm_address name = prototype_chunk_name(reader, layout, prototype);
     struct checked_chunk *chunk = &writer->last_chunk;
     if (chunk->name != name || chunk->round != writer->round)
         *chunk = (struct checked_chunk){name, hash_chunk_name(reader, layout, name), writer->round};
 
     /* The flags are followed by the number of the newest root trace. */
-    uint64_t flags = header[layout->prototype.flags] & PROTOTYPE_FLAGS;
-    uint64_t trace = load_unsigned(header + layout->prototype.flags + 1, 2);
-    uint64_t count = load_unsigned(header + layout->prototype.bytecode_count, 4);
-    uint64_t hash =
-        mix(chunk->hash, load_unsigned(header + layout->prototype.total_size, 4) << 32 | trace << 8 | flags);
-    hash = mix(hash, load_unsigned(header + layout->prototype.first_line, 4) << 32 | count);
+    vm_address flags_at = member(prototype, layout->prototype.flags);
+    uint64_t flags = read_u8(reader, flags_at) & PROTOTYPE_FLAGS;
+    uint64_t trace = read_u16(reader, flags_at + 1);
+    uint64_t count = read_u32(reader, member(prototype, layout->prototype.bytecode_count));
+    uint64_t size = read_u32(reader, member(prototype, layout->prototype.total_size));
+    uint64_t first_line = read_u32(reader, member(prototype, layout->prototype.first_line));
+    uint64_t hash = mix(mix(chunk->hash, size << 32 | trace << 8 | flags), first_line << 32 | count);
     uint32_t limit =
         flags & PROTOTYPE_HAS_INTERPRETED_LOOP ? CHECKED_CODE_WITH_INTERPRETED_LOOP : CHECKED_CODE;
-    hash = mix_memory(reader, hash, prototype + header_size, count < limit / 4 ? (uint32_t)count * 4 : limit);
+    hash = mix_memory(reader, hash, member(prototype, layout->prototype.size), count < limit / 4 ? (uint32_t)count * 4 : limit);
     return (uint32_t)hash & ~UINT32_C(3);
 }
 

@@ -7,35 +7,35 @@ void reader_forget(struct reader *reader)
         memset(reader->pages, 0, sizeof reader->pages);
         reader->round = 1;
     }
-    reader->direct_start = reader->direct_end = 0;
 }
 
-void reader_enter_page(struct reader *reader, vm_address page, const uint8_t *bytes)
-{
-    reader->pages[page / READER_PAGE_SIZE % READER_PAGES] =
-        (struct reader_page){page + reader->round, (uintptr_t)bytes - page};
-}
-
-bool reader_try_page(struct reader *reader, vm_address address)
+/* Returns where the byte at `address` can be read, as can the rest of its page, or 0. */
+static inline uintptr_t locate(struct reader *reader, vm_address address)
 {
     vm_address page = address & -(vm_address)READER_PAGE_SIZE;
-    if (!page || reader_has(reader, address, 1))
-        return page;
-    bool is_direct = page + READER_PAGE_SIZE > reader->direct_start && page < reader->direct_end;
-    const uint8_t *bytes = is_direct ? (const uint8_t *)page : reader->map_page(reader, page);
-    if (bytes)
-        reader_enter_page(reader, page, bytes);
-    return bytes;
+    struct reader_page *entry = &reader->pages[reader_page_index(page)];
+    if (!page)
+        return 0;
+    if (entry->key != page + reader->round) {
+        /* Where all user addresses are direct, any other is bad. */
+        const uint8_t *bytes = reader->direct_size == USER_ADDRESS_END ? NULL : reader->map_page(reader, page);
+        if (!bytes)
+            return 0;
+        *entry = (struct reader_page){page + reader->round, (uintptr_t)bytes - page};
+    }
+    return address + entry->shift;
 }
 
 bool reader_copy_pages(struct reader *reader, vm_address address, void *out, size_t size)
 {
+    if (reader_is_direct(reader, address) && reader_is_direct(reader, address + size))
+        return guarded_copy(address, out, size);
     for (uint8_t *next = out; size;) {
         size_t offset = address % READER_PAGE_SIZE;
         size_t part = size < READER_PAGE_SIZE - offset ? size : READER_PAGE_SIZE - offset;
-        if (!reader_try_page(reader, address))
+        uintptr_t bytes = locate(reader, address);
+        if (!bytes || !guarded_copy(bytes, next, part))
             return false;
-        memcpy(next, reader_bytes(reader, address), part);
         next += part;
         address += part;
         size -= part;
@@ -46,7 +46,10 @@ bool reader_copy_pages(struct reader *reader, vm_address address, void *out, siz
 uint64_t reader_load_pages(struct reader *reader, vm_address address, size_t size)
 {
     uint64_t value = 0;
-    return reader_copy_pages(reader, address, &value, size) ? value : 0;
+    if (address % READER_PAGE_SIZE + size > READER_PAGE_SIZE)
+        return reader_copy_pages(reader, address, &value, size) ? value : 0;
+    uintptr_t bytes = locate(reader, address);
+    return bytes ? guarded_load(bytes, size) : 0;
 }
 
 bool reader_copy_guess(struct reader *reader, vm_address address, void *out, size_t size)

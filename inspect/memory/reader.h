@@ -8,8 +8,10 @@
 #include <string.h>
 
 #include "contract/vm_layout.h"
+#include "inspect/memory/arch/guarded_load.h"
 
 enum {
+    /* The unit in which memory is mapped for reading. It divides the page size of every processor. */
     READER_PAGE_SIZE = 4096,
     READER_PAGES = 64
 };
@@ -20,23 +22,35 @@ struct reader_page {
 };
 
 struct reader {
-    /* Returns where the page at `page` can be read until the next reader_forget, or NULL. */
+    /* The part of this process that is read in place, without map_page. Empty for any other target. */
+    vm_address direct_start;
+    uint64_t direct_size;
+    /* Returns where the page at `page` can be read, or NULL. The result must stay good until the next
+     * reader_forget, or until another page with the same reader_page_index is asked for. */
     const uint8_t *(*map_page)(struct reader *reader, vm_address page);
-    /* Copies from an address that is only a guess, and that another thread may unmap at any time.
-     * NULL where map_page has to do. */
+    /* Copies from an address that is only a guess, and so is likely to be bad. NULL to use map_page. */
     bool (*copy_guess)(struct reader *reader, vm_address address, void *out, size_t size);
     /* Returns where all of a range can be read, at the same place each time, or NULL. Only the readers that
      * ELF images are read with have it. */
     const uint8_t *(*map_range)(struct reader *reader, vm_address address, size_t size);
     void *context;
-    /* Memory of this process that is known to be readable, such as the live part of the thread's stack. */
-    vm_address direct_start, direct_end;
     uint32_t round;
     struct reader_page pages[READER_PAGES];
 };
 
-/* Sets up a reader of this process. With `may_copy` it may call process_vm_readv. */
+/* Sets up a reader of this process. It asks the kernel about a page and then reads it in place, so it is only
+ * for memory that no other thread may unmap. With `may_copy`, guesses go through process_vm_readv. */
 void reader_init_self(struct reader *reader, bool may_copy);
+
+/* Makes that reader copy each page through the kernel, into room for READER_PAGES of them. */
+void reader_self_copy_pages(struct reader *reader, uint8_t *copies);
+
+/* Makes that reader load from any address, for as long as a handler calls guarded_load_recover. */
+static inline void reader_self_load_directly(struct reader *reader)
+{
+    reader->direct_start = READER_PAGE_SIZE;
+    reader->direct_size = USER_ADDRESS_END;
+}
 
 /* Forgets what was readable. Call it before each walk: the host's allocator unmaps. */
 void reader_forget(struct reader *reader);
@@ -44,44 +58,27 @@ void reader_forget(struct reader *reader);
 bool reader_copy_pages(struct reader *reader, vm_address address, void *out, size_t size);
 bool reader_copy_guess(struct reader *reader, vm_address address, void *out, size_t size);
 uint64_t reader_load_pages(struct reader *reader, vm_address address, size_t size);
-/* Finds out whether the page of `address` is readable. */
-bool reader_try_page(struct reader *reader, vm_address address);
 
-/* For a map_page that learns of another page too. */
-void reader_enter_page(struct reader *reader, vm_address page, const uint8_t *bytes);
-
-static inline const struct reader_page *reader_page_of(const struct reader *reader, vm_address address)
+static inline size_t reader_page_index(vm_address address)
 {
-    return &reader->pages[address / READER_PAGE_SIZE % READER_PAGES];
+    return address / READER_PAGE_SIZE % READER_PAGES;
 }
 
-/* Whether the bytes lie in one page that has been found readable. No entry holds its neighbour's page. */
-static inline bool reader_has(const struct reader *reader, vm_address address, size_t size)
+/* For a read of at most 8 bytes. The direct part ends that far before readable memory does. */
+static inline bool reader_is_direct(const struct reader *reader, vm_address address)
 {
-    return size - 1 < READER_PAGE_SIZE &&
-           reader_page_of(reader, address)->key ==
-               ((address + size - 1) & -(vm_address)READER_PAGE_SIZE) + reader->round;
+    return __builtin_expect(address - reader->direct_start < reader->direct_size, 1);
 }
 
-/* Only for what reader_has. */
-static inline const uint8_t *reader_bytes(const struct reader *reader, vm_address address)
-{
-    return (const uint8_t *)(address + reader_page_of(reader, address)->shift);
-}
-
-/* Whether reader_bytes may be used. It never may across two pages. */
-static inline bool reader_reach(struct reader *reader, vm_address address, size_t size)
-{
-    return __builtin_expect(reader_has(reader, address, size), 1) ||
-           (reader_try_page(reader, address) && reader_has(reader, address, size));
-}
-
+/* After a failure, `out` holds nothing of use. */
 static inline bool reader_copy(struct reader *reader, vm_address address, void *out, size_t size)
 {
-    if (!reader_has(reader, address, size))
+    if (!__builtin_constant_p(size) || size != sizeof(uint64_t) || !reader_is_direct(reader, address))
         return reader_copy_pages(reader, address, out, size);
-    memcpy(out, reader_bytes(reader, address), size);
-    return true;
+    uint64_t word;
+    bool is_loaded = guarded_load_word(address, &word);
+    memcpy(out, &word, sizeof word);
+    return is_loaded;
 }
 
 static inline uint64_t load_unsigned(const uint8_t *bytes, size_t size)
@@ -92,12 +89,11 @@ static inline uint64_t load_unsigned(const uint8_t *bytes, size_t size)
 }
 
 /* These give 0 for memory that cannot be read. No valid reference, size or type is 0, so the check that
- * the value needs anyway also catches the failure. */
+ * the value needs anyway also catches the failure. `size` is 1, 2, 4 or 8. */
 static inline uint64_t read_unsigned(struct reader *reader, vm_address address, size_t size)
 {
-    return __builtin_expect(reader_has(reader, address, size), 1)
-               ? load_unsigned(reader_bytes(reader, address), size)
-               : reader_load_pages(reader, address, size);
+    return reader_is_direct(reader, address) ? guarded_load(address, size)
+                                             : reader_load_pages(reader, address, size);
 }
 
 static inline uint64_t read_u64(struct reader *reader, vm_address address)

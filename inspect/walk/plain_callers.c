@@ -10,26 +10,22 @@ __attribute__((always_inline)) static inline void add_callers(struct walk *walk,
     const uint32_t type_at = (uint32_t)layout->object.type, id_at = (uint32_t)layout->function.builtin_id;
     const uint32_t bytecode_at = (uint32_t)layout->function.bytecode;
     const int32_t count_at = layout->prototype.bytecode_count - layout->prototype.size;
-    if (type_at > bytecode_at || id_at > bytecode_at)
-        return;
     vm_address base = position->base;
     uint64_t link = position->link;
     struct lua_run run = {0};
-    while (link_is_pc(link) && reader_reach(reader, link - 4, 4)) {
-        uint32_t call = (uint32_t)load_unsigned(reader_bytes(reader, link - 4), 4);
+    while (link_is_pc(link)) {
+        uint32_t call = read_u32(reader, link - 4);
         vm_address caller_base = base - call_slot_offset(call) - 2 * ref_size;
         vm_address slots = caller_base - 2 * ref_size;
         uint64_t slot = read_unsigned(reader, slots, ref_size);
         vm_address function = untag(slot);
         if (!call || (ref_size == 8 && !has_function_tag(slot)) ||
-            !reader_reach(reader, function, bytecode_at + ref_size))
+            read_u8(reader, function + type_at) != OBJECT_FUNCTION ||
+            read_u8(reader, function + id_at) != FUNCTION_LUA)
             break;
-        const uint8_t *closure = reader_bytes(reader, function);
-        vm_address bytecode = load_unsigned(closure + bytecode_at, ref_size);
-        vm_address count = member(bytecode, count_at);
+        vm_address bytecode = read_unsigned(reader, function + bytecode_at, ref_size);
         uint64_t index = (link - bytecode) / 4 - 1;
-        if (closure[type_at] != OBJECT_FUNCTION || closure[id_at] != FUNCTION_LUA ||
-            !reader_reach(reader, count, 4) || index >= load_unsigned(reader_bytes(reader, count), 4))
+        if (index >= read_u32(reader, member(bytecode, count_at)))
             break;
         base = caller_base;
         link = read_unsigned(reader, slots + ref_size, ref_size);

@@ -291,10 +291,6 @@ void walker_walk(struct walker *walker, const struct registers *registers, enum 
                         .registers = *registers,
                         .innermost = registers};
     reader_forget(walk.reader);
-    if (walk_sp(&walk) >= walker->stack_start && walk_sp(&walk) < walker->stack_end) {
-        walk.reader->direct_start = walk_sp(&walk);
-        walk.reader->direct_end = walker->stack_end;
-    }
 
     uint32_t steps = 0;
     while (step(&walk) && !walk.finished && walk.registers.value[REGISTER_PC]) {

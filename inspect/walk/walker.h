@@ -17,7 +17,7 @@ enum {
 struct walker {
     const struct target *target;
     struct reader reader;
-    /* The thread's own stack, if it lies in this process and is known. Any other stack is read with care. */
+    /* The thread's own stack, or zeros if that is not known. */
     vm_address stack_start, stack_end;
     /* Hints, which are checked whenever they are used. */
     vm_address recent_threads[WALKER_RECENT_THREADS];

@@ -12,3 +12,6 @@ add_executable(harm_late_host late_host.c)
 add_library(harm_throttle MODULE throttle.c)
 add_library(harm_resetter MODULE resetter.c)
 set_source_files_properties(resets.c PROPERTIES COMPILE_OPTIONS -Wno-deprecated-declarations)
+
+add_executable(harm_fault_host fault_host.c)
+target_link_libraries(harm_fault_host PRIVATE PkgConfig::HARM_LUAJIT)

@@ -1,5 +1,7 @@
 #include "tests/oracle/fence.h"
 
+#include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -14,7 +16,7 @@ static uint8_t *heap;
 static size_t used;
 static lua_Alloc first_allocator;
 
-bool fence_holds(uint64_t address)
+static bool fence_holds(uint64_t address)
 {
     return heap && address - (uintptr_t)heap < HEAP_SIZE;
 }

@@ -2,10 +2,7 @@
 #pragma once
 
 #include <lua.h>
-#include <stdbool.h>
-#include <stdint.h>
 
 /* For the blocks that the VM allocates from now on. */
 void fence_install(lua_State *thread);
 
-bool fence_holds(uint64_t address);

@@ -1,6 +1,7 @@
 #include "tests/oracle/subject.h"
 
 #include <pthread.h>
+#include <signal.h>
 
 #include "base/allocate.h"
 #include "contract/record_module.h"
@@ -8,7 +9,6 @@
 #include "inspect/unwind/library.h"
 #include "symbolize/interpreter/analysis.h"
 #include "symbolize/trace/trace.h"
-#include "tests/oracle/fence.h"
 #include "tests/oracle/outside_view.h"
 
 enum {
@@ -63,19 +63,21 @@ static void init_process(void)
     build->interpreter_start = subject.module.interpreter_start;
 }
 
-static const uint8_t *(*probe_page)(struct reader *, vm_address);
-
-static const uint8_t *trust_heap(struct reader *reader, vm_address page)
+static void recover_from_fault(int number, siginfo_t *origin, void *context)
 {
-    return fence_holds(page) ? (const uint8_t *)page : probe_page(reader, page);
+    (void)origin;
+    if (!guarded_load_recover(&((ucontext_t *)context)->uc_mcontext))
+        (void)signal(number, SIG_DFL);
 }
 
+/* As in the agent, reads are loads whose faults are caught. */
 static void init_reader(struct reader *reader)
 {
+    struct sigaction action = {.sa_sigaction = recover_from_fault, .sa_flags = SA_SIGINFO};
     reader_init_self(reader, true);
-    probe_page = reader->map_page;
-    if (options.mutation == MUTATION_TRUST_HEAP)
-        reader->map_page = trust_heap;
+    reader_self_load_directly(reader);
+    if (options.mutation != MUTATION_TRUST_HEAP && (sigaction(SIGSEGV, &action, NULL) || sigaction(SIGBUS, &action, NULL)))
+        give_up("faults cannot be caught");
 }
 
 const struct subject *subject_init(struct subject_options chosen)

@@ -19,3 +19,24 @@ __asm__(".pushsection .text\n"
         "    .cfi_endproc\n"
         ".size call_on_stack, . - call_on_stack\n"
         ".popsection\n");
+
+/* Unwinders know a signal's frame by these very bytes, which call rt_sigreturn. */
+void return_from_signal(void) __attribute__((visibility("hidden")));
+__asm__(".pushsection .text\n"
+        "    nop\n"
+        ".globl return_from_signal\n"
+        ".hidden return_from_signal\n"
+        "return_from_signal:\n"
+        "    movq $15, %rax\n"
+        "    syscall\n"
+        ".popsection\n");
+
+void add_signal_restorer(struct kernel_action *action)
+{
+    enum {
+        HAS_RESTORER = 0x04000000
+    };
+    if (!(action->flags & HAS_RESTORER))
+        action->restorer = return_from_signal;
+    action->flags |= HAS_RESTORER;
+}

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <ucontext.h>
 
+#include "agent/linking/arch/kernel_calls.h"
+
 /* Whether the signal was delivered at the end of a system call or a page fault, and not of an interrupt. */
 static inline bool context_left_kernel(const mcontext_t *context)
 {
@@ -18,3 +20,6 @@ static inline bool context_left_kernel(const mcontext_t *context)
 
 /* Calls function(argument) on the stack that ends at `stack_end`, which is aligned to 16. */
 void call_on_stack(void *argument, void (*function)(void *), void *stack_end);
+
+/* Lets a handler return that libc did not install. */
+void add_signal_restorer(struct kernel_action *action);

@@ -1,0 +1,46 @@
+"""A sample's reads cannot fault, and a host's own faults go as they do without ljprof."""
+
+import signal
+
+import pytest
+from harness import run
+from harness.programs import HARM, SANDBOX
+
+FAULT_HOST = HARM / "harm_fault_host"
+
+
+def assert_same_as_alone(ljprof, scenario, status, prefix=()):
+    command = [*prefix, "sh", "-c", 'ulimit -c 0; exec "$@"', "sh", FAULT_HOST, scenario]
+    alone = run(command, status=status)
+    capture = ljprof.record(command, "-q", "-F", 10000, status=None)
+    assert (capture.process.returncode, capture.process.stdout) == (status, alone.stdout)
+    assert capture.stacks().under("work") > 500
+    return alone.stdout
+
+
+@pytest.mark.parametrize("scenario", ["race_with_close", "race_past_libc", "changing_handlers", "ignored"])
+def test_a_vm_may_be_closed_under_a_sample(ljprof, scenario):
+    assert_same_as_alone(ljprof, scenario, 0)
+
+
+def test_a_sample_is_safe_where_the_kernel_may_not_copy(ljprof):
+    assert_same_as_alone(ljprof, "race_with_close", 0, [SANDBOX, "kill", "process_vm_readv"])
+
+
+@pytest.mark.parametrize("scenario, status", [
+    ("late_handler", 0), ("handler_on_own_stack", 0), ("handler_past_libc", 0), ("one_shot_handler", -signal.SIGSEGV),
+])  # fmt: skip
+def test_the_hosts_handler_gets_its_own_faults_and_no_others(ljprof, scenario, status):
+    output = assert_same_as_alone(ljprof, scenario, status)
+    assert "signal 11, code 2, address 1" in output and "called by the kernel 1" in output
+
+
+def test_a_blocked_fault_signal_stays_pending(ljprof):
+    assert assert_same_as_alone(ljprof, "blocked_and_pending", 0) == "pending 11, from itself 1\n"
+
+
+@pytest.mark.parametrize("scenario, number", [
+    ("crash", signal.SIGSEGV), ("sent_signal", signal.SIGSEGV), ("truncated_file", signal.SIGBUS),
+])  # fmt: skip
+def test_a_host_without_a_handler_dies_of_the_same_signal(ljprof, scenario, number):
+    assert_same_as_alone(ljprof, scenario, -number)
