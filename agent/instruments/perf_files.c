@@ -15,6 +15,7 @@
 
 #include "agent/instruments/emit.h"
 #include "agent/instruments/spin_lock.h"
+#include "inspect/arch/registers.h"
 
 enum {
     JITDUMP_MAGIC = 0x4a695444,
@@ -108,7 +109,7 @@ static void begin_dump(int descriptor)
     struct jitdump_header header = {.magic = JITDUMP_MAGIC,
                                     .version = JITDUMP_VERSION,
                                     .size = sizeof header,
-                                    .machine = EM_X86_64,
+                                    .machine = ELF_MACHINE,
                                     .pid = (uint32_t)getpid(),
                                     .time = monotonic_now()};
     append(&dump, descriptor, &(struct iovec){&header, sizeof header}, 1);

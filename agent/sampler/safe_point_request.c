@@ -2,11 +2,7 @@
 
 #include "agent/state/process.h"
 #include "inspect/luajit/value.h"
-
-enum {
-    /* In hookmask: a hook, a finalizer or an event handler is running, or the VM is being closed. */
-    HOOK_ACTIVE = 0x10
-};
+#include "inspect/luajit/object.h"
 
 void safe_point_request(const struct host_lua *lua, struct vm_entry *entry, lua_State *state)
 {
@@ -25,8 +21,7 @@ static bool may_set_hook(const struct stack *stack, struct reader *reader, const
     bool runs_lua = stack->state == VM_STATE_TRACE || stack->state == VM_STATE_INTERPRETER ||
                     stack->state == VM_STATE_BUILTIN;
     bool may_be_helper = runs_lua || stack->state == VM_STATE_GC || stack->state == VM_STATE_C;
-    bool is_under_trace = may_be_helper && layout->has_jit &&
-                          read_ref(reader, layout, member(stack->global, layout->global.jit_base));
+    bool is_under_trace = may_be_helper && stack->in_trace;
     return ((runs_lua && stack->in_vm_code) || is_under_trace) && layout->global.hook_mask != LAYOUT_ABSENT &&
            !(read_u8(reader, member(stack->global, layout->global.hook_mask)) & HOOK_ACTIVE);
 }

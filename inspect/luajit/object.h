@@ -136,6 +136,11 @@ static inline int32_t open_upvalues_offset(const struct vm_layout *layout)
 
 /* The global state */
 
+enum {
+    /* In hookmask: a hook, a finalizer or an event handler is running, or the VM is being closed. */
+    HOOK_ACTIVE = 0x10
+};
+
 static inline vm_address global_main_thread(struct reader *reader, const struct vm_layout *layout,
                                             vm_address global)
 {

@@ -29,7 +29,7 @@ bool activation_open(struct walk *walk, const struct vm_build *build, vm_address
     vm_address thread = read_ref(walk->reader, layout, member(c_frame, layout->c_frame.thread));
     if (read_u8(walk->reader, member(thread, layout->object.type)) != OBJECT_THREAD)
         return false;
-    /* The main thread lies just below a true global_State. This holds a layout to the live VM. */
+    /* The main thread lies just below a true global_State. This also checks the layout against the live VM. */
     vm_address global = read_ref(walk->reader, layout, member(thread, layout->thread.global));
     vm_address main_thread = read_ref(walk->reader, layout, member(global, layout->global.main_thread));
     if (global - main_thread - 1 >= MAX_THREAD_SIZE)
@@ -83,7 +83,7 @@ static bool is_c_frame(struct walk *walk, const struct vm_build *build, vm_addre
     const struct vm_layout *layout = build->layout;
     vm_address thread = read_ref(walk->reader, layout, member(c_frame, layout->c_frame.thread));
     vm_address previous = read_u64(walk->reader, member(c_frame, layout->c_frame.previous));
-    vm_address return_address = read_u64(walk->reader, member(c_frame, layout->c_frame.size - 8));
+    vm_address return_address = c_frame_return_address(walk->reader, layout, c_frame);
     if (thread < READER_PAGE_SIZE || thread % 8 || !has_no_tag(thread) || return_address < READER_PAGE_SIZE ||
         (previous && (previous <= c_frame || previous % C_FRAME_ALIGNMENT > C_FRAME_FLAGS)))
         return false;
@@ -112,6 +112,19 @@ bool activation_search(struct walk *walk, struct activation *out)
             return false;
     }
     return false;
+}
+
+bool activation_recall(struct walk *walk, struct activation *out)
+{
+    const struct vm_build *build = walk->walker->recent_build;
+    vm_address global = walk->walker->recent_global;
+    if (!build || !atomic_load_explicit(&build->interpreter_start, memory_order_acquire))
+        return false;
+    const struct vm_layout *layout = build->layout;
+    vm_address thread = read_ref(walk->reader, layout, member(global, layout->global.current_thread));
+    vm_address c_frame = innermost_c_frame(walk->reader, layout, thread);
+    return c_frame - walk_sp(walk) < C_FRAME_SEARCH_DISTANCE && activation_open(walk, build, c_frame, out) &&
+           out->thread == thread;
 }
 
 static uint32_t open_index(const struct walk *walk, vm_address thread)
@@ -149,18 +162,7 @@ void activation_close(struct walk *walk, const struct activation *activation, vm
 
 void activation_unwind(struct walk *walk, const struct vm_build *build, vm_address c_frame)
 {
-    const struct interpreter_map *map = atomic_load_explicit(&build->map, memory_order_acquire);
-    struct registers *registers = &walk->registers;
-    vm_address cfa = member(c_frame, build->layout->c_frame.size);
-    vm_address slot = cfa - 8;
-    registers->known &= map ? CALLEE_SAVED_REGISTERS : 0;
-    register_set(registers, REGISTER_PC, read_u64(walk->reader, slot));
-    for (unsigned i = 0; map && i < map->saved_register_count && i < INTERPRETER_MAX_SAVED_REGISTERS; i++) {
-        slot -= 8;
-        if (slot >= walk_sp(walk) && map->saved_registers[i] < REGISTER_COUNT)
-            register_set(registers, map->saved_registers[i], read_u64(walk->reader, slot));
-    }
-    register_set(registers, REGISTER_SP, cfa);
+    c_frame_leave(walk->reader, build->layout, atomic_load_explicit(&build->map, memory_order_acquire), c_frame, &walk->registers);
     walk->at_call = true;
     walk->callee_entry = 0;
     walk->callee_throws = false;

@@ -1,15 +1,23 @@
 /* Finds activations of the interpreter on the native stack, and leaves them. */
 #pragma once
 
+#include "inspect/arch/vm_frames.h"
 #include "inspect/walk/walk.h"
 
 enum {
-    C_FRAME_ALIGNMENT = 16,
     C_FRAME_SEARCH_DISTANCE = 32 * 1024
 };
 
 /* Returns the build whose interpreter holds `pc`, or NULL. */
 const struct vm_build *build_of_interpreter(const struct target *target, vm_address pc);
+
+/* Returns the rule for an instruction of that interpreter, or NULL if it has not been analysed. */
+static inline const struct interpreter_rule *interpreter_rule_at(const struct vm_build *build, vm_address pc)
+{
+    const struct interpreter_map *map = atomic_load_explicit(&build->map, memory_order_acquire);
+    vm_address offset = pc - atomic_load_explicit(&build->interpreter_start, memory_order_relaxed);
+    return map && offset < VM_MAX_INTERPRETER_SIZE ? &map->rules[map->rule_at[offset]] : NULL;
+}
 
 /* Fills in the activation that has this C frame. Returns false if that names no Lua thread. */
 bool activation_open(struct walk *walk, const struct vm_build *build, vm_address c_frame,
@@ -21,14 +29,17 @@ bool activation_is_live(struct walk *walk, const struct activation *activation);
 /* Searches the stack upward from the frame at hand, for when no unwind rule leads to the next activation. */
 bool activation_search(struct walk *walk, struct activation *out);
 
+/* Finds the activation of the running coroutine in the VM of the last walk, if it is not far up the stack.
+ * That is much cheaper than a search, but only a guess. */
+bool activation_recall(struct walk *walk, struct activation *out);
+
 /* Where an activation further in has left off on the same thread, or 0. */
 vm_address activation_resumed_base(const struct walk *walk, const struct activation *activation);
 
 /* Notes the base of the frame below the activation's own, which is 0 if their walk failed. */
 void activation_close(struct walk *walk, const struct activation *activation, vm_address base);
 
-/* Moves the walk to the C function that entered the VM. Of the registers that the interpreter saves,
- * those below the stack pointer are not saved yet, or are restored already. */
+/* Moves the walk to the C function that entered the VM. */
 void activation_unwind(struct walk *walk, const struct vm_build *build, vm_address c_frame);
 
 /* What activation_resumed_base gives after a failed walk: nothing can be read there. */

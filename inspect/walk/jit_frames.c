@@ -9,7 +9,8 @@
 #include "inspect/walk/torn_frame.h"
 
 enum {
-    MAX_TRACES = 65536
+    MAX_TRACES = 65536,
+    MAX_SIDE_TRACES = 1024
 };
 
 static vm_address jit_member(const struct activation *activation, int32_t offset)
@@ -65,15 +66,48 @@ static uint32_t declared_trace(struct reader *reader, const struct activation *a
     return read_u32(reader, member(activation->global, activation->layout->global.vm_state));
 }
 
-/* vmstate still names the previous trace in the first instructions of the next, so it is only a hint. */
+/* The declared trace may have jumped to the one that it links to, or to a side trace of its root. */
+static vm_address successor_holding(struct reader *reader, const struct activation *activation, uint32_t number,
+                                    vm_address pc)
+{
+    const struct vm_layout *layout = activation->layout;
+    vm_address trace = trace_numbered(reader, activation, number);
+    if (!trace)
+        return 0;
+    vm_address found = trace_if_holding(reader, activation, read_u16(reader, member(trace, layout->trace.link)), pc);
+    uint32_t root = read_u16(reader, member(trace, layout->trace.root));
+    trace = root ? trace_numbered(reader, activation, root) : trace;
+    for (int steps = 0; trace && !found && steps < MAX_SIDE_TRACES; steps++) {
+        number = read_u16(reader, member(trace, layout->trace.next_side));
+        trace = trace_numbered(reader, activation, number);
+        found = trace_if_holding(reader, activation, number, pc);
+    }
+    return found;
+}
+
+/* Whether the frame at hand is of other generated code, such as a regular expression's, that a trace called. */
+static bool is_called_by_trace(struct walk *walk, const struct activation *activation, uint32_t number)
+{
+    vm_address call_sp = trace_call_sp(walk, activation);
+    return call_sp > walk_sp(walk) + C_FRAME_ALIGNMENT &&
+           trace_if_holding(walk->reader, activation, number, last_return_address(walk->reader, call_sp) - 1);
+}
+
+/* vmstate still names the previous trace in the first instructions of the next, so it is only a hint.
+ * Looking at every trace comes last, as each is a cache miss. */
 static vm_address trace_holding(struct walk *walk, const struct activation *activation, vm_address pc)
 {
+    uint32_t declared = declared_trace(walk->reader, activation);
+    vm_address trace = trace_if_holding(walk->reader, activation, declared, pc);
+    if (trace)
+        return trace;
     uint16_t *recent = &walk->walker->recent_traces[pc / 32 % WALKER_RECENT_TRACES];
-    vm_address trace =
-        trace_if_holding(walk->reader, activation, declared_trace(walk->reader, activation), pc);
+    trace = trace_if_holding(walk->reader, activation, *recent, pc);
     if (!trace)
-        trace = trace_if_holding(walk->reader, activation, *recent, pc);
-    for (uint32_t number = trace ? 0 : trace_capacity(walk->reader, activation); number-- && !trace;) {
+        trace = successor_holding(walk->reader, activation, declared, pc);
+    if (trace || is_called_by_trace(walk, activation, declared))
+        return trace;
+    for (uint32_t number = trace_capacity(walk->reader, activation); number-- && !trace;) {
         trace = trace_if_holding(walk->reader, activation, number, pc);
         *recent = (uint16_t)number;
     }
@@ -120,13 +154,13 @@ bool add_trace_frames(struct walk *walk, const struct activation *activation, vm
     return true;
 }
 
-vm_address find_call_from_trace(struct walk *walk, const struct activation *activation)
+vm_address trace_call_sp(struct walk *walk, const struct activation *activation)
 {
     vm_address trace = trace_numbered(walk->reader, activation, declared_trace(walk->reader, activation));
     if (!trace)
         return 0;
     uint16_t spilled = read_u16(walk->reader, member(trace, activation->layout->trace.stack_adjustment));
-    return read_u64(walk->reader, activation->c_frame - TRACE_GAP - spilled - 8) - 1;
+    return trace_stack_pointer(activation->c_frame, spilled);
 }
 
 void add_exit_frames(struct walk *walk, const struct activation *activation, uint32_t trace, uint32_t exit)

@@ -3,14 +3,14 @@
 
 #include "inspect/walk/walk.h"
 
-/* Whether a trace is running, or was when it called out. */
+/* Whether a trace is running in the activation's VM, or was when it called out. */
 bool is_running_trace(struct reader *reader, const struct activation *activation);
 
 /* Adds the frames for the instruction at `pc`. Returns false, with nothing added, if no trace holds it. */
 bool add_trace_frames(struct walk *walk, const struct activation *activation, vm_address pc);
 
-/* Returns an address in the call with which the running trace left for code that cannot be unwound, or 0. */
-vm_address find_call_from_trace(struct walk *walk, const struct activation *activation);
+/* The stack pointer with which the running trace makes its calls, or 0. */
+vm_address trace_call_sp(struct walk *walk, const struct activation *activation);
 
 /* Adds the frames of a trace that has not been left yet: nothing has been written back to the Lua stack. */
 void add_exit_frames(struct walk *walk, const struct activation *activation, uint32_t trace, uint32_t exit);

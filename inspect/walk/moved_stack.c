@@ -58,9 +58,9 @@ static vm_address base_in_new_stack(const struct walk *walk, const struct activa
         MAX_WORDS = 96
     };
     vm_address word = walk->innermost->value[REGISTER_SP];
-    for (unsigned i = 0; i < REGISTER_PC + MAX_WORDS && word < activation->c_frame; i++) {
+    for (unsigned i = 0; i < GENERAL_REGISTER_COUNT + MAX_WORDS && word < activation->c_frame; i++) {
         uint64_t value =
-            i < REGISTER_PC ? walk->innermost->value[i] : read_u64(walk->reader, (word += 8) - 8);
+            i < GENERAL_REGISTER_COUNT ? walk->innermost->value[i] : read_u64(walk->reader, (word += 8) - 8);
         for (vm_address start = value; start - value <= CHUNK_HEADER; start += CHUNK_HEADER)
             if (start != old_start && holds_frame(walk, activation, start, base - old_start) &&
                 may_be_copy(walk->reader, old_start, start))
@@ -85,7 +85,7 @@ static vm_address base_in_present_stack(const struct walk *walk, const struct ac
 {
     vm_address bottom = member(start, function_slot_distance(activation->layout));
     vm_address best = bottom;
-    for (unsigned i = 0; i < 2 * REGISTER_PC; i++) {
+    for (unsigned i = 0; i < 2 * GENERAL_REGISTER_COUNT; i++) {
         uint64_t value = walk->innermost->value[i / 2];
         uint64_t distance = i % 2 ? value : start - value;
         vm_address moved = base + distance;

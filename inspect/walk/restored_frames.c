@@ -1,11 +1,11 @@
 #include "inspect/walk/restored_frames.h"
 
 #include "contract/record_trace.h"
+#include "inspect/arch/vm_frames.h"
 #include "inspect/luajit/trace_source.h"
 #include "inspect/walk/lua_stack.h"
 
 enum {
-    SAVED_BASE = 2, /* the place of BASE's usual register among those that an exit saves */
     MAX_INLINED_FRAMES = 32
 };
 
@@ -112,15 +112,14 @@ static bool is_spilled(const struct walk *walk, vm_address end, uint64_t wanted)
 static bool has_moved(const struct walk *walk, const struct vm_layout *layout, vm_address saved_registers,
                       vm_address base, vm_address old_base)
 {
-    uint64_t saved[REGISTER_PC] = {0};
-    reader_copy(walk->reader, saved_registers, saved, sizeof saved);
-    if (saved[SAVED_BASE] == base || saved[SAVED_BASE] == old_base)
-        return saved[SAVED_BASE] == old_base;
-    if (!repeats(walk->reader, layout, old_base, base) || any_is(saved, REGISTER_PC, old_base))
+    struct exit_registers saved = exit_read_registers(walk->reader, saved_registers);
+    if (saved.usual_base == base || saved.usual_base == old_base)
+        return saved.usual_base == old_base;
+    if (!repeats(walk->reader, layout, old_base, base) || any_is(saved.value, GENERAL_REGISTER_COUNT, old_base))
         return true;
     vm_address first_slot = member(old_base, -function_slot_distance(layout));
-    return !any_is(saved, REGISTER_PC, base) &&
-           (!walk->in_protected_call || any_is(walk->innermost->value, REGISTER_PC, first_slot) ||
+    return !any_is(saved.value, GENERAL_REGISTER_COUNT, base) &&
+           (!walk->in_protected_call || any_is(walk->innermost->value, GENERAL_REGISTER_COUNT, first_slot) ||
             is_spilled(walk, saved_registers, first_slot));
 }
 

@@ -33,6 +33,7 @@ struct stack {
     /* The innermost instruction is the interpreter's or a trace's own, so none of the VM's C code is half
      * done. */
     bool in_vm_code;
+    bool in_trace; /* the innermost Lua code is a trace, which may have called out */
     uint32_t count;
     uint32_t dropped;                      /* frames left out at MARKER_TRUNCATED */
     struct frame frames[STACK_MAX_FRAMES]; /* innermost first */

@@ -24,7 +24,7 @@ static void find_link(const struct walk *walk, const struct vm_layout *layout, s
     struct reader *reader = walk->reader;
     const uint64_t *registers = walk->innermost->value;
     bool found = try_link(reader, layout, top, read_ref(reader, layout, slot));
-    for (unsigned number = 0; number < REGISTER_PC && !found; number++)
+    for (unsigned number = 0; number < GENERAL_REGISTER_COUNT && !found; number++)
         found = try_link(reader, layout, top, registers[number]);
     for (vm_address word = 0; word < STACK_WORDS && !found && !layout->gc64; word++)
         found = try_link(reader, layout, top, read_u32(reader, registers[REGISTER_SP] + 4 * word));

@@ -1,5 +1,7 @@
 #include "inspect/walk/walk.h"
 
+#include "inspect/walk/ownership.h"
+
 enum {
     FIRST_ROOT_FRAME = STACK_MAX_FRAMES - STACK_KEPT_ROOT_FRAMES
 };
@@ -41,6 +43,14 @@ void walk_end(struct walk *walk)
     stack->dropped++;
 }
 
+/* No call made that address: it is the start of a function. */
+bool is_start_of_fiber(struct walk *walk, vm_address return_address)
+{
+    struct walker *walker = walk->walker;
+    const struct unwind_rule *rule = unwind_cache_find(&walker->unwind_cache, walker->target, walk->reader, return_address);
+    return rule && rule->kind >= UNWIND_TO_CALLER && rule->function_offset == 0;
+}
+
 void walk_add_native(struct walk *walk, struct frame frame)
 {
     /* The leaf mode keeps a native leaf in case no Lua turns up. */
@@ -71,8 +81,11 @@ static enum vm_state state_under(const struct walk *walk, const struct activatio
         return VM_STATE_EXIT;
     enum vm_state declared = declared_state(walk->reader, activation);
     bool in_c_code = !walk->stack->in_vm_code;
-    if (in_c_code && declared >= VM_STATE_GC && declared <= VM_STATE_ASSEMBLE)
-        return declared;
+    if (in_c_code && declared >= VM_STATE_GC && declared <= VM_STATE_ASSEMBLE) {
+        if (vm_work_is_own(walk, activation, top, declared))
+            return declared;
+        declared = VM_STATE_C;
+    }
     switch (top.kind) {
     case FRAME_TRACE:
         return VM_STATE_TRACE;
@@ -103,6 +116,9 @@ static void classify(struct walk *walk, const struct activation *activation, str
     stack->global = activation->global;
     stack->thread = activation->thread;
     stack->state = state_under(walk, activation, top);
+    stack->in_trace = top.kind == FRAME_TRACE;
+    walk->walker->recent_build = activation->build;
+    walk->walker->recent_global = activation->global;
     if (walk->mode == STACKS_LEAF)
         stack->count = 0;
 

@@ -32,6 +32,7 @@ struct walk {
     bool finished;          /* the mode needs no more */
     bool outside_vm;        /* a frame so far was foreign code's, called through the FFI */
     uint32_t native_count;  /* of frames so far, shown or not */
+    uint32_t inner_call_count;
     uint32_t open_count;
     struct open_thread open[WALK_MAX_OPEN_THREADS];
 };
@@ -51,6 +52,9 @@ static inline vm_address walk_sp(const struct walk *walk)
 {
     return walk->registers.value[REGISTER_SP];
 }
+
+/* Whether a return address is the one that a fiber's first function is given. */
+bool is_start_of_fiber(struct walk *walk, vm_address return_address);
 
 /* Adds a native frame, or a FRAME_UNKNOWN in place of some. */
 void walk_add_native(struct walk *walk, struct frame frame);

@@ -6,7 +6,7 @@
 #include "inspect/walk/interpreter_frames.h"
 #include "inspect/walk/jit_frames.h"
 #include "inspect/walk/loading.h"
-#include "inspect/walk/walk.h"
+#include "inspect/walk/ownership.h"
 
 /* Bounds the time of a walk. Each step below returns whether there is more to walk. */
 enum {
@@ -21,13 +21,6 @@ void walker_init(struct walker *walker, const struct target *target)
 static struct frame unknown(enum unknown_reason reason)
 {
     return (struct frame){.kind = FRAME_UNKNOWN, .position = reason};
-}
-
-static const struct interpreter_rule *rule_for(const struct vm_build *build, vm_address pc)
-{
-    const struct interpreter_map *map = atomic_load_explicit(&build->map, memory_order_acquire);
-    vm_address offset = pc - atomic_load_explicit(&build->interpreter_start, memory_order_relaxed);
-    return map && offset < VM_MAX_INTERPRETER_SIZE ? &map->rules[map->rule_at[offset]] : NULL;
 }
 
 static void add_unknown_frames(struct walk *walk, const struct activation *activation,
@@ -50,18 +43,30 @@ static bool leave_trace(struct walk *walk, const struct activation *activation)
     return leave(walk, activation);
 }
 
-/* Goes on at the next activation, whose last call has left its return address just below it. */
+/* In a VM that threads share, the trace may be another's. */
+static bool runs_own_trace(struct reader *reader, const struct activation *activation)
+{
+    const struct vm_layout *layout = activation->layout;
+    return is_running_trace(reader, activation) &&
+           read_ref(reader, layout, member(activation->global, layout->global.current_thread)) == activation->thread;
+}
+
+/* Goes on at an activation that a search found, from the return address of its last call. */
 static bool skip_to(struct walk *walk, const struct activation *activation)
 {
+    bool in_trace = runs_own_trace(walk->reader, activation);
+    vm_address call_sp = in_trace ? trace_call_sp(walk, activation) : activation->c_frame;
+    if (!activation_is_own(walk, activation, call_sp))
+        return false;
+    vm_address return_address = last_return_address(walk->reader, call_sp);
     walk->at_call = true;
     walk->callee_entry = 0;
-    if (is_running_trace(walk->reader, activation)) {
-        if (!add_trace_frames(walk, activation, find_call_from_trace(walk, activation)))
+    if (in_trace) {
+        if (!add_trace_frames(walk, activation, return_address - 1))
             add_exit_frames(walk, activation, 0, POSITION_UNKNOWN);
         return leave_trace(walk, activation);
     }
-    vm_address return_address = read_u64(walk->reader, activation->c_frame - 8);
-    const struct interpreter_rule *rule = rule_for(activation->build, return_address - 1);
+    const struct interpreter_rule *rule = interpreter_rule_at(activation->build, return_address - 1);
     walk->registers.known = 0;
     register_set(&walk->registers, REGISTER_PC, return_address);
     if (rule && (rule->kind == RULE_FRAMES || rule->kind == RULE_EMPTY))
@@ -78,37 +83,37 @@ static bool skip_to_next_activation(struct walk *walk, enum unknown_reason reaso
     return activation_search(walk, &activation) && skip_to(walk, &activation);
 }
 
-/* No call returns to where an error lands. */
+/* An error lands at an instruction that follows no call. */
 static bool is_landing_pad(const struct vm_build *build, vm_address pc)
 {
-    const struct interpreter_rule *before = rule_for(build, pc - 1);
-    const struct interpreter_rule *at = rule_for(build, pc);
+    const struct interpreter_rule *before = interpreter_rule_at(build, pc - 1);
+    const struct interpreter_rule *at = interpreter_rule_at(build, pc);
     return before && at && before->kind == RULE_UNKNOWN && at->kind != RULE_UNKNOWN;
 }
 
-/* Earlier errors leave stale C frames behind. The runtime has the address of the real one among its
- * variables. */
+/* Earlier errors leave stale C frames on the stack. The real one's address is among the local variables of
+ * the exception runtime. */
 static bool is_known_to_runtime(const struct walk *walk, vm_address c_frame)
 {
     enum {
         VARIABLES_SIZE = 4096
     };
     vm_address lowest = walk->innermost->value[REGISTER_SP];
-    for (vm_address word = walk_sp(walk); word > lowest && walk_sp(walk) - word < VARIABLES_SIZE; word -= 8)
-        if (read_u64(walk->reader, word - 8) == c_frame)
+    for (vm_address word = walk_sp(walk); word > lowest && walk_sp(walk) - word < VARIABLES_SIZE; word -= sizeof word)
+        if (read_u64(walk->reader, word - sizeof word) == c_frame)
             return true;
     return false;
 }
 
-/* The C++ runtime gives itself the catcher's return address while the frames between are still on the stack.
- * They are being dropped, so none is missing: the stack pointer only has to catch up. */
+/* The exception runtime overwrites its return address with the catcher's before it drops the frames between.
+ * The PC is then right and the stack pointer too low, so this searches for the catcher's C frame. */
 static bool skip_to_catcher(struct walk *walk, const struct vm_build *build)
 {
     struct activation activation;
     vm_address first = (walk_sp(walk) + C_FRAME_ALIGNMENT) & -(vm_address)C_FRAME_ALIGNMENT;
     for (vm_address c_frame = first; walk->at_call && c_frame - first < C_FRAME_SEARCH_DISTANCE;
          c_frame += C_FRAME_ALIGNMENT) {
-        vm_address return_address = read_u64(walk->reader, c_frame - 8);
+        vm_address return_address = last_return_address(walk->reader, c_frame);
         if ((return_address == walk->registers.value[REGISTER_PC] || is_landing_pad(build, return_address)) &&
             is_known_to_runtime(walk, c_frame) && activation_open(walk, build, c_frame, &activation)) {
             register_set(&walk->registers, REGISTER_SP, c_frame);
@@ -119,38 +124,24 @@ static bool skip_to_catcher(struct walk *walk, const struct vm_build *build)
     return skip_to_next_activation(walk, UNKNOWN_INTERPRETER_STATE);
 }
 
-/* The stub of an exit pushes the low byte of its number, then the high one. */
-static uint32_t exit_on_stack(const struct walk *walk, const struct interpreter_rule *rule, struct stub stub)
-{
-    vm_address words = member(walk_sp(walk), rule->stack_offset) - 8 * (vm_address)stub.push_count;
-    uint32_t low = stub.push_count == 2 ? stub.pushed[0] : read_u8(walk->reader, words + 8);
-    uint32_t high = stub.push_count ? stub.pushed[stub.push_count - 1] : read_u8(walk->reader, words);
-    return high << 8 | low;
-}
-
 static bool step_exit(struct walk *walk, const struct interpreter_rule *rule, struct stub stub)
 {
     struct activation activation;
     if (!activation_search(walk, &activation))
         return skip_to_next_activation(walk, UNKNOWN_TRACE);
-    uint32_t trace = read_u32(walk->reader, member(activation.global, activation.layout->global.vm_state));
-    if (rule->exit == EXIT_ON_STACK)
-        add_exit_frames(walk, &activation, trace, exit_on_stack(walk, rule, stub));
-    else if (rule->exit == EXIT_IN_REGISTER)
-        add_exit_frames(walk, &activation,
-                        (int32_t)trace > 0 ? trace : (uint32_t)walk->registers.value[REGISTER_RCX],
-                        (uint16_t)walk->registers.value[REGISTER_RAX]);
-    else
-        add_restoring_frames(walk, &activation,
-                             member(walk_sp(walk), rule->stack_offset + 16 - REGISTER_PC * 8));
+    if (rule->exit == EXIT_IN_JIT_STATE) {
+        add_restoring_frames(walk, &activation, exit_saved_registers(walk_sp(walk), rule));
+    } else {
+        uint32_t state = read_u32(walk->reader, member(activation.global, activation.layout->global.vm_state));
+        struct trace_exit exit = exit_being_taken(walk->reader, &walk->registers, rule, stub, state);
+        add_exit_frames(walk, &activation, exit.trace, exit.number);
+    }
     return leave_trace(walk, &activation);
 }
 
 static bool step_subroutine(struct walk *walk, const struct interpreter_rule *rule)
 {
-    vm_address slot = member(walk_sp(walk), rule->stack_offset);
-    register_set(&walk->registers, REGISTER_PC, read_u64(walk->reader, slot));
-    register_set(&walk->registers, REGISTER_SP, slot + 8);
+    subroutine_leave(walk->reader, rule, &walk->registers);
     walk->at_call = true;
     return true;
 }
@@ -168,12 +159,12 @@ static bool step_to_searched_activation(struct walk *walk, const struct interpre
     return leave_trace(walk, &activation);
 }
 
-/* A stub stands for the instruction that it jumps to, less what it has yet to push. */
+/* A stub is treated as the instruction that it jumps to, allowing for what it has yet to push. */
 static bool step_interpreter(struct walk *walk, const struct vm_build *build, struct stub stub)
 {
     bool lands = walk->at_call && !stub.push_count && is_landing_pad(build, stub.target + 1);
     stub.target += lands;
-    const struct interpreter_rule *rule = rule_for(build, stub.target);
+    const struct interpreter_rule *rule = interpreter_rule_at(build, stub.target);
     struct activation activation;
     walk->stack->in_vm_code |= !walk->native_count;
     if (rule && rule->kind == RULE_SUBROUTINE)
@@ -184,7 +175,7 @@ static bool step_interpreter(struct walk *walk, const struct vm_build *build, st
         return step_to_searched_activation(walk, rule);
 
     /* While C enters or leaves, the C frame may not name a thread yet, and there is nothing to add. */
-    vm_address c_frame = member(walk_sp(walk), rule->stack_offset) - 8 * (vm_address)stub.push_count;
+    vm_address c_frame = c_frame_by_rule(walk_sp(walk), rule, stub);
     bool may_be_unset = (rule->kind == RULE_EMPTY && !walk->at_call) || rule->flags & RULE_CALLBACK;
     walk->in_protected_call |= rule->kind == RULE_EMPTY && walk->at_call;
     if (rule->kind == RULE_FRAMES || rule->base < REGISTER_COUNT || walk->at_call) {
@@ -200,6 +191,16 @@ static bool step_interpreter(struct walk *walk, const struct vm_build *build, st
     return true;
 }
 
+static bool add_frames_if_in_trace(struct walk *walk, const struct activation *activation)
+{
+    bool was_in_vm_code = walk->stack->in_vm_code;
+    walk->stack->in_vm_code |= !walk->native_count;
+    if (is_running_trace(walk->reader, activation) && add_trace_frames(walk, activation, walk_pc(walk)))
+        return true;
+    walk->stack->in_vm_code = was_in_vm_code;
+    return false;
+}
+
 static bool step_generated_code(struct walk *walk)
 {
     /* The only return address that leads to a stub is where an error in a trace is to land. */
@@ -209,18 +210,14 @@ static bool step_generated_code(struct walk *walk)
         return step_interpreter(walk, build, stub);
 
     struct activation activation;
-    if (!activation_search(walk, &activation)) {
-        walk_add_native(walk, unknown(UNKNOWN_NO_UNWIND_INFO));
-        return false;
-    }
-    bool was_in_vm_code = walk->stack->in_vm_code;
-    walk->stack->in_vm_code |= !walk->native_count;
-    if (is_running_trace(walk->reader, &activation) && add_trace_frames(walk, &activation, walk_pc(walk)))
+    if (activation_recall(walk, &activation) && add_frames_if_in_trace(walk, &activation))
         return leave_trace(walk, &activation);
-    walk->stack->in_vm_code = was_in_vm_code;
+    bool is_found = activation_search(walk, &activation);
+    if (is_found && add_frames_if_in_trace(walk, &activation))
+        return leave_trace(walk, &activation);
     walk->outside_vm = true;
     walk_add_native(walk, unknown(UNKNOWN_NO_UNWIND_INFO));
-    return skip_to(walk, &activation);
+    return is_found && skip_to(walk, &activation);
 }
 
 /* The routine through which the interpreter makes FFI calls follows its code. */
@@ -228,15 +225,6 @@ static bool is_ffi_call(const struct walk *walk)
 {
     const struct vm_build *build = build_of_interpreter(walk->walker->target, walk->callee_entry - 1);
     return build && build->layout->has_ffi;
-}
-
-/* A fiber's first function is given a return address that no call made: the start of a function. */
-static bool is_start_of_fiber(struct walk *walk)
-{
-    struct walker *walker = walk->walker;
-    const struct unwind_rule *rule =
-        unwind_cache_find(&walker->unwind_cache, walker->target, walk->reader, walk_pc(walk) + 1);
-    return walk->at_call && rule && rule->kind >= UNWIND_TO_CALLER && rule->function_offset == 0;
 }
 
 static bool step(struct walk *walk)
@@ -254,7 +242,7 @@ static bool step(struct walk *walk)
     if (rule->kind == UNWIND_NO_MODULE)
         return step_generated_code(walk);
     if (rule->kind == UNWIND_NO_INFO) {
-        if (is_start_of_fiber(walk))
+        if (walk->at_call && is_start_of_fiber(walk, pc + 1))
             return false;
         walk_add_native(walk, (struct frame){.address = pc, .kind = FRAME_NATIVE});
         walk->outside_vm = true;
@@ -264,6 +252,8 @@ static bool step(struct walk *walk)
     if (rule->kind == UNWIND_OUTERMOST)
         return false;
     walk->callee_entry = pc - rule->function_offset;
+    if (!walk->classified && walk->inner_call_count < WALKER_INNER_CALLS)
+        walker->inner_calls[walk->inner_call_count++] = (struct native_call){pc, walk->callee_entry};
     walk->callee_throws = rule->throws;
     struct unwind_rule corrected;
     if (is_ffi_call(walk)) {

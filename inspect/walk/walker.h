@@ -8,17 +8,29 @@
 #include "inspect/walk/stack.h"
 
 enum {
+    WALKER_INNER_CALLS = 32,
     WALKER_RECENT_THREADS = 64,
     WALKER_RECENT_TRACES = 512
+};
+
+struct native_call {
+    vm_address pc, entry; /* an instruction, and the start of its function */
 };
 
 /* One for each thread. Start from zeroed memory, best fresh pages: the caches are touched only as they fill.
  */
 struct walker {
     const struct target *target;
-    struct reader reader;
-    /* The thread's own stack, or zeros if that is not known. */
+    /* The thread's own stack, or zeros if that is not known. Callers on any other stack need more proof. */
     vm_address stack_start, stack_end;
+    /* An instruction that is known to be in one of the collector's entry points. */
+    const struct vm_build *collector_build;
+    vm_address collector_pc;
+    /* The VM of the last walk that found one. */
+    const struct vm_build *recent_build;
+    vm_address recent_global;
+    struct reader reader;
+    struct native_call inner_calls[WALKER_INNER_CALLS]; /* of this walk, before its first Lua frame */
     /* Hints, which are checked whenever they are used. */
     vm_address recent_threads[WALKER_RECENT_THREADS];
     uint16_t recent_traces[WALKER_RECENT_TRACES];

@@ -1,6 +1,8 @@
 /* The numbers of the processor's registers. */
 #pragma once
 
+#include <elf.h>
+
 /* In DWARF's order. */
 enum register_number {
     REGISTER_RAX,
@@ -24,6 +26,9 @@ enum register_number {
 };
 
 enum {
+    ELF_MACHINE = EM_X86_64,
+    /* The registers below this number may hold any value. */
+    GENERAL_REGISTER_COUNT = REGISTER_PC,
     CALLEE_SAVED_REGISTERS = 1 << REGISTER_RBX | 1 << REGISTER_RBP | 1 << REGISTER_R12 | 1 << REGISTER_R13 |
                              1 << REGISTER_R14 | 1 << REGISTER_R15,
     /* Where the interpreter usually has BASE. No call preserves it, so it is never stale. */
