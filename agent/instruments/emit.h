@@ -9,10 +9,12 @@ void emit_warning(const char *format, ...) __attribute__((format(printf, 1, 2)))
 
 /* The rest is for a thread that has been entered. */
 
-/* Calls `function` as guarded_reads_run does, with the registers from which it may walk the caller's stack. */
-typedef void (*reading_function)(struct agent_thread *thread, const struct registers *registers, void *argument);
+/* Calls `function` as guarded_reads_run does, with the registers from which it may walk the caller's stack.
+ */
+typedef void (*reading_function)(struct agent_thread *thread, const struct registers *registers,
+                                 void *argument);
 void read_from_here(struct agent_thread *thread, reading_function function, void *argument);
 
-/* Fills thread->stack, from whoever called the Lua allocator. The collector's phase is set in every state, as it
- * tells which cycle will judge the new block. */
+/* Fills thread->stack, from whoever called the Lua allocator. The collector's phase is set in every state, as
+ * it tells which cycle will judge the new block. */
 void walk_from_allocator(struct agent_thread *thread);

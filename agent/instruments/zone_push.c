@@ -55,12 +55,15 @@ uint64_t zone_start_time(void)
 }
 
 /* Only a walk tells who resumed a coroutine, or which Lua called the C API, and so which zones lie around. */
-static void find_surroundings(struct agent_thread *thread, const struct registers *registers, const struct zone_table *table)
+static void find_surroundings(struct agent_thread *thread, const struct registers *registers,
+                              const struct zone_table *table)
 {
     bool is_main = table && member(table->recent->thread, table->build->layout->thread.size) == table->global;
     bool is_alone = !table && !coroutine_zones_exist && !thread->writer.jit_zone.node;
     if (!is_main && !is_alone) {
-        walker_walk(&thread->walker, registers, thread->settings.stacks == STACKS_MIXED ? STACKS_LUA : thread->settings.stacks, &thread->stack);
+        walker_walk(&thread->walker, registers,
+                    thread->settings.stacks == STACKS_MIXED ? STACKS_LUA : thread->settings.stacks,
+                    &thread->stack);
         return;
     }
     struct stack *stack = &thread->stack;

@@ -53,8 +53,8 @@ static bool may_go_on(const struct zone_table *table, struct reader *reader, vm_
 {
     const struct vm_layout *layout = table->build->layout;
     uint8_t mark = 0;
-    if (!reader_copy_guess(reader, member(thread, table->mark_offset), &mark, sizeof mark) || mark != ZONE_MARK ||
-        object_type_of(reader, layout, thread) != OBJECT_THREAD)
+    if (!reader_copy_guess(reader, member(thread, table->mark_offset), &mark, sizeof mark) ||
+        mark != ZONE_MARK || object_type_of(reader, layout, thread) != OBJECT_THREAD)
         return false;
     uint8_t status = thread_status_of(reader, layout, thread);
     vm_address global = thread_global(reader, layout, thread);

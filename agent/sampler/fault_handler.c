@@ -92,8 +92,8 @@ __attribute__((noinline)) static sighandler_t dispatch(int number, siginfo_t *si
         return NULL;
     struct fault_signal *fault = &fault_signals[index_of(number)];
     sighandler_t handler = fault->host_flags & SA_RESETHAND && is_own_process()
-                                 ? atomic_exchange(&fault->host_handler, SIG_DFL)
-                                 : fault->host_handler;
+                               ? atomic_exchange(&fault->host_handler, SIG_DFL)
+                               : fault->host_handler;
     if (handler != SIG_DFL)
         return handler;
     take_default_action(signal, context);
@@ -143,7 +143,8 @@ __attribute__((cold)) static bool cover(int number)
 static bool is_caught(int number)
 {
     struct kernel_action installed = {0};
-    return swap_action(number, NULL, &installed) && (installed.handler == AS_PLAIN(handle_fault) || cover(number));
+    return swap_action(number, NULL, &installed) &&
+           (installed.handler == AS_PLAIN(handle_fault) || cover(number));
 }
 
 bool fault_section_begin(struct fault_section *section)
@@ -177,7 +178,8 @@ static void wait_for_sections(void)
 {
     uint32_t own = current_section && current_section->is_counted;
     for (uint32_t seen; (seen = sections_and_changes) % ONE_CHANGE > own;)
-        syscall(SYS_futex, &sections_and_changes, FUTEX_WAIT_PRIVATE, seen, &(struct timespec){.tv_nsec = 50000});
+        syscall(SYS_futex, &sections_and_changes, FUTEX_WAIT_PRIVATE, seen,
+                &(struct timespec){.tv_nsec = 50000});
 }
 
 /* The child of a vfork has actions of its own, and must leave the parent's memory as it is. */
@@ -192,7 +194,8 @@ void fault_handler_step_aside(int number)
     if (is_own)
         wait_for_sections();
     struct kernel_action action = {0};
-    if (fault->cover != UNCOVERED && swap_action(number, NULL, &action) && action.handler == AS_PLAIN(handle_fault)) {
+    if (fault->cover != UNCOVERED && swap_action(number, NULL, &action) &&
+        action.handler == AS_PLAIN(handle_fault)) {
         action.handler = fault->host_handler;
         action.flags = fault->host_flags;
         swap_action(number, &action, NULL);

@@ -33,12 +33,12 @@ void fault_handler_step_aside(int number);
 void fault_handler_allow_back(int number);
 
 /* Makes such a call, and gives its result. */
-#define WITH_HOSTS_FAULT_ACTION(number, call) \
-    __extension__({ \
-        fault_handler_step_aside(number); \
-        __typeof__(call) result_of_call = (call); \
-        fault_handler_allow_back(number); \
-        result_of_call; \
+#define WITH_HOSTS_FAULT_ACTION(number, call)                                                                \
+    __extension__({                                                                                          \
+        fault_handler_step_aside(number);                                                                    \
+        __typeof__(call) result_of_call = (call);                                                            \
+        fault_handler_allow_back(number);                                                                    \
+        result_of_call;                                                                                      \
     })
 
 void fault_handler_after_fork(void);

@@ -28,7 +28,8 @@ static uint8_t *page_copies(struct agent_thread *thread)
     return thread->page_copies;
 }
 
-/* For when faults may not be caught. If a sandbox forbids the copy too, each page is checked before it is read. */
+/* For when faults may not be caught. If a sandbox forbids the copy too, each page is checked before it is
+ * read. */
 __attribute__((cold)) static void run_through_kernel(const struct job *job)
 {
     struct reader *reader = &job->thread->walker.reader;
@@ -58,7 +59,8 @@ static void run_on_own_stack(void *argument)
     const ucontext_t *interrupted = job->interrupted;
     stack_t hosts;
     bool may_be_foreign = !interrupted || interrupted->uc_stack.ss_sp != job->thread->signal_stack.ss_sp;
-    bool is_switched_off = may_be_foreign && syscall(SYS_sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, &hosts) == 0;
+    bool is_switched_off =
+        may_be_foreign && syscall(SYS_sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, &hosts) == 0;
     if (job->catches_faults)
         run_directly(job);
     else
@@ -79,7 +81,8 @@ void guarded_reads_run(struct agent_thread *thread, const ucontext_t *interrupte
         job.host_mask = change_signal_mask(SIG_SETMASK, ~UINT64_C(0));
     job.catches_faults = fault_section_begin(&section);
     /* A handler that is not the agent's must not be given a pending signal that the host has blocked. */
-    change_signal_mask(SIG_UNBLOCK, job.catches_faults ? FAULT_SIGNAL_BITS : FAULT_SIGNAL_BITS & ~job.host_mask);
+    change_signal_mask(SIG_UNBLOCK,
+                       job.catches_faults ? FAULT_SIGNAL_BITS : FAULT_SIGNAL_BITS & ~job.host_mask);
 
     /* The caller may be on a fiber's stack, with little room. */
     if ((uintptr_t)&job - (uintptr_t)stack->ss_sp < stack->ss_size)

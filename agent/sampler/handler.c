@@ -32,7 +32,8 @@ static void walk_and_write(void *argument)
     walker_walk(&thread->walker, &registers, (enum stack_mode)thread->settings.stacks, &thread->stack);
     safe_point_request_if_needed(&thread->stack, registers.value[REGISTER_PC], &thread->walker.reader);
     uint64_t weight = sample->facts.weight;
-    if (thread->settings.mode != SAMPLING_ALLOC && agent_thread_write_sample(thread, &sample->facts) && weight > 1) {
+    if (thread->settings.mode != SAMPLING_ALLOC && agent_thread_write_sample(thread, &sample->facts) &&
+        weight > 1) {
         thread->ring->counts.overruns += weight - 1;
         counters_add_overruns(weight - 1);
     }
@@ -54,7 +55,9 @@ static void take_sample(const struct interruption *interruption, uint64_t weight
     bool is_written = thread->settings.mode != SAMPLING_ALLOC;
     if (!weight || !agent_thread_resume_ring(thread, is_written ? weight : 0))
         return;
-    struct sample sample = {interruption, {.time = interruption->time, .weight = weight, .flags = from_kernel ? SAMPLE_IN_KERNEL : 0}};
+    struct sample sample = {
+        interruption,
+        {.time = interruption->time, .weight = weight, .flags = from_kernel ? SAMPLE_IN_KERNEL : 0}};
     guarded_reads_run(thread, interruption->context, walk_and_write, &sample);
     lease_update_name(thread, interruption->time);
     count_stack(interruption, &thread->ring->counts);

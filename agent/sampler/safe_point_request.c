@@ -1,8 +1,8 @@
 #include "agent/sampler/safe_point_request.h"
 
 #include "agent/state/process.h"
-#include "inspect/luajit/value.h"
 #include "inspect/luajit/object.h"
+#include "inspect/luajit/value.h"
 
 void safe_point_request(const struct host_lua *lua, struct vm_entry *entry, lua_State *state)
 {

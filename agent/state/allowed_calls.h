@@ -9,7 +9,7 @@ enum call_group {
     CALLS_PERF = 1 << 1,
     CALLS_COPY = 1 << 2,    /* process_vm_readv */
     CALLS_CONTROL = 1 << 3, /* prctl and getcwd */
-    CALLS_USAGE = 1 << 4, /* getrusage */
+    CALLS_USAGE = 1 << 4,   /* getrusage */
     CALLS_ACTIONS = 1 << 5, /* rt_sigaction */
     CALLS_ALL = (1 << 6) - 1
 };

@@ -21,4 +21,5 @@ vm_address trace_tail_target(struct reader *reader, vm_address pc);
 bool code_jumps_to(struct reader *reader, vm_address start, vm_address end, vm_address target);
 
 /* Whether they hold a store of the 32-bit constant `value` at `offset` from some register. */
-bool code_stores_constant(struct reader *reader, vm_address start, vm_address end, int32_t offset, uint32_t value);
+bool code_stores_constant(struct reader *reader, vm_address start, vm_address end, int32_t offset,
+                          uint32_t value);

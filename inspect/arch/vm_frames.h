@@ -21,7 +21,8 @@ void c_frame_leave(struct reader *reader, const struct vm_layout *layout, const 
                    vm_address c_frame, struct registers *registers);
 
 /* Sets the registers to those of the caller of one of the interpreter's subroutines. */
-void subroutine_leave(struct reader *reader, const struct interpreter_rule *rule, struct registers *registers);
+void subroutine_leave(struct reader *reader, const struct interpreter_rule *rule,
+                      struct registers *registers);
 
 /* The stack pointer of a trace that has this many bytes of spill slots. */
 vm_address trace_stack_pointer(vm_address c_frame, uint32_t spill_size);

@@ -58,7 +58,8 @@ static uint32_t hash_content(struct sample_writer *writer, const struct vm_layou
     uint64_t hash = mix(mix(chunk->hash, size << 32 | trace << 8 | flags), first_line << 32 | count);
     uint32_t limit =
         flags & PROTOTYPE_HAS_INTERPRETED_LOOP ? CHECKED_CODE_WITH_INTERPRETED_LOOP : CHECKED_CODE;
-    hash = mix_memory(reader, hash, member(prototype, layout->prototype.size), count < limit / 4 ? (uint32_t)count * 4 : limit);
+    hash = mix_memory(reader, hash, member(prototype, layout->prototype.size),
+                      count < limit / 4 ? (uint32_t)count * 4 : limit);
     return (uint32_t)hash & ~UINT32_C(3);
 }
 

@@ -18,7 +18,8 @@ static inline uintptr_t locate(struct reader *reader, vm_address address)
         return 0;
     if (entry->key != page + reader->round) {
         /* Where all user addresses are direct, any other is bad. */
-        const uint8_t *bytes = reader->direct_size == USER_ADDRESS_END ? NULL : reader->map_page(reader, page);
+        const uint8_t *bytes =
+            reader->direct_size == USER_ADDRESS_END ? NULL : reader->map_page(reader, page);
         if (!bytes)
             return 0;
         *entry = (struct reader_page){page + reader->round, (uintptr_t)bytes - page};

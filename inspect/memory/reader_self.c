@@ -15,7 +15,8 @@ static const uint8_t *probe_page(struct reader *reader, vm_address page)
         KERNEL_MASK_SIZE = 8
     };
     (void)reader;
-    bool is_readable = syscall(SYS_rt_sigprocmask, INVALID_HOW, page, NULL, KERNEL_MASK_SIZE) < 0 && errno == EINVAL;
+    bool is_readable =
+        syscall(SYS_rt_sigprocmask, INVALID_HOW, page, NULL, KERNEL_MASK_SIZE) < 0 && errno == EINVAL;
     return is_readable ? (const uint8_t *)page : NULL;
 }
 
@@ -33,7 +34,8 @@ static bool try_copy(struct reader *reader, vm_address address, void *out, size_
 
 static bool copy_through_kernel(struct reader *reader, vm_address address, void *out, size_t size)
 {
-    return try_copy(reader, address, out, size) || (!reader->copy_guess && reader_copy(reader, address, out, size));
+    return try_copy(reader, address, out, size) ||
+           (!reader->copy_guess && reader_copy(reader, address, out, size));
 }
 
 /* For an emulator that looks at `how` first, where the probe would find every page readable. */

@@ -29,7 +29,8 @@ bool activation_open(struct walk *walk, const struct vm_build *build, vm_address
     vm_address thread = read_ref(walk->reader, layout, member(c_frame, layout->c_frame.thread));
     if (read_u8(walk->reader, member(thread, layout->object.type)) != OBJECT_THREAD)
         return false;
-    /* The main thread lies just below a true global_State. This also checks the layout against the live VM. */
+    /* The main thread lies just below a true global_State. This also checks the layout against the live VM.
+     */
     vm_address global = read_ref(walk->reader, layout, member(thread, layout->thread.global));
     vm_address main_thread = read_ref(walk->reader, layout, member(global, layout->global.main_thread));
     if (global - main_thread - 1 >= MAX_THREAD_SIZE)
@@ -162,7 +163,8 @@ void activation_close(struct walk *walk, const struct activation *activation, vm
 
 void activation_unwind(struct walk *walk, const struct vm_build *build, vm_address c_frame)
 {
-    c_frame_leave(walk->reader, build->layout, atomic_load_explicit(&build->map, memory_order_acquire), c_frame, &walk->registers);
+    c_frame_leave(walk->reader, build->layout, atomic_load_explicit(&build->map, memory_order_acquire),
+                  c_frame, &walk->registers);
     walk->at_call = true;
     walk->callee_entry = 0;
     walk->callee_throws = false;

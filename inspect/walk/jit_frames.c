@@ -67,14 +67,15 @@ static uint32_t declared_trace(struct reader *reader, const struct activation *a
 }
 
 /* The declared trace may have jumped to the one that it links to, or to a side trace of its root. */
-static vm_address successor_holding(struct reader *reader, const struct activation *activation, uint32_t number,
-                                    vm_address pc)
+static vm_address successor_holding(struct reader *reader, const struct activation *activation,
+                                    uint32_t number, vm_address pc)
 {
     const struct vm_layout *layout = activation->layout;
     vm_address trace = trace_numbered(reader, activation, number);
     if (!trace)
         return 0;
-    vm_address found = trace_if_holding(reader, activation, read_u16(reader, member(trace, layout->trace.link)), pc);
+    vm_address found =
+        trace_if_holding(reader, activation, read_u16(reader, member(trace, layout->trace.link)), pc);
     uint32_t root = read_u16(reader, member(trace, layout->trace.root));
     trace = root ? trace_numbered(reader, activation, root) : trace;
     for (int steps = 0; trace && !found && steps < MAX_SIDE_TRACES; steps++) {
@@ -85,7 +86,8 @@ static vm_address successor_holding(struct reader *reader, const struct activati
     return found;
 }
 
-/* Whether the frame at hand is of other generated code, such as a regular expression's, that a trace called. */
+/* Whether the frame at hand is of other generated code, such as a regular expression's, that a trace called.
+ */
 static bool is_called_by_trace(struct walk *walk, const struct activation *activation, uint32_t number)
 {
     vm_address call_sp = trace_call_sp(walk, activation);

@@ -22,13 +22,15 @@ static enum native_step step_out(struct walk *walk, struct registers *registers)
     const struct vm_build *build = build_of_interpreter(walker->target, pc);
     if (build) {
         const struct interpreter_rule *rule = interpreter_rule_at(build, pc);
-        if (!rule || (rule->kind != RULE_FRAMES && rule->kind != RULE_EMPTY) || rule->stack_offset == STACK_OFFSET_UNKNOWN)
+        if (!rule || (rule->kind != RULE_FRAMES && rule->kind != RULE_EMPTY) ||
+            rule->stack_offset == STACK_OFFSET_UNKNOWN)
             return STUCK;
         c_frame_leave(walk->reader, build->layout, build->map,
                       c_frame_by_rule(registers->value[REGISTER_SP], rule, (struct stub){0}), registers);
         return STEPPED;
     }
-    const struct unwind_rule *rule = unwind_cache_find(&walker->unwind_cache, walker->target, walk->reader, pc);
+    const struct unwind_rule *rule =
+        unwind_cache_find(&walker->unwind_cache, walker->target, walk->reader, pc);
     if (rule && rule->kind == UNWIND_OUTERMOST)
         return AT_START_OF_THREAD;
     if (rule && rule->kind == UNWIND_TO_CALLER)
@@ -68,8 +70,8 @@ static bool runs_in_fiber(struct walk *walk, const struct activation *activation
 bool activation_is_own(struct walk *walk, const struct activation *activation, vm_address call_sp)
 {
     const struct walker *walker = walk->walker;
-    bool is_elsewhere =
-        walker->stack_end && (walk_sp(walk) < walker->stack_start || activation->c_frame >= walker->stack_end);
+    bool is_elsewhere = walker->stack_end &&
+                        (walk_sp(walk) < walker->stack_start || activation->c_frame >= walker->stack_end);
     return (!is_elsewhere && !runs_in_fiber(walk, activation)) || is_linked_by_calls(walk, call_sp);
 }
 
@@ -77,7 +79,8 @@ bool activation_is_own(struct walk *walk, const struct activation *activation, v
 static bool may_have_left_vm(const struct walk *walk, const struct activation *activation, struct frame top)
 {
     return top.kind == FRAME_C_FUNCTION || top.kind == FRAME_UNKNOWN || walk->outside_vm ||
-           read_u8(walk->reader, member(activation->global, activation->layout->global.hook_mask)) & HOOK_ACTIVE;
+           read_u8(walk->reader, member(activation->global, activation->layout->global.hook_mask)) &
+               HOOK_ACTIVE;
 }
 
 /* LuaJIT is often stripped, so the collector's entry points are known by what they do: they set the state. */
@@ -100,7 +103,8 @@ static bool has_collector_frame(const struct walk *walk, const struct activation
         vm_address pc = calls[i].pc, start = calls[i].entry;
         vm_address end = pc > start + PROLOGUE ? pc : start + PROLOGUE;
         if (pc >= build->module_start && pc < build->module_end &&
-            code_stores_constant(walk->reader, end - start > LONGEST_SEARCH ? end - LONGEST_SEARCH : start, end, offset, value)) {
+            code_stores_constant(walk->reader, end - start > LONGEST_SEARCH ? end - LONGEST_SEARCH : start,
+                                 end, offset, value)) {
             walker->collector_pc = pc;
             walker->collector_build = build;
             return true;

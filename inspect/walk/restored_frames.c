@@ -115,7 +115,8 @@ static bool has_moved(const struct walk *walk, const struct vm_layout *layout, v
     struct exit_registers saved = exit_read_registers(walk->reader, saved_registers);
     if (saved.usual_base == base || saved.usual_base == old_base)
         return saved.usual_base == old_base;
-    if (!repeats(walk->reader, layout, old_base, base) || any_is(saved.value, GENERAL_REGISTER_COUNT, old_base))
+    if (!repeats(walk->reader, layout, old_base, base) ||
+        any_is(saved.value, GENERAL_REGISTER_COUNT, old_base))
         return true;
     vm_address first_slot = member(old_base, -function_slot_distance(layout));
     return !any_is(saved.value, GENERAL_REGISTER_COUNT, base) &&

@@ -47,7 +47,8 @@ void walk_end(struct walk *walk)
 bool is_start_of_fiber(struct walk *walk, vm_address return_address)
 {
     struct walker *walker = walk->walker;
-    const struct unwind_rule *rule = unwind_cache_find(&walker->unwind_cache, walker->target, walk->reader, return_address);
+    const struct unwind_rule *rule =
+        unwind_cache_find(&walker->unwind_cache, walker->target, walk->reader, return_address);
     return rule && rule->kind >= UNWIND_TO_CALLER && rule->function_offset == 0;
 }
 

@@ -48,7 +48,8 @@ static bool runs_own_trace(struct reader *reader, const struct activation *activ
 {
     const struct vm_layout *layout = activation->layout;
     return is_running_trace(reader, activation) &&
-           read_ref(reader, layout, member(activation->global, layout->global.current_thread)) == activation->thread;
+           read_ref(reader, layout, member(activation->global, layout->global.current_thread)) ==
+               activation->thread;
 }
 
 /* Goes on at an activation that a search found, from the return address of its last call. */
@@ -99,7 +100,8 @@ static bool is_known_to_runtime(const struct walk *walk, vm_address c_frame)
         VARIABLES_SIZE = 4096
     };
     vm_address lowest = walk->innermost->value[REGISTER_SP];
-    for (vm_address word = walk_sp(walk); word > lowest && walk_sp(walk) - word < VARIABLES_SIZE; word -= sizeof word)
+    for (vm_address word = walk_sp(walk); word > lowest && walk_sp(walk) - word < VARIABLES_SIZE;
+         word -= sizeof word)
         if (read_u64(walk->reader, word - sizeof word) == c_frame)
             return true;
     return false;
@@ -132,7 +134,8 @@ static bool step_exit(struct walk *walk, const struct interpreter_rule *rule, st
     if (rule->exit == EXIT_IN_JIT_STATE) {
         add_restoring_frames(walk, &activation, exit_saved_registers(walk_sp(walk), rule));
     } else {
-        uint32_t state = read_u32(walk->reader, member(activation.global, activation.layout->global.vm_state));
+        uint32_t state =
+            read_u32(walk->reader, member(activation.global, activation.layout->global.vm_state));
         struct trace_exit exit = exit_being_taken(walk->reader, &walk->registers, rule, stub, state);
         add_exit_frames(walk, &activation, exit.trace, exit.number);
     }

@@ -34,7 +34,8 @@ static void call_under_frames(lua_CFunction function)
     lua_State *state = luaL_newstate();
     lua_register(state, "leaf", function);
     if (!setjmp(out_of_lua))
-        (void)luaL_dostring(state, "local function f(n) if n == 0 then leaf() end return 1 + f(n - 1) end f(100)");
+        (void)luaL_dostring(state,
+                            "local function f(n) if n == 0 then leaf() end return 1 + f(n - 1) end f(100)");
 }
 
 /* Every sample from here on follows a pointer into the closed VM. */
@@ -87,8 +88,8 @@ static void describe_fault(int number, siginfo_t *signal, void *context)
     pthread_sigmask(SIG_BLOCK, NULL, &mask);
     sigaction(number, NULL, &installed);
     printf("signal %d, code %d, address %d, blocks %d %d %d, called by the kernel %d, reset %d\n", number,
-           signal->si_code, signal->si_addr == forbidden, sigismember(&mask, number), sigismember(&mask, SIGUSR1),
-           sigismember(&interrupted->uc_sigmask, number),
+           signal->si_code, signal->si_addr == forbidden, sigismember(&mask, number),
+           sigismember(&mask, SIGUSR1), sigismember(&interrupted->uc_sigmask, number),
            __builtin_return_address(0) == (void *)installed.sa_restorer, installed.sa_handler == SIG_DFL);
     fflush(stdout);
     siglongjmp(out_of_handler, 1);
@@ -148,7 +149,10 @@ static int set_past_libc(int number, const struct sigaction *action, struct siga
                                  (unsigned long)model.sa_restorer, 1UL << (SIGUSR1 - 1)};
     register long mask_size __asm__("r10") = sizeof *raw;
     long result = 13; /* rt_sigaction */
-    __asm__ volatile("syscall" : "+a"(result) : "D"(number), "S"(raw), "d"(0), "r"(mask_size) : "rcx", "r11", "memory");
+    __asm__ volatile("syscall"
+                     : "+a"(result)
+                     : "D"(number), "S"(raw), "d"(0), "r"(mask_size)
+                     : "rcx", "r11", "memory");
     (void)old;
     return (int)result;
 }
@@ -227,13 +231,25 @@ static void truncated_file(void)
 
 int main(int count, char **words)
 {
-#define ROW(name) {#name, name}
+#define ROW(name)                                                                                            \
+    {                                                                                                        \
+#name, name                                                                                          \
+    }
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenarios[] = {ROW(race_with_close), ROW(race_past_libc), ROW(late_handler), ROW(one_shot_handler),
-                     ROW(handler_on_own_stack), ROW(handler_past_libc), ROW(changing_handlers),
-                     ROW(blocked_and_pending), ROW(ignored), ROW(crash), ROW(sent_signal), ROW(truncated_file)};
+    } scenarios[] = {ROW(race_with_close),
+                     ROW(race_past_libc),
+                     ROW(late_handler),
+                     ROW(one_shot_handler),
+                     ROW(handler_on_own_stack),
+                     ROW(handler_past_libc),
+                     ROW(changing_handlers),
+                     ROW(blocked_and_pending),
+                     ROW(ignored),
+                     ROW(crash),
+                     ROW(sent_signal),
+                     ROW(truncated_file)};
     forbidden = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     for (size_t i = 0; count == 2 && i < sizeof scenarios / sizeof *scenarios; i++) {
         if (strcmp(words[1], scenarios[i].name) == 0) {

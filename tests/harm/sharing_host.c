@@ -98,7 +98,8 @@ static void sleep_in_lua(void)
     lua_State *state = luaL_newstate();
     lua_register(state, "nap", nap);
     lua_register(state, "compute", compute);
-    (void)luaL_dostring(state, "local function awake() compute() end local function asleep() nap() end awake() asleep()");
+    (void)luaL_dostring(
+        state, "local function awake() compute() end local function asleep() nap() end awake() asleep()");
 }
 
 static void start(ucontext_t *fiber, char *stack, void (*function)(void))

@@ -5,4 +5,3 @@
 
 /* For the blocks that the VM allocates from now on. */
 void fence_install(lua_State *thread);
-

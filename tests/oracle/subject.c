@@ -76,7 +76,8 @@ static void init_reader(struct reader *reader)
     struct sigaction action = {.sa_sigaction = recover_from_fault, .sa_flags = SA_SIGINFO};
     reader_init_self(reader, true);
     reader_self_load_directly(reader);
-    if (options.mutation != MUTATION_TRUST_HEAP && (sigaction(SIGSEGV, &action, NULL) || sigaction(SIGBUS, &action, NULL)))
+    if (options.mutation != MUTATION_TRUST_HEAP &&
+        (sigaction(SIGSEGV, &action, NULL) || sigaction(SIGBUS, &action, NULL)))
         give_up("faults cannot be caught");
 }
 

@@ -8,7 +8,7 @@ from harness.programs import HARM
 SHARING_HOST = HARM / "harm_sharing_host"
 OTHERS_WORK = {
     "[gc]": "keep = {} for i = 1, 1e5 do keep[i] = {} end while goes_on() do collectgarbage() end",
-    "[jit compiler]": "while goes_on() do jit.flush() for i = 1, 70 do math.max(math.sin(i), i % 3, #tostring(i)) end end",
+    "[jit compiler]": "while goes_on() do jit.flush() for i = 1, 70 do math.max(math.sin(i), #tostring(i)) end end",
     "spin": "local function spin() for i = 1, 1e7 do end end while goes_on() do spin() end",
 }
 

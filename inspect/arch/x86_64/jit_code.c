@@ -83,7 +83,8 @@ bool code_jumps_to(struct reader *reader, vm_address start, vm_address end, vm_a
 }
 
 /* Such an instruction ends with its displacement, of one byte or of four, and then the constant. */
-bool code_stores_constant(struct reader *reader, vm_address start, vm_address end, int32_t offset, uint32_t value)
+bool code_stores_constant(struct reader *reader, vm_address start, vm_address end, int32_t offset,
+                          uint32_t value)
 {
     unsigned unused_bits = offset == (int8_t)offset ? 24 : 0;
     uint64_t wanted = ((uint64_t)value << (32 - unused_bits) | (uint32_t)offset) << unused_bits;

@@ -77,7 +77,8 @@ struct trace_exit exit_being_taken(struct reader *reader, const struct registers
                                    const struct interpreter_rule *rule, struct stub stub, uint32_t vm_state)
 {
     if (rule->exit == EXIT_IN_REGISTER)
-        return (struct trace_exit){(int32_t)vm_state > 0 ? vm_state : (uint32_t)registers->value[REGISTER_RCX],
+        return (struct trace_exit){(int32_t)vm_state > 0 ? vm_state
+                                                         : (uint32_t)registers->value[REGISTER_RCX],
                                    (uint16_t)registers->value[REGISTER_RAX]};
     vm_address words = c_frame_by_rule(registers->value[REGISTER_SP], rule, stub);
     uint32_t low = stub.push_count == EXIT_STUB_WORDS ? stub.pushed[0] : read_u8(reader, words + WORD);
