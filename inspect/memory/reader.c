@@ -27,6 +27,11 @@ static inline uintptr_t locate(struct reader *reader, vm_address address)
     return address + entry->shift;
 }
 
+bool reader_try_page(struct reader *reader, vm_address address)
+{
+    return locate(reader, address);
+}
+
 bool reader_copy_pages(struct reader *reader, vm_address address, void *out, size_t size)
 {
     if (reader_is_direct(reader, address) && reader_is_direct(reader, address + size))

@@ -64,6 +64,22 @@ static inline size_t reader_page_index(vm_address address)
     return address / READER_PAGE_SIZE % READER_PAGES;
 }
 
+/* Finds out whether the page of `address` is readable. These three are for other targets than this process.
+ */
+bool reader_try_page(struct reader *reader, vm_address address);
+
+/* Whether reader_bytes may be used. It never may across two pages. */
+static inline bool reader_reach(struct reader *reader, vm_address address, size_t size)
+{
+    return address % READER_PAGE_SIZE + size <= READER_PAGE_SIZE && reader_try_page(reader, address);
+}
+
+/* Only for a page that was found readable just now. */
+static inline const uint8_t *reader_bytes(const struct reader *reader, vm_address address)
+{
+    return (const uint8_t *)(address + reader->pages[reader_page_index(address)].shift);
+}
+
 /* For a read of at most 8 bytes. The direct part ends that far before readable memory does. */
 static inline bool reader_is_direct(const struct reader *reader, vm_address address)
 {
