@@ -6,6 +6,7 @@
 #include "agent/sampler/handler.h"
 #include "agent/sampler/host_signal.h"
 #include "agent/sampler/sampling.h"
+#include "agent/sampler/thread_pool.h"
 #include "agent/state/signal_mask.h"
 
 /* The agent's own signals never interrupt a system call, so the host decides about restarting. */
@@ -36,6 +37,10 @@ void signals_recover_handler(void)
         (installed.sa_handler == SIG_DFL || installed.sa_handler == SIG_IGN)) {
         sampling_note_handler_recovered();
         signals_take_over();
+        /* A timer whose signal was ignored may have stopped for good. */
+        thread_pool_poke_others();
+        if (agent_current_thread)
+            timers_poke(&agent_current_thread->timers);
     }
 }
 

@@ -42,6 +42,22 @@ static void follow(struct recording *recording, const struct recording_options *
     }
 }
 
+/* A shell reports the death of its command in its own status. */
+static void explain_death(const struct recording *recording)
+{
+    const struct session *session = recording->session;
+    int status = recording->status;
+    bool died = WIFSIGNALED(status) && WTERMSIG(status) == SIGPROF;
+    if (!session || session->signal != SIGNAL_PROF || !session->builds[0].key ||
+        session->problems & PROBLEM_ENDED_BY_HOSTS_SIGNAL ||
+        !(died || (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_SIGNALLED + SIGPROF)))
+        return;
+    print_error("%s%s was killed by SIGPROF, the signal that takes samples: it reset that signal in a way "
+                "that ljprof cannot see. "
+                "Record it with --signal URG, which is harmless when reset",
+                died ? "" : "by its exit status, a child of ", recording->launch.words[0]);
+}
+
 static int record(const struct recording_request *request)
 {
     const struct recording_options *options = &request->options;
@@ -57,6 +73,7 @@ static int record(const struct recording_request *request)
     else if (!options->quiet)
         print_recording_summary(&recording.recorder);
     recording_wait(&recording);
+    explain_death(&recording);
     recording_deinit(&recording);
     if (request->words)
         relay_end_as(recording.status);

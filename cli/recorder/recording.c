@@ -88,6 +88,7 @@ static int start_command(struct recording *recording, struct recorder_plan *plan
     }
     plan->command = recording->command = join_words(words);
     plan->program = recording->launch.program;
+    plan->agent = recording->launch.agent;
     status = open_recorder(recording, plan, error);
     if (status)
         return status;

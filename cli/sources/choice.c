@@ -24,23 +24,22 @@ const char *option_that_needs_agent(const struct recording_options *options)
     return NULL;
 }
 
-static const char *judge_loader(const char *path)
+static char *loader_of(const char *path)
 {
     struct elf_file file;
     GElf_Phdr segment;
     /* The loader, run as a program, has no loader itself. */
     if (strstr(path, "/ld-linux") || strstr(path, "/ld.so") || !elf_file_open(&file, path))
         return NULL;
-    const char *reason = "is linked statically";
-    if (elf_file_segment(&file, PT_INTERP, &segment)) {
-        const uint8_t *loader = elf_file_bytes(&file, segment.p_vaddr, segment.p_filesz);
-        reason = loader && memmem(loader, segment.p_filesz, "musl", 4) ? "uses another C library" : NULL;
-    }
+    const uint8_t *name = elf_file_segment(&file, PT_INTERP, &segment)
+                              ? elf_file_bytes(&file, segment.p_vaddr, segment.p_filesz)
+                              : NULL;
+    char *loader = name ? copy_bytes(name, segment.p_filesz) : copy_text("");
     elf_file_close(&file);
-    return reason;
+    return loader;
 }
 
-const char *why_program_takes_no_agent(const char *path)
+struct executable executable_of(const char *path)
 {
     char line[256] = "";
     FILE *file = fopen(path, "re");
@@ -49,7 +48,26 @@ const char *why_program_takes_no_agent(const char *path)
         (void)fclose(file);
     char *interpreter = line + 2 + strspn(line + 2, " \t");
     interpreter[strcspn(interpreter, " \t\n")] = '\0';
-    return judge_loader(is_script ? interpreter : path);
+    path = is_script ? interpreter : path;
+    return (struct executable){copy_text(path), loader_of(path)};
+}
+
+void executable_deinit(struct executable *executable)
+{
+    free(executable->path);
+    free(executable->loader);
+}
+
+const char *why_program_takes_no_agent(const char *path)
+{
+    struct executable executable = executable_of(path);
+    const char *reason = NULL;
+    if (executable.loader && !executable.loader[0])
+        reason = "is linked statically";
+    else if (executable.loader && strstr(executable.loader, "musl"))
+        reason = "uses another C library";
+    executable_deinit(&executable);
+    return reason;
 }
 
 bool family_may_be_stopped(pid_t root, struct option_error *error)

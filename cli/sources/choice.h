@@ -22,6 +22,14 @@ enum sampler_choice {
 /* The first option that is set and that only the agent can serve, or NULL. */
 const char *option_that_needs_agent(const struct recording_options *options);
 
+/* What the kernel starts for a program, or for a script. */
+struct executable {
+    char *path;
+    char *loader; /* empty for a static program; NULL if that cannot be told */
+};
+struct executable executable_of(const char *path);
+void executable_deinit(struct executable *executable);
+
 /* Why the agent cannot be preloaded into a program, as in "is linked statically"; or NULL. */
 const char *why_program_takes_no_agent(const char *path);
 

@@ -12,6 +12,7 @@ struct recorder_plan {
     int descriptor;          /* -1, or where the capture goes in place of options->output; it is taken over */
     const char *command;     /* for the capture's header */
     const char *program;     /* NULL, or the file that was started */
+    const char *agent;       /* NULL, or the library that was preloaded into it */
     pid_t host;              /* the first process */
     bool only_host_family;   /* the session may have other processes too */
     bool file_needs_lua;     /* no file is made unless Lua has run */

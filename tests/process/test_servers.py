@@ -77,7 +77,7 @@ class Nginx:
             assert process.wait() == 0
 
 
-@pytest.mark.parametrize("paused", [False], ids=["record"])
+@pytest.mark.parametrize("paused", [False, True], ids=["record", "attach"])
 def test_nginx_is_followed_through_its_binary_upgrade(public_path, paused):
     nginx = Nginx(public_path, WORK + "work(0.2) ngx.say(ngx.worker.pid())")
     with contextlib.ExitStack() as stack:

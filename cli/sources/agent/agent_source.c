@@ -7,6 +7,7 @@
 #include "cli/sources/agent/notices.h"
 #include "contract/session_segment.h"
 #include "symbolize/interpreter/analysis.h"
+#include "symbolize/process/procfs.h"
 
 #define GUARDIAN_PATIENCE (40 * MILLISECOND)
 #define ADOPTION_TIME (50 * MILLISECOND)
@@ -106,6 +107,17 @@ static void prepare_session(struct agent_source *agent)
                session->last_epoch, agent->source.plan->only_host_family ? agent->source.plan->host : 0);
 }
 
+/* The kernel lowers its limit by itself when perf's interrupts take long. */
+static void check_throttle(struct agent_source *agent, uint64_t now)
+{
+    if (now < agent->next_throttle_check)
+        return;
+    agent->next_throttle_check = now + SECOND;
+    long limit = kernel_setting("perf_event_max_sample_rate");
+    agent->session->perf_is_throttled =
+        limit > 0 && limit < (long)agent->source.plan->options->settings.frequency;
+}
+
 static bool has_processes(struct session *session, uint64_t now)
 {
     struct shmid_ds status;
@@ -140,6 +152,13 @@ static bool open_source(struct source *source, struct option_error *error)
 {
     struct agent_source *agent = (struct agent_source *)source;
     prepare_session(agent);
+    agent->rings.missed = agent->missed = missed_time_create(source->sink, agent->session, &agent->clock.feed,
+                                                             &source->plan->options->settings);
+    if (source->plan->options->settings.signal == SIGNAL_URG && agent->session->signal != SIGNAL_URG)
+        return option_error_set(error,
+                                "process %d samples with SIGPROF, and cannot change: start it with 'ljprof "
+                                "record --paused --signal URG', or record it with --sampler outside",
+                                source->plan->host);
     return choose_timer(agent, error);
 }
 
@@ -169,7 +188,11 @@ static void update_source(struct agent_source *agent)
     source->has_seen_lua = agent->session->lua_seen;
     source->explains_loss = agent->session->problems & (PROBLEM_NO_FREE_RING | PROBLEM_NO_MEMORY);
     source->has_processes = rings_have_streams(&agent->rings);
-    source->sink->news.counts.lost += atomic_exchange(&agent->session->lost, 0);
+    uint64_t lost = atomic_exchange(&agent->session->lost, 0);
+    source->sink->news.counts.lost += lost;
+    if (lost)
+        missed_time_forgive(agent->missed);
+    missed_time_settle(agent->missed);
 }
 
 static bool collect(struct source *source, uint64_t now)
@@ -188,7 +211,12 @@ static bool collect(struct source *source, uint64_t now)
     agent->rings.clock = notices_timer_is_posix(agent) ? &agent->clock : NULL;
     if (agent->clock.is_started || notices_want_outside_clock(agent))
         outside_clock_tend(&agent->clock, source, session, now);
+    check_throttle(agent, now);
+    missed_time_read_clocks(agent->missed, now);
     rings_drain(&agent->rings, now);
+    /* Its last samples may have come to a ring that had been drained already. */
+    if (missed_time_has_leavers(agent->missed))
+        rings_drain(&agent->rings, now);
     update_source(agent);
     /* Nobody waits for a detached recorder, so the capture may be read as soon as a process has gone. */
     source->wants_flush = agent->flushes_wanted != agent->flushes_done && session->leaving;
@@ -219,6 +247,7 @@ static void finish(struct source *source)
 {
     struct agent_source *agent = (struct agent_source *)source;
     struct session *session = agent->session;
+    missed_time_read_clocks(agent->missed, 0);
     session->epoch = 0;
     session->recorder_state = RECORDER_ENDING;
     session->heartbeat = monotonic_now();
@@ -248,6 +277,8 @@ static void destroy(struct source *source)
     for (size_t i = 0; i < SESSION_MAX_BUILDS; i++)
         free(agent->build_problems[i]);
     outside_feed_deinit(&agent->clock.feed);
+    if (agent->missed)
+        missed_time_destroy(agent->missed);
     free(agent);
 }
 
@@ -263,7 +294,8 @@ static void describe(const struct source *source, struct capture_session *header
     const struct agent_source *agent = (const struct agent_source *)source;
     bool is_ticked = notices_timer_is_posix(agent) && !agent->clock.feed.has_sampled;
     unsigned ceiling = scheduler_frequency();
-    header->true_frequency_hz = is_ticked && ceiling < header->frequency_hz ? ceiling : 0;
+    header->true_frequency_hz =
+        is_ticked && ceiling < header->frequency_hz ? ceiling : notices_throttled_frequency(agent);
     header->timer = timer_name(agent);
 }
 

@@ -95,11 +95,20 @@ static void search_process(struct search *search, pid_t pid)
 
 static void explain(const struct search *search, pid_t pid, struct option_error *error)
 {
+    bool is_refused = search->error == EACCES || search->error == EPERM;
+    unsigned owner = (unsigned)thread_status_number(pid, "Uid:", 10);
     if (search->busy_recorder)
         option_error_set(error,
                          "process %d is already being recorded, by process %d: try again when that has ended",
                          pid, search->busy_recorder);
-    else if (search->error == EACCES || search->error == EPERM)
+    else if (is_refused && geteuid() == 0 && owner)
+        option_error_set(
+            error,
+            "may not record process %d, which belongs to uid %u: this root lacks the capabilities for that "
+            "(CAP_SYS_PTRACE and CAP_IPC_OWNER, "
+            "and CAP_SYS_ADMIN for another container). Run ljprof as that user, as with 'docker exec -u %u'",
+            pid, owner, owner);
+    else if (is_refused)
         option_error_set(error,
                          "may not record process %d: only the user who started it may, or root; a "
                          "container takes root",

@@ -1,10 +1,9 @@
 #include "cli/sources/agent/notices.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <sys/xattr.h>
 
 #include "base/allocate.h"
+#include "cli/sources/agent/missing_agent.h"
 
 #define PERF_FAILED_IN_PROGRAM                                                                               \
     "the program could not open a perf event; allow it perf_event_open, a free descriptor and a page of "    \
@@ -93,6 +92,61 @@ static void tell_of_tick(const struct agent_source *agent, notice_visitor *visit
         visit_and_free(visit, context, CAPTURE_WARNING, timer_text(agent));
 }
 
+uint32_t notices_throttled_frequency(const struct agent_source *agent)
+{
+    const struct ring_counts *counts = &agent->source.sink->total.counts;
+    uint64_t due = counts->perf_signals + counts->held_back;
+    if (counts->held_back <= due / 10)
+        return 0;
+    return (uint32_t)(agent->source.plan->options->settings.frequency * counts->perf_signals / due) + 1;
+}
+
+/* The text holds no measured figure, or each flush would add another notice. */
+static void tell_of_throttling(const struct agent_source *agent, notice_visitor *visit, void *context)
+{
+    char *cause =
+        agent->session->perf_is_throttled
+            ? copy_text("kernel.perf_event_max_sample_rate is below -F; raise the one, or lower the other")
+            : copy_text("the kernel held signals back, or the program blocks them for short times; lower -F");
+    visit_and_free(visit, context, CAPTURE_WARNING,
+                   format_text("the perf timer gave fewer stacks than asked for, so each weighs more "
+                               "('ljprof info' has the true rate): %s",
+                               cause));
+    free(cause);
+}
+
+static char *missed_time_text(enum frame_marker marker, enum signal_choice choice)
+{
+    const char *frame = frame_marker_name(marker);
+    const char *signal = signal_choice_name(choice);
+    switch (marker) {
+    case MARKER_MISSED_BLOCKED:
+        return format_text(
+            "%s is CPU time of threads that had %s blocked where the agent could not undo that, as in a long "
+            "signal handler, or before LuaJIT was loaded: --sampler outside needs no signal",
+            frame, signal);
+    case MARKER_MISSED_HANDLER:
+        return format_text("%s is CPU time after the program replaced the handler of %s behind the agent's "
+                           "back: --sampler outside needs no signal",
+                           frame, signal);
+    case MARKER_MISSED_THREAD:
+        return format_text("%s is CPU time of threads that were not started through pthread_create, and had "
+                           "no timer yet: --sampler outside sees every thread",
+                           frame);
+    default:
+        return format_text("%s is CPU time that the process used and no sample stands for, mostly that of "
+                           "threads that had ended when ljprof looked: try --sampler outside",
+                           frame);
+    }
+}
+
+static void tell_of_missed_time(const struct agent_source *agent, notice_visitor *visit, void *context)
+{
+    for (enum frame_marker marker = MARKER_MISSED_BLOCKED; marker <= MARKER_MISSED_OTHER; marker++)
+        if (missed_time_total(agent->missed, marker) > agent->source.sink->total.weight / 200)
+            visit_and_free(visit, context, CAPTURE_WARNING, missed_time_text(marker, agent->session->signal));
+}
+
 void notices_each(const struct source *source, notice_visitor *visit, void *context)
 {
     const struct agent_source *agent = (const struct agent_source *)source;
@@ -102,6 +156,9 @@ void notices_each(const struct source *source, notice_visitor *visit, void *cont
     else if (problems & PROBLEM_PERF_DENIED && agent->source.sink->total.counts.posix_signals)
         visit(context, CAPTURE_NOTE,
               "some threads were sampled at the scheduler's tick only: " PERF_FAILED_IN_PROGRAM);
+    if (notices_throttled_frequency(agent))
+        tell_of_throttling(agent, visit, context);
+    tell_of_missed_time(agent, visit, context);
     for (size_t i = 0; i < COUNT_OF(problem_texts); i++)
         if (problems & problem_texts[i].problem)
             visit(context, CAPTURE_WARNING, problem_texts[i].text);
@@ -114,26 +171,13 @@ void notices_each(const struct source *source, notice_visitor *visit, void *cont
               "program for stray writes");
 }
 
-static char *explain_missing_agent(const char *program)
-{
-    struct stat status;
-    if ((stat(program, &status) == 0 && status.st_mode & (S_ISUID | S_ISGID)) ||
-        getxattr(program, "security.capability", NULL, 0) > 0)
-        return format_text(
-            "%s is setuid, setgid or has capabilities, so it ignores LD_PRELOAD: record a plain copy",
-            program);
-    return format_text("%s did not load libljprof.so, as happens with a static or 32-bit program: link it "
-                       "dynamically, for x86-64",
-                       program);
-}
-
 char *notices_explain_emptiness(const struct source *source)
 {
     const struct agent_source *agent = (const struct agent_source *)source;
     const struct session *session = agent->session;
     char *text = NULL;
     if (!session->programs && agent->source.plan->program)
-        text = explain_missing_agent(agent->source.plan->program);
+        text = explain_missing_agent(agent->source.plan->program, agent->source.plan->agent);
     else if (!session->builds[0].key)
         text =
             copy_text("no LuaJIT was found in the program or its children: 'ljprof doctor -- COMMAND' says "

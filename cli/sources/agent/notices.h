@@ -6,6 +6,9 @@
 /* Whether most stacks are taken at the scheduler's tick. */
 bool notices_timer_is_posix(const struct agent_source *agent);
 
+/* The rate that a throttled perf timer has reached, or 0. */
+uint32_t notices_throttled_frequency(const struct agent_source *agent);
+
 /* Whether a guardian is to take over from the tick. */
 bool notices_want_outside_clock(const struct agent_source *agent);
 

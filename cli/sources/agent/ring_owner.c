@@ -3,22 +3,23 @@
 #include <errno.h>
 #include <signal.h>
 
+#include "cli/sources/agent/owner.h"
 #include "cli/sources/processes.h"
 
 void ring_owner_define(const struct rings *rings, struct ring_reader *reader)
 {
-    reader->owner.tid = reader->thread.tid;
-    if (!rings->sink->writer)
-        return;
-    bool is_renumbered = reader->pid && (uint32_t)reader->pid != reader->process.pid;
-    struct capture_process process = {.pid = reader->pid ? (uint32_t)reader->pid : reader->process.pid,
-                                      .instance = reader->process.birth,
-                                      .parent_pid = is_renumbered ? (uint32_t)process_parent(reader->pid)
-                                                                  : reader->process.parent,
-                                      .command = reader->process.command};
-    reader->owner.process = capture_write(rings->sink->writer, &process);
-    struct capture_thread thread = {reader->owner.process, reader->thread.tid, reader->thread.name};
-    reader->owner.thread = capture_write(rings->sink->writer, &thread);
+    owner_define(rings->sink, &reader->process, &reader->thread, reader->pid, &reader->owner);
+}
+
+/* A process that has ended since is judged by the parent that it had. One that was wanted once stays so, with
+ * its children, when it is orphaned: so is a server's new master when the old one ends. */
+static bool is_in_family(const struct rings *rings, const struct ring_reader *reader)
+{
+    pid_t root = rings->only_under;
+    pid_t parent = (uint32_t)reader->pid == reader->process.pid ? (pid_t)reader->process.parent : 0;
+    return !root || process_descends_from(reader->pid, root) ||
+           (parent && process_descends_from(parent, root)) ||
+           missed_time_watches(rings->missed, reader->pid) || missed_time_watches(rings->missed, parent);
 }
 
 bool ring_owner_read_process(const struct rings *rings, struct ring_reader *reader, uint32_t size)
@@ -33,17 +34,14 @@ bool ring_owner_read_process(const struct rings *rings, struct ring_reader *read
     reader->pid = space && rings->pid_namespace && space != rings->pid_namespace
                       ? process_from_namespace(space, pid)
                       : pid;
+    if (reader->process.epoch == rings->epoch && is_in_family(rings, reader))
+        missed_time_watch(rings->missed, reader->pid, &reader->process);
     return true;
 }
 
-/* A process that has ended since is judged by the parent that it had. */
 bool ring_owner_is_wanted(const struct rings *rings, const struct ring_reader *reader)
 {
-    pid_t root = rings->only_under;
-    return reader->thread.epoch == rings->epoch &&
-           (!root || process_descends_from(reader->pid, root) ||
-            ((uint32_t)reader->pid == reader->process.pid &&
-             process_descends_from((pid_t)reader->process.parent, root)));
+    return reader->thread.epoch == rings->epoch && is_in_family(rings, reader);
 }
 
 bool ring_owner_has_ended(const struct ring_reader *reader)

@@ -62,25 +62,43 @@ static bool read_thread(const struct rings *rings, struct ring_reader *reader, u
     return true;
 }
 
+static bool admit_sample(struct rings *rings, const struct ring_reader *reader, uint32_t size)
+{
+    struct record_sample *sample = rings->payload;
+    if (rings->clock && !outside_clock_admits(rings->clock, &reader->thread, &sample->facts)) {
+        missed_time_note_weight(rings->missed, reader->pid, reader->thread.tid, sample->facts.weight);
+        return false;
+    }
+    uint64_t weight = sample->facts.weight;
+    missed_time_note_sample(rings->missed, reader->pid, reader->thread.tid, sample, size);
+    return sample->facts.weight || !weight;
+}
+
 static bool read_record(struct rings *rings, struct ring_reader *reader, struct record_header header)
 {
     if (header.type == RECORD_PROCESS)
         return ring_owner_read_process(rings, reader, header.size);
     if (header.type == RECORD_THREAD)
         return read_thread(rings, reader, header.size);
-    const struct record_sample *sample = rings->payload;
-    if (rings->clock && reader->owner.stream && header.type == RECORD_SAMPLE &&
-        header.size >= sizeof *sample && !outside_clock_admits(rings->clock, &reader->thread, &sample->facts))
+    if (header.type == RECORD_LEAVING && reader->has_process && reader->process.epoch == rings->epoch)
+        missed_time_note_leaving(rings->missed, reader->pid);
+    if (!reader->owner.stream)
         return true;
-    return !reader->owner.stream || sink_take_record(rings->sink, &reader->owner, header, rings->payload);
+    if (header.type == RECORD_SAMPLE && header.size >= sizeof(struct record_sample) &&
+        !admit_sample(rings, reader, header.size))
+        return true;
+    return sink_take_record(rings->sink, &reader->owner, header, rings->payload);
 }
 
 static void collect_counts(struct rings *rings, uint32_t index)
 {
     struct ring_reader *reader = rings->readers[index];
     struct ring_counts counts = reader->window.shared->counts;
-    if (reader->owner.stream)
+    if (reader->owner.stream) {
         ring_counts_add(&rings->sink->news.counts, &counts, &reader->counted);
+        missed_time_note_weight(rings->missed, reader->pid, reader->thread.tid,
+                                counts.lost - reader->counted.lost);
+    }
     reader->counted = counts;
 }
 

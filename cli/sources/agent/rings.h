@@ -1,6 +1,7 @@
 /* Drains a session's rings into a capture, and takes back those that are done with. */
 #pragma once
 
+#include "cli/sources/agent/missed_time.h"
 #include "cli/sources/agent/outside_clock.h"
 #include "contract/record_owner.h"
 #include "contract/session_store.h"
@@ -24,6 +25,7 @@ struct rings {
     pid_t only_under; /* 0, or the process whose family alone is recorded */
     uint64_t pid_namespace;
     struct sink *sink;
+    struct missed_time *missed;   /* set it after rings_init */
     struct outside_clock *clock;  /* NULL unless the agents have only the tick */
     struct ring_reader **readers; /* by ring; NULL for a free one */
     uint32_t in_use;

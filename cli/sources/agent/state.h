@@ -9,6 +9,8 @@ struct agent_source {
     struct source source;
     struct session *session;
     struct rings rings;
+    struct missed_time *missed;
+    uint64_t next_throttle_check;
     struct perf_probe probe;
     struct outside_clock clock;
     bool builds_taken[SESSION_MAX_BUILDS];

@@ -1,0 +1,93 @@
+#include "cli/sources/agent/missing_agent.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "base/allocate.h"
+#include "cli/sources/choice.h"
+
+#define FROM_OUTSIDE "record it with --sampler outside"
+
+static bool is_privileged(const char *program)
+{
+    struct stat status;
+    return (stat(program, &status) == 0 && status.st_mode & (S_ISUID | S_ISGID)) ||
+           getxattr(program, "security.capability", NULL, 0) > 0;
+}
+
+/* Has the loader list what it would load, which runs none of the program. Returns its first complaint, or
+ * NULL. */
+static char *loader_complaint(const char *loader, const char *program, const char *agent)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return NULL;
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
+    const char *folders = getenv("LD_LIBRARY_PATH");
+    char *variables[] = {format_text("LD_PRELOAD=%s", agent),
+                         format_text("LD_LIBRARY_PATH=%s", folders ? folders : ""), NULL};
+    char *words[] = {(char *)loader, "--list", (char *)program, NULL};
+    pid_t child = 0;
+    bool started = posix_spawn(&child, loader, &actions, NULL, words, variables) == 0;
+    posix_spawn_file_actions_destroy(&actions);
+    free(variables[0]);
+    free(variables[1]);
+    close(ends[1]);
+    char line[PATH_MAX] = "";
+    FILE *messages = fdopen(ends[0], "r");
+    bool complains = messages && fgets(line, sizeof line, messages);
+    if (messages)
+        (void)fclose(messages);
+    if (started)
+        waitpid(child, NULL, 0);
+    return complains ? copy_bytes(line, strcspn(line, "\n")) : NULL;
+}
+
+static char *explain_dynamic(const char *loader, const char *program, const char *agent)
+{
+    char *complaint = loader_complaint(loader, program, agent);
+    const char *version = complaint && strstr(complaint, agent) ? strstr(complaint, "GLIBC_") : NULL;
+    char *text = NULL;
+    if (version)
+        text = format_text("libljprof.so needs a newer glibc (%.*s) than %s runs on: " FROM_OUTSIDE
+                           ", or build ljprof on that system",
+                           (int)strspn(version + 6, "0123456789."), version + 6, program);
+    else if (complaint)
+        text = format_text(
+            "%s did not load libljprof.so, and its loader says: %s. If it runs without ljprof, " FROM_OUTSIDE,
+            program, complaint);
+    else
+        text = format_text("libljprof.so did not start in %s, although the loader accepts it: see what the "
+                           "program printed, or " FROM_OUTSIDE,
+                           program);
+    free(complaint);
+    return text;
+}
+
+char *explain_missing_agent(const char *program, const char *agent)
+{
+    struct executable executable = executable_of(program);
+    char *text = NULL;
+    if (is_privileged(executable.path))
+        text = format_text(
+            "%s is setuid, setgid or has capabilities, so it ignores LD_PRELOAD: record a plain copy",
+            executable.path);
+    else if (executable.loader && executable.loader[0])
+        text = explain_dynamic(executable.loader, executable.path, agent);
+    else
+        text = format_text("%s did not load libljprof.so, and is not readable as a 64-bit program: check it "
+                           "with 'file', or " FROM_OUTSIDE,
+                           executable.path);
+    executable_deinit(&executable);
+    return text;
+}

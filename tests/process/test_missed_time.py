@@ -1,0 +1,81 @@
+"""CPU time that the sampling signal cannot reach shows as missed, with its cause. The total stays right."""
+
+import signal
+
+import pytest
+from harness import LJPROF
+from harness.programs import HOST, THROTTLE, WORK, ask, steps
+
+TIMERS = pytest.mark.parametrize("timer", ["perf", "posix"])
+
+
+def record(ljprof, words, *options):
+    """Returns the capture and its stacks, at about a sample a millisecond."""
+    capture = ljprof.record([HOST, *words], *options, status=-signal.SIGKILL if "killed" in words else 0)
+    stacks = capture.stacks()
+    # What is left out is the start, and at a kill less than the recorder's margin.
+    assert stacks.total() == pytest.approx(1000 * float(capture.process.stdout.split()[0]), abs=80)
+    assert stacks.at("[kernel]") < 50
+    return capture, stacks
+
+
+def test_a_death_by_sigprof_is_explained(ljprof):
+    for command, status in [([HOST], -signal.SIGPROF), (["sh", "-c", '"$@"; exit', "sh", HOST], 128 + signal.SIGPROF)]:
+        process = ljprof.run("record", "-q", "--", *command, "unseen_reset", status=status)
+        assert "SIGPROF" in process.stderr and "--signal URG" in process.stderr
+
+
+@TIMERS
+@pytest.mark.parametrize("ending", ["exits", "killed", "thread"])
+def test_with_urg_a_reset_costs_only_samples(ljprof, timer, ending):
+    capture, stacks = record(ljprof, ["unseen_reset", ending], "--signal", "URG", "--timer", timer)
+    assert stacks.under("minor") == pytest.approx(100, abs=40)
+    assert stacks.at("[missed: handler replaced]") == pytest.approx(400, abs=60)
+    assert "replaced the handler of SIGURG" in capture.process.stderr
+    if ending == "thread":
+        assert stacks.under("major") == pytest.approx(200, abs=40), "a new thread has the agent take the handler back"
+
+
+@TIMERS
+@pytest.mark.parametrize("ending", ["exits", "killed", "unblocked"])
+def test_time_with_the_signal_blocked_is_missed(ljprof, timer, ending):
+    capture, stacks = record(ljprof, ["unseen_block", ending], "--timer", timer)
+    assert stacks.at("[missed: signal blocked]") == pytest.approx(400, abs=60)
+    assert "SIGPROF blocked" in capture.run("report").stderr and "preload" not in capture.process.stderr
+
+
+def test_a_thread_that_no_stand_in_saw_is_missed_while_no_other_runs(ljprof):
+    capture, stacks = record(ljprof, ["unseen_thread"])
+    assert stacks.at("[missed: thread not sampled]") > 300
+    assert "--sampler outside" in capture.process.stderr
+
+
+def test_a_thread_that_no_stand_in_saw_is_found_and_sampled(ljprof):
+    _, stacks = record(ljprof, ["unseen_thread", "beside"])
+    assert stacks.under("work_unseen", "work") + stacks.under("start_thread", "work") > 200
+
+
+def test_a_throttled_perf_clock_gives_the_true_stacks_and_the_true_rate(ljprof):
+    capture = ljprof.record_lua(WORK + "work(0.6)", "-F", 10000, "--timer", "perf", env={"LD_PRELOAD": THROTTLE})
+    stacks = capture.stacks()
+    assert stacks.under("work") == pytest.approx(6000, rel=0.1) and stacks.at("[kernel]") < 0.05 * 6000
+    assert capture.info()["true_frequency_hz"] == pytest.approx(2000, rel=0.2)
+    assert "the perf timer gave fewer stacks" in capture.process.stderr
+
+
+def test_a_program_that_follows_lua_by_exec_is_not_missed(ljprof):
+    loop = "i=0; while [ $i -lt 150000 ]; do i=$((i+1)); done"
+    capture = ljprof.record_lua(WORK + f"""
+        local ffi = require("ffi")
+        ffi.cdef("int execl(const char *, const char *, ...);")
+        work(0.1)
+        ffi.C.execl("/bin/sh", "sh", "-c", "{loop}", nil)
+    """)
+    assert capture.stacks().total() == pytest.approx(100, abs=30)
+
+
+def test_a_paused_agent_keeps_the_signal_that_it_began_with(ljprof):
+    with steps(ljprof, LJPROF, "record", "--paused", "--") as process:
+        ask(process, "")
+        refusal = ljprof.run("record", "-p", process.pid, "--sampler", "agent", "--signal", "URG", status=125).stderr
+        assert "samples with SIGPROF" in refusal and "--paused --signal URG" in refusal
