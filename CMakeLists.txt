@@ -11,6 +11,12 @@ endif()
 option(LJPROF_TESTS "Build the tests" OFF)
 option(LJPROF_WERROR "Treat warnings as errors" ${LJPROF_TESTS})
 
+# For scripts/release, which builds the agent and the command with different compilers.
+set(LJPROF_PART "" CACHE STRING "agent or command, to build only that")
+set(LJPROF_LIBUNWIND "" CACHE PATH "The prefix of a position-independent libunwind to link into the agent")
+option(LJPROF_STATIC "Link the command statically" OFF)
+mark_as_advanced(LJPROF_PART LJPROF_LIBUNWIND LJPROF_STATIC)
+
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -19,6 +25,11 @@ add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prot
                     -Wundef -Wvla $<$<BOOL:${LJPROF_WERROR}>:-Werror>)
 
 find_package(PkgConfig REQUIRED)
+if(LJPROF_STATIC)
+    set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
+    set(PKG_CONFIG_EXECUTABLE ${PKG_CONFIG_EXECUTABLE} --static)
+    add_link_options(-static)
+endif()
 
 # Sets `variable` to the C files in and below the folders. Of an arch folder, only this processor's count.
 function(ljprof_sources variable)
@@ -32,10 +43,14 @@ endfunction()
 
 add_subdirectory(include)
 add_subdirectory(inspect)
-add_subdirectory(agent)
-add_subdirectory(symbolize)
-add_subdirectory(cli)
-include(scripts/package.cmake)
+if(NOT LJPROF_PART STREQUAL "command")
+    add_subdirectory(agent)
+endif()
+if(NOT LJPROF_PART STREQUAL "agent")
+    add_subdirectory(symbolize)
+    add_subdirectory(cli)
+    include(scripts/package.cmake)
+endif()
 
 if(LJPROF_TESTS)
     enable_testing()

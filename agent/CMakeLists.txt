@@ -4,15 +4,22 @@ add_subdirectory(api)
 ljprof_sources(sampler_sources sampler state)
 add_library(ljprof_sampler STATIC ${sampler_sources})
 target_link_libraries(ljprof_sampler PUBLIC ljprof_inspect)
-# Any other model may allocate at a variable's first use.
-target_compile_options(ljprof_sampler PUBLIC -ftls-model=initial-exec)
+# With glibc any other model may allocate at a variable's first use. musl never does, and refuses this one in a
+# library that dlopen loads.
+include(CheckSymbolExists)
+check_symbol_exists(__GLIBC__ features.h IS_GLIBC)
+if(IS_GLIBC)
+    target_compile_options(ljprof_sampler PUBLIC -ftls-model=initial-exec)
+else()
+    set(also_allowed __tls_get_addr)
+endif()
 # Else no function that other files call is inlined in its own.
 target_compile_options(ljprof_sampler PRIVATE -fno-semantic-interposition)
 
 add_custom_command(OUTPUT signal_safe.o
     COMMAND ${CMAKE_COMMAND} -DLINKER=${CMAKE_LINKER} -DNM=${CMAKE_NM}
             "-DARCHIVES=$<TARGET_FILE:ljprof_sampler>$<SEMICOLON>$<TARGET_FILE:ljprof_inspect>"
-            -DALLOWLIST=${CMAKE_CURRENT_SOURCE_DIR}/signal_safe_calls.txt -DOUTPUT=signal_safe.o
+            -DALLOWLIST=${CMAKE_CURRENT_SOURCE_DIR}/signal_safe_calls.txt -DALSO_ALLOWED=${also_allowed} -DOUTPUT=signal_safe.o
             -P ${CMAKE_CURRENT_SOURCE_DIR}/check_signal_safety.cmake
     DEPENDS ljprof_sampler ljprof_inspect signal_safe_calls.txt check_signal_safety.cmake
     COMMENT "Checking that the handler's code is async-signal-safe" VERBATIM)
@@ -20,7 +27,7 @@ add_custom_target(signal_safety DEPENDS signal_safe.o)
 
 ljprof_sources(agent_sources api interpose lifecycle instruments linking)
 add_library(ljprof_agent SHARED ${agent_sources})
-target_link_libraries(ljprof_agent PRIVATE ljprof_unwind_library ljprof_sampler ljprof_layout)
+target_link_libraries(ljprof_agent PRIVATE ljprof_setup ljprof_sampler ljprof_layout pthread rt)
 add_dependencies(ljprof_agent signal_safety)
 target_compile_definitions(ljprof_agent PRIVATE LJPROF_PROGRAM_FROM_LIBRARY="../bin/ljprof")
 # These files end functions in tail calls, which must be jumps in any kind of build.

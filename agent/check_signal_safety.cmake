@@ -7,7 +7,7 @@ execute_process(COMMAND ${NM} --undefined-only --portability ${OUTPUT} OUTPUT_VA
                 COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX REPLACE " [^\n]*\n" ";" used "${listing}")
 file(STRINGS ${ALLOWLIST} allowed REGEX "^[A-Za-z_]")
-list(REMOVE_ITEM used ${allowed} "")
+list(REMOVE_ITEM used ${allowed} ${ALSO_ALLOWED} "")
 # A build for sanitizers or coverage is never preloaded into anyone's program.
 list(FILTER used EXCLUDE REGEX "^__((a|t|ub)san|sanitizer|sancov|gcov|(start|stop)___sancov)_")
 if(used)

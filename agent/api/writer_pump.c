@@ -9,7 +9,7 @@
 #include "agent/lifecycle/life.h"
 #include "base/clock.h"
 
-static _Thread_local bool is_pump __attribute__((tls_model("initial-exec")));
+static _Thread_local bool is_pump;
 
 bool writer_pump_is_this_thread(void)
 {

@@ -14,8 +14,8 @@ enum {
     IDLE_BYTES = 4096
 };
 
-_Thread_local struct sample_points allocation_points __attribute__((tls_model("initial-exec")));
-static _Thread_local uint32_t points_epoch __attribute__((tls_model("initial-exec")));
+_Thread_local struct sample_points allocation_points;
+static _Thread_local uint32_t points_epoch;
 
 static _Atomic uint64_t newest_block;
 /* Freed while the ring was full. Unless the recorder is told, they look like leaks. */

@@ -5,7 +5,7 @@
 #include "agent/instruments/sampled_blocks.h"
 #include "agent/sampler/lua_api.h"
 
-extern _Thread_local struct sample_points allocation_points __attribute__((tls_model("initial-exec")));
+extern _Thread_local struct sample_points allocation_points;
 
 /* Rises with each sample. */
 uint64_t allocation_sampler_newest(void);

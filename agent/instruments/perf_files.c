@@ -15,6 +15,7 @@
 
 #include "agent/instruments/emit.h"
 #include "agent/instruments/spin_lock.h"
+#include "base/thread_id.h"
 #include "inspect/arch/registers.h"
 
 enum {
@@ -138,7 +139,7 @@ void jitdump_add(const void *code, uint32_t size, const char *name)
                                          .size = (uint32_t)(sizeof load + name_size + size),
                                          .time = monotonic_now(),
                                          .pid = (uint32_t)getpid(),
-                                         .tid = (uint32_t)gettid(),
+                                         .tid = (uint32_t)own_thread_id(),
                                          .virtual_address = (uintptr_t)code,
                                          .code_address = (uintptr_t)code,
                                          .code_size = size,

@@ -12,7 +12,7 @@ enum {
 };
 _Static_assert(FIRST_CAPACITY >= sizeof(struct open_zone) + ZONE_MAX_NAME, "one doubling must make room");
 
-_Thread_local uint64_t zone_pushes __attribute__((tls_model("initial-exec")));
+_Thread_local uint64_t zone_pushes;
 
 bool zone_stack_grow(struct zone_stack *stack)
 {

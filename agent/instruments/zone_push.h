@@ -6,7 +6,7 @@
 #include "agent/sampler/instrument_state.h"
 #include "contract/zones.h"
 
-extern _Thread_local uint64_t zone_pushes __attribute__((tls_model("initial-exec")));
+extern _Thread_local uint64_t zone_pushes;
 
 bool zone_stack_grow(struct zone_stack *stack);
 void zone_stack_deinit(struct zone_stack *stack);

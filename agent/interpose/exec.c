@@ -80,7 +80,7 @@ int execveat(int folder, const char *path, char *const words[], char *const envi
 {
     KEEP_AGENT_IN(environment, path);
     struct exec_state state = before_exec(environment);
-    return after_failed_exec(&state, NEXT(execveat)(folder, path, words, environment, flags));
+    return after_failed_exec(&state, (int)syscall(SYS_execveat, folder, path, words, environment, flags));
 }
 
 int fexecve(int file, char *const words[], char *const environment[])

@@ -8,19 +8,38 @@
 #include "agent/linking/next.h"
 #include "agent/state/allowed_calls.h"
 #include "agent/state/process.h"
+#include "inspect/memory/own_modules.h"
+
+static void note_modules(bool all_are_relocated)
+{
+    int saved_errno = errno;
+    own_modules_refresh(all_are_relocated);
+    errno = saved_errno;
+    startup_modules_changed();
+}
 
 /* The start files have every module call this, if anyone defines it, once it is relocated and before its own
  * code runs. Standing in for dlopen instead would change where that looks for libraries. */
 void __gmon_start__(void); /* NOLINT: the start files' name */
 void __gmon_start__(void)  /* NOLINT */
 {
-    startup_modules_changed();
+    note_modules(true);
 }
+
+#ifndef __GLIBC__
+void *dlopen(const char *path, int flags)
+{
+    void *library = NEXT(dlopen)(path, flags);
+    if (library && !(flags & RTLD_NOLOAD))
+        note_modules(true);
+    return library;
+}
+#endif
 
 int dlclose(void *library)
 {
     int result = NEXT(dlclose)(library);
-    startup_modules_changed();
+    note_modules(false);
     return result;
 }
 

@@ -147,19 +147,19 @@ int sigvec(int number, const struct sigvec *vector, struct sigvec *old_vector)
     struct sigaction action = {0};
     struct sigaction old;
     if (vector) {
-        action.sa_handler = vector->handler;
-        set_kernel_mask(&action.sa_mask, vector->mask);
-        action.sa_flags = (int)((vector->flags & ON_STACK ? SA_ONSTACK : 0U) |
-                                (vector->flags & INTERRUPTS ? 0U : SA_RESTART) |
-                                (vector->flags & RESETS ? SA_RESETHAND : 0U));
+        action.sa_handler = vector->sv_handler;
+        set_kernel_mask(&action.sa_mask, (unsigned)vector->sv_mask);
+        action.sa_flags = (int)((vector->sv_flags & ON_STACK ? SA_ONSTACK : 0U) |
+                                (vector->sv_flags & INTERRUPTS ? 0U : SA_RESTART) |
+                                (vector->sv_flags & RESETS ? SA_RESETHAND : 0U));
     }
     if (sigaction(number, vector ? &action : NULL, &old) != 0)
         return -1;
     unsigned flags = (unsigned)old.sa_flags;
     if (old_vector)
         *old_vector =
-            (struct sigvec){old.sa_handler, (unsigned)kernel_mask(&old.sa_mask),
-                            (flags & SA_ONSTACK ? ON_STACK : 0U) | (flags & SA_RESTART ? 0U : INTERRUPTS) |
-                                (flags & SA_RESETHAND ? RESETS : 0U)};
+            (struct sigvec){old.sa_handler, (int)kernel_mask(&old.sa_mask),
+                            (flags & SA_ONSTACK ? ON_STACK : 0) | (flags & SA_RESTART ? 0 : INTERRUPTS) |
+                                (flags & SA_RESETHAND ? RESETS : 0)};
     return 0;
 }

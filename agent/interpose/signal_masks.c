@@ -7,11 +7,12 @@
 #include "agent/linking/next.h"
 #include "agent/sampler/host_signal.h"
 #include "agent/state/signal_mask.h"
+#include "base/thread_id.h"
 
 /* The child of a vfork shares the thread's state, and must leave it alone. */
 static bool is_own_thread(const struct agent_thread *thread)
 {
-    return thread->listing.tid == gettid();
+    return thread->listing.tid == own_thread_id();
 }
 
 int change_mask(__typeof__(&pthread_sigmask) next, int how, const sigset_t *set, sigset_t *old)

@@ -2,11 +2,12 @@
 #include "agent/lifecycle/signal_setup.h"
 #include "agent/linking/next.h"
 #include "agent/state/signal_mask.h"
+#include "base/thread_id.h"
 
 int sigaltstack(const stack_t *stack, stack_t *old)
 {
     struct agent_thread *thread = agent_current_thread;
-    if (!thread || thread->listing.tid != gettid())
+    if (!thread || thread->listing.tid != own_thread_id())
         return NEXT(sigaltstack)(stack, old);
     uint64_t mask = change_signal_mask(SIG_BLOCK, sampling_signal_bit());
     int result = NEXT(sigaltstack)(stack, old);

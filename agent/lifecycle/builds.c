@@ -55,8 +55,7 @@ static int visit_module(struct dl_phdr_info *info, size_t size, void *argument)
     struct lua_module module;
     if (scan->position++ < scan->known || !find_lua_module(info, &module))
         return 0;
-    struct loaded_module relocated;
-    if (!find_module_in_self(&own_view, module.image.start, &relocated)) {
+    if (!module_in_self_is_relocated(module.image.start)) {
         scan->incomplete = true; /* another thread is still loading it */
         return 0;
     }

@@ -16,17 +16,17 @@ static bool is_preloaded;
 static char absolute_path[PATH_MAX];
 static struct stat first_standard_error;
 
-static void copy_command(int count, char **words)
+static void copy_command(char **words)
 {
     char *command = this_process.identity.command;
     size_t used = 0;
-    for (int i = 0; i < count && words && words[i] && used < PROCESS_MAX_COMMAND; i++)
+    for (int i = 0; words && words[i] && used < PROCESS_MAX_COMMAND; i++)
         used += (size_t)snprintf(command + used, PROCESS_MAX_COMMAND - used, "%s%s", i ? " " : "", words[i]);
 }
 
-void identity_init(int count, char **words)
+void identity_init(char **words)
 {
-    copy_command(count, words);
+    copy_command(words);
     identity_after_fork();
     fstat(STDERR_FILENO, &first_standard_error);
 

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-void identity_init(int count, char **words);
+void identity_init(char **words);
 void identity_after_fork(void);
 /* Fills in what a dormant agent has no use for. */
 void identity_refresh(void);

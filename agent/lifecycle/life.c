@@ -18,16 +18,26 @@
 #include "agent/state/counters.h"
 #include "agent/state/signal_mask.h"
 
-static pthread_mutex_t mutex = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static int holder_cancel_state;
 static _Atomic bool awake;
-static _Thread_local bool locked_for_fork __attribute__((tls_model("initial-exec")));
-static _Thread_local uint64_t mask_before_fork __attribute__((tls_model("initial-exec")));
+static _Thread_local bool locked_for_fork;
+static _Thread_local uint64_t mask_before_fork;
+
+/* A thread that holds the lock and asks again is refused at once. */
+static void init_mutex(void)
+{
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_ERRORCHECK);
+    pthread_mutex_init(&mutex, &attributes);
+    pthread_mutexattr_destroy(&attributes);
+}
 
 bool life_lock(uint64_t patience)
 {
-    struct timespec deadline = to_timespec(monotonic_now() + patience);
-    if (pthread_mutex_clocklock(&mutex, CLOCK_MONOTONIC, &deadline) != 0)
+    struct timespec deadline = to_timespec(read_clock(CLOCK_REALTIME) + patience);
+    if (pthread_mutex_timedlock(&mutex, &deadline) != 0)
         return false;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &holder_cancel_state);
     return true;
@@ -91,7 +101,7 @@ static void unlock_after_fork(void)
 static void renew_in_child(void)
 {
     unlock_after_fork();
-    mutex = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+    init_mutex();
     identity_after_fork();
 }
 
@@ -99,6 +109,7 @@ static void renew_in_child(void)
  * held for ever. */
 void life_init(void)
 {
+    init_mutex();
     pthread_atfork(lock_for_fork, unlock_after_fork, renew_in_child);
 }
 

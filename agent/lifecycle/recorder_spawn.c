@@ -127,7 +127,7 @@ static int start_and_linger(void *argument)
     session_detach(launch->session);
     if (startup_session())
         session_detach(startup_session());
-    closefrom(0);
+    close_all_descriptors(sysconf(_SC_OPEN_MAX));
     if (launch->recorder > 0)
         syscall(SYS_wait4, launch->recorder, NULL, 0L, NULL);
     return 0;

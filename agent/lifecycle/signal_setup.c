@@ -2,6 +2,7 @@
 
 #include <sys/auxv.h>
 
+#include "agent/linking/libc.h"
 #include "agent/linking/next.h"
 #include "agent/sampler/handler.h"
 #include "agent/sampler/host_signal.h"

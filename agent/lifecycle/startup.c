@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/single_threaded.h>
 
 #include "agent/instruments/instruments.h"
 #include "agent/lifecycle/builds.h"
@@ -21,6 +20,7 @@
 #include "agent/linking/sanitizers.h"
 #include "agent/state/process.h"
 #include "contract/session_segment.h"
+#include "inspect/memory/own_modules.h"
 
 #define UNPROFILED "; the program runs unprofiled"
 
@@ -123,7 +123,7 @@ void startup_modules_changed(void)
 /* Looking takes a lock of the loader's, which a fork may have inherited from another thread. */
 void startup_look_for_lua(void)
 {
-    if (action_on_first_lua != DO_NOTHING && __libc_single_threaded)
+    if (action_on_first_lua != DO_NOTHING && libc_is_single_threaded())
         startup_modules_changed();
 }
 
@@ -162,15 +162,16 @@ static void choose_role(void)
     }
 }
 
-/* glibc hands every constructor the program's arguments. */
 __attribute__((constructor)) static void on_load(int count, char **words)
 {
+    (void)count;
     int saved_errno = errno;
     next_resolve_all();
+    own_modules_refresh(true);
     target_init_self(&own_view);
     sanitizers_bypass_in((vm_address)on_load);
     redirect_init();
-    identity_init(count, words);
+    identity_init(libc_arguments(words));
     life_init();
     choose_role();
     loaded = true;

@@ -13,6 +13,7 @@
 #include "agent/sampler/sampling.h"
 #include "agent/sampler/thread_pool.h"
 #include "agent/state/signal_mask.h"
+#include "base/thread_id.h"
 
 enum {
     /* The most that lies above a thread's descriptor in the block that holds its stack. */
@@ -74,7 +75,7 @@ static void bind_here(struct agent_thread *thread)
 
 void threads_begin_here(struct agent_thread *thread)
 {
-    pid_t tid = gettid();
+    pid_t tid = own_thread_id();
     find_stack(thread, tid);
     thread_pool_create_timers(thread, tid);
     bind_here(thread);
@@ -83,7 +84,7 @@ void threads_begin_here(struct agent_thread *thread)
 static void end_here(void *argument)
 {
     struct agent_thread *thread = argument;
-    if (thread->listing.tid != gettid())
+    if (thread->listing.tid != own_thread_id())
         return; /* the child of a raw clone */
     agent_thread_lock(thread);
     agent_thread_retire(thread);
@@ -100,7 +101,8 @@ bool threads_init(void)
 
 void threads_cover_here(void)
 {
-    struct agent_thread *thread = agent_current_thread ? agent_current_thread : agent_thread_find(gettid());
+    struct agent_thread *thread =
+        agent_current_thread ? agent_current_thread : agent_thread_find(own_thread_id());
     if (thread)
         bind_here(thread);
     else if ((thread = thread_pool_claim()))
@@ -160,7 +162,7 @@ void threads_after_fork(void)
         if (thread != survivor && thread->in_use)
             thread_pool_release(thread);
     if (survivor) {
-        thread_pool_create_timers(survivor, gettid());
+        thread_pool_create_timers(survivor, own_thread_id());
         threads_follow_here();
     } else {
         threads_cover_here();

@@ -16,12 +16,21 @@ bool next_precedes_libc(void)
     return (uintptr_t)dlsym(RTLD_DEFAULT, "__sysv_signal") == (uintptr_t)__sysv_signal;
 }
 
+/* With an old glibc, a host that has no libpthread leaves the agent's stand-ins as the first definitions. */
+static bool is_own(const void *address)
+{
+    Dl_info own, found;
+    return dladdr(definitions, &own) && dladdr(address, &found) && own.dli_fbase == found.dli_fbase;
+}
+
 any_function next_definition(enum interposed function)
 {
     if (!definitions[function]) {
         /* A redirected call must still reach the wrapper, such as a sanitizer's, that it was bound to. */
-        void *scope = next_precedes_libc() ? RTLD_NEXT : RTLD_DEFAULT;
-        definitions[function] = (any_function)(uintptr_t)dlsym(scope, interposed_names[function]);
+        const char *name = interposed_names[function];
+        void *found = next_precedes_libc() ? NULL : libc_find(RTLD_DEFAULT, name);
+        definitions[function] =
+            (any_function)(uintptr_t)(found && !is_own(found) ? found : libc_find(RTLD_NEXT, name));
     }
     return definitions[function];
 }

@@ -7,9 +7,17 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <threads.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "agent/linking/libc.h"
+
+/* musl does not announce a new library, and its dlopen does not depend on who calls it. */
+#ifdef __GLIBC__
+#define LOADING(ROW)
+#else
+#define LOADING(ROW) ROW(dlopen)
+#endif
 
 /* Keep exports.map in step. */
 /* clang-format off */
@@ -20,15 +28,10 @@
     ROW(siggetmask) ROW(sigaltstack) ROW(syscall) \
     ROW(pthread_create) ROW(thrd_create) ROW(timer_create) ROW(prctl) ROW(dlclose) ROW(_exit) ROW(_Exit) \
     ROW(execve) ROW(execveat) ROW(fexecve) ROW(execvpe) ROW(execv) ROW(execvp) ROW(execl) ROW(execle) \
-    ROW(execlp) ROW(chdir) ROW(fchdir)
+    ROW(execlp) ROW(chdir) ROW(fchdir) LOADING(ROW)
 /* clang-format on */
 
 /* What libc defines, but its headers no longer declare. */
-struct sigvec {
-    sighandler_t handler;
-    unsigned mask, flags;
-};
-int sigvec(int number, const struct sigvec *vector, struct sigvec *old_vector);
 sighandler_t bsd_signal(int number, sighandler_t handler);
 int __sigaction(int number, const struct sigaction *action, struct sigaction *old); /* NOLINT: libc's name */
 

@@ -26,10 +26,9 @@ struct progress {
 
 static bool is_relocated(const struct dl_phdr_info *module)
 {
-    struct loaded_module found;
     for (size_t i = 0; i < module->dlpi_phnum; i++)
         if (module->dlpi_phdr[i].p_type == PT_LOAD)
-            return find_module_in_self(&own_view, module->dlpi_addr + module->dlpi_phdr[i].p_vaddr, &found);
+            return module_in_self_is_relocated(module->dlpi_addr + module->dlpi_phdr[i].p_vaddr);
     return true;
 }
 

@@ -2,7 +2,7 @@
 
 #include "agent/sampler/vm_table.h"
 
-_Thread_local struct zone_stack thread_zones __attribute__((tls_model("initial-exec")));
+_Thread_local struct zone_stack thread_zones;
 atomic_bool coroutine_zones_exist;
 
 struct zone_roots own_zone_roots(void)

@@ -5,7 +5,7 @@
 #include "contract/zones.h"
 
 /* The zones of the C API, which belong to a thread of the host. */
-extern _Thread_local struct zone_stack thread_zones __attribute__((tls_model("initial-exec")));
+extern _Thread_local struct zone_stack thread_zones;
 
 /* Whether any coroutine has had zones. */
 extern atomic_bool coroutine_zones_exist;

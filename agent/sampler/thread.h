@@ -50,7 +50,7 @@ struct agent_thread {
 };
 
 /* NULL in a thread that is not sampled. */
-extern _Thread_local struct agent_thread *agent_current_thread __attribute__((tls_model("initial-exec")));
+extern _Thread_local struct agent_thread *agent_current_thread;
 
 /* Every state that was ever made, whether in use or not. */
 static inline struct agent_thread *agent_thread_first(void)

@@ -14,6 +14,10 @@
 /* The scheduler's, on most kernels. */
 #define USUAL_TICK (4 * MILLISECOND)
 
+#ifndef sigev_notify_thread_id /* glibc names it from 2.41 on */
+#define sigev_notify_thread_id _sigev_un._tid
+#endif
+
 enum {
     PERF_PAGE_SIZE = 4096,
     SHORTEST_PERF_PERIOD = 50000, /* well above what a signal takes */
@@ -55,7 +59,7 @@ bool timers_init(struct timers *timers, pid_t tid)
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
                              .sigev_signo = sampling_signal(),
                              .sigev_value.sival_ptr = &this_process};
-    event._sigev_un._tid = tid;
+    event.sigev_notify_thread_id = tid;
     timers->tick = -1;
     timers->tick_interval = 0;
     timers->perf_page = NULL;

@@ -1,5 +1,4 @@
 /* Each probe runs in a child, because a seccomp filter may kill whoever tries. */
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -14,6 +13,7 @@
 #include "contract/session.h"
 #include "contract/session_segment.h"
 #include "contract/task_clock.h"
+#include "inspect/unwind/library.h"
 #include "symbolize/process/procfs.h"
 
 enum {
@@ -160,15 +160,12 @@ static void check_shared_memory(json_t *checks)
 
 static void check_unwinder(json_t *checks)
 {
-    void *library = dlopen("libunwind.so.8", RTLD_LAZY | RTLD_LOCAL);
-    if (library) {
-        add_check(checks, "unwinder", CHECK_OK, "libunwind is installed");
-        dlclose(library);
-        return;
-    }
-    set_next_step(
-        add_check(checks, "unwinder", CHECK_WARNING, "stacks will lack native frames: %s", dlerror()),
-        "install libunwind: sudo apt-get install libunwind8");
+    const char *problem = unwind_library_load(NULL);
+    if (problem)
+        set_next_step(add_check(checks, "unwinder", CHECK_WARNING, "%s", problem),
+                      "install libunwind: sudo apt-get install libunwind8");
+    else
+        add_check(checks, "unwinder", CHECK_OK, "libunwind is available");
 }
 
 static void check_heap_access(json_t *checks)

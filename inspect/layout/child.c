@@ -50,11 +50,11 @@ static bool arm_deadline(unsigned milliseconds)
     return syscall(SYS_setitimer, ITIMER_REAL, &deadline, NULL) == 0;
 }
 
-static void close_descriptors(void)
+void close_all_descriptors(long limit)
 {
-    if (syscall(SYS_close_range, 0, ~0U, 0) == 0)
+    if (syscall(__NR_close_range, 0, ~0U, 0) == 0)
         return;
-    for (int descriptor = 0; descriptor < USUAL_DESCRIPTOR_LIMIT; descriptor++)
+    for (long descriptor = 0; descriptor < limit; descriptor++)
         syscall(SYS_close, descriptor);
 }
 
@@ -62,7 +62,7 @@ static int start_job(void *argument)
 {
     const struct job *job = argument;
     prctl(PR_SET_DUMPABLE, 0);
-    close_descriptors();
+    close_all_descriptors(USUAL_DESCRIPTOR_LIMIT);
     ticks_left = (int)job->milliseconds / TICK_MILLISECONDS;
     return arm_deadline(job->milliseconds) ? job->work(job->context) : 1;
 }

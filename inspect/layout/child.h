@@ -20,3 +20,6 @@ int run_in_child(int (*work)(void *context), void *context, unsigned millisecond
 /* For a child whose work may take locks. No thread is left there to release one, so this ends it as soon as
  * it stops making progress, in some 40 ms, rather than at its deadline. */
 void child_end_when_stuck(void);
+
+/* Before Linux 5.9 it closes them one by one, and only those below `limit`. */
+void close_all_descriptors(long limit);

@@ -206,8 +206,7 @@ static bool read_text(const struct parser *parser, char *text)
 {
     int descriptor = open(parser->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (descriptor < 0)
-        return fail(parser, "%s: check the path, or make the file with ljprof-layout",
-                    strerrordesc_np(errno));
+        return fail(parser, "%s: check the path, or make the file with ljprof-layout", strerror(errno));
     struct stat status;
     bool is_file =
         fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) && status.st_size < MAX_FILE_SIZE;

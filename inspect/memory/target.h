@@ -48,3 +48,6 @@ struct target {
 void target_init_self(struct target *target);
 
 bool find_module_in_self(const struct target *target, vm_address address, struct loaded_module *out);
+
+/* False while another thread is still loading the module at `address`. */
+bool module_in_self_is_relocated(vm_address address);

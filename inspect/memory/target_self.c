@@ -1,23 +1,53 @@
 #include "inspect/memory/target.h"
 
-#include <dlfcn.h>
 #include <link.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "inspect/memory/own_modules.h"
+
+/* What glibc's _dl_find_object fills in, from 2.35 on. */
+struct found_object {
+    uint64_t flags;
+    vm_address start, end;
+    const struct link_map *map;
+    vm_address eh_frame_header;
+    uint64_t reserved[7];
+};
+
+int find_object(vm_address address, struct found_object *out) __asm__("_dl_find_object")
+    __attribute__((weak));
+
+/* Nothing announces a library that has no start files, and the loader lists none of another namespace. */
+static bool find_unannounced(vm_address address, struct loaded_module *out)
+{
+    struct found_object found;
+    if (!find_object || find_object(address, &found) != 0)
+        return false;
+    *out = (struct loaded_module){.start = found.start,
+                                  .end = found.end,
+                                  .bias = found.map->l_addr,
+                                  .eh_frame_header = found.eh_frame_header,
+                                  .path = found.map->l_name};
+    return true;
+}
+
 bool find_module_in_self(const struct target *target, vm_address address, struct loaded_module *out)
 {
-    /* Unlike dl_iterate_phdr, this takes no lock. */
-    struct dl_find_object found;
-    if (_dl_find_object((void *)address, &found) != 0)
+    bool is_relocated;
+    if (!own_modules_find(address, out, &is_relocated) && !find_unannounced(address, out))
         return false;
-    const char *path = found.dlfo_link_map->l_name;
-    *out = (struct loaded_module){.start = (vm_address)found.dlfo_map_start,
-                                  .end = (vm_address)found.dlfo_map_end,
-                                  .bias = found.dlfo_link_map->l_addr,
-                                  .eh_frame_header = (vm_address)found.dlfo_eh_frame,
-                                  .path = path && *path ? path : target->executable};
+    if (!out->path || !*out->path)
+        out->path = target->executable;
     return true;
+}
+
+bool module_in_self_is_relocated(vm_address address)
+{
+    struct loaded_module module;
+    bool is_relocated = false;
+    return (own_modules_find(address, &module, &is_relocated) && is_relocated) ||
+           find_unannounced(address, &module);
 }
 
 void target_init_self(struct target *target)

@@ -14,8 +14,8 @@ endfunction()
 
 fuzzer(capture_fuzzer ljprof_cli)
 fuzzer(ring_fuzzer ljprof_cli)
-fuzzer(walker_fuzzer ljprof_unwind_library)
+fuzzer(walker_fuzzer ljprof_setup)
 
 add_library(take_seeds MODULE take_seeds.c)
-target_link_libraries(take_seeds PRIVATE ljprof_unwind_library ljprof_layout ljprof_symbolize)
+target_link_libraries(take_seeds PRIVATE ljprof_setup ljprof_layout ljprof_symbolize)
 target_link_options(take_seeds PRIVATE LINKER:-z,now LINKER:--exclude-libs,ALL)

@@ -1,9 +1,9 @@
 add_executable(native_walk_test native_walk_test.c)
 target_compile_options(native_walk_test PRIVATE -fomit-frame-pointer -fno-optimize-sibling-calls)
-target_link_libraries(native_walk_test PRIVATE ljprof_sampler ljprof_unwind_library PkgConfig::CMOCKA)
+target_link_libraries(native_walk_test PRIVATE ljprof_sampler ljprof_setup PkgConfig::CMOCKA)
 add_test(NAME native_walk_test COMMAND native_walk_test)
 set_target_properties(native_walk_test PROPERTIES ENABLE_EXPORTS ON)
 
 add_executable(moved_stack_test moved_stack_test.c)
-target_link_libraries(moved_stack_test PRIVATE ljprof_unwind_library PkgConfig::CMOCKA)
+target_link_libraries(moved_stack_test PRIVATE ljprof_setup PkgConfig::CMOCKA)
 add_test(NAME moved_stack_test COMMAND moved_stack_test)
