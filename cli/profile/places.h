@@ -6,7 +6,7 @@
 /* "[load PATH]", whose file is that of the chunk that is being loaded. */
 static inline bool frame_is_load(const struct profile_frame *frame)
 {
-    return frame->kind == CAPTURE_FUNCTION_MARKER && *frame->file;
+    return frame->kind == CAPTURE_FUNCTION_MARKER && strncmp(frame->label, "[load ", strlen("[load ")) == 0;
 }
 
 enum grouping {
