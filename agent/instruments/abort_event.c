@@ -79,7 +79,7 @@ void abort_event_write(const struct attachment *attachment, lua_State *state)
     struct agent_thread *thread = agent_thread_enter();
     if (!thread)
         return;
-    bool is_written = write_abort(&thread->writer, lua->build, start, stop, record);
+    bool is_written = write_abort(&thread->work->writer, lua->build, start, stop, record);
     agent_thread_leave(thread);
     if (!is_written)
         note_problem(PROBLEM_EVENTS_LOST);

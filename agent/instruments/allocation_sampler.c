@@ -134,12 +134,12 @@ static void write_sample(struct agent_thread *thread, uint64_t weight, uint64_t 
     guarded_reads_run(thread, NULL, write_stack, &writing);
     struct sampled_block *block = writing.is_written ? malloc(sizeof *block) : NULL;
     ring_counts_add_time(&thread->ring->counts, walk_time + monotonic_now() - writing.facts.time);
-    if (!block || !ring_write(&thread->writer.ring, RECORD_HEAP, &record, sizeof record)) {
+    if (!block || !ring_write(&thread->work->writer.ring, RECORD_HEAP, &record, sizeof record)) {
         free(block);
         return;
     }
     *block = (struct sampled_block){.context = context,
-                                    .global = thread->stack.global,
+                                    .global = thread->work->stack.global,
                                     .number = record.subject,
                                     .epoch = points_epoch,
                                     .may_be_object = may_be_object};

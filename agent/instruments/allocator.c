@@ -94,7 +94,7 @@ void allocator_install(struct attachment *attachment, lua_State *state)
         report(attachment, HEAP_OPENED);
     }
     if (!attachment->samples_allocations)
-        attachment->samples_allocations = wrap(attachment, state);
+        attachment->samples_allocations = sampled_blocks_init() && wrap(attachment, state);
 }
 
 void allocator_close(struct attachment *attachment, lua_State *state)

@@ -17,7 +17,7 @@ bool emit_record(uint32_t type, const void *payload, uint32_t size)
 {
     int saved_errno = errno;
     struct agent_thread *thread = agent_thread_enter();
-    bool is_written = thread && ring_write(&thread->writer.ring, type, payload, size);
+    bool is_written = thread && ring_write(&thread->work->writer.ring, type, payload, size);
     if (thread)
         agent_thread_leave(thread);
     errno = saved_errno;
@@ -83,14 +83,14 @@ static void drop_allocator_frames(struct stack *stack)
 static void walk_allocation(struct agent_thread *thread, const struct registers *registers, void *unused)
 {
     (void)unused;
-    struct stack *stack = &thread->stack;
-    walker_walk(&thread->walker, registers, (enum stack_mode)thread->settings.stacks, stack);
+    struct stack *stack = &thread->work->stack;
+    walker_walk(&thread->work->walker, registers, (enum stack_mode)thread->settings.stacks, stack);
     if (stack->build)
-        stack->gc_phase = gc_phase_of(&thread->walker.reader, stack->build->layout, stack->global);
+        stack->gc_phase = gc_phase_of(&thread->work->walker.reader, stack->build->layout, stack->global);
 }
 
 void walk_from_allocator(struct agent_thread *thread)
 {
     read_from_here(thread, walk_allocation, NULL);
-    drop_allocator_frames(&thread->stack);
+    drop_allocator_frames(&thread->work->stack);
 }

@@ -15,6 +15,6 @@ typedef void (*reading_function)(struct agent_thread *thread, const struct regis
                                  void *argument);
 void read_from_here(struct agent_thread *thread, reading_function function, void *argument);
 
-/* Fills thread->stack, from whoever called the Lua allocator. The collector's phase is set in every state, as
- * it tells which cycle will judge the new block. */
+/* Fills thread->work->stack, from whoever called the Lua allocator. The collector's phase is set in every
+ * state, as it tells which cycle will judge the new block. */
 void walk_from_allocator(struct agent_thread *thread);

@@ -4,12 +4,24 @@
 #include <string.h>
 
 #include "agent/instruments/spin_lock.h"
+#include "agent/state/pages.h"
 
-struct sampled_block *_Atomic sampled_blocks[SAMPLED_BLOCK_BUCKETS];
+#define TABLE_SIZE (SAMPLED_BLOCK_BUCKETS * sizeof(void *))
+
+struct sampled_block *_Atomic *sampled_blocks;
 
 static struct spin_lock lock;
 static LIST_HEAD(, sampled_block) all_blocks;
 static _Atomic uint32_t kept_epoch;
+
+bool sampled_blocks_init(void)
+{
+    spin_lock_acquire(&lock);
+    if (!sampled_blocks)
+        sampled_blocks = pages_map(TABLE_SIZE);
+    spin_lock_release(&lock);
+    return sampled_blocks != NULL;
+}
 
 static void move_to_list(struct sampled_block *block, struct sampled_block **list)
 {
@@ -84,7 +96,8 @@ void sampled_blocks_after_fork(void)
     if (!spin_lock_try(&lock)) {
         /* Another thread was in the middle of a change. */
         LIST_INIT(&all_blocks);
-        memset(sampled_blocks, 0, sizeof sampled_blocks);
+        if (sampled_blocks)
+            memset(sampled_blocks, 0, TABLE_SIZE);
     }
     spin_lock_release(&lock);
 }

@@ -25,7 +25,10 @@ enum {
     SAMPLED_BLOCK_BUCKETS = 1 << 17
 };
 
-extern struct sampled_block *_Atomic sampled_blocks[SAMPLED_BLOCK_BUCKETS];
+extern struct sampled_block *_Atomic *sampled_blocks __attribute__((visibility("hidden")));
+
+/* Maps the buckets, once. Only after it has succeeded may an address be looked up. */
+bool sampled_blocks_init(void);
 
 /* Neighbours share a cache line here, as the collector frees them one after the other. */
 static inline struct sampled_block *_Atomic *sampled_blocks_bucket(const void *address)

@@ -59,16 +59,16 @@ static void find_surroundings(struct agent_thread *thread, const struct register
                               const struct zone_table *table)
 {
     bool is_main = table && member(table->recent->thread, table->build->layout->thread.size) == table->global;
-    bool is_alone = !table && !coroutine_zones_exist && !thread->writer.jit_zone.node;
+    bool is_alone = !table && !coroutine_zones_exist && !thread->work->writer.jit_zone.node;
     if (!is_main && !is_alone) {
-        walker_walk(&thread->walker, registers,
+        walker_walk(&thread->work->walker, registers,
                     thread->settings.stacks == STACKS_MIXED ? STACKS_LUA : thread->settings.stacks,
-                    &thread->stack);
+                    &thread->work->stack);
         return;
     }
-    struct stack *stack = &thread->stack;
+    struct stack *stack = &thread->work->stack;
     memset(stack, 0, offsetof(struct stack, frames));
-    reader_forget(&thread->walker.reader);
+    reader_forget(&thread->work->walker.reader);
     if (is_main) {
         stack->build = table->build;
         stack->global = table->global;
@@ -86,10 +86,10 @@ static void write_ending(struct agent_thread *thread, const struct registers *re
     const struct ending *ending = argument;
     find_surroundings(thread, registers, ending->table);
     struct zone_list list;
-    zone_list_gather(&thread->writer, &thread->stack, own_zone_roots(), &list);
+    zone_list_gather(&thread->work->writer, &thread->work->stack, own_zone_roots(), &list);
     while (list.count && list.zones[list.count - 1].start != ending->start)
         list.count--;
-    if (list.count && !zone_list_write(&list, &thread->writer, RECORD_ZONE_END, ending->end))
+    if (list.count && !zone_list_write(&list, &thread->work->writer, RECORD_ZONE_END, ending->end))
         note_problem(PROBLEM_EVENTS_LOST);
 }
 

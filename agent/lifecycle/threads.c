@@ -28,15 +28,14 @@ static pthread_key_t ending;
 /* pthread_getattr_np would allocate, and read /proc for the first thread. */
 static void find_stack(struct agent_thread *thread, pid_t tid)
 {
-    struct walker *walker = &thread->walker;
     struct rlimit limit;
     if (thread->stack_size > DESCRIPTOR_SIZE) {
-        walker->stack_end = (vm_address)pthread_self();
-        walker->stack_start = walker->stack_end - (thread->stack_size - DESCRIPTOR_SIZE);
+        thread->stack_end = (vm_address)pthread_self();
+        thread->stack_start = thread->stack_end - (thread->stack_size - DESCRIPTOR_SIZE);
     } else if (tid == getpid() && getrlimit(RLIMIT_STACK, &limit) == 0) {
         rlim_t usual = 8 << 20;
-        walker->stack_end = ((vm_address)__libc_stack_end | ((vm_address)getpagesize() - 1)) + 1;
-        walker->stack_start = walker->stack_end - (limit.rlim_cur < usual ? limit.rlim_cur : usual);
+        thread->stack_end = ((vm_address)__libc_stack_end | ((vm_address)getpagesize() - 1)) + 1;
+        thread->stack_start = thread->stack_end - (limit.rlim_cur < usual ? limit.rlim_cur : usual);
     }
 }
 

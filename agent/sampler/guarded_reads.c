@@ -32,7 +32,7 @@ static uint8_t *page_copies(struct agent_thread *thread)
  * read. */
 __attribute__((cold)) static void run_through_kernel(const struct job *job)
 {
-    struct reader *reader = &job->thread->walker.reader;
+    struct reader *reader = &job->thread->work->walker.reader;
     bool may_copy = calls_are_allowed(CALLS_COPY);
     reader_init_self(reader, may_copy);
     if (may_copy && page_copies(job->thread))
@@ -43,7 +43,7 @@ __attribute__((cold)) static void run_through_kernel(const struct job *job)
 
 static void run_directly(const struct job *job)
 {
-    struct reader *reader = &job->thread->walker.reader;
+    struct reader *reader = &job->thread->work->walker.reader;
     if (!calls_are_allowed(CALLS_COPY))
         reader->copy_guess = NULL;
     reader_self_load_directly(reader);

@@ -29,8 +29,10 @@ static void walk_and_write(void *argument)
     struct agent_thread *thread = sample->interruption->thread;
     struct registers registers;
     registers_from_context(&sample->interruption->context->uc_mcontext, &registers);
-    walker_walk(&thread->walker, &registers, (enum stack_mode)thread->settings.stacks, &thread->stack);
-    safe_point_request_if_needed(&thread->stack, registers.value[REGISTER_PC], &thread->walker.reader);
+    walker_walk(&thread->work->walker, &registers, (enum stack_mode)thread->settings.stacks,
+                &thread->work->stack);
+    safe_point_request_if_needed(&thread->work->stack, registers.value[REGISTER_PC],
+                                 &thread->work->walker.reader);
     uint64_t weight = sample->facts.weight;
     if (thread->settings.mode != SAMPLING_ALLOC && agent_thread_write_sample(thread, &sample->facts) &&
         weight > 1) {

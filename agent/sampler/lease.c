@@ -40,8 +40,8 @@ static void raise_to(_Atomic uint32_t *value, uint32_t least)
 
 static void introduce(struct agent_thread *thread, struct ring ring, bool with_thread)
 {
-    thread->writer.ring = ring;
-    sample_writer_forget(&thread->writer);
+    thread->work->writer.ring = ring;
+    sample_writer_forget(&thread->work->writer);
     thread->listing.identity.epoch = thread->epoch;
     thread->listing.identity.zone_roots =
         (struct zone_roots){(vm_address)&thread_zones, (vm_address)&vm_directory};
@@ -90,6 +90,8 @@ static bool lease_begin(struct agent_thread *thread, bool with_thread)
     struct session *session = thread->session;
     struct ring_layout layout = store_ring_layout(session_store(session), &thread->settings);
     lease_abandon(thread);
+    if (!agent_thread_prepare_work(thread))
+        return false;
     for (uint32_t index = 0; index < layout.count; index++) {
         thread->lease_word = session_lease(session, index);
         uint64_t seen = atomic_load_explicit(thread->lease_word, memory_order_relaxed);
@@ -112,7 +114,7 @@ bool lease_resume(struct agent_thread *thread)
 /* The recorder drains at leisure, unless a ring gets a third full. */
 void lease_pause(struct agent_thread *thread)
 {
-    const struct ring *ring = &thread->writer.ring;
+    const struct ring *ring = &thread->work->writer.ring;
     uint64_t written = atomic_load_explicit(&ring->cursors->written, memory_order_relaxed);
     uint64_t consumed = atomic_load_explicit(&ring->cursors->consumed, memory_order_relaxed);
     move_lease(thread->lease_word, thread->lease, lease_in_state(thread->lease, LEASE_IDLE));
@@ -135,7 +137,7 @@ void lease_announce_process(struct agent_thread *thread, bool is_leaving)
     if (thread->ring || !lease_begin(thread, false))
         return;
     if (is_leaving)
-        ring_write(&thread->writer.ring, RECORD_LEAVING, "", 0);
+        ring_write(&thread->work->writer.ring, RECORD_LEAVING, "", 0);
     lease_pause(thread);
     lease_end(thread);
 }
@@ -150,6 +152,6 @@ void lease_update_name(struct agent_thread *thread, uint64_t now)
     struct record_thread renamed = thread->listing.identity;
     if (read_name(renamed.name) &&
         memcmp(renamed.name, thread->listing.identity.name, sizeof renamed.name) != 0 &&
-        ring_write(&thread->writer.ring, RECORD_THREAD, &renamed, sizeof renamed))
+        ring_write(&thread->work->writer.ring, RECORD_THREAD, &renamed, sizeof renamed))
         thread->listing.identity = renamed;
 }

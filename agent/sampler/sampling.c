@@ -74,7 +74,6 @@ static void join_recording(struct agent_thread *thread, struct session *session,
     thread->epoch = epoch;
     thread->settings = session->settings;
     thread->timers.perf_failed = false;
-    reader_init_self(&thread->walker.reader, calls_are_allowed(CALLS_COPY));
     tracer_admit_recorder(session);
     note_start_of_process(epoch);
     thread->recoveries_seen = handler_recoveries;
@@ -109,6 +108,7 @@ bool agent_thread_follow(struct agent_thread *thread, uint64_t now)
             join_recording(thread, session, epoch);
         } else {
             thread->epoch = 0;
+            agent_thread_drop_work(thread);
             timers_stop(&thread->timers, watches_for_recordings);
             /* A recording that began just now may have had its poke undone. */
             session = current_session();
@@ -176,18 +176,18 @@ static uint64_t count_waits(const struct agent_thread *thread, struct sample_fac
 
 bool agent_thread_write_sample(struct agent_thread *thread, const struct sample_facts *facts)
 {
-    if (thread->stack.global && !atomic_load_explicit(&thread->session->lua_seen, memory_order_relaxed))
+    if (thread->work->stack.global && !atomic_load_explicit(&thread->session->lua_seen, memory_order_relaxed))
         thread->session->lua_seen = true;
     struct sample_facts labelled = *facts;
     uint64_t waits = count_waits(thread, &labelled);
-    if (!zones_write_for_sample(&thread->writer, &thread->stack, own_zone_roots(), &labelled) ||
-        !sample_writer_write(&thread->writer, &thread->stack, &labelled)) {
+    if (!zones_write_for_sample(&thread->work->writer, &thread->work->stack, own_zone_roots(), &labelled) ||
+        !sample_writer_write(&thread->work->writer, &thread->work->stack, &labelled)) {
         thread->ring->counts.lost += facts->weight;
         counters_add_lost(facts->weight);
         return false;
     }
     thread->waits_written = waits;
-    counters_add_sample(thread->stack.state, facts->weight);
+    counters_add_sample(thread->work->stack.state, facts->weight);
     return true;
 }
 
@@ -195,7 +195,7 @@ static void write_marker(struct agent_thread *thread, enum frame_marker marker, 
 {
     if (!weight || thread->settings.mode == SAMPLING_ALLOC || !agent_thread_resume_ring(thread, weight))
         return;
-    struct stack *stack = &thread->stack;
+    struct stack *stack = &thread->work->stack;
     memset(stack, 0, offsetof(struct stack, frames));
     stack->state = VM_STATE_HOST;
     stack->count = 1;

@@ -9,7 +9,7 @@
 struct agent_thread *agent_thread_enter(void);
 void agent_thread_leave(struct agent_thread *thread);
 
-/* Writes thread->stack as a sample and counts it, or counts it as lost. Only while entered. */
+/* Writes thread->work->stack as a sample and counts it, or counts it as lost. Only while entered. */
 bool agent_thread_write_sample(struct agent_thread *thread, const struct sample_facts *facts);
 
 /* Sets the calling thread's timers for the session's recording, or for none. Returns whether there is one.

@@ -1,5 +1,8 @@
 #include "agent/sampler/thread.h"
 
+#include "agent/state/allowed_calls.h"
+#include "agent/state/pages.h"
+
 _Thread_local struct agent_thread *agent_current_thread;
 
 void agent_thread_add_to_list(struct agent_thread *thread)
@@ -16,6 +19,31 @@ struct agent_thread *agent_thread_find(pid_t tid)
     while (thread && thread->listing.tid != tid)
         thread = agent_thread_next(thread);
     return thread;
+}
+
+bool agent_thread_prepare_work(struct agent_thread *thread)
+{
+    struct thread_work *work = thread->work;
+    if (!work) {
+        work = pages_map(sizeof *work);
+        if (!work)
+            return false;
+        walker_init(&work->walker, &own_view);
+        sample_writer_init(&work->writer, (struct ring){0}, &work->walker);
+        thread->work = work;
+    }
+    reader_init_self(&work->walker.reader, calls_are_allowed(CALLS_COPY));
+    work->walker.stack_start = thread->stack_start;
+    work->walker.stack_end = thread->stack_end;
+    return true;
+}
+
+void agent_thread_drop_work(struct agent_thread *thread)
+{
+    struct thread_work *work = thread->work;
+    thread->work = NULL;
+    if (work)
+        pages_unmap(work, sizeof *work);
 }
 
 /* Only the thread and its own signal handlers contend, so no atomic exchange is needed. */

@@ -6,6 +6,13 @@
 #include "contract/session_store.h"
 #include "inspect/encode/sample_writer.h"
 
+/* What it takes to write samples. It is large, so a thread gets it with its first ring. */
+struct thread_work {
+    struct walker walker;
+    struct stack stack;
+    struct sample_writer writer;
+};
+
 /* Never unmapped: the next thread reuses it. */
 struct agent_thread {
     struct thread_listing listing; /* first, so that each converts to the other; no tid until it has timers */
@@ -43,10 +50,9 @@ struct agent_thread {
     void *argument;
     size_t stack_size;
 
-    uint8_t *page_copies; /* for the reader; mapped when a sample first cannot catch faults */
-    struct walker walker;
-    struct stack stack;
-    struct sample_writer writer;
+    uint8_t *page_copies;              /* for the reader; mapped when a sample first cannot catch faults */
+    vm_address stack_start, stack_end; /* 0 if not known */
+    struct thread_work *work;          /* never NULL while it has a ring */
 };
 
 /* NULL in a thread that is not sampled. */
@@ -65,6 +71,10 @@ static inline struct agent_thread *agent_thread_next(const struct agent_thread *
 
 void agent_thread_add_to_list(struct agent_thread *thread);
 struct agent_thread *agent_thread_find(pid_t tid);
+
+/* Readies thread->work for a new ring. Returns false if there is no memory. Only while locked. */
+bool agent_thread_prepare_work(struct agent_thread *thread);
+void agent_thread_drop_work(struct agent_thread *thread);
 
 /* Keeps the handler away from the calling thread's state. Fails if it is locked already. */
 bool agent_thread_lock(struct agent_thread *thread);

@@ -8,8 +8,8 @@
 
 enum {
     GUARD_SIZE = 4096,
-    /* The host's own handlers run here too if they ask for a signal stack. Only what is used takes memory. */
-    SIGNAL_STACK_SIZE = 256 * 1024,
+    /* The host's own handlers run here too if they ask for a signal stack. */
+    SIGNAL_STACK_SIZE = 96 * 1024,
 };
 
 static atomic_bool is_adopting;
@@ -24,8 +24,6 @@ static struct agent_thread *map_thread(void)
     struct agent_thread *thread = (void *)(pages + GUARD_SIZE + SIGNAL_STACK_SIZE);
     thread->signal_stack = (stack_t){.ss_sp = pages + GUARD_SIZE, .ss_size = SIGNAL_STACK_SIZE};
     thread->in_use = true;
-    walker_init(&thread->walker, &own_view);
-    sample_writer_init(&thread->writer, (struct ring){0}, &thread->walker);
     agent_thread_add_to_list(thread);
     return thread;
 }
@@ -50,7 +48,7 @@ struct agent_thread *thread_pool_claim(void)
     thread->busy = thread->adopted = thread->host_blocks_signal = thread->is_silenced = false;
     thread->blocked_with = 0;
     thread->host_signal_stack = (stack_t){0};
-    thread->walker.stack_start = thread->walker.stack_end = 0;
+    thread->stack_start = thread->stack_end = 0;
     thread->stack_size = 0;
     return thread;
 }

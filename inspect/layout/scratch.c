@@ -2,12 +2,14 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "inspect/layout/layout_members.h"
 
-static struct scratch only_scratch;
+/* Mapped in the child that calibrates, so that it costs the host nothing. */
+static struct scratch *only_scratch;
 
 #define API(name) #name, offsetof(struct lua_api, name)
 
@@ -38,7 +40,7 @@ static int give_up(lua_State *thread)
 /* Uses only members that the interpreter's code gave. */
 static int observe(lua_State *thread)
 {
-    struct scratch *scratch = &only_scratch;
+    struct scratch *scratch = only_scratch;
     const struct vm_layout *layout = scratch->layout;
     if (scratch->sighting_count == MAX_SIGHTINGS)
         return 0;
@@ -59,7 +61,11 @@ static const uint8_t *map_in_place(struct reader *reader, vm_address page)
 
 struct scratch *scratch_open(struct survey *survey, const struct lua_api *api)
 {
-    struct scratch *scratch = &only_scratch;
+    struct scratch *scratch =
+        mmap(NULL, sizeof *scratch, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (scratch == MAP_FAILED)
+        return NULL;
+    only_scratch = scratch;
     scratch->api = *api;
     scratch->reader = (struct reader){.map_page = map_in_place, .round = 1};
     scratch->survey = survey;
@@ -78,7 +84,7 @@ struct scratch *scratch_open(struct survey *survey, const struct lua_api *api)
 
 struct scratch *scratch_current(void)
 {
-    return &only_scratch;
+    return only_scratch;
 }
 
 void scratch_define(struct scratch *scratch, const char *global_name, lua_function *function)

@@ -24,7 +24,7 @@ def test_a_missing_link_for_the_childrens_namespace_is_no_new_namespace(ljprof):
         #include <sys/stat.h>
         static const char *hide(const char *path) { return strstr(path, "pid_for_children") ? "" : path; }
         int stat(const char *path, struct stat *out) { return fstatat(AT_FDCWD, hide(path), out, 0); }
-        int lstat(const char *path, struct stat *out) { return fstatat(AT_FDCWD, hide(path), out, AT_SYMLINK_NOFOLLOW); }
+        int lstat(const char *at, struct stat *out) { return fstatat(AT_FDCWD, hide(at), out, AT_SYMLINK_NOFOLLOW); }
     """, ljprof.folder / "mock.so")
     capture = ljprof.preload(["luajit", "-e", WORK + "work(0.1)"], env={"LD_PRELOAD": f"{mock}:{AGENT}"})
     assert capture.process.stderr == "" and capture.stacks().under("work") > 50

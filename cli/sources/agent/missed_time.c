@@ -76,8 +76,8 @@ static void drop_process(struct missed_time *missed, struct process_account *acc
 
 void missed_time_destroy(struct missed_time *missed)
 {
-    while (missed->processes.count)
-        drop_process(missed, missed->processes.items);
+    for (size_t i = 0; i < missed->processes.count; i++)
+        free(missed->processes.items[i].threads.items);
     free(missed->processes.items);
     free(missed);
 }
