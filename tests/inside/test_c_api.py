@@ -110,7 +110,7 @@ def test_the_installed_module_finds_its_agent(prefix, tmp_path):
 def test_the_rockspec_installs_the_module_and_the_program(tmp_path):
     source, tree = tmp_path / "source", tmp_path / "tree"
     source.mkdir()
-    for part in "CMakeLists.txt", "LICENSE", "agent", "cli", "include", "scripts", "symbolize":
+    for part in "CMakeLists.txt", "LICENSE", "agent", "cli", "include", "scripts", "inspect", "symbolize":
         (source / part).symlink_to(ROOT / part)
     headers = run(["pkg-config", "--variable=includedir", "luajit"]).stdout.strip()
     run(["luarocks", "--lua-version=5.1", "--tree", tree, "make", "agent/api/ljprof-scm-1.rockspec", "CFLAGS=-O0",
