@@ -300,6 +300,7 @@ struct capture_heap_step {
     capture_id other_holder; /* the stack of the commonest such path */
     const char *file;        /* where the variable or field is defined, if that is known */
     uint32_t line;
+    capture_id vm;
 };
 
 /* Streams: numbers only. Readers visit them and keep none. */

@@ -89,7 +89,7 @@ FIELDS(heap, 0,
 FIELDS(heap_step, 0,
        REFERENCE(heap_step, stack, STACK), PLAIN(heap_step, count), PLAIN(heap_step, entries),
        PLAIN(heap_step, shared_count), REFERENCE(heap_step, other_holder, STACK), PLAIN(heap_step, file),
-       PLAIN(heap_step, line));
+       PLAIN(heap_step, line), REFERENCE(heap_step, vm, VM));
 FIELDS(sample, 0,
        TIME(sample), PLAIN(sample, weight), REFERENCE(sample, stack, STACK), REFERENCE(sample, thread, THREAD),
        REFERENCE(sample, vm, VM), CHOICE(sample, state, VM_STATE_COUNT, VM_STATE_HOST),

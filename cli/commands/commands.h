@@ -13,6 +13,7 @@
     ROW(diff) \
     ROW(top) \
     ROW(dump) \
+    ROW(heap) \
     ROW(info) \
     ROW(doctor) \
     ROW(recorder) \

@@ -2,6 +2,7 @@
 #include "cli/diff/comparison.h"
 #include "cli/export/formats.h"
 #include "cli/export/output_file.h"
+#include "cli/heap/growth.h"
 #include "cli/report/view.h"
 #include "cli/terminal/message.h"
 
@@ -131,6 +132,9 @@ static int check_growth(const struct comparison *comparison, const json_t *rows,
         }
     }
     struct change whole = whole_change(comparison);
+    /* The whole of a heap includes its garbage. */
+    if (comparison->before.profile->mode == CAPTURE_MODE_HEAP)
+        whole.percent = held_growth_percent(rows);
     if (whole.is_noise || whole.percent <= limit)
         return EXIT_DONE;
     print_error("the whole grew by %.1f%%, which is above --fail-above %g", whole.percent, limit);
@@ -152,10 +156,16 @@ static int show(const struct comparison *comparison, const struct arguments *arg
     const char *path = option_text(arguments, "output");
     if (path && write_flame_graph(comparison, path) != EXIT_DONE)
         return EXIT_FAILED;
-    json_t *rows = comparison_rows(comparison);
+    struct profile *before = comparison->before.profile, *after = comparison->after.profile;
+    bool is_heap = before->mode == CAPTURE_MODE_HEAP;
+    json_t *rows =
+        is_heap ? growth_rows(before, after, comparison->after.scale) : comparison_rows(comparison);
+    size_t limit = (size_t)option_number(arguments, "limit");
     bool output_is_free = !path || !is_standard_output(path);
     if (output_is_free && option_given(arguments, "json"))
-        print_json_rows(rows, (size_t)option_number(arguments, "limit"), stdout);
+        print_json_rows(rows, limit, stdout);
+    else if (output_is_free && is_heap)
+        print_growth(before, after, rows, limit ? limit : DEFAULT_ROWS);
     else if (output_is_free)
         print_table(comparison, rows, arguments);
     fflush(stdout);

@@ -43,6 +43,8 @@ void comparison_deinit(struct comparison *comparison)
 /* What one stack that was really taken stands for. */
 static double mean_sample(const struct compared_side *side)
 {
+    if (side->profile->mode == CAPTURE_MODE_HEAP)
+        return 0; /* it is counted, not sampled */
     const struct profile_totals *totals = &side->profile->totals;
     return side->scale * (double)totals->weight /
            (double)(totals->independent_samples ? totals->independent_samples : 1);

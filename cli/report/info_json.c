@@ -1,4 +1,5 @@
 #include "cli/profile/functions.h"
+#include "cli/profile/process_bytes.h"
 #include "cli/report/info.h"
 #include "cli/terminal/text.h"
 
@@ -172,6 +173,14 @@ static void describe_recording(json_t *info, const struct profile *profile)
         row_set_count(info, "alloc_interval", session->allocation_interval);
 }
 
+static json_t *heap_json(const struct profile *profile)
+{
+    struct process_bytes bytes = process_bytes_of(profile);
+    return json_pack("{s:o, s:o, s:o, s:o, s:f}", "lua_bytes", json_count(bytes.lua), "other_bytes",
+                     json_count(bytes.other), "shared_bytes", json_count(bytes.shared), "copied_bytes",
+                     json_count(bytes.copied), "held_seconds", (double)bytes.held_nanoseconds / 1e9);
+}
+
 static void describe_samples(json_t *info, const struct profile *profile)
 {
     const struct profile_totals *totals = &profile->totals;
@@ -182,6 +191,8 @@ static void describe_samples(json_t *info, const struct profile *profile)
         row_set_count(info, "off_cpu", totals->off_cpu);
     if (profile->mode == CAPTURE_MODE_ALLOC)
         row_set_count(info, "live", totals->live);
+    if (profile->mode == CAPTURE_MODE_HEAP)
+        json_object_set_new(info, "heap", heap_json(profile));
     row_set_count(info, "overruns", profile->counters.overruns);
     row_set_count(info, "lost", profile->counters.lost);
     row_set_count(info, "incomplete_stacks", totals->incomplete);

@@ -181,14 +181,33 @@ static void print_states(const struct screen *screen, const json_t *info)
     free(text);
 }
 
+static void print_heap(const struct screen *screen, const json_t *info)
+{
+    const json_t *heap = json_object_get(info, "heap");
+    print_fact(screen, "Heap", "%s on paths, and %s by the collector's count",
+               format_bytes(row_count(info, "samples")).text,
+               format_bytes(row_count(heap, "lua_bytes")).text);
+    print_fact(screen, "Not Lua", "%s, and %s of shared memory",
+               format_bytes(row_count(heap, "other_bytes")).text,
+               format_bytes(row_count(heap, "shared_bytes")).text);
+    if (row_count(heap, "copied_bytes"))
+        print_fact(screen, "Cost", "the process was held for %s, to copy %s",
+                   format_seconds(row_real(heap, "held_seconds")).text,
+                   format_bytes(row_count(heap, "copied_bytes")).text);
+}
+
 void print_info(const struct report *report, const json_t *info)
 {
     print_origin(report->screen, info);
-    if (*row_text(info, "started"))
-        print_sampling(report, info);
-    print_trust(report, info);
-    print_cost(report, json_object_get(info, "cost"));
-    print_states(report->screen, info);
+    if (report->profile->mode == CAPTURE_MODE_HEAP) {
+        print_heap(report->screen, info);
+    } else {
+        if (*row_text(info, "started"))
+            print_sampling(report, info);
+        print_trust(report, info);
+        print_cost(report, json_object_get(info, "cost"));
+        print_states(report->screen, info);
+    }
     size_t i;
     json_t *notice;
     json_array_foreach (json_object_get(info, "notices"), i, notice)

@@ -81,28 +81,55 @@ void remote_target_end_listing(struct remote_target *remote)
         qsort(remote->modules.items, kept, sizeof *remote->modules.items, compare_starts);
 }
 
-static void examine(struct remote_module *module, struct reader *memory, struct build_catalog *catalog)
+/* The image has no segments if the module's headers cannot be read. */
+struct module_image {
+    struct elf_image image;
+    struct range_reader ranges;
+    Elf64_Phdr *segments;
+};
+
+static void module_image_init(struct module_image *out, const struct remote_module *module,
+                              struct reader *memory)
 {
     struct program_headers headers;
     if (!elf_find_program_headers(memory, module->loaded.start, &headers))
-        return;
-    Elf64_Phdr *segments = allocate(headers.count + 1, sizeof *segments);
+        headers.count = 0;
+    out->segments = allocate(headers.count + 1, sizeof *out->segments);
     size_t count = 0;
-    while (elf_program_header(memory, headers, count, &segments[count]))
+    while (count < headers.count && elf_program_header(memory, headers, count, &out->segments[count]))
         count++;
-    struct range_reader ranges;
-    range_reader_init(&ranges, memory);
-    struct elf_image image;
-    elf_image_init(&image, &ranges.reader, module->loaded.bias, segments, count);
+    range_reader_init(&out->ranges, memory);
+    elf_image_init(&out->image, &out->ranges.reader, module->loaded.bias, out->segments, count);
+}
+
+static void module_image_deinit(struct module_image *image)
+{
+    range_reader_deinit(&image->ranges);
+    free(image->segments);
+}
+
+static void examine(struct remote_module *module, struct reader *memory, struct build_catalog *catalog)
+{
+    struct module_image image;
+    module_image_init(&image, module, memory);
     struct lua_module lua;
-    if (find_lua_in_image(&image, &lua)) {
+    if (find_lua_in_image(&image.image, &lua)) {
         module->build = build_catalog_add(catalog, &lua);
         module->interpreter_start = lua.interpreter_start;
     }
     /* The loader may be mapping the module at this moment. */
-    module->is_examined = module->build || !ranges.has_failed;
-    range_reader_deinit(&ranges);
-    free(segments);
+    module->is_examined = module->build || (image.image.segment_count && !image.ranges.has_failed);
+    module_image_deinit(&image);
+}
+
+vm_address remote_module_symbol(const struct remote_target *remote, const struct remote_module *module,
+                                const char *name)
+{
+    struct module_image image;
+    module_image_init(&image, module, remote->target.memory);
+    vm_address address = elf_image_symbol(&image.image, name);
+    module_image_deinit(&image);
+    return address;
 }
 
 void remote_target_find_builds(struct remote_target *remote, struct build_catalog *catalog)

@@ -35,3 +35,7 @@ void remote_target_find_builds(struct remote_target *remote, struct build_catalo
 /* Completes the description of a stack's build from its VM, with what the binary does not tell. Returns the
  * build if its description has changed, and else NULL. Once nothing is missing, a call reads nothing. */
 const struct known_build *remote_target_learn(struct remote_target *remote, const struct stack *stack);
+
+/* The address of what the module exports under `name`, or 0. */
+vm_address remote_module_symbol(const struct remote_target *remote, const struct remote_module *module,
+                                const char *name);

@@ -1,10 +1,10 @@
 #include "symbolize/vm/process_vms.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "symbolize/process/procfs.h"
+#include "symbolize/process/touched_pages.h"
 
 enum {
     STEP_PAGES = 256,
@@ -41,31 +41,20 @@ void vm_sweep_begin(struct vm_sweep *sweep, pid_t pid)
     while (edges.count)
         *ARRAY_PUSH(sweep->ranges) = edges.items[--edges.count];
     free(edges.items);
-    char *path = format_text("/proc/%d/pagemap", pid);
-    sweep->page_map = open(path, O_RDONLY | O_CLOEXEC);
+    sweep->page_map = page_map_open(pid);
     sweep->is_open = true;
-    free(path);
 }
 
-/* To read a page that the process has never touched would make it a page table, and servers reserve
- * gigabytes. Where /proc does not tell, every page counts as touched. */
-static void search_touched_pages(const struct vm_sweep *sweep, struct reader *reader,
-                                 const struct target *target, struct address_range range, found_vm_list *vms)
+struct range_search {
+    struct reader *reader;
+    const struct target *target;
+    found_vm_list *vms;
+};
+
+static void search_range(void *context, vm_address start, vm_address end)
 {
-    const uint64_t present_or_swapped = UINT64_C(3) << 62, page_size = (uint64_t)getpagesize();
-    uint64_t entries[STEP_PAGES];
-    size_t count = (range.end - range.start) / page_size;
-    if (pread(sweep->page_map, entries, count * sizeof *entries,
-              (off_t)(range.start / page_size * sizeof *entries)) != (ssize_t)(count * sizeof *entries))
-        memset(entries, 0xff, sizeof entries);
-    for (size_t first = 0, end = 0; first < count; first = ++end) {
-        while (end < count && entries[end] & present_or_swapped)
-            end++;
-        if (end > first)
-            vm_search_builds(
-                reader, target,
-                (struct address_range){range.start + first * page_size, range.start + end * page_size}, vms);
-    }
+    const struct range_search *search = context;
+    vm_search_builds(search->reader, search->target, (struct address_range){start, end}, search->vms);
 }
 
 bool vm_sweep_continue(struct vm_sweep *sweep, struct reader *reader, const struct target *target,
@@ -77,7 +66,8 @@ bool vm_sweep_continue(struct vm_sweep *sweep, struct reader *reader, const stru
             rest->end = step.start = step.end - STEP_SIZE;
         else
             sweep->ranges.count--;
-        search_touched_pages(sweep, reader, target, step, vms);
+        visit_touched_pages(sweep->page_map, step.start, step.end, search_range,
+                            &(struct range_search){reader, target, vms});
         if (monotonic_now() >= deadline)
             break;
     }

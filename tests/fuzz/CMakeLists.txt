@@ -13,6 +13,7 @@ function(fuzzer name)
 endfunction()
 
 fuzzer(capture_fuzzer ljprof_cli)
+fuzzer(heap_fuzzer arena_vm)
 fuzzer(ring_fuzzer ljprof_cli)
 fuzzer(walker_fuzzer ljprof_setup)
 
