@@ -141,5 +141,6 @@ void handle_sigprof(int number, siginfo_t *signal, void *context)
     } else if (thread) {
         thread->timers.deferred++;
     }
+    host_signal_after_own(number, signal, interrupted);
     errno = saved_errno;
 }

@@ -125,3 +125,20 @@ void host_signal_deliver(int number, siginfo_t *signal, ucontext_t *context)
         call_host_handler(number, signal, context);
     errno = saved_errno;
 }
+
+/* Go's runtime installs its handlers in just this way. */
+static bool looks_like_gos(const struct sigaction *action)
+{
+    int flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+    uint64_t maskable = (signal_bit(SIGSYS) * 2 - 1) & ~(signal_bit(SIGKILL) | signal_bit(SIGSTOP));
+    return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN &&
+           (action->sa_flags & flags) == flags && (kernel_mask(&action->sa_mask) & maskable) == maskable;
+}
+
+void host_signal_after_own(int number, siginfo_t *signal, ucontext_t *context)
+{
+    struct agent_thread *thread = agent_current_thread;
+    if (number == SIGURG && thread && looks_like_gos(current_action) &&
+        !host_signal_is_blocked(thread, kernel_mask(&context->uc_sigmask)))
+        call_host_handler(number, signal, context);
+}

@@ -19,6 +19,11 @@ void host_signal_note_blocked(struct agent_thread *thread, uint64_t together);
 
 void host_signal_deliver(int number, siginfo_t *signal, ucontext_t *context);
 
+/* The kernel drops a signal to a thread while one of the same number waits there, so one of the agent's may
+ * have swallowed one of the host's. Go preempts with SIGURG, and then waits for ever. It is made to cope with
+ * extra ones, so it gets the agent's too. */
+void host_signal_after_own(int number, siginfo_t *signal, ucontext_t *context);
+
 /* With the signal blocked: takes away the agent's own pending signals. One of the host's stays. */
 void host_signal_discard_own(const struct agent_thread *thread);
 

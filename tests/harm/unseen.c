@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -90,6 +91,45 @@ void scenario_unseen_unblock(void)
     (void)signal(SIGPROF, note_signal);
     pthread_sigmask(SIG_SETMASK, &all, NULL);
     pthread_join(start_thread(unblock_and_raise, NULL, 0), NULL);
+}
+
+static _Atomic bool is_preempting = true;
+static _Atomic bool is_requested;
+
+static void acknowledge(int number, siginfo_t *signal, void *context)
+{
+    (void)number;
+    (void)signal;
+    (void)context;
+    if (atomic_exchange(&is_requested, false))
+        sem_post(&finished);
+}
+
+static void *work_while_preempted(void *unused)
+{
+    lua_State *vm = new_vm();
+    while (is_preempting)
+        call_for(vm, "work", 0.001);
+    call_for(vm, "work", 0.1);
+    return unused;
+}
+
+/* As Go does: each SIGURG must be answered before the next is sent. */
+void scenario_preempting_signals(void)
+{
+    struct sigaction action = {.sa_sigaction = acknowledge, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+    sigfillset(&action.sa_mask);
+    sigaction(SIGURG, &action, NULL);
+    sem_init(&finished, 0, 0);
+    pthread_t thread = start_thread(work_while_preempted, NULL, 0);
+    for (time_t end = time(NULL) + 2; time(NULL) < end;) {
+        nanosleep(&(struct timespec){0, 50000}, NULL);
+        is_requested = true;
+        pthread_kill(thread, SIGURG);
+        REQUIRE(sem_timedwait(&finished, &(struct timespec){end + 20, 0}) == 0);
+    }
+    is_preempting = false;
+    pthread_join(thread, NULL);
 }
 
 static void work_and_finish(union sigval seconds)

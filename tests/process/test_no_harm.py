@@ -84,6 +84,11 @@ def test_a_coroutine_may_close_its_vm_under_its_own_frames(ljprof, finalizer):
     assert_harmless(ljprof, ["luajit", script])
 
 
+@pytest.mark.parametrize("scenario", ["preempting_signals", "blocked_signal", "exec_chain"])
+def test_a_host_is_unharmed_by_sigurg(ljprof, scenario):
+    assert_harmless(ljprof, [HOST, scenario], [by_record], ["env", "LJPROF_SIGNAL=URG"])
+
+
 def test_a_library_that_is_bound_to_libc_first_may_reset_the_signal(ljprof):
     assert_harmless(ljprof, [HOST, "deep_binding", RESETTER])
 
