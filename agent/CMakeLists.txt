@@ -14,7 +14,7 @@ else()
     set(also_allowed __tls_get_addr)
 endif()
 # Else no function that other files call is inlined in its own.
-target_compile_options(ljprof_sampler PRIVATE -fno-semantic-interposition)
+target_compile_options(ljprof_sampler PRIVATE -fno-semantic-interposition -ffunction-sections)
 
 add_custom_command(OUTPUT signal_safe.o
     COMMAND ${CMAKE_COMMAND} -DLINKER=${CMAKE_LINKER} -DNM=${CMAKE_NM}
@@ -38,9 +38,10 @@ set_source_files_properties(interpose/signal_actions.c PROPERTIES COMPILE_OPTION
 # Nothing is bound lazily inside the handler, and the handler's code is never unloaded.
 target_link_options(ljprof_agent PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+    LINKER:-T,${CMAKE_CURRENT_SOURCE_DIR}/sample_path.ld
     LINKER:-z,now,-z,relro,-z,nodelete,-z,defs,-Bsymbolic-functions,--wrap=syscall)
 set_target_properties(ljprof_agent PROPERTIES
     OUTPUT_NAME ljprof
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
-    LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+    LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map;${CMAKE_CURRENT_SOURCE_DIR}/sample_path.ld")
 install(TARGETS ljprof_agent LIBRARY DESTINATION lib)

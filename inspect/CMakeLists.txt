@@ -3,7 +3,7 @@ ljprof_sources(inspect_sources memory arch elf luajit unwind walk encode)
 add_library(ljprof_inspect STATIC ${inspect_sources})
 target_link_libraries(ljprof_inspect PUBLIC ljprof_contract)
 # Else no function that other files call is inlined in its own.
-target_compile_options(ljprof_inspect PRIVATE -fno-semantic-interposition)
+target_compile_options(ljprof_inspect PRIVATE -fno-semantic-interposition -ffunction-sections)
 
 # These two run outside the handler.
 add_library(ljprof_setup STATIC setup/own_modules_refresh.c)

@@ -6,6 +6,7 @@
 #include "agent/sampler/guarded_reads.h"
 #include "agent/sampler/host_signal.h"
 #include "agent/sampler/lease.h"
+#include "agent/sampler/prefetch.h"
 #include "agent/sampler/safe_point_request.h"
 #include "agent/sampler/sampling.h"
 #include "agent/sampler/thread_pool.h"
@@ -60,6 +61,7 @@ static void take_sample(const struct interruption *interruption, uint64_t weight
     struct sample sample = {
         interruption,
         {.time = interruption->time, .weight = weight, .flags = from_kernel ? SAMPLE_IN_KERNEL : 0}};
+    prefetch_for_sample(thread);
     guarded_reads_run(thread, interruption->context, walk_and_write, &sample);
     lease_update_name(thread, interruption->time);
     count_stack(interruption, &thread->ring->counts);

@@ -161,8 +161,13 @@ bool agent_thread_resume_ring(struct agent_thread *thread, uint64_t weight)
 
 /* A gap between two samples is a wait or a preemption, and only the kernel's count tells which. Returns the
  * count, having set `facts->waits` if there is one. A sandbox that keeps none gives zeros. */
-static uint64_t count_waits(const struct agent_thread *thread, struct sample_facts *facts)
+static uint64_t count_waits(const struct agent_thread *thread, uint32_t switch_mark,
+                            struct sample_facts *facts)
 {
+    if (switch_mark && switch_mark == thread->switch_mark_written) {
+        facts->waits = 1;
+        return thread->waits_written;
+    }
     struct rusage usage;
     if (thread->settings.mode == SAMPLING_ALLOC || !calls_are_allowed(CALLS_USAGE) ||
         syscall(SYS_getrusage, RUSAGE_THREAD, &usage) != 0 || !(usage.ru_nvcsw | usage.ru_nivcsw))
@@ -179,7 +184,8 @@ bool agent_thread_write_sample(struct agent_thread *thread, const struct sample_
     if (thread->work->stack.global && !atomic_load_explicit(&thread->session->lua_seen, memory_order_relaxed))
         thread->session->lua_seen = true;
     struct sample_facts labelled = *facts;
-    uint64_t waits = count_waits(thread, &labelled);
+    uint32_t switch_mark = timers_switch_mark(&thread->timers);
+    uint64_t waits = count_waits(thread, switch_mark, &labelled);
     if (!zones_write_for_sample(&thread->work->writer, &thread->work->stack, own_zone_roots(), &labelled) ||
         !sample_writer_write(&thread->work->writer, &thread->work->stack, &labelled)) {
         thread->ring->counts.lost += facts->weight;
@@ -187,6 +193,7 @@ bool agent_thread_write_sample(struct agent_thread *thread, const struct sample_
         return false;
     }
     thread->waits_written = waits;
+    thread->switch_mark_written = labelled.waits ? switch_mark : 0;
     counters_add_sample(thread->work->stack.state, facts->weight);
     return true;
 }

@@ -29,6 +29,7 @@ struct agent_thread {
     uint64_t held_back_uncounted; /* for the counts of its ring */
     uint32_t recoveries_seen;     /* of the handler, as of its last tick */
     uint64_t waits_written;       /* its voluntary context switches, as of its last sample */
+    uint32_t switch_mark_written;
 
     struct session_ring *ring; /* NULL without a lease */
     uint32_t ring_capacity;

@@ -6,6 +6,7 @@
  * periods that were sampled are compared with the CPU clock, and what is owed is handed out. */
 #pragma once
 
+#include <linux/perf_event.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -75,3 +76,11 @@ uint64_t timers_take_missed(struct timers *timers);
 struct tick_weights timers_weigh_tick(struct timers *timers, bool from_kernel, bool is_throttled);
 /* Hands out all the periods that are owed. */
 uint64_t timers_settle(struct timers *timers);
+
+/* A number that changes whenever the thread gets a processor again, or 0 if there is none. It saves a system
+ * call: the kernel raises the sequence lock in the perf event's page at each switch. */
+static inline uint32_t timers_switch_mark(const struct timers *timers)
+{
+    const volatile struct perf_event_mmap_page *page = timers->perf_page;
+    return page ? page->lock : 0;
+}

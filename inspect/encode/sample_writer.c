@@ -94,10 +94,44 @@ static uint32_t fit_to_ring(struct sample_writer *writer, uint32_t count, uint32
     return room;
 }
 
+/* The list also serves this sample, for the frames that are new. */
+static void list_what_is_read(struct sample_writer *writer, const struct stack *stack)
+{
+    struct warm_list *list = &writer->warm;
+    list->count = 0;
+    uint64_t written = atomic_load_explicit(&writer->ring.cursors->written, memory_order_relaxed);
+    for (uint64_t ahead = 0; ahead < 512; ahead += 64)
+        warm_list_add(list, (uintptr_t)writer->ring.data + ring_offset(&writer->ring, written + ahead));
+    if (stack->build) {
+        const struct vm_layout *layout = stack->build->layout;
+        const struct interpreter_map *map = stack->build->map;
+        for (size_t offset = 0; offset < offsetof(struct vm_layout, handlers); offset += 64)
+            warm_list_add(list, (uintptr_t)layout + offset);
+        warm_list_add(list, (uintptr_t)map + offsetof(struct interpreter_map, saved_registers));
+    }
+    for (uint32_t i = 0; i < stack->count && list->count < WARM_LIST_SIZE; i++) {
+        const struct frame *frame = &stack->frames[i];
+        if (frame->kind != FRAME_LUA)
+            continue;
+        const struct vm_layout *layout = writer->walker->target->builds[stack->frame_builds[i]].layout;
+        vm_address reference = member(frame->address, layout->function.bytecode);
+        vm_address bytecode = read_ref(&writer->walker->reader, layout, reference);
+        vm_address prototype = member(bytecode, -layout->prototype.size);
+        warm_list_add(list, bytecode + frame->position * sizeof(uint32_t));
+        warm_list_add(list, reference);
+        warm_list_add(list, member(prototype, layout->prototype.bytecode_count));
+        warm_list_add(list, member(prototype, layout->prototype.chunk_name));
+        warm_list_add(list, bytecode + 32);
+        warm_list_add(list, (uintptr_t)&writer->prototypes[slot_table_home(PROTOTYPE_SLOTS, prototype)]);
+    }
+    warm_list_prefetch(list);
+}
+
 bool sample_writer_write(struct sample_writer *writer, const struct stack *stack,
                          const struct sample_facts *facts)
 {
     sample_writer_begin_round(writer);
+    list_what_is_read(writer, stack);
     watch_vm(writer, stack, facts->time);
     watch_penalties(writer, stack, facts->time);
     struct details details = {0};

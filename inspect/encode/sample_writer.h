@@ -8,6 +8,7 @@
 #include "inspect/encode/jit_zone.h"
 #include "inspect/encode/slot_table.h"
 #include "inspect/encode/vm_watch.h"
+#include "inspect/encode/warm_list.h"
 #include "inspect/walk/walker.h"
 
 struct module_slot {
@@ -32,6 +33,7 @@ struct sample_writer {
     bool has_sent_first_directory;
     uint32_t sent_directories; /* how much of the target's log */
     struct jit_zone_search jit_zone;
+    struct warm_list warm;
     uint32_t module_generation, module_count, last_module;
     struct module_slot modules[MODULE_SLOTS];
     struct slot prototypes[PROTOTYPE_SLOTS];

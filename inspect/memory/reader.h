@@ -57,7 +57,8 @@ void reader_forget(struct reader *reader);
 
 bool reader_copy_pages(struct reader *reader, vm_address address, void *out, size_t size);
 bool reader_copy_guess(struct reader *reader, vm_address address, void *out, size_t size);
-uint64_t reader_load_pages(struct reader *reader, vm_address address, size_t size);
+/* Marked cold, so that its callers' code for it stays out of the cache lines that a sample needs. */
+__attribute__((cold)) uint64_t reader_load_pages(struct reader *reader, vm_address address, size_t size);
 
 static inline size_t reader_page_index(vm_address address)
 {

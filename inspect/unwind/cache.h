@@ -1,21 +1,29 @@
-/* A thread's cache of unwind rules. Async-signal-safe. */
+/* A thread's cache of unwind rules. Async-signal-safe.
+ *
+ * A sample finds this memory cold, so entries lie in the order of their first use, which keeps those of one
+ * stack together. When the cache is full it starts again. */
 #pragma once
 
 #include "inspect/unwind/rule.h"
 
 enum {
-    UNWIND_CACHE_WAYS = 2,
-    UNWIND_CACHE_SETS = 1024
+    UNWIND_CACHE_ENTRIES = 1536,
+    UNWIND_CACHE_BUCKETS = 1024
 };
 
+/* Entries are numbered from 1. */
 struct cached_rule {
     vm_address pc;
-    uint32_t generation; /* of the process's modules */
+    uint16_t next_in_bucket;
+    uint16_t successor; /* the entry that was wanted after this one, the last time */
     struct unwind_rule rule;
 };
 
 struct unwind_cache {
-    struct cached_rule sets[UNWIND_CACHE_SETS][UNWIND_CACHE_WAYS];
+    uint32_t generation; /* of the process's modules */
+    uint16_t count, last_found;
+    uint16_t buckets[UNWIND_CACHE_BUCKETS];
+    struct cached_rule entries[UNWIND_CACHE_ENTRIES];
 };
 
 /* Returns the rule for `pc`, valid until the next call, or NULL if libunwind is held for a fork. */

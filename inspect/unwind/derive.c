@@ -7,6 +7,7 @@
 #include "inspect/elf/unwind_index.h"
 #include "inspect/unwind/corrections.h"
 #include "inspect/unwind/entry_points.h"
+#include "inspect/unwind/plain_rule.h"
 
 /* A term is a symbol plus an offset, in a word that is no valid address. The first symbols are the
  * registers; each further one is the value loaded from some term. */
@@ -174,16 +175,10 @@ static enum unwind_rule_kind step_symbolically(struct query *query, struct unwin
     return UNWIND_TO_CALLER;
 }
 
-bool unwind_rule_derive(const struct target *target, struct reader *reader, vm_address pc,
-                        struct unwind_rule *out)
+bool unwind_rule_derive_by_library(const struct loaded_module *module, struct reader *reader, vm_address pc,
+                                   struct unwind_rule *out)
 {
-    struct query query = {.reader = reader, .pc = pc};
-    *out = (struct unwind_rule){.kind = UNWIND_NO_MODULE};
-    if (!target->find_module(target, pc, &query.module))
-        return true;
-    out->kind = UNWIND_NO_INFO;
-    if (!unwind_entry_points.space || !query.module.eh_frame_header)
-        return true;
+    struct query query = {.reader = reader, .pc = pc, .module = *module};
     const struct unwind_guard *guard = unwind_entry_points.guard;
     uint64_t token = 0;
     if (guard && !guard->enter(&token))
@@ -193,6 +188,39 @@ bool unwind_rule_derive(const struct target *target, struct reader *reader, vm_a
         guard->leave(token);
     if (out->kind == UNWIND_NO_INFO)
         describe_init(reader, pc, out);
+    return true;
+}
+
+bool unwind_rule_derive(const struct target *target, struct reader *reader, vm_address pc,
+                        struct unwind_rule *out)
+{
+    struct loaded_module module;
+    *out = (struct unwind_rule){.kind = UNWIND_NO_MODULE};
+    if (!target->find_module(target, pc, &module))
+        return true;
+    out->kind = UNWIND_NO_INFO;
+    return !unwind_entry_points.space || !module.eh_frame_header ||
+           plain_rule_read(reader, module.eh_frame_header, pc, out) ||
+           unwind_rule_derive_by_library(&module, reader, pc, out);
+}
+
+static bool apply_plain(const struct unwind_rule *rule, struct reader *reader, vm_address cfa,
+                        struct registers *registers)
+{
+    vm_address pc;
+    if (!reader_copy(reader, member(cfa, rule->saved[SAVED_PC].offset), &pc, sizeof pc))
+        return false;
+    uint32_t known = registers->known & CALLEE_SAVED_REGISTERS;
+    for (unsigned rest = rule->plainly_saved & ~(1U << SAVED_PC); rest; rest &= rest - 1) {
+        int i = __builtin_ctz(rest);
+        unsigned number = saved_numbers[i];
+        bool is_read =
+            reader_copy(reader, member(cfa, rule->saved[i].offset), &registers->value[number], sizeof pc);
+        known = (known & ~(1U << number)) | (uint32_t)is_read << number;
+    }
+    registers->known = known;
+    register_set(registers, REGISTER_PC, pc);
+    register_set(registers, REGISTER_SP, cfa);
     return true;
 }
 
@@ -217,6 +245,8 @@ bool unwind_rule_apply(const struct unwind_rule *rule, struct reader *reader, st
         cfa = read_u64(reader, cfa);
     if (cfa < registers->value[REGISTER_SP])
         return false;
+    if (rule->plainly_saved)
+        return apply_plain(rule, reader, cfa, registers);
 
     uint64_t values[UNWIND_SAVED_COUNT];
     uint32_t known = 1U << REGISTER_SP;

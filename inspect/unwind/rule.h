@@ -33,12 +33,19 @@ struct unwind_rule {
     bool throws; /* the function ends by returning to where an exception is caught */
     int32_t cfa_offset;
     uint32_t function_offset; /* of the instruction, from the start of its unwind entry */
+    /* A bit for each of `saved` that is in memory by the CFA, if all the others keep their values. Else 0. */
+    uint16_t plainly_saved;
     struct saved_register saved[UNWIND_SAVED_COUNT];
 };
 
-/* Asks libunwind, which takes microseconds. Returns false if it is held for a fork. Async-signal-safe. */
+/* Reads the unwind tables. Returns false if that takes libunwind, and it is held for a fork.
+ * Async-signal-safe. */
 bool unwind_rule_derive(const struct target *target, struct reader *reader, vm_address pc,
                         struct unwind_rule *out);
+
+/* The same, by libunwind alone. */
+bool unwind_rule_derive_by_library(const struct loaded_module *module, struct reader *reader, vm_address pc,
+                                   struct unwind_rule *out);
 
 /* For UNWIND_TO_CALLER and UNWIND_TO_INTERRUPTED. On failure the registers are as they were. */
 bool unwind_rule_apply(const struct unwind_rule *rule, struct reader *reader, struct registers *registers);

@@ -10,7 +10,6 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "agent/sampler/fork_gate.h"
 #include "inspect/unwind/library.h"
 #include "inspect/walk/walker.h"
 
@@ -193,33 +192,28 @@ static void wild_registers_give_a_named_unknown_frame(void **state)
     assert_walk_ends_unknown((vm_address)walk_here, UINT64_MAX - 3, UNKNOWN_UNREADABLE_STACK);
 }
 
-static void new_address_is_not_unwound_during_a_fork(void **state)
+static bool is_forking;
+
+static bool enter_unless_forking(uint64_t *token)
 {
-    (void)state;
+    *token = 0;
+    return !is_forking;
+}
+
+static void leave(uint64_t token)
+{
+    (void)token;
+}
+
+static void only_what_needs_libunwind_is_not_unwound_during_a_fork(void **state)
+{
     target.module_generation++;
-    fork_gate_close();
-    assert_walk_ends_unknown((vm_address)walk_here, (vm_address)&state, UNKNOWN_UNWINDER_BUSY);
-    fork_gate_open();
-}
-
-static volatile sig_atomic_t signals_handled;
-
-static void count_signal(int number)
-{
-    (void)number;
-    signals_handled++;
-}
-
-static void no_handler_that_might_fork_runs_while_forks_are_held_off(void **state)
-{
-    (void)state;
-    uint64_t mask = 0;
-    assert_int_equal(sigaction(SIGUSR2, &(struct sigaction){.sa_handler = count_signal}, NULL), 0);
-    assert_true(fork_gate_enter(&mask));
-    assert_int_equal(raise(SIGUSR2), 0);
-    assert_int_equal(signals_handled, 0);
-    fork_gate_leave(mask);
-    assert_int_equal(signals_handled, 1);
+    is_forking = true;
+    walk_at_depth(2);
+    for (uint32_t i = 0; i < 4; i++)
+        assert_int_equal(stack.frames[i].kind, FRAME_NATIVE);
+    assert_walk_ends_unknown((vm_address)&target, (vm_address)&state, UNKNOWN_UNWINDER_BUSY);
+    is_forking = false;
 }
 
 static void each_of_two_neighbouring_pages_is_judged_by_itself(void **state)
@@ -264,7 +258,8 @@ static int set_up(void **state)
     target_init_self(&target);
     walker_init(&walker, &target);
     reader_init_self(&walker.reader, true);
-    return unwind_library_load(&fork_gate_guard) != NULL;
+    static const struct unwind_guard guard = {enter_unless_forking, leave};
+    return unwind_library_load(&guard) != NULL;
 }
 
 int main(void)
@@ -278,8 +273,7 @@ int main(void)
         cmocka_unit_test(fiber_stack_ends_whole),
         cmocka_unit_test(stack_goes_through_a_library_that_is_being_loaded),
         cmocka_unit_test(wild_registers_give_a_named_unknown_frame),
-        cmocka_unit_test(new_address_is_not_unwound_during_a_fork),
-        cmocka_unit_test(no_handler_that_might_fork_runs_while_forks_are_held_off),
+        cmocka_unit_test(only_what_needs_libunwind_is_not_unwound_during_a_fork),
         cmocka_unit_test(each_of_two_neighbouring_pages_is_judged_by_itself),
         cmocka_unit_test(page_is_not_remembered_between_walks),
     };

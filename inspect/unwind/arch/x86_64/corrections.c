@@ -55,6 +55,7 @@ struct unwind_rule correct_ffi_call_rule(struct reader *reader, vm_address pc, b
     };
 
     struct unwind_rule corrected = *rule;
+    corrected.plainly_saved = 0;
     uint32_t code = at_call ? 0 : read_u32(reader, pc) & 0xffffff;
     uint8_t opcode = code & 0xff;
     bool has_no_frame =

@@ -1,0 +1,29 @@
+/* What one sample read, for the next to prefetch. Async-signal-safe.
+ *
+ * Between two samples the program pushes most of it out of the caches and the TLB. A walk meets those misses
+ * one after the other, but most of a stack stays the same, so they can be made to overlap. */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    WARM_LIST_SIZE = 255
+};
+
+struct warm_list {
+    uint64_t count;
+    uint64_t addresses[WARM_LIST_SIZE];
+};
+
+static inline void warm_list_add(struct warm_list *list, uint64_t address)
+{
+    if (list->count < WARM_LIST_SIZE)
+        list->addresses[list->count++] = address;
+}
+
+/* A prefetch does not fault, whatever has become of the address. */
+static inline void warm_list_prefetch(const struct warm_list *list)
+{
+    for (uint64_t i = 0; i < list->count; i++)
+        __builtin_prefetch((const void *)list->addresses[i], 0, 2);
+}
