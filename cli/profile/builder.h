@@ -16,7 +16,7 @@ struct stack_facts {
     uint32_t plain_path;    /* its node plus one, where there are no splits; 0 until it is known */
     uint32_t last_tally;    /* the item of profile.stacks that its last sample went to */
     uint8_t matches;
-    bool is_idle;                      /* coroutines wait there all along; only known with --no-idle */
+    bool is_idle;                      /* coroutines wait there all along; see find_idle_stacks() */
     bool is_internal, calls_internals; /* of its innermost frame */
 };
 
@@ -60,9 +60,6 @@ uint32_t path_of_sample(struct profile *profile, const struct capture_sample *sa
 
 /* --focus and --ignore. */
 bool path_passes(const struct profile *profile, const struct capture_sample *sample, uint32_t node);
-
-/* For --no-idle. */
-void find_idle_stacks(struct profile *profile);
 
 /* Every filter but those two, and --live. */
 bool filter_passes(const struct profile *profile, const struct capture_sample *sample, uint64_t time);

@@ -1,5 +1,6 @@
 /* The filters on a sample's thread, state, zone and time. */
 #include "cli/profile/builder.h"
+#include "cli/profile/waits.h"
 #include "cli/terminal/progress.h"
 
 #include <stdlib.h>

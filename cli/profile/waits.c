@@ -33,6 +33,11 @@ void find_idle_stacks(struct profile *profile)
     free(idleness);
 }
 
+bool is_idle_stack(const struct profile *profile, capture_id stack)
+{
+    return profile->builder->stack_facts.items[stack].is_idle;
+}
+
 struct wait_visit {
     struct profile *profile;
     capture_visitor *visit;
@@ -54,7 +59,8 @@ static void visit_if_selected(void *context, const void *record)
     uint64_t time = wait->time > profile->start_time ? wait->time - profile->start_time : 0;
     if (time < profile->selection.from && time + wait->duration >= profile->selection.from)
         time = profile->selection.from;
-    if (filter_passes(profile, &sample, time) && path_of_sample(profile, &sample))
+    if (filter_passes(profile, &sample, time) &&
+        path_passes(profile, &sample, path_of_sample(profile, &sample)))
         visit->visit(visit->context, record);
 }
 

@@ -6,6 +6,10 @@
 /* Visits those that the filters select, and that lie at least partly between --from and --to. */
 void profile_each_wait(struct profile *profile, capture_visitor *visit, void *context);
 
+/* Finds the stacks that --no-idle leaves out. Only then does is_idle_stack() know them. */
+void find_idle_stacks(struct profile *profile);
+bool is_idle_stack(const struct profile *profile, capture_id stack);
+
 /* Whether a Lua file comes with the host or with a package manager, and so is not the user's. */
 bool is_library_file(const char *path);
 

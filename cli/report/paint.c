@@ -16,6 +16,7 @@ const struct paint_style paint_styles[PAINT_COUNT] = {
     [PAINT_EXIT] = {"Trace exit", 0xcfd46a, "orange"},
     [PAINT_HOST] = {"Host", 0xc6cfdb, "lightblue"},
     [PAINT_WAITING] = {"Waiting", 0xbfe6ea, "transparent"},
+    [PAINT_SUSPENDED] = {"Coroutine waiting", 0xe0c3a0, "brown"},
     [PAINT_LABEL] = {"Other", 0xe4e6ea, "grey"},
 };
 
@@ -38,6 +39,8 @@ static enum paint paint_of_state(enum vm_state state, bool off_cpu)
 
 enum paint paint_of_sample(const struct capture_sample *sample)
 {
+    if (sample->flags & CAPTURE_SAMPLE_COROUTINE)
+        return PAINT_SUSPENDED;
     return paint_of_state(sample->state, sample->flags & CAPTURE_SAMPLE_OFF_CPU);
 }
 

@@ -14,6 +14,7 @@ enum paint {
     PAINT_EXIT,
     PAINT_HOST,
     PAINT_WAITING,
+    PAINT_SUSPENDED,
     PAINT_LABEL,
     PAINT_COUNT
 };

@@ -54,7 +54,7 @@ static char *cause_in_words(const struct stalls *stalls, const struct stall_grou
     if (group->cause == CAUSE_NOT_RUNNING)
         return copy_text(!stalls->of_zones ? "waiting for a processor"
                          : stalls->profile->mode == CAPTURE_MODE_WALL
-                             ? "suspended, or waiting for a processor"
+                             ? "suspended (see --coroutines), or waiting for a processor"
                              : "not running: --mode wall shows waits");
     size_t count = json_array_size(frames);
     char *text = copy_text(count                    ? "in"

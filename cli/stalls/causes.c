@@ -40,7 +40,7 @@ static void weigh_sample(void *context, const struct profile_sample *sample)
     struct stall *stall = stall_of_sample(stalls, sample);
     while (weighing->outside.count <= sample->node)
         *ARRAY_PUSH(weighing->outside) = 0;
-    if ((!stall || !stall->stands_out) && sample_shows_thread(sample->record))
+    if ((!stall || !stall->stands_out) && can_be_in_stall(stalls, sample->record))
         weighing->outside.items[sample->node] += sample->weight;
     if (!stall)
         return;

@@ -11,7 +11,14 @@ bool profile_has_stalls(const struct profile *profile)
 
 bool sample_shows_thread(const struct capture_sample *sample)
 {
+    if (sample->flags & CAPTURE_SAMPLE_COROUTINE)
+        return false;
     return !(sample->flags & CAPTURE_SAMPLE_OFF_CPU) || !(sample->flags & CAPTURE_SAMPLE_DERIVED);
+}
+
+bool can_be_in_stall(const struct stalls *stalls, const struct capture_sample *sample)
+{
+    return sample_shows_thread(sample) || (stalls->of_zones && (sample->flags & CAPTURE_SAMPLE_COROUTINE));
 }
 
 static int compare_lengths(const void *left, const void *right)
@@ -144,7 +151,7 @@ static struct stall *stretch_at(const struct stalls *stalls, capture_id thread, 
 struct stall *stall_of_sample(const struct stalls *stalls, const struct profile_sample *sample)
 {
     const struct capture_sample *record = sample->record;
-    if (!sample_shows_thread(record))
+    if (!can_be_in_stall(stalls, record))
         return NULL;
     if (!stalls->of_zones)
         return stretch_at(stalls, record->thread, sample->time);

@@ -32,6 +32,8 @@ void stalls_settle(struct stalls *stalls, size_t spared);
 /* Whether the sample tells where its thread ran or was blocked. One of waiting for a processor only repeats
  * an earlier stack, and a suspended coroutine is no thread. */
 bool sample_shows_thread(const struct capture_sample *sample);
+/* A zone's instance also has the waits of its coroutine. */
+bool can_be_in_stall(const struct stalls *stalls, const struct capture_sample *sample);
 
 /* These two fill stalls->series and stalls->all. */
 void find_stretches(struct stalls *stalls, size_t spared);

@@ -1,4 +1,5 @@
 /* The page's call tree and samples. */
+#include "cli/profile/waits.h"
 #include "cli/report/abort_rows.h"
 #include "cli/report/paint.h"
 #include "cli/viewer/column.h"
@@ -17,6 +18,7 @@ enum column_name {
     GROUP_TRACE,
     GROUP_ZONE,
     GROUP_ABORT,
+    GROUP_IDLE,
     SAMPLE_TIME,
     SAMPLE_GROUP,
     SAMPLE_THREAD,
@@ -25,11 +27,13 @@ enum column_name {
 };
 
 static const char *const column_names[COLUMN_COUNT] = {
-    "nodeParent", "nodeFunction", "nodeLine",   "nodePaint",  "stackNode",   "stackPaint",   "groupStack",
-    "groupTrace", "groupZone",    "groupAbort", "sampleTime", "sampleGroup", "sampleThread", "sampleWeight",
+    "nodeParent", "nodeFunction", "nodeLine",    "nodePaint",    "stackNode",
+    "stackPaint", "groupStack",   "groupTrace",  "groupZone",    "groupAbort",
+    "groupIdle",  "sampleTime",   "sampleGroup", "sampleThread", "sampleWeight",
 };
 
 struct page_columns {
+    const struct profile *profile;
     struct column of[COLUMN_COUNT];
     struct key_table stacks, groups;
     struct abort_rows aborts;
@@ -65,14 +69,16 @@ static void add_sample(void *context, const struct profile_sample *sample)
     enum paint paint = paint_of_sample(record);
     const struct abort_row *abort = abort_row_of_sample(&page->aborts, record);
     uint64_t abort_number = abort ? (uint64_t)(abort - page->aborts.rows.items) + 1 : 0;
-    uint32_t *place = key_table_at(
-        &page->groups, KEY_OF_NUMBERS(sample->node, paint, record->trace, record->zone, abort_number));
+    bool is_idle = is_idle_stack(page->profile, record->stack);
+    uint32_t *place = key_table_at(&page->groups, KEY_OF_NUMBERS(sample->node, paint, record->trace,
+                                                                 record->zone, abort_number, is_idle));
     if (!*place) {
         *place = (uint32_t)page->groups.count;
         column_add(&page->of[GROUP_STACK], stack_index(page, sample->node, paint));
         column_add(&page->of[GROUP_TRACE], record->trace);
         column_add(&page->of[GROUP_ZONE], record->zone);
         column_add(&page->of[GROUP_ABORT], abort_number);
+        column_add(&page->of[GROUP_IDLE], is_idle);
     }
     column_add(&page->of[SAMPLE_TIME], sample->time / 1000);
     column_add(&page->of[SAMPLE_GROUP], *place - 1);
@@ -82,9 +88,12 @@ static void add_sample(void *context, const struct profile_sample *sample)
 
 void page_add_columns(json_t *page, struct profile *profile)
 {
-    struct page_columns columns = {.of = {[NODE_PARENT].differences = true,
+    struct page_columns columns = {.profile = profile,
+                                   .of = {[NODE_PARENT].differences = true,
                                           [STACK_NODE].differences = true,
                                           [SAMPLE_TIME].differences = true}};
+    if (profile->totals.coroutines)
+        find_idle_stacks(profile);
     abort_rows_init(&columns.aborts, profile);
     profile_each_sample(profile, add_sample, &columns);
     abort_rows_deinit(&columns.aborts);

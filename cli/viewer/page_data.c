@@ -57,6 +57,9 @@ json_t *page_data(struct profile *profile)
     json_object_update_new(page, json_pack("{so so so}", "traces", traces_view.compute(&report), "aborts",
                                            aborts_view.compute(&report), "findings",
                                            findings_view.compute(&report)));
+    json_object_update_new(
+        page, json_pack("{so so}", "coroutineWeight", json_count(profile->totals.coroutines), "waits",
+                        profile->totals.coroutines ? waits_view.compute(&report) : json_array()));
     page_add_columns(page, profile);
     page_add_moments(page, profile);
     return page;

@@ -1,6 +1,6 @@
 """How fast the page of a large capture opens and responds, in headless Chromium with no GPU.
 
-    /usr/bin/python3 tests/benchmarks/page.py [SAMPLES [STACKS]]
+    /usr/bin/python3 tests/benchmarks/page.py [SAMPLES [STACKS [FRAMES]]]
 
 The page's own clock takes the times: from the start of navigation, or from an input, to the end of the first
 frame that shows the result. "CPU" is the median CPU time of the page's main thread, which a busy machine
@@ -22,8 +22,8 @@ from browser import Page, chromium  # noqa: E402
 from harness import LJPROF, run  # noqa: E402
 from synthetic import synthetic_capture  # noqa: E402
 
-OPENINGS = 5
-INPUTS = 20
+OPENINGS = 3
+INPUTS = 12
 OPEN_LIMIT = 2000
 INPUT_LIMIT = 100
 
@@ -65,6 +65,11 @@ def input_times(page):
     yield "Lua only", timed(page, lambda i: page.press("l"))
     with page.dragging_from(0.01):
         yield "drag a range", timed(page, lambda i: page.drag_to(0.2 + 0.04 * i))
+    if page.texts(".track"):
+        page.press(Keys.ESCAPE, Keys.ESCAPE)
+        yield "click a frame", timed(page, lambda i: page.click_at("#moments", 0.1 + 0.04 * i, 30))
+        yield "next slow one", timed(page, lambda i: page.press("f"))
+        yield "all slow ones", timed(page, lambda i: page.press("a"))
     page.press("/", "work_")
     yield "search", timed(page, lambda i: page.press(Keys.BACKSPACE if i % 2 else str(i % 9 + 1)))
 
@@ -77,13 +82,13 @@ def show(name, measured, limit):
     return median < limit
 
 
-def main(samples="1000000", stacks="50000"):
+def main(samples="1000000", stacks="50000", frames="1000000"):
     with tempfile.TemporaryDirectory() as folder, chromium() as driver:
-        capture = synthetic_capture(Path(folder), "cpu", samples, stacks)
+        capture = synthetic_capture(Path(folder), "cpu", samples, stacks, frames)
         path = Path(folder, "page.html")
         began = time.monotonic()
         run([LJPROF, "export", "-o", path, capture])
-        print(f"{samples} samples, {stacks} stacks: {path.stat().st_size / 1e6:.1f} MB,",
+        print(f"{samples} samples, {stacks} stacks, about {frames} frames: {path.stat().st_size / 1e6:.1f} MB,",
               f"written in {time.monotonic() - began:.2f} s\n{'median':>25}{'worst':>11}{'CPU':>11}")
 
         driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": CLOCK})

@@ -1,9 +1,10 @@
 /* Writes a made-up capture of any size to standard output, the same one every time.
  *
- *     synthetic_capture cpu|wall|alloc SAMPLES STACKS
+ *     synthetic_capture cpu|wall|alloc SAMPLES STACKS [FRAMES]
  *
  * Four threads share the stacks, each of which is sampled at least once if there are samples enough. The
- * stacks are 20 to 40 frames deep, and the popular ones change over time. */
+ * stacks are 20 to 40 frames deep, and the popular ones change over time. With FRAMES, the main thread's time
+ * is cut into about that many timed instances of a zone, of which every 997th is ten times as long. */
 #include "base/allocate.h"
 #include "cli/capture/writer.h"
 
@@ -95,8 +96,27 @@ static struct made_stack *write_stacks(struct capture_writer *writer, uint32_t c
     return stacks;
 }
 
+struct frame_clock {
+    struct capture_zone_instance open;
+    uint64_t usual_length; /* 0 if there are no frames */
+};
+
+/* Writes the instances that have ended by `time`. Returns the one that is open then. */
+static uint64_t frame_at(struct capture_writer *writer, struct frame_clock *frames, uint64_t time)
+{
+    struct capture_zone_instance *open = &frames->open;
+    while (frames->usual_length && open->time + open->duration <= time) {
+        if (open->instance)
+            capture_write(writer, open);
+        open->time += open->duration;
+        open->duration =
+            (++open->instance % 997 ? 1 : 10) * frames->usual_length * (90 + random_below(20)) / 100;
+    }
+    return open->instance;
+}
+
 static uint64_t write_samples(struct capture_writer *writer, enum capture_mode mode, uint32_t count,
-                              uint32_t stack_count)
+                              uint32_t stack_count, uint32_t frame_count)
 {
     const uint64_t period = 1000000000 / FREQUENCY;
     struct made_stack *stacks = write_stacks(writer, stack_count);
@@ -104,6 +124,8 @@ static uint64_t write_samples(struct capture_writer *writer, enum capture_mode m
     capture_id outer_zone = capture_write(writer, &(struct capture_zone){.name = "frame"});
     capture_id zones[] = {0, outer_zone,
                           capture_write(writer, &(struct capture_zone){outer_zone, "physics"})};
+    struct frame_clock frames = {.open.zone = outer_zone,
+                                 .usual_length = frame_count ? period * count * 3 / 4 / frame_count : 0};
     uint64_t clocks[THREADS] = {0}, end = 0;
     for (uint32_t i = 0; stack_count && i < count; i++) {
         uint32_t thread = skewed_below(THREADS + 2) % THREADS,
@@ -115,6 +137,10 @@ static uint64_t write_samples(struct capture_writer *writer, enum capture_mode m
         end = clocks[thread] > end ? clocks[thread] : end;
         struct capture_thread owner = {
             .process = process, .tid = 100 + thread, .name = thread ? "worker" : "main"};
+        bool is_in_frame = frame_count && !thread;
+        if (is_in_frame)
+            frames.open.thread = capture_write(writer, &owner);
+        uint64_t instance = is_in_frame ? frame_at(writer, &frames, clocks[thread]) : 0;
         capture_write(
             writer,
             &(struct capture_sample){
@@ -124,7 +150,8 @@ static uint64_t write_samples(struct capture_writer *writer, enum capture_mode m
                 .thread = capture_write(writer, &owner),
                 .state = stack->state,
                 .flags = mode == CAPTURE_MODE_WALL && stack->state == VM_STATE_C ? CAPTURE_SAMPLE_OFF_CPU : 0,
-                .zone = zones[phase],
+                .zone = is_in_frame ? outer_zone : zones[phase],
+                .zone_instance = instance,
             });
         if (i % (THREADS * FREQUENCY) == 0)
             capture_writer_flush(writer);
@@ -135,8 +162,8 @@ static uint64_t write_samples(struct capture_writer *writer, enum capture_mode m
 
 int main(int count, char **words)
 {
-    if (count != 4) {
-        fputs("usage: synthetic_capture cpu|wall|alloc SAMPLES STACKS >FILE\n", stderr);
+    if (count != 4 && count != 5) {
+        fputs("usage: synthetic_capture cpu|wall|alloc SAMPLES STACKS [FRAMES] >FILE\n", stderr);
         return 2;
     }
     struct capture_session session = {.frequency_hz = FREQUENCY,
@@ -147,6 +174,7 @@ int main(int count, char **words)
         session.mode = strcmp(words[1], "wall") == 0 ? CAPTURE_MODE_WALL : CAPTURE_MODE_ALLOC;
     struct capture_writer *writer = capture_writer_open(STDOUT_FILENO, &session, 0);
     uint64_t end = write_samples(writer, session.mode, (uint32_t)strtoul(words[2], NULL, 10),
-                                 (uint32_t)strtoul(words[3], NULL, 10));
+                                 (uint32_t)strtoul(words[3], NULL, 10),
+                                 count == 5 ? (uint32_t)strtoul(words[4], NULL, 10) : 0);
     return capture_writer_close(writer, end) != 0;
 }

@@ -11,7 +11,7 @@ SESSION, PROCESS, THREAD, FUNCTION, LOCATION, STACK, SAMPLES = 1, 3, 5, 7, 9, 11
 END, NOTICE, COUNTERS, VM, MODULE, TRACE, FLUSH, ABORT, ZONE, ZONE_INSTANCES = 2, 4, 6, 10, 12, 18, 24, 26, 28, 30
 MODES = ["cpu", "wall", "alloc"]
 STATES = ["trace", "interpreter", "builtin", "c", "gc", "exit", "record", "optimize", "assemble", "host"]
-OFF_CPU, TRACE_EXIT, DERIVED, LIVE = 2, 4, 8, 16
+OFF_CPU, TRACE_EXIT, DERIVED, LIVE, COROUTINE = 2, 4, 8, 16, 32
 BLACKLISTED, JIT_OFF, AT_ENTRY, COMPILED_SINCE = 1, 2, 16, 32
 LUA_FRAME = re.compile(r"(.*) \((.*):(\d+)\)(?:@(\d+))?(\*?)", re.DOTALL)
 

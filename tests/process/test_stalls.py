@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.crafted import DERIVED, OFF_CPU, Crafted
+from harness.crafted import COROUTINE, DERIVED, OFF_CPU, Crafted
 from harness.timelines import Timeline, editor, game, lua
 
 
@@ -231,3 +231,14 @@ def test_a_real_loops_stalls_are_as_long_as_it_measured_them(ljprof, options):
 def test_a_real_batch_job_is_one_stretch(ljprof):
     capture = ljprof.record_lua("repeat for _ = 1, 1e6 do end until os.clock() > 0.4")
     assert stalls(capture)[0]["cpu_seconds"] > 0.3 and findings(capture) == []
+
+
+def test_a_slow_request_has_its_coroutines_wait_as_its_cause(tmp_path):
+    crafted = Crafted("wall")
+    zone, waiting = crafted.zone("request"), crafted.thread(tid=0, name="coroutines")
+    for number in range(1, 30):
+        crafted.instance(zone, number, 300 if number == 9 else 10, seconds=number)
+        crafted.sample("[coroutine];" + lua("load" if number == 9 else "read"), weight=300 if number == 9 else 10,
+                       seconds=number + 0.4, zone=zone, instance=number, thread=waiting, flags=OFF_CPU | COROUTINE)
+    capture = crafted.save(tmp_path / "x", 30)
+    assert standing_out(capture, "--zone", "request") == [(300, "in load (app.lua:5)")] and stalls(capture) == []

@@ -12,6 +12,7 @@ import { isFiltered, matches, selection } from "./selection.js";
 import { causeWithLinks, usualInWords } from "./stall_list.js";
 import { functionWeights, neighbours } from "./statistics.js";
 import { cached, navigate, view } from "./view.js";
+import { words } from "./words.js";
 
 const MOST_RANKED = 12;
 
@@ -43,7 +44,7 @@ function overview() {
     const weights = found ? total : self;
     const listed = sampled.filter((id) => (found ? found.functions[id] : self[id]));
     const ranked = listed.map((id) => /** @type {[number, number]} */ ([id, weights[id]])).sort((a, b) => b[1] - a[1]);
-    const hottest = rankedSection("hottest", found ? "Matches, by total" : "Top functions, by self", ranked);
+    const hottest = rankedSection("hottest", found ? "Matches, by total" : words().top, ranked);
     if (found || isFiltered() || !profile.findings.length) return [hottest];
     const findings = profile.findings.map((finding) => findingCard("hint", finding));
     return [element("section", "", element("h3", "", "Findings"), ...findings), hottest];
@@ -104,8 +105,8 @@ function functionDetails(id) {
             mixList(mixOf(id)),
             element("div", "actions", ...actions),
         ),
-        rankedSection("callers", "Callers", neighbours(-1)),
-        rankedSection("callees", "Callees", neighbours(1)),
+        rankedSection("callers", words().callers, neighbours(-1)),
+        rankedSection("callees", words().callees, neighbours(1)),
     ];
 }
 

@@ -64,7 +64,3 @@ export function formatShare(part, whole) {
     const percent = whole ? (100 * part) / whole : 0;
     return percent > 0 && percent < 0.05 ? "<0.1%" : `${percent.toFixed(1)}%`;
 }
-
-export function quantityName() {
-    return { cpu: "CPU time", wall: "wall time", alloc: profile.live ? "still live" : "allocated" }[profile.mode];
-}

@@ -8,7 +8,7 @@ import { NO_FILTERS, matches } from "./selection.js";
 import { functionWeights } from "./statistics.js";
 import { scaleRange, stepRange, zoomTimeline } from "./timeline.js";
 import { helpDialog, searchField, thresholdField, toggleTheme } from "./toolbar.js";
-import { TABS, adjust, hasTab, navigate, view } from "./view.js";
+import { TABS, adjust, navigate, shownTabs, view } from "./view.js";
 
 /** Undoes one thing at a time, the narrowest first. */
 function stepOut() {
@@ -38,7 +38,7 @@ function beginSearch() {
 
 /** @type {Record<string, (() => void) | undefined>} */
 const KEY_ACTIONS = {
-    ...Object.fromEntries(TABS.map((tab, index) => [index + 1, () => hasTab(tab) && navigate({ tab })])),
+    ...Object.fromEntries(TABS.map((_, index) => [index + 1, () => navigate({ tab: shownTabs()[index] ?? view.tab })])),
     "/": beginSearch,
     n: () => stepThroughMatches(1),
     N: () => stepThroughMatches(-1),

@@ -3,9 +3,10 @@ import { renderDetails } from "./details.js";
 import { byId } from "./dom.js";
 import { startFlame } from "./flame.js";
 import { startFunctionTable } from "./function_table.js";
+import { paintByType } from "./heap_paints.js";
 import { startKeys } from "./keys.js";
 import { PANELS, emptyMessage } from "./panels.js";
-import { loadProfile } from "./profile.js";
+import { loadProfile, profile } from "./profile.js";
 import { renderTimeline, startTimeline } from "./timeline.js";
 import { renderToolbar, startToolbar } from "./toolbar.js";
 import { startView, view } from "./view.js";
@@ -24,6 +25,7 @@ function renderPage() {
 
 try {
     await loadProfile();
+    if (profile.mode === "heap") paintByType();
     startToolbar();
     startTimeline();
     startFlame();

@@ -71,7 +71,8 @@ export function stepThroughMoments(direction, onlySlow) {
     const order = (/** @type {number} */ a, /** @type {number} */ b) =>
         direction * (momentStart[a] - momentStart[b] || a - b);
     let next = -1;
-    for (const moment of track.moments) {
+    for (let i = 0; i < track.moments.length; i++) {
+        const moment = track.moments[i];
         if (momentLength[moment] < least || !isOnChosenLane(moment)) continue;
         if ((view.moment < 0 || order(moment, view.moment) > 0) && (next < 0 || order(moment, next) < 0)) next = moment;
     }

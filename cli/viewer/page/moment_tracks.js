@@ -34,7 +34,8 @@ function longestByPixel(track, [from, to], width) {
     const { momentStart, momentLength } = profile;
     const longest = new Int32Array(width).fill(-1);
     const scale = width / (to - from);
-    for (const moment of track.moments) {
+    for (let i = 0; i < track.moments.length; i++) {
+        const moment = track.moments[i];
         const left = (momentStart[moment] - from) * scale;
         const right = Math.min(left + momentLength[moment] * scale, width - 1);
         if (right < 0 || left >= width || !isOnChosenLane(moment)) continue;

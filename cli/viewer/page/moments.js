@@ -48,7 +48,7 @@ export const allTracks = cached(
         const tracks = zones.map(({ name, threshold }, zone) => ({
             zone,
             name: zone ? name : "Stalls",
-            moments: Uint32Array.from(members[zone]),
+            moments: new Uint32Array(members[zone]),
             threshold: zone ? threshold : 0,
         }));
         // A zone that was entered once or twice has no usual length to show.
@@ -81,27 +81,50 @@ export function currentTrack() {
     return withZone(view.track) ?? (view.zone > 0 ? withZone(view.zone) : undefined) ?? firstZone ?? tracks[0];
 }
 
-/** A flag for each moment that the view chooses, and for those inside one. Null if it chooses none. */
+/** The moments that the view chooses, or null if it has no such choice. */
+function listChosen() {
+    const { momentLength, stallMoment, stallCause } = profile;
+    if (view.moment >= 0) return [view.moment];
+    if (view.cause >= 0) return [...stallMoment.filter((_, stall) => stallCause[stall] === view.cause)];
+    if (view.slower < 0) return null;
+    const { slower } = view;
+    const moments = currentTrack()?.moments ?? [];
+    const chosen = [];
+    for (let i = 0; i < moments.length; i++) if (momentLength[moments[i]] >= slower) chosen.push(moments[i]);
+    return chosen;
+}
+
+/** The moments that are inside another. */
+const innerMoments = cached(
+    () => [],
+    () => {
+        const inner = [];
+        for (let moment = 0; moment < profile.momentParent.length; moment++)
+            if (profile.momentParent[moment]) inner.push(moment);
+        return new Uint32Array(inner);
+    },
+);
+
+/** A flag for each moment that is chosen or inside a chosen one, and their samples. Null if there is no choice. */
 export const chosenMoments = cached(
     () => [view.moment, view.cause, view.slower, view.slower < 0 ? null : currentTrack()],
     () => {
-        const { momentLength, momentParent, stallMoment, stallCause } = profile;
-        /** @type {ArrayLike<number>} */
-        let chosen;
-        if (view.moment >= 0) chosen = [view.moment];
-        else if (view.cause >= 0) chosen = stallMoment.filter((_, stall) => stallCause[stall] === view.cause);
-        else if (view.slower < 0) return null;
-        else chosen = currentTrack()?.moments.filter((moment) => momentLength[moment] >= view.slower) ?? [];
-
-        const flags = new Uint8Array(momentLength.length);
+        const chosen = listChosen();
+        if (!chosen) return null;
+        const { momentParent } = profile;
+        const flags = new Uint8Array(momentParent.length);
         for (let i = 0; i < chosen.length; i++) flags[chosen[i]] = 1;
-        for (let moment = 0; moment < flags.length; moment++)
-            for (let above = momentParent[moment], left = MOST_LEVELS; above && left-- && !flags[moment];) {
-                flags[moment] = flags[above - 1];
-                above = momentParent[above - 1];
-            }
+        const inner = innerMoments();
+        for (let i = 0; i < inner.length; i++) {
+            let above = momentParent[inner[i]];
+            for (let left = MOST_LEVELS; above && left && !flags[above - 1]; left--) above = momentParent[above - 1];
+            if (above) flags[inner[i]] |= flags[above - 1];
+        }
         const inside = profile.momentZone[chosen[0]] ? profile.sampleInstance : profile.sampleStretch;
-        return { flags, count: chosen.length, holds: (/** @type {number} */ sample) => !!flags[inside[sample] - 1] };
+        /** @type {number[]} */
+        const samples = [];
+        for (let i = 0; i < inside.length; i++) if (inside[i] && flags[inside[i] - 1]) samples.push(i);
+        return { flags, count: chosen.length, samples };
     },
 );
 

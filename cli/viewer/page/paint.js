@@ -13,6 +13,7 @@ export const PAINTS = [
     { key: "exit", name: "Trace exit", meaning: "Leaving a trace for the interpreter" },
     { key: "host", name: "Host", meaning: "Native code with no Lua running" },
     { key: "waiting", name: "Waiting", meaning: "Blocked, off the CPU" },
+    { key: "suspended", name: "Coroutine waiting", meaning: "Suspended at a yield; those that wait at once add up" },
     { key: "label", name: "Other", meaning: "Not code: a label, or a part of the stack that is not known" },
 ];
 

@@ -8,6 +8,7 @@ import { profile } from "./profile.js";
 import { isFiltered, lanes, selection } from "./selection.js";
 import { renderSource, sourceKey } from "./source.js";
 import { listedStalls, renderStalls, stallList } from "./stall_list.js";
+import { holderList, renderHolders, renderWaits, waitList } from "./summary_tables.js";
 import { view } from "./view.js";
 
 /**
@@ -73,6 +74,8 @@ export const PANELS = {
             whyNone(listedStalls().rows.length, profile.stallMoment.length, "long stretches", "There are no stalls."),
         needsNoSamples: true,
     },
+    waits: { render: renderWaits, key: (key) => waitList.key(key), needsNoSamples: true },
+    holders: { render: renderHolders, key: (key) => holderList.key(key), needsNoSamples: true },
 };
 
 /** Why the current tab has nothing to show, or "". */

@@ -77,9 +77,34 @@ import { byId } from "./dom.js";
  * @property {number | null} max_ms
  * @property {number | null} threshold From this length on, an instance stands out.
  *
+ * @typedef {object} Wait A row of `report --waits --json`.
+ * @property {string} file
+ * @property {number} line
+ * @property {string} function
+ * @property {string[]} waits_in
+ * @property {number} samples
+ * @property {number} mean_waiting
+ * @property {boolean} idle
+ * @property {number | null} typical_ms
+ * @property {number | null} typical_under_ms
+ * @property {number | null} longest_ms
+ * @property {number | null} longest_under_ms
+ *
+ * @typedef {object} Holder A row of `report --json`, for a heap.
+ * @property {string} name
+ * @property {string[]} path
+ * @property {string} file
+ * @property {number | null} line
+ * @property {boolean} is_rest
+ * @property {number} bytes
+ * @property {number} objects
+ * @property {number} entries
+ * @property {string | null} [also_held_by]
+ * @property {string | null} [entries_also_held_by]
+ *
  * @typedef {object} Description
  * @property {string} title
- * @property {"cpu" | "wall" | "alloc"} mode
+ * @property {"cpu" | "wall" | "alloc" | "heap"} mode
  * @property {boolean} live Whether only the allocations that were never freed are here.
  * @property {number} period Seconds for each unit of weight; 0 when weights are bytes.
  * @property {string} unit What a weight of 1 is.
@@ -91,15 +116,19 @@ import { byId } from "./dom.js";
  * @property {ProfileFunction[]} functions
  * @property {number} noLua The function that stands for a stack with no Lua in it, under "Lua only".
  * @property {SourceFile[]} files
- * @property {{ tid: number, name: string }[]} threads
+ * @property {{ tid: number, name: string }[]} threads Waiting coroutines are on one whose tid is 0.
  * @property {Zone[]} zones Zone 0 is "none".
  * @property {Trace[]} traces
  * @property {Abort[]} aborts
  * @property {Finding[]} findings
  * @property {Cause[]} causes
+ * @property {Wait[]} waits
+ * @property {number} coroutineWeight
+ * @property {Holder[]} [holders]
+ * @property {number} [otherBytes] The process's memory that is not Lua's, if that is known.
  *
  * @typedef {"nodeParent" | "nodeFunction" | "nodeLine" | "nodePaint"
- *     | "stackNode" | "stackPaint" | "groupStack" | "groupTrace" | "groupZone" | "groupAbort"
+ *     | "stackNode" | "stackPaint" | "groupStack" | "groupTrace" | "groupZone" | "groupAbort" | "groupIdle"
  *     | "sampleTime" | "sampleGroup" | "sampleThread" | "sampleWeight" | "sampleStretch" | "sampleInstance"
  *     | "momentStart" | "momentLength" | "momentThread" | "momentZone" | "momentParent"
  *     | "stallMoment" | "stallCause" | "stallRunning" | "stallBlocked"} ColumnName

@@ -8,11 +8,25 @@ import { cached, view } from "./view.js";
 const MOST_LANES = 24;
 
 /** @type {Partial<import("./view.js").View>} */
-export const NO_FILTERS = { range: [], shown: [], lane: -1, paint: -1, zone: -1, trace: -1, ...NO_MOMENTS };
+export const NO_FILTERS = {
+    range: [],
+    shown: [],
+    lane: -1,
+    paint: -1,
+    zone: -1,
+    trace: -1,
+    noIdle: false,
+    ...NO_MOMENTS,
+};
 
 export function isFiltered() {
     const { range, lane, paint, zone, trace } = view;
-    return range.length > 0 || Math.max(lane, paint, zone, trace) >= 0 || !!chosenMoments();
+    return range.length > 0 || Math.max(lane, paint, zone, trace) >= 0 || view.noIdle || !!chosenMoments();
+}
+
+/** @param {number} thread */
+export function holdsCoroutines(thread) {
+    return profile.coroutineWeight > 0 && !profile.threads[thread].tid;
 }
 
 /** The timeline's rows: the threads, busiest first, and one row for all the rest. */
@@ -27,9 +41,18 @@ export const lanes = cached(
 
         const ofThread = new Uint8Array(threads.length).fill(own.length);
         own.forEach((thread, lane) => (ofThread[thread] = lane));
-        const list = own.map((thread) => ({ name: threads[thread].name, detail: `${threads[thread].tid}` }));
-        if (own.length < busy.length) list.push({ name: `${busy.length - own.length} more threads`, detail: "" });
-        return { list, ofThread, threadCount: busy.length, total: mixTotal(weights) };
+        const list = own.map((thread) => {
+            const { name, tid } = threads[thread];
+            return { name, detail: `${tid || ""}`, ofCoroutines: holdsCoroutines(thread) };
+        });
+        if (own.length < busy.length)
+            list.push({ name: `${busy.length - own.length} more threads`, detail: "", ofCoroutines: false });
+        return {
+            list,
+            ofThread,
+            threadCount: busy.filter((thread) => !holdsCoroutines(thread)).length,
+            total: mixTotal(weights),
+        };
     },
 );
 
@@ -76,9 +99,10 @@ export const groupWeights = cached(
         const { lane } = view;
         const { ofThread } = lanes();
         const weights = new Float64Array(profile.groupStack.length);
-        const chosen = chosenMoments();
-        for (let i = 0; i < sampleTime.length; i++) {
-            if (sampleTime[i] < from || sampleTime[i] >= to || (chosen && !chosen.holds(i))) continue;
+        const chosen = chosenMoments()?.samples;
+        for (let next = 0; next < (chosen ?? sampleTime).length; next++) {
+            const i = chosen ? chosen[next] : next;
+            if (sampleTime[i] < from || sampleTime[i] >= to) continue;
             if (lane < 0 || ofThread[sampleThread[i]] === lane) weights[sampleGroup[i]] += sampleWeight[i];
         }
         return weights;
@@ -89,8 +113,9 @@ export const groupWeights = cached(
  * A zone has the samples of the zones inside it, too.
  * @param {number} group
  */
-function inZoneAndTrace(group) {
+function passesAllButPaint(group) {
     if (view.trace >= 0 && profile.groupTrace[group] !== view.trace) return false;
+    if (view.noIdle && profile.groupIdle[group]) return false;
     if (view.zone < 0) return true;
     let zone = profile.groupZone[group];
     while (view.zone && zone > view.zone) zone = profile.zones[zone].parent;
@@ -99,18 +124,18 @@ function inZoneAndTrace(group) {
 
 /** @param {number} group */
 export function passesFilters(group) {
-    return inZoneAndTrace(group) && (view.paint < 0 || profile.stackPaint[profile.groupStack[group]] === view.paint);
+    return passesAllButPaint(group) && (view.paint < 0 || profile.stackPaint[profile.groupStack[group]] === view.paint);
 }
 
 /** The stacks and their weights. `mix` leaves the choice of a paint aside, so that the legend can offer the others. */
 export const selection = cached(
-    () => [groupWeights(), view.paint, view.zone, view.trace],
+    () => [groupWeights(), view.paint, view.zone, view.trace, view.noIdle],
     () => {
         const { groupStack, stackPaint } = profile;
         const ofGroup = groupWeights();
         const weights = new Float64Array(stackPaint.length);
         for (let group = 0; group < ofGroup.length; group++)
-            if (ofGroup[group] && inZoneAndTrace(group)) weights[groupStack[group]] += ofGroup[group];
+            if (ofGroup[group] && passesAllButPaint(group)) weights[groupStack[group]] += ofGroup[group];
 
         const mix = emptyMix();
         const stacks = [];

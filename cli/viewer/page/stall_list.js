@@ -69,7 +69,7 @@ function causeCards() {
     const causes = [...counts].sort((a, b) => a[0] - b[0]);
     const notes = [
         listedStalls().standingOut ? "" : `None stands out. ${usualInWords(profile.causes[causes[0][0]])}`,
-        view.paint < 0 && view.zone < 0 && view.trace < 0 ? "" : "This tab follows only the range and the thread.",
+        Math.max(view.paint, view.zone, view.trace) < 0 ? "" : "This tab follows only the range and the thread.",
         causes.some(([index]) => profile.causes[index].guessed)
             ? "This capture does not say when a thread waited, so every gap between samples counts as a wait."
             : "",

@@ -41,7 +41,16 @@ function laneHeight() {
 }
 
 const shownBins = cached(
-    () => [...shownSpan(), tracks.clientWidth, view.paint, view.zone, view.trace, matches(), chosenMoments()],
+    () => [
+        ...shownSpan(),
+        tracks.clientWidth,
+        view.paint,
+        view.zone,
+        view.trace,
+        view.noIdle,
+        matches(),
+        chosenMoments(),
+    ],
     () => timelineBins(shownSpan()[0], shownSpan()[1], Math.ceil(tracks.clientWidth / COLUMN_WIDTH)),
 );
 
@@ -78,7 +87,7 @@ const drawLanes = cached(
             context.fillRect(0, (lane + 1) * height - 1, tracks.clientWidth, 1);
             for (let column = 0; column < count; column++) {
                 const bin = binAt(bins, lane * count + column);
-                const scale = (height - 3) / Math.max(full, mixTotal(bin));
+                const scale = (height - 3) / Math.max(full[lane], mixTotal(bin));
                 let y = (lane + 1) * height - 1;
                 bin.forEach((weight, paint) => {
                     if (!weight) return;
@@ -97,6 +106,7 @@ const drawLanes = cached(
 );
 
 export function renderTimeline() {
+    if (!tracks.clientWidth) return;
     [...byId("lane-names").children].forEach((name, lane) => (name.ariaPressed = `${lane === view.lane}`));
     drawLanes();
     renderMomentTracks(shownSpan(), tracks.clientWidth);
@@ -165,12 +175,12 @@ function describePoint(pointer) {
     const { bins, count, busy } = shownBins();
     const time = pointerTime(pointer);
     const lane = Math.floor(down / laneHeight());
-    const { name, detail } = lanes().list[lane] ?? { name: "", detail: "" };
+    const { name = "", detail = "", ofCoroutines = false } = lanes().list[lane] ?? {};
     const column = Math.min(Math.floor((timeToX(time) / tracks.clientWidth) * count), count - 1);
     const bin = binAt(bins, lane * count + column);
-    const amount = !profile.period
-        ? formatBytes(Math.round(mixTotal(bin)))
-        : `${formatShare(Math.min(mixTotal(bin), busy), busy)} ${profile.mode === "cpu" ? "of a CPU" : "sampled"}`;
+    const share = `${formatShare(Math.min(mixTotal(bin), busy), busy)} ${profile.mode === "cpu" ? "of a CPU" : "sampled"}`;
+    const ofTime = ofCoroutines ? `${(mixTotal(bin) / busy).toFixed(1)} waiting at once` : share;
+    const amount = profile.period ? ofTime : formatBytes(Math.round(mixTotal(bin)));
     return [
         element("div", "name", `${name} `, element("span", "muted", `${detail} at ${formatSeconds(time / 1e6)}`)),
         element("div", "muted", amount),
@@ -211,6 +221,8 @@ function followDrags() {
 }
 
 export function startTimeline() {
+    // A heap is one instant.
+    byId("timeline").hidden = profile.mode === "heap";
     const names = lanes().list.map(({ name, detail }, lane) => {
         const choose = () => navigate({ lane: view.lane === lane ? -1 : lane });
         const made = button("lane", choose, element("span", "", name), element("span", "muted", detail));

@@ -1,7 +1,7 @@
 // Everything around the views: the heading, tabs, switches, search, legend and the filters in force.
 import { button, byId, element, replaceKeepingFocus, titled } from "./dom.js";
 import { toggleMode } from "./flame.js";
-import { formatAmount, formatCount, formatExact, formatMicroseconds, formatShare, quantityName } from "./format.js";
+import { formatAmount, formatCount, formatExact, formatMicroseconds, formatShare } from "./format.js";
 import { momentInWords } from "./moment_tracks.js";
 import { NO_MOMENTS, chosenMoments, currentTrack } from "./moments.js";
 import { PAINTS, mixTotal, swatch } from "./paint.js";
@@ -9,7 +9,8 @@ import { PANELS } from "./panels.js";
 import { withLinks } from "./places.js";
 import { profile } from "./profile.js";
 import { lanes, matchedWeight, matches, selection } from "./selection.js";
-import { TABS, adjust, cached, hasTab, navigate, view } from "./view.js";
+import { TABS, adjust, cached, navigate, shownTabs, view } from "./view.js";
+import { applyWords, headingFacts } from "./words.js";
 
 export const searchField = /** @type {HTMLInputElement} */ (byId("search"));
 export const thresholdField = /** @type {HTMLInputElement} */ (byId("threshold"));
@@ -116,6 +117,7 @@ export function renderToolbar() {
     for (const tab of TABS) byId(`tab-${tab}`).ariaSelected = `${tab === view.tab}`;
     byId("inverted").ariaPressed = `${view.inverted}`;
     byId("lua-only").ariaPressed = `${view.luaOnly}`;
+    byId("no-idle").ariaPressed = `${view.noIdle}`;
     byId("show-details").ariaPressed = `${view.details}`;
     byId("inverted").hidden = view.tab !== "flame";
     byId("reset-zoom").hidden = view.tab !== "flame" || !view.zoom.length;
@@ -127,16 +129,10 @@ export function renderToolbar() {
 }
 
 function fillHeading() {
-    const threads = lanes().threadCount;
-    const facts = [
-        `${formatAmount(lanes().total)} ${quantityName()} in ${formatMicroseconds(profile.span[1] - profile.span[0])}`,
-        profile.sampleCount,
-        ...(profile.period ? [`${formatCount(Math.round(1 / profile.period))} Hz`] : []),
-        `${threads} thread${threads === 1 ? "" : "s"}`,
-    ];
+    applyWords();
     document.title = `${profile.title} – ljprof`;
     titled(byId("title"), profile.title).textContent = profile.title;
-    byId("facts").textContent = facts.join(" · ");
+    titled(byId("facts"), headingFacts().join(" · ")).textContent = headingFacts().join(" · ");
     byId("warnings").replaceChildren(...profile.warnings.map((warning) => element("p", "", ...withLinks(warning))));
     if (!profile.filters) return;
     const part = `${formatShare(lanes().total, profile.unfilteredWeight)} of the recording`;
@@ -148,11 +144,14 @@ export function startToolbar() {
         byId(id).addEventListener("click", action);
     fillHeading();
     for (const tab of TABS) {
-        byId(`tab-${tab}`).hidden = !hasTab(tab);
+        byId(`tab-${tab}`).hidden = !shownTabs().includes(tab);
         onClick(`tab-${tab}`, () => navigate({ tab }));
     }
     onClick("inverted", () => toggleMode("inverted"));
     onClick("lua-only", () => toggleMode("luaOnly"));
+    byId("lua-only").hidden = profile.mode === "heap";
+    byId("no-idle").hidden = !profile.groupIdle.includes(1);
+    onClick("no-idle", () => navigate({ noIdle: !view.noIdle }));
     onClick("reset-zoom", () => navigate({ zoom: [] }));
     onClick("show-details", () => adjust({ details: !view.details }));
     onClick("theme", toggleTheme);

@@ -1,11 +1,13 @@
 // What the user is looking at. All of it is kept in the address, so a view can be reloaded or sent on.
 import { profile } from "./profile.js";
 
-export const TABS = ["flame", "functions", "source", "traces", "aborts", "findings", "stalls"];
+export const TABS = ["flame", "functions", "source", "traces", "aborts", "findings", "stalls", "waits", "holders"];
 
-/** @param {string} tab */
-export function hasTab(tab) {
-    return TABS.includes(tab) && (tab !== "stalls" || profile.period > 0);
+/** The tabs that this kind of profile has. */
+export function shownTabs() {
+    if (profile.mode === "heap") return ["flame", "functions", "source", "holders"];
+    const has = { stalls: profile.period > 0, waits: profile.waits.length > 0, holders: false };
+    return TABS.filter((tab) => has[/** @type {keyof typeof has} */ (tab)] ?? true);
 }
 
 /** Ranges and lengths are in microseconds. Empty lists and -1 mean "no choice". */
@@ -22,6 +24,7 @@ const DEFAULT_VIEW = {
     slower: -1,
     moment: -1,
     cause: -1,
+    noIdle: false,
     search: "",
     inverted: false,
     luaOnly: false,
@@ -119,7 +122,7 @@ function readAddress() {
         const text = query.get(key);
         Object.assign(view, { [key]: text ? parseLike(text, fallback) : fallback });
     }
-    if (!hasTab(view.tab)) view.tab = DEFAULT_VIEW.tab;
+    if (!shownTabs().includes(view.tab)) view.tab = DEFAULT_VIEW.tab;
     if (view.range.length !== 2 || view.range[0] >= view.range[1]) view.range = [];
     if (view.shown.length !== 2 || view.shown[0] >= view.shown[1]) view.shown = [];
     if (view.selected >= profile.functions.length) view.selected = -1;
