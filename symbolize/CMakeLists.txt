@@ -1,4 +1,4 @@
-pkg_check_modules(SYMBOLIZE_LIBRARIES REQUIRED IMPORTED_TARGET libelf libdw capstone minizip zlib)
+pkg_check_modules(SYMBOLIZE_LIBRARIES REQUIRED IMPORTED_TARGET libelf libdw capstone liblzma libzstd minizip zlib)
 
 ljprof_sources(sources .)
 add_library(ljprof_symbolize STATIC ${sources})

@@ -10,6 +10,7 @@ struct native_view {
     json_t *annotation;
     struct native_module *module;
     struct debug_info *debug_info; /* may be NULL */
+    const char *debug_problem;
     struct source_set sources;
     uint64_t start, size;
 };
@@ -21,7 +22,7 @@ static struct native_module *open_module(const struct capture_module *record)
         identity.build_id_size = (uint32_t)record->build_id.size;
         memcpy(identity.build_id, record->build_id.data, record->build_id.size);
     }
-    return native_module_open_path(record->path, &identity);
+    return native_module_open_path(record->path, &identity, NULL);
 }
 
 static const struct source_file *source_at(struct native_view *view, const char *path)
@@ -80,11 +81,15 @@ static json_t *instruction_rows(struct native_view *view, const uint8_t *code, c
 static void explain_gaps(const struct native_view *view, const char *path, bool has_code)
 {
     char *note = NULL;
-    if (!native_module_found(view->module))
+    if (native_module_origin(view->module) == MODULE_MISSING)
         note = format_text(
             "%s is missing, or is not the file that was profiled: put that one back to see its code", path);
     else if (!has_code)
         note = format_text("%s does not say where this function starts and ends", path);
+    else if (view->debug_problem)
+        note =
+            format_text("%s has debug information, but it cannot be read (%s), so there are no source lines",
+                        path, view->debug_problem);
     else if (!view->debug_info)
         note = format_text("%s has no debug information: build it with -g, or install its debug package, to "
                            "see source lines",
@@ -104,7 +109,7 @@ json_t *annotate_native_function(const struct profile *profile, const struct cos
     struct native_function found = native_module_function(view.module, record->address);
     view.start = found.start;
     view.size = found.size;
-    view.debug_info = debug_info_open(view.module);
+    view.debug_info = debug_info_open(view.module, &view.debug_problem);
     const uint8_t *code = view.size ? native_module_bytes(view.module, view.start, view.size) : NULL;
 
     explain_gaps(&view, module->path, code != NULL);

@@ -4,6 +4,7 @@
 
 #include "cli/decode/abort_reason.h"
 #include "cli/decode/locations.h"
+#include "cli/decode/lua_frames.h"
 #include "contract/record_abort.h"
 #include "symbolize/lua/hot_spots.h"
 

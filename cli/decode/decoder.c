@@ -3,25 +3,30 @@
 #include <utlist.h>
 
 #include "cli/decode/aborts.h"
+#include "cli/decode/heap_naming.h"
 #include "cli/decode/live_blocks.h"
 #include "cli/decode/loads.h"
-#include "cli/decode/native_frames.h"
+#include "cli/decode/modules.h"
+#include "cli/decode/naming.h"
+#include "cli/decode/prototypes.h"
 #include "cli/decode/sample.h"
 #include "cli/decode/traces.h"
 #include "cli/decode/zones.h"
-#include "symbolize/process/procfs.h"
 
 struct decoder *decoder_create(void)
 {
     struct decoder *decoder = allocate(1, sizeof *decoder);
     decoder->capture = 1;
+    decoder->naming = allocate(1, sizeof *decoder->naming);
     return decoder;
 }
 
 void decoder_destroy(struct decoder *decoder)
 {
     live_blocks_finish(decoder, NULL);
-    naming_deinit(&decoder->naming);
+    naming_deinit(decoder->naming);
+    free(decoder->naming);
+    c_functions_sweep(decoder, NULL);
     vms_deinit(decoder);
     module_set_deinit(&decoder->modules);
     for (int i = 0; i < DECODER_MAX_VM_BUILDS; i++)
@@ -87,12 +92,12 @@ void decoder_add_vm_build(struct decoder *decoder, uint8_t index, const struct v
     build->written = (struct written_id){0};
 }
 
-struct decoder_stream *decoder_stream_open(struct decoder *decoder, pid_t pid)
+struct decoder_stream *decoder_stream_open(struct decoder *decoder, struct target_access target)
 {
     struct decoder_stream *stream = allocate(1, sizeof *stream);
     stream->decoder = decoder;
-    stream->pid = pid;
-    directory_list_add(&stream->directories, process_link(pid, "cwd"));
+    stream->target = target;
+    directory_list_add(&stream->directories, target.methods->directory(&target));
     change_epoch(stream);
     DL_APPEND(decoder->streams, stream);
     return stream;
@@ -105,6 +110,7 @@ void decoder_stream_close(struct decoder_stream *stream)
         decoded_trace_free(stream->traces[i]);
     for (int i = 0; i < PROTOTYPE_SLOTS; i++)
         lua_function_release(stream->functions[i]);
+    modules_forget_new(stream);
     free(stream->zones.items);
     directory_list_deinit(&stream->directories);
     for (int i = 0; i < LOAD_SLOTS; i++)
@@ -128,11 +134,13 @@ enum decode_result decoder_decode(struct decoder_stream *stream, uint32_t proces
     stream->thread = thread;
     switch (type) {
     case RECORD_SAMPLE:
+        if (stream->new_modules.count && size >= sizeof(struct record_sample))
+            modules_open_new(stream, ((const struct record_sample *)payload)->facts.time);
         return sample_decode(stream, payload, size);
     case RECORD_MODULE:
         return module_define(stream, payload, size);
     case RECORD_PROTOTYPE:
-        return lua_function_define(stream, payload, size);
+        return prototype_define(stream, payload, size);
     case RECORD_TRACE:
         return trace_define(stream, payload, size);
     case RECORD_PENALTIES:
@@ -157,4 +165,23 @@ enum decode_result decoder_decode(struct decoder_stream *stream, uint32_t proces
     default:
         return DECODE_NOT_MINE;
     }
+}
+
+void decoder_improve_names(struct decoder *decoder)
+{
+    heap_naming_step(decoder);
+}
+
+bool decoder_last_sample(const struct decoder_stream *stream, struct decoded_sample *out)
+{
+    *out = (struct decoded_sample){stream->last_sample.sample, stream->last_sample.written.capture, stream->last_sample.global};
+    return is_written(stream->decoder, stream->last_sample.written);
+}
+
+bool decoder_repeat_sample(struct decoder *decoder, const struct decoded_sample *sample)
+{
+    if (sample->capture != decoder->capture || !decoder->writer)
+        return false;
+    capture_write(decoder->writer, &sample->record);
+    return true;
 }

@@ -3,18 +3,15 @@
 #pragma once
 
 #include <stddef.h>
-#include <sys/types.h>
 
 #include "cli/capture/records.h"
+#include "cli/decode/result.h"
 #include "contract/vm_description.h"
+#include "symbolize/target/access.h"
 
 struct capture_writer;
 struct decoder;
 struct decoder_stream; /* mirrors the slots of one ring */
-
-enum {
-    DECODER_MAX_VM_BUILDS = 256
-};
 
 struct decoder *decoder_create(void);
 /* Close its streams first. */
@@ -28,15 +25,9 @@ void decoder_set_writer(struct decoder *decoder, struct capture_writer *writer);
 /* Copies the description that records mean by vm_build `index`. Call it before decoding any of them. */
 void decoder_add_vm_build(struct decoder *decoder, uint8_t index, const struct vm_description *description);
 
-/* Open one when a ring gets an owner. `pid` is the process as the recorder sees it. */
-struct decoder_stream *decoder_stream_open(struct decoder *decoder, pid_t pid);
+/* Open one when a ring gets an owner. `target` is that owner's process. */
+struct decoder_stream *decoder_stream_open(struct decoder *decoder, struct target_access target);
 void decoder_stream_close(struct decoder_stream *stream);
-
-enum decode_result {
-    DECODE_DONE,
-    DECODE_NOT_MINE, /* such as RECORD_PROCESS and RECORD_THREAD */
-    DECODE_DAMAGED   /* nothing of it was used */
-};
 
 /* `payload` is aligned to 8. `process` and `thread` are ids in the current capture. */
 enum decode_result decoder_decode(struct decoder_stream *stream, uint32_t process, uint32_t thread,

@@ -1,9 +1,8 @@
-/* Decides when to search which heap for names, and keeps that to a small share of the recorder's time. */
+#include "cli/decode/heap_naming.h"
+
 #include "base/clock.h"
-#include "cli/decode/lua_function.h"
-#include "cli/decode/native_frames.h"
+#include "cli/decode/naming.h"
 #include "symbolize/lua/heap_names.h"
-#include "symbolize/process/process_memory.h"
 
 enum {
     MAX_ATTEMPTS = 4,
@@ -21,14 +20,14 @@ static bool is_named(const struct wanted_name *wanted)
 
 static bool share_vm(const struct wanted_name *a, const struct wanted_name *b)
 {
-    return a->pid == b->pid && a->global == b->global;
+    return a->target.id == b->target.id && a->global == b->global;
 }
 
 /* The upvalues of the functions that were sampled lead to local functions that no table holds. */
-static void add_sampled_closures(const struct decoder *decoder, pid_t pid, struct heap_search *search)
+static void add_sampled_closures(const struct decoder *decoder, uint64_t target, struct heap_search *search)
 {
     for (const struct decoder_stream *stream = decoder->streams; stream; stream = stream->next) {
-        for (size_t i = 0; stream->pid == pid && i < PROTOTYPE_SLOTS; i++) {
+        for (size_t i = 0; stream->target.id == target && i < PROTOTYPE_SLOTS; i++) {
             if (stream->functions[i] && stream->functions[i]->prototype->closure)
                 *ARRAY_PUSH(search->closures) = stream->functions[i]->prototype->closure;
         }
@@ -36,36 +35,35 @@ static void add_sampled_closures(const struct decoder *decoder, pid_t pid, struc
 }
 
 /* A daemon loads its code and ends, but its children have that heap at the same address. */
-static pid_t heir_of(const struct decoder *decoder, const struct wanted_name *wanted)
+static struct target_access heir_of(const struct decoder *decoder, const struct wanted_name *wanted)
 {
-    pid_t heir = wanted->pid;
+    struct target_access heir = wanted->target;
     for (const struct decoded_vm *vm = decoder->vms; vm; vm = vm->hh.next) {
-        if (vm->global == wanted->global && vm->pid != wanted->pid)
-            heir = vm->pid;
+        if (vm->global == wanted->global && vm->target.id != wanted->target.id)
+            heir = vm->target;
     }
     return heir;
 }
 
 static void search_vm(struct decoder *decoder, struct wanted_name first, uint64_t now)
 {
-    struct wanted_name *end = decoder->naming.wanted.items + decoder->naming.wanted.count;
-    struct process_memory memory;
-    process_memory_init(&memory, first.pid);
-    memory.page_limit = MAX_PAGES;
-    struct heap_search search = {.memory = &memory.reader, .global = first.global, .layout = first.layout};
-    for (struct wanted_name *wanted = decoder->naming.wanted.items; wanted < end; wanted++) {
+    struct wanted_name *end = decoder->naming->wanted.items + decoder->naming->wanted.count;
+    struct heap_search search = {.memory = first.target.methods->open_memory(&first.target, MAX_PAGES),
+                                 .global = first.global,
+                                 .layout = first.layout};
+    for (struct wanted_name *wanted = decoder->naming->wanted.items; wanted < end; wanted++) {
         if (share_vm(wanted, &first))
             *ARRAY_PUSH(search.targets) =
                 (struct heap_target){.address = wanted->address,
                                      .closure = wanted->c ? wanted->c->closure : 0,
                                      .prototype = wanted->lua ? wanted->lua->prototype : NULL};
     }
-    add_sampled_closures(decoder, first.pid, &search);
-    pid_t next_pid = heap_search_run(&search) ? first.pid : heir_of(decoder, &first);
-    process_memory_deinit(&memory);
+    add_sampled_closures(decoder, first.target.id, &search);
+    struct target_access next_target = heap_search_run(&search) ? first.target : heir_of(decoder, &first);
+    first.target.methods->close_memory(search.memory);
 
     const struct heap_target *target = search.targets.items;
-    for (struct wanted_name *wanted = decoder->naming.wanted.items; wanted < end; wanted++) {
+    for (struct wanted_name *wanted = decoder->naming->wanted.items; wanted < end; wanted++) {
         if (!share_vm(wanted, &first))
             continue;
         if (*target->name.text && wanted->lua)
@@ -73,7 +71,7 @@ static void search_vm(struct decoder *decoder, struct wanted_name first, uint64_
         else if (*target->name.text)
             c_function_rename(decoder, wanted->c, &target->name);
         target++;
-        wanted->pid = next_pid;
+        wanted->target = next_target;
         if (wanted->due <= now)
             wanted->due = now + ((uint64_t)FIRST_RETRY_NANOSECONDS << 2 * wanted->attempts++);
     }
@@ -94,10 +92,10 @@ static void drop_finished(struct naming *naming)
     naming->wanted.count = kept;
 }
 
-void decoder_improve_names(struct decoder *decoder)
+void heap_naming_step(struct decoder *decoder)
 {
     const uint64_t credit = (uint64_t)BURST_NANOSECONDS * REST_FACTOR;
-    struct naming *naming = &decoder->naming;
+    struct naming *naming = decoder->naming;
     drop_finished(naming);
     uint64_t now = monotonic_now();
     /* One VM a call, so that the rings are drained in between. */

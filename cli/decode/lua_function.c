@@ -1,7 +1,5 @@
 #include "cli/decode/lua_function.h"
 
-#include "cli/decode/aborts.h"
-#include "cli/decode/locations.h"
 #include "symbolize/lua/chunk_name.h"
 
 struct lua_function *lua_function_retain(struct lua_function *function)
@@ -19,38 +17,6 @@ void lua_function_release(struct lua_function *function)
     free(function->source_path);
     free(function->reviews);
     free(function);
-}
-
-enum decode_result lua_function_define(struct decoder_stream *stream, const void *payload, size_t size)
-{
-    const struct record_prototype *record = payload;
-    if (size < sizeof *record || record->slot >= PROTOTYPE_SLOTS)
-        return DECODE_DAMAGED;
-    struct decoded_build *build = stream->decoder->builds[record->vm_build];
-    struct prototype *prototype =
-        build ? prototype_decode(record, size, &build->description.layout, &build->opcodes) : NULL;
-    struct lua_function **slot = &stream->functions[record->slot];
-    struct lua_function *old = *slot;
-    stream->prototypes[record->slot] = prototype;
-    if (prototype && old && old->prototype->shape.address == prototype->shape.address &&
-        old->prototype->identity == prototype->identity) {
-        prototype->closure = prototype->closure ? prototype->closure : old->prototype->closure;
-        prototype_release(old->prototype);
-        old->prototype = prototype;
-        aborts_review_again(stream, old);
-        return DECODE_DONE;
-    }
-    /* A damaged definition empties the slot too: its samples must not take the old name. */
-    lua_function_release(old);
-    *slot = NULL;
-    change_epoch(stream);
-    if (!prototype)
-        return DECODE_DAMAGED;
-    *slot = allocate(1, sizeof **slot);
-    **slot = (struct lua_function){
-        .prototype = prototype, .variant = prototype->identity + prototype->twin, .references = 1};
-    naming_learn_children(stream->decoder, prototype);
-    return DECODE_DONE;
 }
 
 static capture_id write_source(struct decoder *decoder, const struct lua_function *function)
@@ -112,46 +78,11 @@ void lua_function_rename(struct decoder *decoder, struct lua_function *function,
         write_function(decoder, function);
 }
 
-static capture_id function_id(struct decoder_stream *stream, struct decoded_vm *vm,
-                              struct lua_function *function)
+capture_id lua_function_write(struct decoder *decoder, struct lua_function *function)
 {
-    struct decoder *decoder = stream->decoder;
-    if (is_written(decoder, function->written))
-        return function->written.id;
-    if (!function->file) {
-        function->file = chunk_label(function->prototype->chunk_name);
-        function->name = bytecode_builtin_name(function->prototype);
-        function->is_builtin = *function->name.text;
-        if (!function->is_builtin)
-            naming_name_function(stream, vm, function);
-    }
-    if (!function->is_builtin) {
+    if (!is_written(decoder, function->written)) {
         function->written = written_now(decoder, write_function(decoder, function));
         write_bytecode(decoder, function);
     }
     return function->written.id;
-}
-
-capture_id lua_location(struct decoder_stream *stream, struct decoded_vm *vm, struct lua_function *function,
-                        uint32_t position, uint32_t flags)
-{
-    const struct prototype *prototype = function->prototype;
-    struct capture_location location = {
-        .function = function_id(stream, vm, function),
-        .line = prototype_line(prototype, position),
-        .position = position < prototype->shape.bytecode_count ? position : CAPTURE_POSITION_UNKNOWN,
-        .flags = flags};
-    if (function->is_builtin)
-        return named_location(stream->decoder, CAPTURE_FUNCTION_BUILTIN, function->name.text, flags);
-    return location_id(stream->decoder, &location);
-}
-
-capture_id lua_location_at_line(struct decoder_stream *stream, struct decoded_vm *vm,
-                                struct lua_function *function, uint32_t line)
-{
-    struct capture_location location = {
-        .function = function_id(stream, vm, function), .line = line, .position = CAPTURE_POSITION_UNKNOWN};
-    if (function->is_builtin)
-        return named_location(stream->decoder, CAPTURE_FUNCTION_BUILTIN, function->name.text, 0);
-    return location_id(stream->decoder, &location);
 }

@@ -1,7 +1,10 @@
 /* A prototype as a function of the capture. Slots, traces and the search for names share it. */
 #pragma once
 
+#include "cli/decode/name_rank.h"
 #include "cli/decode/vms.h"
+#include "symbolize/lua/name_text.h"
+#include "symbolize/lua/prototype.h"
 
 struct lua_function {
     struct prototype *prototype; /* as last sent */
@@ -20,8 +23,6 @@ struct lua_function {
     struct loop_reviews *reviews;
 };
 
-enum decode_result lua_function_define(struct decoder_stream *stream, const void *payload, size_t size);
-
 struct lua_function *lua_function_retain(struct lua_function *function);
 void lua_function_release(struct lua_function *function); /* takes NULL too */
 
@@ -29,10 +30,5 @@ void lua_function_release(struct lua_function *function); /* takes NULL too */
 void lua_function_rename(struct decoder *decoder, struct lua_function *function, const struct name *name,
                          enum name_rank rank);
 
-/* `vm` is the one that runs it, or NULL. The flags are those of enum capture_location_flag. */
-capture_id lua_location(struct decoder_stream *stream, struct decoded_vm *vm, struct lua_function *function,
-                        uint32_t position, uint32_t flags);
-
-/* For a prototype in the short form. */
-capture_id lua_location_at_line(struct decoder_stream *stream, struct decoded_vm *vm,
-                                struct lua_function *function, uint32_t line);
+/* Returns its id in the current capture. It has its file and its first name. */
+capture_id lua_function_write(struct decoder *decoder, struct lua_function *function);

@@ -1,7 +1,5 @@
 #include "cli/decode/naming.h"
 
-#include "cli/decode/lua_function.h"
-#include "cli/decode/native_frames.h"
 #include "symbolize/lua/bytecode_names.h"
 #include "symbolize/lua/chunk_name.h"
 
@@ -19,13 +17,6 @@ void naming_deinit(struct naming *naming)
 {
     key_table_deinit(&naming->child_index);
     free(naming->children.items);
-    struct c_function *function = naming->c_functions;
-    HASH_CLEAR(hh, naming->c_functions);
-    while (function) {
-        struct c_function *next = function->hh.next;
-        c_function_free(function);
-        function = next;
-    }
     for (size_t i = 0; i < naming->wanted.count; i++)
         lua_function_release(naming->wanted.items[i].lua);
     free(naming->wanted.items);
@@ -53,7 +44,7 @@ static const struct child_name *find_child(const struct naming *naming, uint64_t
 static void name_by_parent(struct decoder *decoder, struct lua_function *function, uint64_t chunk)
 {
     const struct child_name *child =
-        find_child(&decoder->naming, child_key(chunk, &function->prototype->shape));
+        find_child(decoder->naming, child_key(chunk, &function->prototype->shape));
     if (!child || (function->rank == NAME_FROM_SOURCE && !*child->name.text))
         return;
     if (function->rank == NAME_FROM_SOURCE && names_agree(&function->name, &child->name))
@@ -79,7 +70,7 @@ static void learn_child(struct naming *naming, uint64_t key, const struct protot
 
 void naming_learn_children(struct decoder *decoder, const struct prototype *parent)
 {
-    struct naming *naming = &decoder->naming;
+    struct naming *naming = decoder->naming;
     uint64_t chunk = chunk_key(parent);
     bool has_children = false;
     for (uint32_t at = 0; parent->code && at < parent->shape.bytecode_count; at++) {
@@ -106,10 +97,20 @@ static void want(struct naming *naming, const struct decoded_vm *vm, struct want
         memcpy(items, items + MAX_WANTED / 2, MAX_WANTED / 2 * sizeof *items);
         naming->wanted.count = MAX_WANTED / 2;
     }
-    wanted.pid = vm->pid;
+    wanted.target = vm->target;
     wanted.global = vm->global;
     wanted.layout = &vm->build->description.layout;
     *ARRAY_PUSH(naming->wanted) = wanted;
+}
+
+static void tell_of_large_source(struct decoder *decoder, const struct lua_function *function)
+{
+    char *text =
+        format_text("%s is larger than %d MB, so it was not read, and its functions may be <anonymous>: "
+                    "split it up",
+                    function->file, SOURCE_MAX_FILE_SIZE >> 20);
+    capture_write(decoder->writer, &(struct capture_notice){CAPTURE_WARNING, text});
+    free(text);
 }
 
 void naming_name_function(struct decoder_stream *stream, const struct decoded_vm *vm,
@@ -118,7 +119,9 @@ void naming_name_function(struct decoder_stream *stream, const struct decoded_vm
     struct decoder *decoder = stream->decoder;
     const struct prototype *prototype = function->prototype;
     struct source_match source =
-        source_cache_match(&decoder->naming.sources, stream->pid, &stream->directories, prototype);
+        source_cache_match(&decoder->naming->sources, &stream->target, &stream->directories, prototype);
+    if (source.is_too_large)
+        tell_of_large_source(decoder, function);
     function->source_path = source.path;
     function->source_hash = source.hash;
     if (is_main_chunk(prototype) && prototype->shape.line_count)
@@ -130,7 +133,7 @@ void naming_name_function(struct decoder_stream *stream, const struct decoded_vm
     bool is_settled =
         function->rank >= NAME_FROM_SOURCE && (*function->name.text || prototype->shape.line_count);
     if (vm && !is_settled)
-        want(&decoder->naming, vm,
+        want(decoder->naming, vm,
              (struct wanted_name){.lua = lua_function_retain(function), .address = prototype->shape.address});
 }
 
@@ -139,7 +142,7 @@ void naming_want_c_function(struct decoder *decoder, const struct decoded_vm *vm
 {
     if (!vm || function->searched_vm == vm->key)
         return;
-    struct naming *naming = &decoder->naming;
+    struct naming *naming = decoder->naming;
     for (size_t i = 0; i < naming->wanted.count; i++) {
         if (naming->wanted.items[i].c == function)
             return;

@@ -1,27 +1,14 @@
 /* Gives each function its one name, from the best evidence that there is. Better evidence may come later. */
 #pragma once
 
+#include "cli/decode/c_function.h"
+#include "cli/decode/lua_function.h"
 #include "cli/support/key_table.h"
 #include "symbolize/lua/source_cache.h"
 
-struct c_function;
-struct decoded_vm;
-struct decoder;
-struct decoder_stream;
-struct lua_function;
-
-enum name_rank {
-    NAME_NONE,
-    NAME_FROM_UNSURE_PARENT, /* a stripped one knows fields and globals, but no local variable */
-    NAME_FROM_HEAP,
-    NAME_FROM_SOURCE,
-    NAME_FROM_PARENT,
-    NAME_FROM_BOTH /* the source's spelling of the parent's name */
-};
-
 /* A function that the heap of a VM may name. */
 struct wanted_name {
-    pid_t pid;
+    struct target_access target;
     vm_address global;
     const struct vm_layout *layout;
     struct lua_function *lua; /* one of these two */
@@ -36,7 +23,6 @@ struct naming {
     struct source_cache sources;
     ARRAY(struct child_name) children;
     struct key_table child_index;
-    struct c_function *c_functions;
     ARRAY(struct wanted_name) wanted;
     uint64_t next_search, rest_until;
 };

@@ -11,21 +11,6 @@ enum native_trait {
     NATIVE_LUA_API = 1 << 3,
 };
 
-/* A native function that Lua has called. One with no symbol is named as Lua knows it, so each of its closures
- * has an entry too: they may do different things. */
-struct c_function {
-    uint64_t key;
-    uint32_t closure;       /* as in a FRAME_CLOSURE, or 0 */
-    uint32_t closure_count; /* of the entries for its closures */
-    struct decoded_module module;
-    struct native_function function;
-    struct name lua_name;
-    uint64_t searched_vm; /* the key of the last VM that was asked for that name */
-    UT_hash_handle hh;
-};
-
-enum decode_result module_define(struct decoder_stream *stream, const void *payload, size_t size);
-
 struct cached_location native_location(struct decoder_stream *stream, struct sample_frame frame);
 
 /* Takes a FRAME_C_FUNCTION, its closure or 0, and the frame that follows it, or NULL. If that is the
@@ -33,6 +18,3 @@ struct cached_location native_location(struct decoder_stream *stream, struct sam
 capture_id c_function_location(struct decoder_stream *stream, struct decoded_vm *vm,
                                struct sample_frame frame, uint32_t closure, const struct sample_frame *callee,
                                bool *merged);
-
-void c_function_rename(struct decoder *decoder, struct c_function *function, const struct name *name);
-void c_function_free(struct c_function *function);

@@ -2,7 +2,7 @@
 
 #include "cli/decode/aborts.h"
 #include "cli/decode/stack.h"
-#include "cli/decode/traces.h"
+#include "cli/decode/trace_details.h"
 #include "cli/decode/zones.h"
 
 static const struct decoded_stack *cached_stack(struct decoder_stream *stream, struct decoded_vm *vm,
@@ -72,19 +72,4 @@ enum decode_result sample_decode(struct decoder_stream *stream, const void *payl
     stream->last_sample.global = record->vm;
     stream->last_sample.written = written_now(stream->decoder, 0);
     return DECODE_DONE;
-}
-
-bool decoder_last_sample(const struct decoder_stream *stream, struct decoded_sample *out)
-{
-    *out = (struct decoded_sample){stream->last_sample.sample, stream->last_sample.written.capture,
-                                   stream->last_sample.global};
-    return is_written(stream->decoder, stream->last_sample.written);
-}
-
-bool decoder_repeat_sample(struct decoder *decoder, const struct decoded_sample *sample)
-{
-    if (sample->capture != decoder->capture || !decoder->writer)
-        return false;
-    capture_write(decoder->writer, &sample->record);
-    return true;
 }

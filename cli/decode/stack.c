@@ -2,6 +2,7 @@
 
 #include "cli/decode/loads.h"
 #include "cli/decode/locations.h"
+#include "cli/decode/lua_frames.h"
 #include "cli/decode/native_frames.h"
 #include "cli/decode/traces.h"
 #include "contract/record_abort.h"

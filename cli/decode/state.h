@@ -1,11 +1,12 @@
-/* What the parts of the decoder share. */
+/* What the parts of the decoder share. It names their own state only by pointer, so it depends on none. */
 #pragma once
 
 #include "cli/capture/writer.h"
-#include "cli/decode/decoder.h"
-#include "cli/decode/naming.h"
+#include "cli/decode/result.h"
 #include "contract/record_sample.h"
 #include "contract/record_types.h"
+#include "symbolize/lua/bytecode.h"
+#include "symbolize/lua/directory_list.h"
 #include "symbolize/native/module_set.h"
 
 enum {
@@ -54,11 +55,12 @@ struct decoder {
     struct capture_writer *writer;
     uint32_t capture; /* counts the writers */
     uint64_t epochs;
-    uint32_t cold_code_size; /* in this capture */
+    uint32_t cold_code_size;             /* in this capture */
     uint64_t weight, own_handler_weight; /* in this capture; the second is left out of it */
     struct decoded_build *builds[DECODER_MAX_VM_BUILDS];
     struct module_set modules;
-    struct naming naming;
+    struct naming *naming;
+    struct c_function *c_functions;
     struct decoded_vm *vms;
     struct process_heaps *heaps;
     struct decoder_stream *streams;
@@ -69,7 +71,7 @@ struct decoder {
 struct decoder_stream {
     struct decoder *decoder;
     struct decoder_stream *prev, *next;
-    pid_t pid;
+    struct target_access target;
     struct directory_list directories; /* where the process has worked */
     char *loads[LOAD_SLOTS];           /* the chunk names of the next sample's FRAME_LOADs */
     uint64_t epoch;                    /* unique among streams, and new whenever a slot changes its meaning */
@@ -81,6 +83,7 @@ struct decoder_stream {
         struct written_id written;
     } last_sample;
     struct decoded_module modules[MODULE_SLOTS];
+    ARRAY(struct module_sighting) new_modules; /* that wait for the time of their sample */
     uint64_t module_definitions;
     struct lua_function *functions[PROTOTYPE_SLOTS];
     struct prototype *prototypes[PROTOTYPE_SLOTS]; /* those of the functions */

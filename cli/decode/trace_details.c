@@ -2,8 +2,11 @@
 
 #include <inttypes.h>
 
-void write_trace_ranges(struct decoder_stream *stream, struct decoded_vm *vm,
-                        const struct decoded_trace *trace)
+#include "cli/capture/format.h"
+
+/* The Lua code behind each stretch of it. */
+static void write_trace_ranges(struct decoder_stream *stream, struct decoded_vm *vm,
+                               const struct decoded_trace *trace)
 {
     size_t count = 0;
     const struct trace_instruction *instructions = trace_instructions(trace->trace, &count);
@@ -50,7 +53,8 @@ static char *target_name(const struct decoder_stream *stream, const struct recor
     }
 }
 
-bool write_trace_targets(struct decoder_stream *stream, const struct decoded_trace *trace)
+/* Returns false if a call goes to a module that no sample has defined yet. */
+static bool write_trace_targets(struct decoder_stream *stream, const struct decoded_trace *trace)
 {
     size_t count = 0;
     const struct trace_instruction *instructions = trace_instructions(trace->trace, &count);
@@ -67,4 +71,31 @@ bool write_trace_targets(struct decoder_stream *stream, const struct decoded_tra
         free(name);
     }
     return all_named;
+}
+
+static bool deserves_code(struct decoder *decoder, const struct decoded_trace *trace)
+{
+    uint32_t size = trace_header(trace->trace)->code_count;
+    if (trace->samples >= CAPTURE_HOT_TRACE_SAMPLES)
+        return true;
+    if (size > CAPTURE_COLD_CODE_SIZE - decoder->cold_code_size)
+        return false;
+    decoder->cold_code_size += size;
+    return true;
+}
+
+void trace_note_sample(struct decoder_stream *stream, struct decoded_vm *vm, struct decoded_trace *trace)
+{
+    struct decoder *decoder = stream->decoder;
+    trace->samples++;
+    if (!is_written(decoder, trace->written_code)) {
+        if (!deserves_code(decoder, trace))
+            return;
+        trace_write(stream, vm, trace, true);
+        write_trace_ranges(stream, vm, trace);
+        trace->written_code = trace->written;
+        trace->targets_due = 0;
+    }
+    if (stream->module_definitions >= trace->targets_due)
+        trace->targets_due = write_trace_targets(stream, trace) ? UINT64_MAX : stream->module_definitions + 1;
 }

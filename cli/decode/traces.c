@@ -1,9 +1,8 @@
 #include "cli/decode/traces.h"
 
 #include "base/clock.h"
-#include "cli/capture/format.h"
 #include "cli/decode/locations.h"
-#include "cli/decode/trace_details.h"
+#include "cli/decode/lua_frames.h"
 
 void decoded_trace_free(struct decoded_trace *trace)
 {
@@ -141,8 +140,8 @@ static enum capture_trace_kind kind_of(const struct decoded_vm *vm, const struct
                : CAPTURE_TRACE_FUNCTION;
 }
 
-static void write_trace(struct decoder_stream *stream, struct decoded_vm *vm, struct decoded_trace *trace,
-                        bool with_code)
+void trace_write(struct decoder_stream *stream, struct decoded_vm *vm, struct decoded_trace *trace,
+                 bool with_code)
 {
     static const char *const link_types[] = {"none",           "root",         "loop",
                                              "tail-recursion", "up-recursion", "down-recursion",
@@ -175,33 +174,6 @@ static void write_trace(struct decoder_stream *stream, struct decoded_vm *vm, st
 capture_id trace_id(struct decoder_stream *stream, struct decoded_vm *vm, struct decoded_trace *trace)
 {
     if (!is_written(stream->decoder, trace->written))
-        write_trace(stream, vm, trace, false);
+        trace_write(stream, vm, trace, false);
     return trace->written.id;
-}
-
-static bool deserves_code(struct decoder *decoder, const struct decoded_trace *trace)
-{
-    uint32_t size = trace_header(trace->trace)->code_count;
-    if (trace->samples >= CAPTURE_HOT_TRACE_SAMPLES)
-        return true;
-    if (size > CAPTURE_COLD_CODE_SIZE - decoder->cold_code_size)
-        return false;
-    decoder->cold_code_size += size;
-    return true;
-}
-
-void trace_note_sample(struct decoder_stream *stream, struct decoded_vm *vm, struct decoded_trace *trace)
-{
-    struct decoder *decoder = stream->decoder;
-    trace->samples++;
-    if (!is_written(decoder, trace->written_code)) {
-        if (!deserves_code(decoder, trace))
-            return;
-        write_trace(stream, vm, trace, true);
-        write_trace_ranges(stream, vm, trace);
-        trace->written_code = trace->written;
-        trace->targets_due = 0;
-    }
-    if (stream->module_definitions >= trace->targets_due)
-        trace->targets_due = write_trace_targets(stream, trace) ? UINT64_MAX : stream->module_definitions + 1;
 }

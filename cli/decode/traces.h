@@ -23,9 +23,9 @@ void decoded_trace_free(struct decoded_trace *trace); /* takes NULL too */
 
 capture_id trace_id(struct decoder_stream *stream, struct decoded_vm *vm, struct decoded_trace *trace);
 
-/* Call it for the innermost trace of each sample. It adds what `annotate` shows, once that is worth its cost.
- */
-void trace_note_sample(struct decoder_stream *stream, struct decoded_vm *vm, struct decoded_trace *trace);
+/* Defines it in the current capture, once more if need be. */
+void trace_write(struct decoder_stream *stream, struct decoded_vm *vm, struct decoded_trace *trace,
+                 bool with_code);
 
 /* The stack that is `caller` with the frames of `place` on top. */
 capture_id trace_place_stack(struct decoder_stream *stream, struct decoded_vm *vm,

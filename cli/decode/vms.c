@@ -42,7 +42,7 @@ struct decoded_vm *vm_find(struct decoder_stream *stream, vm_address global, uin
     struct decoder *decoder = stream->decoder;
     if (!global || !decoder->builds[build])
         return NULL;
-    uint64_t key = KEY_OF_NUMBERS((uint64_t)stream->pid, global, build);
+    uint64_t key = KEY_OF_NUMBERS(stream->target.id, global, build);
     struct decoded_vm *vm;
     HASH_FIND(hh, decoder->vms, &key, sizeof key, vm);
     if (vm && (!vm->hh.next || HASH_COUNT(decoder->vms) < MAX_VMS / 2))
@@ -52,7 +52,7 @@ struct decoded_vm *vm_find(struct decoder_stream *stream, vm_address global, uin
     } else {
         vm = take_spare(decoder);
         *vm = (struct decoded_vm){.key = key,
-                                  .pid = stream->pid,
+                                  .target = stream->target,
                                   .global = global,
                                   .build = decoder->builds[build],
                                   .abort_epoch = ++decoder->epochs};

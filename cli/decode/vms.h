@@ -9,7 +9,7 @@
 
 struct decoded_vm {
     uint64_t key;
-    pid_t pid;
+    struct target_access target;
     vm_address global;
     struct decoded_build *build;
     struct written_id written;

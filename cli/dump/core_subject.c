@@ -3,7 +3,7 @@
 
 #include "cli/dump/coroutine_groups.h"
 #include "cli/terminal/message.h"
-#include "symbolize/core/core_target.h"
+#include "symbolize/core/core_access.h"
 #include "symbolize/vm/thread_frames.h"
 
 /* Where the VM has noted its innermost frame, or 0: the interpreter keeps that in a register. */
@@ -84,7 +84,7 @@ static void dump_target(struct dump *dump, struct core_target *core)
         add_thread(&subject, file, &file->threads.items[i]);
     if (dump->wants_coroutines)
         dump_coroutines(&subject, UINT64_MAX);
-    dump_end_subject(&subject, decoder_stream_open(dump->decoder, 0));
+    dump_end_subject(&subject, decoder_stream_open(dump->decoder, core_access(core)));
     stack_encoder_destroy(subject.encoder);
     if (!dump->builds.builds.count)
         dump_warn(dump, "no LuaJIT was found in the core%s, so there are no Lua frames",

@@ -6,6 +6,7 @@
 #include "cli/sources/processes.h"
 #include "cli/sources/walking/process_walker.h"
 #include "cli/terminal/message.h"
+#include "symbolize/process/process_access.h"
 #include "symbolize/process/process_hold.h"
 #include "symbolize/process/procfs.h"
 #include "symbolize/process/trace_refusal.h"
@@ -124,7 +125,7 @@ static char *dump_process(struct dump *dump, struct process_walker *walker, uint
     char *refusal = add_threads(&subject, memory);
     if (!refusal && subject.remote->target.builds[0].interpreter_start)
         search_process(&subject, search_time);
-    dump_end_subject(&subject, decoder_stream_open(dump->decoder, memory->pid));
+    dump_end_subject(&subject, decoder_stream_open(dump->decoder, process_access(memory->pid)));
     live_reader_deinit(&heap);
     return refusal;
 }

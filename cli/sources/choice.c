@@ -29,7 +29,7 @@ static char *loader_of(const char *path)
     struct elf_file file;
     GElf_Phdr segment;
     /* The loader, run as a program, has no loader itself. */
-    if (strstr(path, "/ld-linux") || strstr(path, "/ld.so") || !elf_file_open(&file, path))
+    if (strstr(path, "/ld-linux") || strstr(path, "/ld.so") || !elf_file_open(&file, NULL, path))
         return NULL;
     const uint8_t *name = elf_file_segment(&file, PT_INTERP, &segment)
                               ? elf_file_bytes(&file, segment.p_vaddr, segment.p_filesz)

@@ -85,7 +85,7 @@ static void list_modules(struct core_target *core)
 
 char *core_target_open(struct core_target *core, const char *path, struct core_search search)
 {
-    *core = (struct core_target){0};
+    *core = (struct core_target){.search = search};
     char *error = core_file_open(&core->file, path);
     const char *given[] = {search.executable, search.root};
     for (size_t i = 0; !error && i < COUNT_OF(given); i++)

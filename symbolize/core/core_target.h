@@ -7,6 +7,7 @@
 
 struct core_target {
     struct remote_target remote;
+    struct core_search search; /* its texts are the caller's */
     struct core_file file;
     struct core_memory memory;
     struct reader reader;

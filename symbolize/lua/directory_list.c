@@ -1,10 +1,9 @@
 #include "symbolize/lua/directory_list.h"
 
-#include <sys/stat.h>
+#include <errno.h>
 #include <unistd.h>
 
 #include "symbolize/lua/source_read.h"
-#include "symbolize/process/procfs.h"
 
 enum {
     MAX_DIRECTORIES = 256,
@@ -22,26 +21,38 @@ void directory_list_add(struct directory_list *list, char *path)
         free(path);
 }
 
-/* Takes `path` over. */
-static void add_if_it_holds_files(struct directory_list *list, char *path)
+/* A folder is there, but is no regular file. */
+static bool holds_files(const struct target_access *target, const char *path)
 {
-    struct stat status;
-    if (stat(path, &status) == 0 && (S_ISDIR(status.st_mode) || is_zip_archive(path)))
-        directory_list_add(list, realpath(path, NULL));
+    struct opened_source source;
+    if (!source_open(&source, target, path))
+        return errno == EINVAL;
+    bool is_archive = is_zip_archive(&source);
+    source_close(&source);
+    return is_archive;
+}
+
+/* Takes `path` over. */
+static void add_if_it_holds_files(struct directory_list *list, const struct target_access *target, char *path)
+{
+    if (holds_files(target, path)) {
+        char *real_path = holds_files(NULL, path) ? realpath(path, NULL) : NULL;
+        directory_list_add(list, real_path ? real_path : copy_text(path));
+    }
     free(path);
 }
 
-static void add_arguments(struct directory_list *list, pid_t pid)
+static void add_arguments(struct directory_list *list, const struct target_access *target)
 {
-    FILE *file = process_file_open(pid, "cmdline");
+    FILE *file = target->methods->open_arguments(target);
     size_t working_count = list->paths.count, capacity = 0;
     char *word = NULL;
     for (int index = 0; file && index <= MAX_ARGUMENTS && getdelim(&word, &capacity, '\0', file) > 0;
          index++) {
         if (index && *word == '/')
-            add_if_it_holds_files(list, copy_text(word));
+            add_if_it_holds_files(list, target, copy_text(word));
         for (size_t i = 0; index && *word && !strchr("/-", *word) && i < working_count; i++)
-            add_if_it_holds_files(list, format_text("%s/%s", list->paths.items[i], word));
+            add_if_it_holds_files(list, target, format_text("%s/%s", list->paths.items[i], word));
     }
     free(word);
     if (file)
@@ -50,24 +61,24 @@ static void add_arguments(struct directory_list *list, pid_t pid)
 
 /* Neovim has modules built in as bytecode, and installs their source under its prefix. A fused LÖVE game has
  * its archive appended to it. */
-static void add_executable(struct directory_list *list, pid_t pid)
+static void add_executable(struct directory_list *list, const struct target_access *target)
 {
-    char *path = process_link(pid, "exe");
+    char *path = target->methods->executable(target);
     const char *end = path ? strstr(path, "/bin/nvim") : NULL;
     if (end)
         directory_list_add(list, format_text("%.*s/share/nvim/runtime/lua", (int)(end - path), path));
     if (path)
-        add_if_it_holds_files(list, path);
+        add_if_it_holds_files(list, target, path);
 }
 
-void directory_list_update(struct directory_list *list, pid_t pid)
+void directory_list_update(struct directory_list *list, const struct target_access *target)
 {
-    directory_list_add(list, process_link(pid, "cwd"));
+    directory_list_add(list, target->methods->directory(target));
     if (list->has_programs_own)
         return;
     list->has_programs_own = true;
-    add_arguments(list, pid);
-    add_executable(list, pid);
+    add_arguments(list, target);
+    add_executable(list, target);
     directory_list_add(list, getcwd(NULL, 0));
 }
 

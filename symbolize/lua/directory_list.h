@@ -1,10 +1,9 @@
 /* The directories and archives that a process's relative paths of source may start from. */
 #pragma once
 
-#include <stdbool.h>
-#include <sys/types.h>
-
 #include "base/allocate.h"
+#include "symbolize/target/access.h"
+#include <stdbool.h>
 
 /* Empty when zeroed. */
 struct directory_list {
@@ -17,6 +16,6 @@ void directory_list_add(struct directory_list *list, char *path);
 
 /* Adds where the process works now and where we do. The first time, also adds the places that its program
  * resolves paths from: the folder or archive of a LÖVE game, and Neovim's runtime. */
-void directory_list_update(struct directory_list *list, pid_t pid);
+void directory_list_update(struct directory_list *list, const struct target_access *target);
 
 void directory_list_deinit(struct directory_list *list);

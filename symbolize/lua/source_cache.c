@@ -1,7 +1,9 @@
 #include "symbolize/lua/source_cache.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <uthash.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -9,52 +11,76 @@
 #include "symbolize/lua/source_read.h"
 
 enum {
-    MAX_FILE_SIZE = 8 << 20,
-    MAX_TOTAL_SIZE = 16 << 20
+    FIRST_ROOM = 512 << 10,
+    MAX_ROOM = 1 << 30
 };
 
-static void forget(struct source_cache *cache, struct source_text *source)
+struct source_text {
+    uint64_t key;
+    char *text;
+    size_t size;   /* with its outline */
+    uint64_t hash; /* XXH3_64bits */
+    struct outline outline;
+    UT_hash_handle hh;
+};
+
+static void drop_oldest(struct source_cache *cache)
 {
-    cache->total_size -= source->size;
+    struct source_text *source = cache->texts;
+    HASH_DEL(cache->texts, source); /* NOLINT(clang-analyzer-unix.Malloc): it moves the head */
+    cache->dropped[source->key % SOURCE_REMEMBERED_DROPS] = source->key;
+    cache->size -= source->size;
     outline_deinit(&source->outline);
     free(source->text);
-    *source = (struct source_text){0};
+    free(source);
 }
 
 void source_cache_deinit(struct source_cache *cache)
 {
-    for (size_t i = 0; i < SOURCE_CACHE_SIZE; i++)
-        forget(cache, &cache->texts[i]);
+    while (cache->texts)
+        drop_oldest(cache);
 }
 
 static struct source_text *find(struct source_cache *cache, uint64_t key)
 {
-    for (size_t i = 0; i < SOURCE_CACHE_SIZE; i++) {
-        if (cache->texts[i].text && cache->texts[i].key == key)
-            return &cache->texts[i];
+    struct source_text *source;
+    HASH_FIND(hh, cache->texts, &key, sizeof key, source);
+    if (source && source->hh.next) {
+        HASH_DEL(cache->texts, source);
+        HASH_ADD(hh, cache->texts, key, sizeof key, source);
     }
-    return NULL;
+    return source;
 }
 
 static struct source_text *keep(struct source_cache *cache, uint64_t key, char *text, size_t size)
 {
-    if (cache->total_size + size > MAX_TOTAL_SIZE)
-        source_cache_deinit(cache);
-    struct source_text *source = &cache->texts[cache->next++ % SOURCE_CACHE_SIZE];
-    forget(cache, source);
-    *source = (struct source_text){.key = key, .text = text, .size = size, .hash = XXH3_64bits(text, size)};
-    cache->total_size += size;
+    struct source_text *source = allocate(1, sizeof *source);
+    *source = (struct source_text){.key = key, .text = text, .hash = XXH3_64bits(text, size)};
     outline_init(&source->outline, text, *text == BYTECODE_MARK ? 0 : size);
+    source->size =
+        sizeof *source + size + source->outline.functions.capacity * sizeof *source->outline.functions.items;
+    cache->loads++;
+    if (cache->dropped[key % SOURCE_REMEMBERED_DROPS] == key && cache->added_room < MAX_ROOM)
+        cache->added_room += source->size;
+    cache->size += source->size;
+    HASH_ADD(hh, cache->texts, key, sizeof key, source);
+    while (cache->texts != source && cache->size > FIRST_ROOM + cache->added_room)
+        drop_oldest(cache);
     return source;
 }
 
-static struct source_text *load_file(struct source_cache *cache, const char *path)
+/* Returns NULL and sets errno if it cannot. */
+static struct source_text *load_file(struct source_cache *cache, const struct target_access *target,
+                                     const char *path)
 {
-    uint64_t key = source_version(path);
-    struct source_text *source = key ? find(cache, key) : NULL;
+    struct opened_source file;
+    if (!source_open(&file, target, path))
+        return NULL;
+    struct source_text *source = find(cache, file.version);
     size_t size = 0;
-    char *text = key && !source ? source_read(path, MAX_FILE_SIZE, &size) : NULL;
-    return text ? keep(cache, key, text, size) : source;
+    char *text = source ? NULL : source_content(&file, SOURCE_MAX_FILE_SIZE, &size);
+    source_close(&file);
+    return text ? keep(cache, file.version, text, size) : source;
 }
 
 static void match_text(struct source_text *source, const struct prototype *prototype,
@@ -65,14 +91,14 @@ static void match_text(struct source_text *source, const struct prototype *proto
 }
 
 /* Takes `path`, which is absolute. */
-static void match_file(struct source_cache *cache, pid_t pid, char *path, const struct prototype *prototype,
-                       struct source_match *match)
+static void match_file(struct source_cache *cache, const struct target_access *target, char *path,
+                       const struct prototype *prototype, struct source_match *match)
 {
-    char *in_container = format_text("/proc/%d/root%s", (int)pid, path);
-    struct source_text *source = load_file(cache, in_container);
-    free(in_container);
-    if (!source)
-        source = load_file(cache, path);
+    struct source_text *source = load_file(cache, target, path);
+    /* The process may have ended, or changed its root since. */
+    if (!source && errno != EFBIG)
+        source = load_file(cache, NULL, path);
+    match->is_too_large |= !source && errno == EFBIG;
     if (source)
         match_text(source, prototype, match);
     if (source && (match->matches || !match->path)) {
@@ -83,8 +109,9 @@ static void match_file(struct source_cache *cache, pid_t pid, char *path, const 
     }
 }
 
-static void match_relative_file(struct source_cache *cache, pid_t pid, struct directory_list *directories,
-                                const struct prototype *prototype, struct source_match *match)
+static void match_relative_file(struct source_cache *cache, const struct target_access *target,
+                                struct directory_list *directories, const struct prototype *prototype,
+                                struct source_match *match)
 {
     const char *path = chunk_path(prototype->chunk_name);
     while (!strncmp(path, "./", 2))
@@ -92,26 +119,27 @@ static void match_relative_file(struct source_cache *cache, pid_t pid, struct di
     bool is_up_to_date = false;
     for (size_t i = 0; !match->matches; i++) {
         if (i == directories->paths.count && !is_up_to_date) {
-            directory_list_update(directories, pid);
+            directory_list_update(directories, target);
             is_up_to_date = true;
         }
         if (i == directories->paths.count)
             break;
         const char *directory = directories->paths.items[i];
-        match_file(cache, pid, format_text("%s/%s", directory[1] ? directory : "", path), prototype, match);
+        match_file(cache, target, format_text("%s/%s", directory[1] ? directory : "", path), prototype,
+                   match);
     }
 }
 
-struct source_match source_cache_match(struct source_cache *cache, pid_t pid,
+struct source_match source_cache_match(struct source_cache *cache, const struct target_access *target,
                                        struct directory_list *directories, const struct prototype *prototype)
 {
     struct source_match match = {0};
     const char *path = chunk_path(prototype->chunk_name);
 
     if (path && *path == '/') {
-        match_file(cache, pid, copy_text(path), prototype, &match);
+        match_file(cache, target, copy_text(path), prototype, &match);
     } else if (path) {
-        match_relative_file(cache, pid, directories, prototype, &match);
+        match_relative_file(cache, target, directories, prototype, &match);
     } else if (chunk_name_is_source(prototype->chunk_name)) {
         size_t size = prototype->chunk_name_size;
         uint64_t key = XXH3_64bits(prototype->chunk_name, size);

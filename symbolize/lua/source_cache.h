@@ -1,37 +1,34 @@
-/* Finds the source of prototypes, and keeps the last few texts with their outlines. */
+/* Finds the source of prototypes, and keeps texts with their outlines.
+ *
+ * Its memory follows reuse. It starts small, so that a host that loads new code without end takes little.
+ * When a text is needed again after it was dropped, the room grows by that text. */
 #pragma once
-
-#include <sys/types.h>
 
 #include "symbolize/lua/directory_list.h"
 #include "symbolize/lua/outline.h"
 
 enum {
-    SOURCE_CACHE_SIZE = 32
-};
-
-struct source_text {
-    uint64_t key;
-    char *text;
-    size_t size;
-    uint64_t hash; /* XXH3_64bits */
-    struct outline outline;
+    SOURCE_MAX_FILE_SIZE = 256 << 20,
+    SOURCE_REMEMBERED_DROPS = 8192
 };
 
 /* Empty when zeroed. */
 struct source_cache {
-    struct source_text texts[SOURCE_CACHE_SIZE];
-    size_t next, total_size;
+    struct source_text *texts;                 /* the least recently used first */
+    size_t size, added_room;                   /* in bytes */
+    uint64_t dropped[SOURCE_REMEMBERED_DROPS]; /* keys */
+    uint64_t loads;                            /* of texts, so far */
 };
 
 struct source_match {
-    char *path;       /* absolute, or NULL if there is no file; the caller frees it */
-    bool matches;     /* the text is the one that the prototype was made from */
-    uint64_t hash;    /* of the text, if it matches */
-    struct name name; /* what the text calls the function */
+    char *path;        /* absolute, or NULL if there is no file; the caller frees it */
+    bool matches;      /* the text is the one that the prototype was made from */
+    bool is_too_large; /* to be read */
+    uint64_t hash;     /* of the text, if it matches */
+    struct name name;  /* what the text calls the function */
 };
 
-/* Relative paths are tried from each of `directories`, which are those of `pid`. */
-struct source_match source_cache_match(struct source_cache *cache, pid_t pid,
+/* Relative paths are tried from each of `directories`, which are the target's. */
+struct source_match source_cache_match(struct source_cache *cache, const struct target_access *target,
                                        struct directory_list *directories, const struct prototype *prototype);
 void source_cache_deinit(struct source_cache *cache);

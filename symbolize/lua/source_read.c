@@ -1,7 +1,6 @@
 #include "symbolize/lua/source_read.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <minizip/unzip.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,32 +9,32 @@
 
 #include "base/allocate.h"
 
-/* Finds the regular file that `path` names or leads into. Returns how much of `path` names it, or 0. */
-static size_t find_file(const char *path, struct stat *status)
+bool source_open(struct opened_source *source, const struct target_access *target, const char *path)
 {
     char *start = copy_text(path);
-    int error = 0;
-    while ((error = stat(start, status) ? errno : 0) == ENOTDIR && strrchr(start, '/'))
+    int descriptor = -1;
+    while ((descriptor = target_open_file(target, start)) < 0 && errno == ENOTDIR && strrchr(start, '/'))
         *strrchr(start, '/') = '\0';
-    size_t length = strlen(start);
+    const char *member = path + strlen(start);
     free(start);
-    errno = error || S_ISREG(status->st_mode) ? error : EINVAL;
-    return errno ? 0 : length;
-}
-
-uint64_t source_version(const char *path)
-{
-    struct stat status;
-    size_t length = find_file(path, &status);
-    if (!length)
-        return 0;
+    if (descriptor < 0)
+        return false;
+    struct stat status = {0};
+    fstat(descriptor, &status);
     uint64_t version[] = {status.st_dev,
                           status.st_ino,
                           (uint64_t)status.st_size,
                           (uint64_t)status.st_ctim.tv_sec,
                           (uint64_t)status.st_ctim.tv_nsec,
-                          XXH3_64bits(path + length, strlen(path + length))};
-    return XXH3_64bits(version, sizeof version) | 1;
+                          XXH3_64bits(member, strlen(member))};
+    *source = (struct opened_source){descriptor, member, (uint64_t)status.st_size,
+                                     XXH3_64bits(version, sizeof version)};
+    return true;
+}
+
+void source_close(struct opened_source *source)
+{
+    close(source->descriptor);
 }
 
 static char *failure(int error)
@@ -64,45 +63,43 @@ static char *read_member(unzFile archive, const char *name, size_t most, size_t 
     return failure(EIO);
 }
 
-static char *read_from_archive(const char *path, size_t archive_length, size_t most, size_t *size)
+static char *read_from_archive(const struct opened_source *source, size_t most, size_t *size)
 {
-    char *archive_path = copy_bytes(path, archive_length);
-    unzFile archive = unzOpen64(archive_path);
-    free(archive_path);
+    unzFile archive = unzOpen64(descriptor_link(source->descriptor).path);
     if (!archive)
         return failure(ENOTDIR);
-    const char *name = path + archive_length;
-    char *text = read_member(archive, name + strspn(name, "/"), most, size);
+    char *text = read_member(archive, source->member + strspn(source->member, "/"), most, size);
     int error = errno;
     unzClose(archive);
     errno = error;
     return text;
 }
 
-char *source_read(const char *path, size_t most, size_t *size)
+char *source_content(const struct opened_source *source, size_t most, size_t *size)
 {
-    struct stat status;
-    size_t length = find_file(path, &status);
-    if (!length)
-        return NULL;
-    if (path[length])
-        return read_from_archive(path, length, most, size);
-    if ((uint64_t)status.st_size > most)
+    if (*source->member)
+        return read_from_archive(source, most, size);
+    if (source->size > most)
         return failure(EFBIG);
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (descriptor < 0)
-        return NULL;
-    char *text = allocate((size_t)status.st_size + 1, 1);
-    ssize_t count = read(descriptor, text, (size_t)status.st_size);
-    close(descriptor);
+    char *text = allocate(source->size + 1, 1);
+    ssize_t count = pread(source->descriptor, text, source->size, 0);
     *size = count > 0 ? (size_t)count : 0;
     return text;
 }
 
-bool is_zip_archive(const char *path)
+char *source_read(const char *path, size_t most, size_t *size)
 {
-    struct stat status;
-    unzFile archive = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? unzOpen64(path) : NULL;
+    struct opened_source source;
+    if (!source_open(&source, NULL, path))
+        return NULL;
+    char *text = source_content(&source, most, size);
+    source_close(&source);
+    return text;
+}
+
+bool is_zip_archive(const struct opened_source *source)
+{
+    unzFile archive = *source->member ? NULL : unzOpen64(descriptor_link(source->descriptor).path);
     if (archive)
         unzClose(archive);
     return archive;

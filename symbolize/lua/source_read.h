@@ -1,17 +1,23 @@
 /* Reads source by a path that may lead into a zip archive, as in "game.love/lib/map.lua". */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "symbolize/target/access.h"
 
-/* A number that changes whenever what `path` holds may have. 0 if there is no such regular file or archive.
- */
-uint64_t source_version(const char *path);
+struct opened_source {
+    int descriptor;
+    const char *member; /* the end of the path, inside an archive; else "" */
+    uint64_t size;      /* of the file */
+    uint64_t version;   /* changes whenever the content may have */
+};
+
+/* `target` and errno are as for target_open_file(). `path` must outlive the source. */
+bool source_open(struct opened_source *source, const struct target_access *target, const char *path);
+void source_close(struct opened_source *source);
 
 /* Returns the content, followed by a NUL; the caller frees it. Returns NULL and sets errno if it cannot, to
  * EFBIG for more than `most` bytes and to EINVAL for what is no regular file. */
-char *source_read(const char *path, size_t most, size_t *size);
+char *source_content(const struct opened_source *source, size_t most, size_t *size);
+char *source_read(const char *path, size_t most, size_t *size); /* by our own view of `path` */
 
 /* True for a program with an archive appended to it too. */
-bool is_zip_archive(const char *path);
+bool is_zip_archive(const struct opened_source *source);

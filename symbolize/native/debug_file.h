@@ -1,9 +1,16 @@
-/* Separate debug files, in the places where GDB looks for them. */
+/* Separate debug files, in the places where GDB looks for them.
+ *
+ * libdwfl knows these places too, but it opens whatever it finds there, knows no root but ours, and maps what
+ * it opens. */
 #pragma once
 
-#include "symbolize/native/elf_file.h"
+#include "symbolize/native/location.h"
 
-/* Opens the debug file of the module at `path`: by build id, else by the debug link of `binary`, which may
- * be closed. Every path is taken under `root`, which is empty for this process's own view. */
-bool debug_file_open(struct elf_file *debug, const char *root, const char *path,
-                     const struct elf_file *binary, const struct module_identity *identity);
+/* Opens a module's debug file: by build id, else by the debug link of `binary`, which may be closed.
+ * `target` is as for target_open_file(). */
+bool debug_file_open(struct elf_file *debug, const struct target_access *target,
+                     const struct module_location *location, const struct elf_file *binary,
+                     const struct module_identity *identity);
+
+/* FOLDER/.build-id/ab/cdef.debug. The caller frees it. */
+char *build_id_path(const char *folder, const struct module_identity *identity);

@@ -6,24 +6,63 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <stdlib.h>
+#include <zstd.h>
 
 enum {
-    DEEPEST_SCOPE = 256
+    DEEPEST_SCOPE = 256,
+    COMPRESSED_WITH_ZSTD = 2 /* ELFCOMPRESS_ZSTD, which older headers lack */
 };
 
 struct debug_info {
     struct elf_file file;
     Dwarf *dwarf;
+    ARRAY(void *) unpacked_sections;
     /* Those of the last address, which the next most likely shares. */
     Dwarf_Die unit, function;
     ARRAY(struct source_frame) frames;
 };
 
-struct debug_info *debug_info_open(struct native_module *module)
+/* libelf reads zstd only from 0.189 on, and only if it was built to. */
+static const char *unpack_zstd(struct debug_info *info, Elf_Scn *section)
+{
+    GElf_Shdr header;
+    GElf_Chdr packing;
+    if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED) ||
+        !gelf_getchdr(section, &packing))
+        return NULL;
+    if (packing.ch_type != ELFCOMPRESS_ZLIB && packing.ch_type != COMPRESSED_WITH_ZSTD)
+        return "it is compressed in a way that ljprof does not know";
+    if (packing.ch_size > 4 * (uint64_t)ELF_MAX_PART_SIZE)
+        return "it is too large";
+    if (packing.ch_type == ELFCOMPRESS_ZLIB || elf_compress(section, 0, 0) > 0)
+        return NULL;
+    Elf_Data *data = elf_file_data(section);
+    void *bytes = data ? malloc(packing.ch_size) : NULL;
+    *ARRAY_PUSH(info->unpacked_sections) = bytes;
+    if (!bytes || ZSTD_decompress(bytes, packing.ch_size, (const char *)data->d_buf + sizeof packing,
+                                  data->d_size - sizeof packing) != packing.ch_size)
+        return "its compressed sections are damaged";
+    data->d_buf = bytes;
+    data->d_size = header.sh_size = packing.ch_size;
+    data->d_type = ELF_T_BYTE;
+    header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+    gelf_update_shdr(section, &header);
+    return NULL;
+}
+
+struct debug_info *debug_info_open(struct native_module *module, const char **problem)
 {
     struct debug_info *info = allocate(1, sizeof *info);
-    if (native_module_open_dwarf(module, &info->file))
-        info->dwarf = dwarf_begin_elf(info->file.elf, DWARF_C_READ, NULL);
+    GElf_Shdr header;
+    *problem = NULL;
+    if (native_module_open_dwarf(module, &info->file)) {
+        for (Elf_Scn *section = NULL; !*problem && (section = elf_nextscn(info->file.elf, section));)
+            *problem = unpack_zstd(info, section);
+        if (!*problem)
+            info->dwarf = dwarf_begin_elf(info->file.elf, DWARF_C_READ, NULL);
+        if (!*problem && !info->dwarf && elf_file_section(&info->file, ".debug_info", &header))
+            *problem = dwarf_errmsg(-1);
+    }
     if (info->dwarf)
         return info;
     debug_info_close(info);
@@ -44,6 +83,9 @@ void debug_info_close(struct debug_info *info)
     free(info->frames.items);
     dwarf_end(info->dwarf);
     elf_file_close(&info->file);
+    for (size_t i = 0; i < info->unpacked_sections.count; i++)
+        free(info->unpacked_sections.items[i]);
+    free(info->unpacked_sections.items);
     free(info);
 }
 

@@ -14,8 +14,9 @@ struct source_frame {
     uint32_t line;
 };
 
-/* NULL if neither the module nor its separate debug file has any. */
-struct debug_info *debug_info_open(struct native_module *module);
+/* NULL if neither the module nor its separate debug file has any, or if it cannot be read. `problem` is then
+ * NULL in the first case, and says why in the second. */
+struct debug_info *debug_info_open(struct native_module *module, const char **problem);
 void debug_info_close(struct debug_info *info); /* takes NULL too */
 
 /* When the file that holds it was written. */

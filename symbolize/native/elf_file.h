@@ -2,24 +2,35 @@
 #pragma once
 
 #include "symbolize/native/identity.h"
+#include "symbolize/target/access.h"
 
 #include <gelf.h>
 #include <stdbool.h>
 #include <sys/stat.h>
 
+enum {
+    /* A sparse file can claim any size for nothing, so no larger table is read. */
+    ELF_MAX_PART_SIZE = 1 << 30
+};
+
 /* Closed when zeroed. */
 struct elf_file {
     Elf *elf;
     int descriptor;
-    void *image; /* of the vDSO, which has no descriptor */
+    void *image; /* of a file in memory, which has no descriptor */
     struct stat status;
 };
 
-/* These leave `file` closed and return false, unless they find a 64-bit ELF file. */
-bool elf_file_open(struct elf_file *file, const char *path);
+/* These leave `file` closed and return false, unless they find a 64-bit ELF file. `target` is as for
+ * target_open_file(). What is adopted is closed or freed with the file. */
+bool elf_file_open(struct elf_file *file, const struct target_access *target, const char *path);
+bool elf_file_adopt(struct elf_file *file, int descriptor); /* takes -1 too */
+bool elf_file_adopt_image(struct elf_file *file, void *image, size_t size);
 bool elf_file_open_vdso(struct elf_file *file);
 void elf_file_close(struct elf_file *file);
 
+/* Sets that part of the identity, if the file has a build id. */
+void elf_file_read_build_id(const struct elf_file *file, struct module_identity *identity);
 bool elf_file_has_identity(const struct elf_file *file, const struct module_identity *identity);
 bool elf_file_has_build_id(const struct elf_file *file, const struct module_identity *identity);
 /* Whether the file was written since it was opened. If so, what was read from it is void. */
@@ -30,3 +41,5 @@ const uint8_t *elf_file_bytes(const struct elf_file *file, uint64_t address, siz
 bool elf_file_segment(const struct elf_file *file, uint32_t type, GElf_Phdr *segment);
 /* NULL if there is no such section, or it has no content. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
+/* The content of a section, or NULL if that is NULL, empty or too large. */
+Elf_Data *elf_file_data(Elf_Scn *section);

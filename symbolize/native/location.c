@@ -1,119 +1,141 @@
 #include "symbolize/native/location.h"
 
 #include "base/allocate.h"
-#include "symbolize/process/procfs.h"
+#include "base/clock.h"
+#include "symbolize/native/memory_image.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #define VDSO_NAME "linux-vdso.so.1"
 #define VDSO_PATH "[vdso]"
-#define DELETED " (deleted)"
 
-static bool open_source(struct elf_file *file, const char *source, const struct module_identity *identity)
+struct search {
+    const struct module_identity *identity;
+    uint64_t time; /* as in the sighting */
+    struct elf_file *file;
+    bool met_newer_file;
+};
+
+static uint64_t nanoseconds_of(struct timespec time)
 {
-    bool opened = strcmp(source, VDSO_PATH) == 0 ? elf_file_open_vdso(file) : elf_file_open(file, source);
-    if (opened && !elf_file_has_identity(file, identity))
-        elf_file_close(file);
-    return file->elf != NULL;
+    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
 }
 
-/* Takes `source` over. */
-static bool try_source(struct module_location *location, struct elf_file *file, char *source,
-                       const struct module_identity *identity)
+/* Two builds with no build id may differ in nothing that is loaded, so only a file's times can tell that it
+ * came after the sighting. Deleting a file sets its ctime too. A time in the future is another clock's. */
+static bool is_newer(const struct search *search)
 {
-    if (open_source(file, source, identity))
-        location->source = source;
-    else
-        free(source);
-    return location->source != NULL;
+    const struct stat *status = &search->file->status;
+    if (search->identity->build_id_size || !search->time)
+        return false;
+    uint64_t changed = nanoseconds_of(status->st_nlink ? status->st_ctim : status->st_mtim);
+    uint64_t now = read_clock(CLOCK_REALTIME);
+    return changed <= now && now - changed + search->time < monotonic_now();
+}
+
+/* Takes `descriptor` over. */
+static bool try_file(struct search *search, int descriptor)
+{
+    if (!elf_file_adopt(search->file, descriptor))
+        return false;
+    bool is_too_new = is_newer(search);
+    search->met_newer_file |= is_too_new;
+    if (is_too_new || !elf_file_has_identity(search->file, search->identity))
+        elf_file_close(search->file);
+    return search->file->elf != NULL;
+}
+
+static bool try_path(struct search *search, const struct target_access *target, const char *path)
+{
+    return try_file(search, target_open_file(target, path)) || try_file(search, target_open_file(NULL, path));
+}
+
+static void note_file(struct module_location *location, const struct elf_file *file)
+{
+    location->origin = MODULE_FROM_FILE;
+    if (file->image)
+        return;
+    uint64_t facts[] = {file->status.st_dev, file->status.st_ino, (uint64_t)file->status.st_size,
+                        nanoseconds_of(file->status.st_mtim)};
+    location->version = XXH3_64bits(facts, sizeof facts);
+    location->real_path = real_path_of(file->descriptor);
 }
 
 void module_location_at_path(struct module_location *location, struct elf_file *file, const char *path,
                              const struct module_identity *identity)
 {
-    *location = (struct module_location){.path = copy_text(path), .root = copy_text("")};
-    try_source(location, file, copy_text(path), identity);
+    *location = (struct module_location){.path = copy_text(path)};
+    if (strcmp(path, VDSO_PATH) != 0)
+        try_file(&(struct search){.identity = identity, .file = file}, target_open_file(NULL, path));
+    else if (elf_file_open_vdso(file) && !elf_file_has_identity(file, identity))
+        elf_file_close(file);
+    if (file->elf)
+        note_file(location, file);
 }
 
-struct mapped_file {
-    uint64_t start, end;
-    char *path; /* NULL if no file is mapped there, or the process has ended */
-    bool deleted;
-};
-
-static struct mapped_file find_mapped_file(pid_t pid, uint64_t address)
+static void find_in_target(struct module_location *location, struct search *search,
+                           const struct module_sighting *sighting, const char *loaded_as)
 {
-    struct mapping_reader reader;
-    struct mapping mapping = {0};
-    mapping_reader_init(&reader, pid);
-    while (mapping.end <= address && mapping_reader_next(&reader, &mapping))
-        continue;
-    struct mapped_file file = {.start = mapping.start, .end = mapping.end};
-    if (address >= mapping.start && address < mapping.end && *mapping.name == '/') {
-        size_t length = strlen(mapping.name), mark = strlen(DELETED);
-        file.deleted = length > mark && strcmp(mapping.name + length - mark, DELETED) == 0;
-        file.path = copy_bytes(mapping.name, file.deleted ? length - mark : length);
-    }
-    mapping_reader_deinit(&reader);
-    return file;
-}
-
-static bool try_under_root(struct module_location *location, struct elf_file *file, pid_t pid,
-                           const struct module_identity *identity)
-{
-    if (!try_source(location, file, format_text("/proc/%d/root%s", pid, location->path), identity))
-        return false;
-    free(location->root);
-    location->root = format_text("/proc/%d/root", pid);
-    return true;
-}
-
-void module_location_in_process(struct module_location *location, struct elf_file *file, pid_t pid,
-                                const char *loaded_as, uint64_t address,
-                                const struct module_identity *identity)
-{
-    if (strcmp(loaded_as, VDSO_NAME) == 0) {
-        module_location_at_path(location, file, VDSO_PATH, identity);
-        return;
-    }
-    struct mapped_file mapping = find_mapped_file(pid, address);
+    const struct target_access *target = &sighting->target;
+    struct mapped_file mapped = target->methods->find_mapped_file(target, sighting->record->start);
     /* The loader's name is the one that users know: libc.so.6, not the file that it links to. */
-    const char *path = loaded_as[0] != '/' && mapping.path ? mapping.path : loaded_as;
-    *location =
-        (struct module_location){.path = copy_text(*path ? path : "[executable]"), .root = copy_text("")};
+    const char *path = loaded_as[0] != '/' && mapped.path ? mapped.path : loaded_as;
+    *location = (struct module_location){.path = copy_text(*path ? path : "[executable]")};
 
     /* What has taken a deleted file's path is most likely another file: only a build id can vouch for it. */
-    bool found = !mapping.deleted && (try_source(location, file, copy_text(path), identity) ||
-                                      try_under_root(location, file, pid, identity));
-    found =
-        found || try_source(location, file, format_text("/proc/%d/exe", pid), identity) ||
-        try_source(location, file,
-                   format_text("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping.start, mapping.end),
-                   identity);
-    if (!found && mapping.path && (!mapping.deleted || identity->build_id_size))
-        try_source(location, file, copy_text(mapping.path), identity);
-    free(mapping.path);
+    bool trusts_paths = !mapped.is_deleted || search->identity->build_id_size;
+    if (try_file(search, mapped.descriptor) ||
+        (trusts_paths &&
+         (try_path(search, target, path) || (mapped.path && try_path(search, target, mapped.path))))) {
+        note_file(location, search->file);
+    } else if (mapped.path && !search->met_newer_file) {
+        location->origin = MODULE_FROM_MEMORY;
+        location->version = mapped.inode;
+    }
+    free(mapped.path);
 }
 
-bool module_location_reopen(const struct module_location *location, struct elf_file *file,
-                            const struct module_identity *identity)
+void module_location_in_target(struct module_location *location, struct elf_file *file,
+                               const struct module_sighting *sighting, const struct module_identity *identity)
 {
-    return location->source && open_source(file, location->source, identity);
+    char *loaded_as =
+        copy_bytes(sighting->record->path, sighting->size - offsetof(struct record_module, path));
+    if (strcmp(loaded_as, VDSO_NAME) != 0) {
+        find_in_target(location, &(struct search){identity, sighting->time, file, false}, sighting,
+                       loaded_as);
+    } else {
+        /* That of a core may be another kernel's. */
+        module_location_at_path(location, file, VDSO_PATH, identity);
+        location->origin = file->elf ? MODULE_FROM_FILE : MODULE_FROM_MEMORY;
+    }
+    free(loaded_as);
 }
 
-const char *module_location_name(const struct module_location *location)
+void module_location_read_memory(struct module_location *location, struct elf_file *file,
+                                 const struct module_sighting *sighting,
+                                 const struct module_identity *identity)
 {
-    const char *slash = strrchr(location->path, '/');
+    const struct target_methods *methods = sighting->target.methods;
+    struct reader *reader = methods->open_memory(&sighting->target, 0);
+    if (memory_image_open(file, reader, sighting->record->start, sighting->record->bias) &&
+        !elf_file_has_identity(file, identity))
+        elf_file_close(file);
+    methods->close_memory(reader);
+    if (!file->elf)
+        location->origin = MODULE_MISSING;
+}
+
+const char *module_name_of(const char *path)
+{
+    const char *slash = strrchr(path, '/');
     if (slash)
         return slash + 1;
-    return strcmp(location->path, VDSO_PATH) == 0 ? VDSO_NAME : location->path;
+    return strcmp(path, VDSO_PATH) == 0 ? VDSO_NAME : path;
 }
 
 void module_location_deinit(struct module_location *location)
 {
     free(location->path);
-    free(location->root);
-    free(location->source);
+    free(location->real_path);
 }

@@ -2,9 +2,11 @@
 
 #include "symbolize/native/debug_file.h"
 #include "symbolize/native/demangle.h"
-#include "symbolize/native/location.h"
+#include "symbolize/native/dynamic_symbols.h"
+#include "symbolize/native/mini_debug_info.h"
 #include "symbolize/native/plt.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <uthash.h>
@@ -18,28 +20,42 @@ struct function_name {
 struct native_module {
     struct module_identity identity;
     struct module_location location;
-    /* Closed once the symbols are read, so that any number of modules take no descriptors. */
+    struct target_access target;   /* where it was first seen; zero if it was opened by its path */
+    struct debug_folders *folders; /* may be NULL */
+    /* In a target's module, closed once the symbols are read, so that any number of modules take no
+     * descriptors. */
     struct elf_file file;
-    bool stays_open, read_symbols;
+    bool read_symbols, has_symbol_table;
     struct unwind_entries entries;
     struct symbol_table functions, stubs;
     struct function_name *names;
 };
 
-struct native_module *native_module_open(pid_t pid, const struct record_module *record, size_t record_size)
+static bool is_same_file(const struct module_location *a, const struct module_location *b)
+{
+    return a->origin == b->origin && a->version == b->version && strcmp(a->path, b->path) == 0;
+}
+
+struct native_module *native_module_open(const struct module_sighting *sighting, struct native_module *known)
 {
     struct native_module *module = allocate(1, sizeof *module);
-    char *loaded_as = copy_bytes(record->path, record_size - offsetof(struct record_module, path));
-    module->identity = module_identity_of(record);
-    module_location_in_process(&module->location, &module->file, pid, loaded_as, record->start,
-                               &module->identity);
-    free(loaded_as);
+    module->identity = module_identity_of(sighting->record);
+    module->target = sighting->target;
+    module_location_in_target(&module->location, &module->file, sighting, &module->identity);
+    if (known && is_same_file(&known->location, &module->location)) {
+        native_module_close(module);
+        return known;
+    }
+    if (module->location.origin == MODULE_FROM_MEMORY)
+        module_location_read_memory(&module->location, &module->file, sighting, &module->identity);
     return module;
 }
 
-struct native_module *native_module_open_path(const char *path, const struct module_identity *identity)
+struct native_module *native_module_open_path(const char *path, const struct module_identity *identity,
+                                              struct debug_folders *folders)
 {
     struct native_module *module = allocate(1, sizeof *module);
+    module->folders = folders;
     if (identity->build_id_size <= MODULE_MAX_BUILD_ID)
         module->identity = *identity;
     module_location_at_path(&module->location, &module->file, path, &module->identity);
@@ -77,7 +93,7 @@ const char *native_module_path(const struct native_module *module)
 
 const char *native_module_name(const struct native_module *module)
 {
-    return module_location_name(&module->location);
+    return module_name_of(module->location.path);
 }
 
 const struct module_identity *native_module_identity(const struct native_module *module)
@@ -85,16 +101,29 @@ const struct module_identity *native_module_identity(const struct native_module 
     return &module->identity;
 }
 
-bool native_module_found(const struct native_module *module)
+enum module_origin native_module_origin(const struct native_module *module)
 {
-    return module->location.source != NULL;
+    return module->location.origin;
 }
 
 static bool open_debug_file(const struct native_module *module, struct elf_file *debug)
 {
     const struct module_location *location = &module->location;
-    return debug_file_open(debug, location->root, location->path, &module->file, &module->identity) ||
-           (*location->root && debug_file_open(debug, "", location->path, &module->file, &module->identity));
+    return (module->folders && debug_folders_open(module->folders, &module->identity, debug)) ||
+           (module->target.methods &&
+            debug_file_open(debug, &module->target, location, &module->file, &module->identity)) ||
+           debug_file_open(debug, NULL, location, &module->file, &module->identity);
+}
+
+/* Leaves `debug` open if the table comes from there. */
+static bool read_symbol_table(struct native_module *module, struct elf_file *debug)
+{
+    if (symbol_table_read(&module->functions, &module->file, ".symtab") ||
+        (open_debug_file(module, debug) && symbol_table_read(&module->functions, debug, ".symtab")))
+        return true;
+    elf_file_close(debug);
+    return mini_debug_info_open(debug, &module->file) &&
+           symbol_table_read(&module->functions, debug, ".symtab");
 }
 
 static void read_symbols(struct native_module *module)
@@ -103,9 +132,9 @@ static void read_symbols(struct native_module *module)
     if (module->read_symbols)
         return;
     module->read_symbols = true;
-    if (!symbol_table_read(&module->functions, &module->file, ".symtab") && open_debug_file(module, &debug))
-        symbol_table_read(&module->functions, &debug, ".symtab");
-    symbol_table_read(&module->functions, &module->file, ".dynsym");
+    module->has_symbol_table = read_symbol_table(module, &debug);
+    if (!symbol_table_read(&module->functions, &module->file, ".dynsym"))
+        dynamic_symbols_read(&module->functions, &module->file);
     unwind_entries_read(&module->entries, &module->file);
     symbol_table_sort(&module->functions, &module->entries);
     plt_read(&module->stubs, &module->file, &module->functions);
@@ -114,8 +143,14 @@ static void read_symbols(struct native_module *module)
     if (elf_file_changed(&module->file) || elf_file_changed(&debug))
         forget_symbols(module);
     elf_file_close(&debug);
-    if (!module->stays_open)
+    if (module->target.methods)
         elf_file_close(&module->file);
+}
+
+bool native_module_has_symbol_table(struct native_module *module)
+{
+    read_symbols(module);
+    return module->has_symbol_table;
 }
 
 /* The text is NULL the first time, for the caller to fill in. */
@@ -169,22 +204,16 @@ struct native_function native_module_function(struct native_module *module, uint
     return entry ? nameless(module, entry->start, entry->size) : nameless(module, address, 0);
 }
 
-static bool keep_file_open(struct native_module *module)
-{
-    module->stays_open = true;
-    return module->file.elf || module_location_reopen(&module->location, &module->file, &module->identity);
-}
-
 const uint8_t *native_module_bytes(struct native_module *module, uint64_t address, size_t size)
 {
-    const uint8_t *bytes = keep_file_open(module) ? elf_file_bytes(&module->file, address, size) : NULL;
+    const uint8_t *bytes = elf_file_bytes(&module->file, address, size);
     return elf_file_changed(&module->file) ? NULL : bytes;
 }
 
 bool native_module_open_dwarf(struct native_module *module, struct elf_file *file)
 {
     GElf_Shdr header;
-    if (keep_file_open(module) && elf_file_section(&module->file, ".debug_info", &header))
-        return module_location_reopen(&module->location, file, &module->identity);
+    if (!module->file.image && elf_file_section(&module->file, ".debug_info", &header))
+        return elf_file_adopt(file, fcntl(module->file.descriptor, F_DUPFD_CLOEXEC, 0));
     return open_debug_file(module, file);
 }

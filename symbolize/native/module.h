@@ -4,13 +4,9 @@
  * every function is nameless: a name is right or absent. */
 #pragma once
 
-#include "symbolize/native/identity.h"
+#include "symbolize/native/debug_folders.h"
+#include "symbolize/native/location.h"
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <sys/types.h>
-
-struct elf_file;
 struct native_module;
 
 struct native_function {
@@ -20,12 +16,13 @@ struct native_function {
     bool nameless;    /* no symbol covers it: the name is like "luajit+0x1a2b0" */
 };
 
-/* Opens the module that `record`, of `record_size` bytes, defines in process `pid`, which may have ended.
- * `record_size` is at least sizeof *record; nothing else in the record is trusted. Never fails. */
-struct native_module *native_module_open(pid_t pid, const struct record_module *record, size_t record_size);
+/* Opens a module of a target, which may have ended. Never fails. If it is the same file as `known`, which may
+ * be NULL, it returns that. */
+struct native_module *native_module_open(const struct module_sighting *sighting, struct native_module *known);
 
-/* Opens a module that a capture names. Never fails. */
-struct native_module *native_module_open_path(const char *path, const struct module_identity *identity);
+/* Opens a module that a capture names. `folders` may be NULL, and must outlive it. Never fails. */
+struct native_module *native_module_open_path(const char *path, const struct module_identity *identity,
+                                              struct debug_folders *folders);
 
 void native_module_close(struct native_module *module);
 
@@ -33,12 +30,15 @@ void native_module_close(struct native_module *module);
 const char *native_module_path(const struct native_module *module);
 const char *native_module_name(const struct native_module *module); /* "libc.so.6" */
 const struct module_identity *native_module_identity(const struct native_module *module);
-/* Whether a file with the module's identity was found. */
-bool native_module_found(const struct native_module *module);
+enum module_origin native_module_origin(const struct native_module *module);
+/* Whether it has the names of functions that it does not export. It reads the symbols. */
+bool native_module_has_symbol_table(struct native_module *module);
 
 /* The function that holds `address`: by symbol (demangled, "puts@plt" for a PLT entry), else by unwind
  * entry. The first call reads the symbols. Later ones are binary searches. */
 struct native_function native_module_function(struct native_module *module, uint64_t address);
+
+/* The last two are for a module that was opened by its path. */
 
 /* The `size` bytes of the file that are loaded at `address`, or NULL. Valid until the module is closed. */
 const uint8_t *native_module_bytes(struct native_module *module, uint64_t address, size_t size);

@@ -11,18 +11,11 @@ struct module_key {
     char path[]; /* as the loader has it */
 };
 
-struct missing_module {
-    struct native_module *module;
-    pid_t last_pid; /* in which its file was looked for */
-};
-
 struct module_set_entry {
     struct module_key *key;
-    struct native_module *found;
-    /* One for each path that it is shown with. One process's failure says nothing of the next, which may
-     * still be alive; but a server may start processes without end, so those that fail alike share a module.
-     */
-    ARRAY(struct missing_module) missing;
+    /* The latest is last. There are several if a file with no build id was replaced, or if a file could be
+     * found for one process but not for another. */
+    ARRAY(struct native_module *) modules;
     UT_hash_handle hh;
 };
 
@@ -47,44 +40,52 @@ static struct module_set_entry *entry_for(struct module_set *set, const struct r
     return entry;
 }
 
-/* Takes `module` over, and returns it or its like. */
-static struct native_module *keep_missing(struct module_set_entry *entry, struct native_module *module,
-                                          pid_t pid)
+/* A server may start processes without end, so those that lack a file share a module. */
+static struct native_module *missing_alike(const struct module_set_entry *entry,
+                                           const struct native_module *module)
 {
-    for (size_t i = 0; i < entry->missing.count; i++) {
-        struct missing_module *missing = &entry->missing.items[i];
-        if (strcmp(native_module_path(missing->module), native_module_path(module)) == 0) {
-            native_module_close(module);
-            missing->last_pid = pid;
-            return missing->module;
-        }
+    for (size_t i = 0; native_module_origin(module) == MODULE_MISSING && i < entry->modules.count; i++) {
+        struct native_module *other = entry->modules.items[i];
+        if (native_module_origin(other) == MODULE_MISSING &&
+            strcmp(native_module_path(other), native_module_path(module)) == 0)
+            return other;
     }
-    *ARRAY_PUSH(entry->missing) = (struct missing_module){module, pid};
-    return module;
+    return NULL;
 }
 
-struct native_module *module_set_open(struct module_set *set, pid_t pid, const struct record_module *record,
-                                      size_t record_size)
+static struct native_module *latest_found(const struct module_set_entry *entry)
 {
-    struct module_set_entry *entry = entry_for(set, record, record_size);
-    if (entry->found)
-        return entry->found;
-    for (size_t i = 0; i < entry->missing.count; i++)
-        if (entry->missing.items[i].last_pid == pid)
-            return entry->missing.items[i].module;
-    struct native_module *module = native_module_open(pid, record, record_size);
-    if (!native_module_found(module))
-        return keep_missing(entry, module, pid);
-    entry->found = module;
+    for (size_t i = entry->modules.count; i--;)
+        if (native_module_origin(entry->modules.items[i]) != MODULE_MISSING)
+            return entry->modules.items[i];
+    return NULL;
+}
+
+struct native_module *module_set_open(struct module_set *set, const struct module_sighting *sighting)
+{
+    struct module_set_entry *entry = entry_for(set, sighting->record, sighting->size);
+    struct native_module *known = latest_found(entry);
+    /* Without a build id, an equal key may still be another file. */
+    if (known && entry->key->identity.build_id_size)
+        return known;
+    struct native_module *module = native_module_open(sighting, known);
+    struct native_module *alike = missing_alike(entry, module);
+    if (alike) {
+        native_module_close(module);
+        return alike;
+    }
+    if (module != known) {
+        *ARRAY_PUSH(entry->modules) = module;
+        set->count++;
+    }
     return module;
 }
 
 static void entry_free(struct module_set_entry *entry)
 {
-    native_module_close(entry->found);
-    for (size_t i = 0; i < entry->missing.count; i++)
-        native_module_close(entry->missing.items[i].module);
-    free(entry->missing.items);
+    for (size_t i = 0; i < entry->modules.count; i++)
+        native_module_close(entry->modules.items[i]);
+    free(entry->modules.items);
     free(entry->key);
     free(entry);
 }
@@ -104,7 +105,7 @@ bool module_set_is_crowded(const struct module_set *set)
     enum {
         SPARE_MODULES = 128
     };
-    return HASH_COUNT(set->entries) > set->kept + SPARE_MODULES;
+    return set->count > set->kept + SPARE_MODULES;
 }
 
 void module_set_sweep(struct module_set *set,
@@ -115,14 +116,20 @@ void module_set_sweep(struct module_set *set,
     HASH_CLEAR(hh, set->entries);
     for (; entry; entry = next) {
         next = entry->hh.next;
-        bool stays = entry->found && is_in_use(entry->found, context);
-        for (size_t i = 0; i < entry->missing.count; i++)
-            stays |= is_in_use(entry->missing.items[i].module, context);
+        size_t kept = 0;
+        for (size_t i = 0; i < entry->modules.count; i++) {
+            if (is_in_use(entry->modules.items[i], context))
+                entry->modules.items[kept++] = entry->modules.items[i];
+            else
+                native_module_close(entry->modules.items[i]);
+        }
+        set->count -= entry->modules.count - kept;
+        entry->modules.count = kept;
         unsigned key_size = entry->hh.keylen;
-        if (stays)
+        if (kept)
             HASH_ADD_KEYPTR(hh, set->entries, entry->key, key_size, entry);
         else
             entry_free(entry);
     }
-    set->kept = HASH_COUNT(set->entries);
+    set->kept = set->count;
 }

@@ -8,12 +8,11 @@ struct module_set_entry;
 /* Empty when zeroed. */
 struct module_set {
     struct module_set_entry *entries;
-    size_t kept; /* by the last sweep */
+    size_t count, kept; /* of modules: now, and after the last sweep */
 };
 
 /* As native_module_open(), but the set owns the module. The same file gives the same pointer. */
-struct native_module *module_set_open(struct module_set *set, pid_t pid, const struct record_module *record,
-                                      size_t record_size);
+struct native_module *module_set_open(struct module_set *set, const struct module_sighting *sighting);
 void module_set_deinit(struct module_set *set);
 
 /* Whether so many have been opened since the last sweep that another is worth its time. */

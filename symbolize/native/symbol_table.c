@@ -25,18 +25,24 @@ static bool is_whole_name(const Elf_Data *strings, size_t start)
     return end + 1 == strings->d_size || (end + 1 < strings->d_size && text[end + 1] != '\0');
 }
 
+char *symbol_table_keep_names(struct symbol_table *table, const char *names, size_t size)
+{
+    char *copy = copy_bytes(names, size);
+    *ARRAY_PUSH(table->strings) = copy;
+    return copy;
+}
+
 bool symbol_table_read(struct symbol_table *table, const struct elf_file *file, const char *section)
 {
     GElf_Shdr header, strings_header;
-    Elf_Data *symbols = elf_getdata(elf_file_section(file, section, &header), NULL);
+    Elf_Data *symbols = elf_file_data(elf_file_section(file, section, &header));
     Elf_Scn *strings_section = symbols ? elf_getscn(file->elf, header.sh_link) : NULL;
     if (!gelf_getshdr(strings_section, &strings_header) || strings_header.sh_type != SHT_STRTAB)
         return false;
-    Elf_Data *strings = elf_getdata(strings_section, NULL);
-    if (!strings || !strings->d_buf)
+    Elf_Data *strings = elf_file_data(strings_section);
+    if (!strings)
         return false;
-    char *names = copy_bytes(strings->d_buf, strings->d_size);
-    *ARRAY_PUSH(table->strings) = names;
+    char *names = symbol_table_keep_names(table, strings->d_buf, strings->d_size);
 
     size_t before = table->symbols.count;
     GElf_Sym symbol;

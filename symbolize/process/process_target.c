@@ -3,8 +3,7 @@
 #include <errno.h>
 
 #include "symbolize/process/procfs.h"
-
-#define DELETED " (deleted)"
+#include "symbolize/target/access.h"
 
 void process_target_init(struct process_target *process, pid_t pid)
 {
@@ -20,10 +19,8 @@ void process_target_deinit(struct process_target *process)
 
 static void copy_path(char out[PATH_MAX], const char *path)
 {
-    size_t length = strlen(path), mark = strlen(DELETED);
-    if (length > mark && strcmp(path + length - mark, DELETED) == 0)
-        length -= mark;
-    (void)snprintf(out, PATH_MAX, "%.*s", (int)length, path);
+    (void)snprintf(out, PATH_MAX, "%s", path);
+    cut_deleted_mark(out);
 }
 
 static void copy_link(char out[PATH_MAX], pid_t pid, const char *name)

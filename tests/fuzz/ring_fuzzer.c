@@ -3,6 +3,7 @@
 #include "cli/capture/writer.h"
 #include "cli/decode/decoder.h"
 #include "cli/profile/profile.h"
+#include "symbolize/process/process_access.h"
 #include "tests/fuzz/fuzzer.h"
 #include "tests/fuzz/snapshot.h"
 
@@ -48,7 +49,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct decoder *decoder = decoder_create();
     decoder_add_vm_build(decoder, 0, (const struct vm_description *)data);
     decoder_set_writer(decoder, writer);
-    struct decoder_stream *stream = decoder_stream_open(decoder, getpid());
+    struct decoder_stream *stream = decoder_stream_open(decoder, process_access(getpid()));
     drain(stream, writer, data + RING_AT, size - RING_AT);
     decoder_set_writer(decoder, NULL);
     decoder_stream_close(stream);

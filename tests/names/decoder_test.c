@@ -8,6 +8,7 @@
 #include "cli/capture/writer.h"
 #include "cli/decode/decoder.h"
 #include "cli/profile/profile.h"
+#include "symbolize/process/process_access.h"
 #include "tests/names/live_vm.h"
 
 struct recording {
@@ -30,7 +31,7 @@ static struct recording start_recording(struct live_vm *vm)
 {
     struct recording recording = {.vm = vm, .decoder = decoder_create()};
     decoder_add_vm_build(recording.decoder, 0, vm->description);
-    recording.stream = decoder_stream_open(recording.decoder, getpid());
+    recording.stream = decoder_stream_open(recording.decoder, process_access(getpid()));
     start_capture(&recording);
     return recording;
 }

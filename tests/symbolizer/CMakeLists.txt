@@ -15,12 +15,18 @@ symbolizer_fixture(full)
 target_link_options(symbolizer_full PRIVATE -Wl,--build-id=0x0123456789abcdef -Wl,-z,ibtplt)
 add_custom_command(TARGET symbolizer_full POST_BUILD COMMAND ${CMAKE_OBJCOPY} --only-keep-debug full.so full.debug
                    COMMAND ${CMAKE_OBJCOPY} --strip-all full.so stripped.so
-                   COMMAND ${CMAKE_OBJCOPY} --add-gnu-debuglink=full.debug stripped.so linked_with_id.so)
+                   COMMAND ${CMAKE_OBJCOPY} --add-gnu-debuglink=full.debug stripped.so linked_with_id.so
+                   COMMAND ${CMAKE_OBJCOPY} --compress-debug-sections=zlib full.so zlib.so
+                   COMMAND ${CMAKE_OBJCOPY} --compress-debug-sections=zstd full.so zstd.so
+                   COMMAND ${CMAKE_OBJCOPY} --strip-all --keep-symbol=hidden full.debug mini.debug
+                   COMMAND xz --force mini.debug
+                   COMMAND ${CMAKE_OBJCOPY} --add-section .gnu_debugdata=mini.debug.xz stripped.so mini.so)
 
 symbolizer_fixture(no_id)
 target_link_options(symbolizer_no_id PRIVATE -Wl,--build-id=none)
 add_custom_command(TARGET symbolizer_no_id POST_BUILD COMMAND ${CMAKE_OBJCOPY} --only-keep-debug no_id.so no_id.debug
-                   COMMAND ${CMAKE_OBJCOPY} --strip-all --add-gnu-debuglink=no_id.debug no_id.so linked.so)
+                   COMMAND ${CMAKE_OBJCOPY} --strip-all --add-gnu-debuglink=no_id.debug no_id.so linked.so
+                   COMMAND ${CMAKE_OBJCOPY} --redefine-sym hidden=renamed no_id.so renamed.so)
 
 symbolizer_fixture(other)
 target_link_options(symbolizer_other PRIVATE -Wl,--build-id=none)

@@ -1,6 +1,9 @@
 #include "base/allocate.h"
+#include "base/clock.h"
 #include "symbolize/native/debug_file.h"
+#include "symbolize/native/debug_info.h"
 #include "symbolize/native/module_set.h"
+#include "symbolize/process/process_access.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -31,6 +34,13 @@ struct loaded {
         char room[sizeof(struct record_module) + PATH_MAX];
     };
 };
+
+#define SEEN_IN(pid) (&(struct module_sighting){process_access(pid), &loaded->record, loaded->size, 0})
+
+static bool native_module_found(const struct native_module *module)
+{
+    return native_module_origin(module) != MODULE_MISSING;
+}
 
 static void read_build_id(struct record_module *record, const char *notes, size_t size)
 {
@@ -91,7 +101,7 @@ static uint64_t address_of_hidden(const struct loaded *loaded)
 /* `name` is NULL for a nameless function. */
 static void assert_name(const struct loaded *loaded, pid_t pid, uint64_t address, const char *name)
 {
-    struct native_module *module = native_module_open(pid, &loaded->record, loaded->size);
+    struct native_module *module = native_module_open(SEEN_IN(pid), NULL);
     struct native_function function = native_module_function(module, address);
     assert_int_equal(function.nameless, name == NULL);
     if (name)
@@ -132,7 +142,8 @@ static void a_stripped_function_is_named_by_its_unwind_entry(void **state)
     struct loaded *loaded = *state;
     load(loaded, FIXTURES "stripped.so");
     uint64_t hidden = address_of_hidden(loaded);
-    struct native_module *module = native_module_open(getpid(), &loaded->record, loaded->size);
+    struct module_identity identity = module_identity_of(&loaded->record);
+    struct native_module *module = native_module_open_path(FIXTURES "stripped.so", &identity, NULL);
     struct native_function function = native_module_function(module, hidden + 2);
     char *expected = format_text("stripped.so+0x%" PRIx64, hidden);
     assert_string_equal(function.name, expected);
@@ -168,7 +179,7 @@ static void short_plt_stubs_are_told_apart_without_a_stated_size(void **state)
     Elf64_Ehdr header;
     Elf64_Shdr stubs;
     copy(FIXTURES "no_id.so", "module.so");
-    assert_true(elf_file_open(&file, "module.so"));
+    assert_true(elf_file_open(&file, NULL, "module.so"));
     assert_non_null(gelf_getehdr(file.elf, &header));
     size_t index = elf_ndxscn(elf_file_section(&file, ".plt.got", &stubs));
     elf_file_close(&file);
@@ -215,6 +226,15 @@ static void a_debug_file_may_have_the_name_of_its_binary(void **state)
     assert_name(loaded, getpid(), address_of_hidden(loaded), "hidden");
 }
 
+static int open_working_folder(const struct target_access *access __attribute__((unused)))
+{
+    return open(".", O_PATH | O_CLOEXEC);
+}
+
+/* A target whose root is the test's folder. */
+static const struct target_access jail = {.methods =
+                                              &(struct target_methods){.open_root = open_working_folder}};
+
 static void a_debug_file_is_found_by_its_build_id(void **state)
 {
     static const char *const folders[] = {"usr", "usr/lib", "usr/lib/debug", "usr/lib/debug/.build-id",
@@ -222,15 +242,16 @@ static void a_debug_file_is_found_by_its_build_id(void **state)
     const char *path = "usr/lib/debug/.build-id/01/23456789abcdef.debug";
     struct loaded *loaded = *state;
     struct elf_file debug, missing_binary = {0};
+    struct module_location location = {.path = (char[]){"/stripped.so"}};
     load(loaded, FIXTURES "stripped.so");
     struct module_identity identity = module_identity_of(&loaded->record);
     for (size_t i = 0; i < COUNT_OF(folders); i++)
         assert_int_equal(mkdir(folders[i], 0700), 0);
 
     copy(FIXTURES "no_id.debug", path);
-    assert_false(debug_file_open(&debug, ".", "/stripped.so", &missing_binary, &identity));
+    assert_false(debug_file_open(&debug, &jail, &location, &missing_binary, &identity));
     copy(FIXTURES "full.debug", path);
-    assert_true(debug_file_open(&debug, ".", "/stripped.so", &missing_binary, &identity));
+    assert_true(debug_file_open(&debug, &jail, &location, &missing_binary, &identity));
     elf_file_close(&debug);
 }
 
@@ -246,8 +267,7 @@ static void a_replaced_file_gives_no_names(void **state)
         loaded->handle = NULL;
         assert_name(loaded, ENDED_PROCESS, exported, "exported");
 
-        struct native_module *opened_before =
-            native_module_open(ENDED_PROCESS, &loaded->record, loaded->size);
+        struct native_module *opened_before = native_module_open(SEEN_IN(ENDED_PROCESS), NULL);
         copy(FIXTURES "other.so", "module.so");
         assert_true(native_module_function(opened_before, exported).nameless);
         native_module_close(opened_before);
@@ -268,7 +288,7 @@ static void a_damaged_file_gives_the_right_name_or_none(void **state)
         int file = open("module.so", O_WRONLY | O_CLOEXEC);
         assert_true(at >= size || pwrite(file, zeros, sizeof zeros, (off_t)at) > 0);
         close(file);
-        struct native_module *module = native_module_open_path("module.so", &identity);
+        struct native_module *module = native_module_open_path("module.so", &identity, NULL);
         struct native_function function = native_module_function(module, address_of_hidden(loaded));
         if (!function.nameless)
             assert_string_equal(function.name, "hidden");
@@ -284,7 +304,7 @@ static void a_fifo_in_a_modules_place_is_not_opened(void **state)
     load(loaded, FIXTURES "full.so");
     struct module_identity identity = module_identity_of(&loaded->record);
     assert_int_equal(mkfifo("module.so", 0600), 0);
-    struct native_module *module = native_module_open_path("module.so", &identity);
+    struct native_module *module = native_module_open_path("module.so", &identity, NULL);
     assert_false(native_module_found(module));
     assert_string_equal(native_module_function(module, 0x1234).name, "module.so+0x1234");
     native_module_close(module);
@@ -295,10 +315,10 @@ static void a_set_opens_a_module_once_and_retries_for_another_process(void **sta
     struct loaded *loaded = *state;
     struct module_set set = {0};
     load(loaded, "");
-    assert_false(native_module_found(module_set_open(&set, ENDED_PROCESS, &loaded->record, loaded->size)));
-    struct native_module *module = module_set_open(&set, getpid(), &loaded->record, loaded->size);
+    assert_false(native_module_found(module_set_open(&set, SEEN_IN(ENDED_PROCESS))));
+    struct native_module *module = module_set_open(&set, SEEN_IN(getpid()));
     assert_true(native_module_found(module));
-    assert_ptr_equal(module_set_open(&set, ENDED_PROCESS, &loaded->record, loaded->size), module);
+    assert_ptr_equal(module_set_open(&set, SEEN_IN(ENDED_PROCESS)), module);
     module_set_deinit(&set);
 }
 
@@ -307,9 +327,124 @@ static void a_set_does_not_grow_with_the_processes_that_lack_a_file(void **state
     struct loaded *loaded = *state;
     struct module_set set = {0};
     load(loaded, "");
-    struct native_module *module = module_set_open(&set, ENDED_PROCESS, &loaded->record, loaded->size);
+    struct native_module *module = module_set_open(&set, SEEN_IN(ENDED_PROCESS));
     assert_false(native_module_found(module));
-    assert_ptr_equal(module_set_open(&set, ENDED_PROCESS - 1, &loaded->record, loaded->size), module);
+    assert_ptr_equal(module_set_open(&set, SEEN_IN(ENDED_PROCESS - 1)), module);
+    module_set_deinit(&set);
+}
+
+static bool opens(const struct target_access *target, const char *path)
+{
+    int descriptor = target_open_file(target, path);
+    return descriptor >= 0 && close(descriptor) == 0;
+}
+
+static void no_path_leads_out_of_a_targets_root(void **state __attribute__((unused)))
+{
+    assert_int_equal(mkdir("lib", 0700), 0);
+    copy(FIXTURES "full.so", "lib/inside.so");
+    assert_int_equal(symlink("/lib", "absolute") | symlink("../../lib/inside.so", "lib/relative") |
+                         symlink(FIXTURES "full.so", "outside") | symlink("../full.so", "above") |
+                         symlink("circle", "circle"),
+                     0);
+    assert_true(opens(&jail, "/absolute/inside.so") && opens(&jail, "/../lib/./relative"));
+    assert_true(opens(NULL, "outside") && opens(NULL, "above"));
+    assert_false(opens(&jail, "/outside") || opens(&jail, "/above") || opens(&jail, "/../full.so"));
+    assert_false(opens(&jail, "/circle") || opens(&jail, "/lib/..") || opens(&jail, ""));
+}
+
+static void only_regular_files_are_opened(void **state __attribute__((unused)))
+{
+    struct target_access self = process_access(getpid());
+    assert_true(opens(&self, FIXTURES "full.so"));
+    assert_false(opens(&self, "/dev/zero") || opens(&self, "/proc/version") || opens(&self, FIXTURES));
+    assert_false(opens(NULL, "/dev/zero") || opens(NULL, "/proc/version") || opens(NULL, FIXTURES));
+}
+
+static void a_symbol_table_of_absurd_size_is_not_read(void **state)
+{
+    struct loaded *loaded = *state;
+    struct elf_file file;
+    Elf64_Ehdr header = {0};
+    Elf64_Shdr symbols;
+    copy(FIXTURES "full.so", "module.so");
+    assert_true(elf_file_open(&file, NULL, "module.so") && gelf_getehdr(file.elf, &header));
+    size_t index = elf_ndxscn(elf_file_section(&file, ".symtab", &symbols));
+    elf_file_close(&file);
+    symbols.sh_size = (ELF_MAX_PART_SIZE / sizeof(Elf64_Sym) + 1) * sizeof(Elf64_Sym);
+    int descriptor = open("module.so", O_WRONLY | O_CLOEXEC);
+    assert_true(
+        pwrite(descriptor, &symbols, sizeof symbols, (off_t)(header.e_shoff + index * sizeof symbols)) > 0);
+    assert_int_equal(ftruncate(descriptor, (off_t)(symbols.sh_offset + symbols.sh_size)), 0);
+    close(descriptor);
+    load(loaded, "./module.so");
+    assert_name(loaded, getpid(), address_of_hidden(loaded), NULL);
+    assert_name(loaded, getpid(), address_of(loaded, "exported"), "exported");
+}
+
+static void a_debug_link_is_followed_from_the_files_real_path(void **state)
+{
+    struct loaded *loaded = *state;
+    assert_int_equal(mkdir("real", 0700), 0);
+    copy(FIXTURES "linked.so", "real/linked.so.1");
+    copy(FIXTURES "no_id.debug", "real/no_id.debug");
+    assert_int_equal(symlink("real/linked.so.1", "linked.so"), 0);
+    char *folder = getcwd(NULL, 0), *path = format_text("%s/linked.so", folder);
+    load(loaded, path);
+    assert_name(loaded, getpid(), address_of_hidden(loaded), "hidden");
+    assert_name(loaded, ENDED_PROCESS, address_of_hidden(loaded), "hidden");
+    free(path);
+    free(folder);
+}
+
+static void mini_debug_info_names_what_was_stripped(void **state)
+{
+    struct loaded *loaded = *state;
+    load(loaded, FIXTURES "mini.so");
+    assert_name(loaded, getpid(), address_of_hidden(loaded), "hidden");
+    assert_name(loaded, getpid(), address_of(loaded, "exported"), "exported");
+}
+
+static void dwarf_is_read_however_it_is_compressed(void **state)
+{
+    static const char *const paths[] = {FIXTURES "full.so", FIXTURES "zlib.so", FIXTURES "zstd.so"};
+    struct loaded *loaded = *state;
+    load(loaded, FIXTURES "full.so");
+    struct module_identity identity = module_identity_of(&loaded->record);
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        const char *problem = NULL;
+        const struct source_frame *frames = NULL;
+        struct native_module *module = native_module_open_path(paths[i], &identity, NULL);
+        struct debug_info *info = debug_info_open(module, &problem);
+        assert_non_null(info);
+        assert_int_equal(debug_info_frames(info, address_of_hidden(loaded), &frames), 1);
+        assert_string_equal(frames[0].function, "hidden");
+        assert_true(frames[0].line && strstr(frames[0].path, "fixture.c"));
+        debug_info_close(info);
+        native_module_close(module);
+    }
+}
+
+/* renamed.so differs from no_id.so in one name of its symbol table, and in nothing that is loaded. */
+static void a_library_with_no_build_id_is_told_from_its_replacement(void **state)
+{
+    struct loaded *loaded = *state;
+    struct module_set set = {0};
+    copy(FIXTURES "no_id.so", "module.so");
+    load(loaded, "./module.so");
+    uint64_t hidden = address_of_hidden(loaded);
+    struct module_sighting *early = SEEN_IN(getpid());
+    early->time = monotonic_now();
+    assert_string_equal(native_module_function(module_set_open(&set, early), hidden).name, "hidden");
+    dlclose(loaded->handle);
+
+    nanosleep(&(struct timespec){0, 30 * MILLISECOND}, NULL); /* files' times go by the kernel's tick */
+    copy(FIXTURES "renamed.so", "module.so");
+    load(loaded, "./module.so");
+    assert_true(native_module_function(module_set_open(&set, early), hidden).nameless);
+    struct native_module *module = module_set_open(&set, SEEN_IN(getpid()));
+    assert_string_equal(native_module_function(module, hidden).name, "renamed");
+    assert_ptr_equal(module_set_open(&set, SEEN_IN(getpid())), module);
     module_set_deinit(&set);
 }
 
@@ -351,6 +486,13 @@ int main(void)
         TEST(a_debug_link_is_followed_only_to_the_right_file),
         TEST(a_debug_file_may_have_the_name_of_its_binary),
         TEST(a_debug_file_is_found_by_its_build_id),
+        TEST(no_path_leads_out_of_a_targets_root),
+        TEST(only_regular_files_are_opened),
+        TEST(a_symbol_table_of_absurd_size_is_not_read),
+        TEST(a_debug_link_is_followed_from_the_files_real_path),
+        TEST(mini_debug_info_names_what_was_stripped),
+        TEST(dwarf_is_read_however_it_is_compressed),
+        TEST(a_library_with_no_build_id_is_told_from_its_replacement),
         TEST(a_replaced_file_gives_no_names),
         TEST(a_damaged_file_gives_the_right_name_or_none),
         TEST(a_fifo_in_a_modules_place_is_not_opened),

@@ -6,6 +6,7 @@
 #include "cli/sources/agent/owner.h"
 #include "cli/sources/agent/silent_thread.h"
 #include "contract/record_types.h"
+#include "symbolize/process/process_access.h"
 
 #define LOOK_INTERVAL (100 * MILLISECOND)
 /* A thread's samples may be this far behind its clock. */
@@ -203,7 +204,8 @@ static void write_missed(struct missed_time *missed, struct process_account *acc
     sample->facts = (struct sample_facts){.time = monotonic_now(), .weight = weight, .flags = SAMPLE_DERIVED};
     sample->state = VM_STATE_HOST;
     sample->frames[0] = (struct sample_frame){.kind = FRAME_MARKER, .position = marker};
-    struct sample_owner owner = {.stream = decoder_stream_open(missed->sink->decoder, account->pid)};
+    struct sample_owner owner = {
+        .stream = decoder_stream_open(missed->sink->decoder, process_access(account->pid))};
     owner_define(missed->sink, &account->process, thread, account->pid, &owner);
     sink_take_record(missed->sink, &owner, (struct record_header){RECORD_SAMPLE, sizeof payload}, payload);
     decoder_stream_close(owner.stream);

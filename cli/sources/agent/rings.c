@@ -8,6 +8,7 @@
 #include "contract/record_sample.h"
 #include "contract/record_types.h"
 #include "contract/session_segment.h"
+#include "symbolize/process/process_access.h"
 
 #define SWEEP_INTERVAL SECOND
 /* When rings run short, a thread that has been silent for this long loses its own. */
@@ -52,7 +53,7 @@ static bool read_thread(const struct rings *rings, struct ring_reader *reader, u
     memcpy(&reader->thread, rings->payload, size);
     reader->thread.name[THREAD_NAME_SIZE - 1] = '\0';
     if (!reader->owner.stream && ring_owner_is_wanted(rings, reader))
-        reader->owner.stream = decoder_stream_open(rings->sink->decoder, reader->pid);
+        reader->owner.stream = decoder_stream_open(rings->sink->decoder, process_access(reader->pid));
     if (!reader->owner.stream)
         return true;
     ring_owner_define(rings, reader);

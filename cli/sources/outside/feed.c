@@ -11,6 +11,7 @@
 #include "cli/sources/outside/guardian_loop.h"
 #include "inspect/unwind/library.h"
 #include "symbolize/process/guardian.h"
+#include "symbolize/process/process_access.h"
 
 /* An agent's samples of a thread may be drained this long after the guardian has given it up. */
 #define COVER_MEMORY (2 * SECOND)
@@ -141,7 +142,7 @@ static void take_thread(struct outside_feed *feed, struct message message,
     if (!process) {
         process = allocate(1, sizeof *process);
         process->pid = message.pid;
-        process->stream = decoder_stream_open(feed->sink->decoder, message.pid);
+        process->stream = decoder_stream_open(feed->sink->decoder, process_access(message.pid));
         HASH_ADD(hh, feed->processes, pid, sizeof process->pid, process);
     }
     process->identity = identity->process;

@@ -1,4 +1,5 @@
 #include "cli/sources/wall/blocked_stack.h"
+#include "symbolize/process/process_access.h"
 
 #include <errno.h>
 
@@ -7,7 +8,7 @@ struct blocked_stacks *blocked_stacks_create(struct decoder *decoder, struct bui
     struct blocked_stacks *stacks = allocate(1, sizeof *stacks);
     process_walker_init(&stacks->walker, pid, builds);
     stacks->decoder = decoder;
-    stacks->stream = decoder_stream_open(decoder, pid);
+    stacks->stream = decoder_stream_open(decoder, process_access(pid));
     return stacks;
 }
 

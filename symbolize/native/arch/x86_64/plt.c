@@ -32,7 +32,7 @@ static const char *relocation_target(const struct elf_file *file, const GElf_Shd
     GElf_Shdr header;
     GElf_Sym symbol;
     if (!gelf_getshdr(symbols, &header) ||
-        !gelf_getsym(elf_getdata(symbols, NULL), (int)GELF_R_SYM(relocation->r_info), &symbol))
+        !gelf_getsym(elf_file_data(symbols), (int)GELF_R_SYM(relocation->r_info), &symbol))
         return NULL;
     return elf_strptr(file->elf, header.sh_link, symbol.st_name);
 }
@@ -42,7 +42,7 @@ static void read_slots(struct slots *slots, const struct elf_file *file, const c
 {
     GElf_Shdr header;
     GElf_Rela relocation;
-    Elf_Data *data = elf_getdata(elf_file_section(file, section, &header), NULL);
+    Elf_Data *data = elf_file_data(elf_file_section(file, section, &header));
     for (int i = 0; gelf_getrela(data, i, &relocation); i++) {
         const char *function = relocation_target(file, &header, &relocation, functions);
         if (function && *function)
@@ -73,7 +73,7 @@ static void read_stubs(struct symbol_table *stubs, const struct elf_file *file, 
                        const struct slots *slots)
 {
     GElf_Shdr header;
-    Elf_Data *code = elf_getdata(elf_file_section(file, section, &header), NULL);
+    Elf_Data *code = elf_file_data(elf_file_section(file, section, &header));
     if (!code || !code->d_buf)
         return;
     /* Some linkers do not state the size. Then a short stub ends where the next one is found. */

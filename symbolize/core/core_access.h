@@ -1,0 +1,7 @@
+#pragma once
+
+#include "symbolize/core/core_target.h"
+#include "symbolize/target/access.h"
+
+/* `core` must outlive all that is given this. */
+struct target_access core_access(struct core_target *core);
