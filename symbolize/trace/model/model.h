@@ -20,7 +20,8 @@ enum {
     NO_FUNCTION = 0xffff,
     C_FUNCTION_ID = 1, /* the builtin id of all other C functions */
     UNKNOWN_COUNT = 0xffff,
-    TRACE_MAX_DEPTH = 256
+    TRACE_MAX_DEPTH = 256,
+    ACTIVATION_BUCKETS = 256
 };
 
 struct function {
@@ -39,6 +40,7 @@ struct activation {
     uint16_t base;         /* its slot 0, as snapshots number the slots */
     uint16_t vararg_count; /* or UNKNOWN_COUNT */
     uint16_t depth;
+    uint32_t next; /* in its bucket */
 };
 
 /* A whole stack of inlined frames. Zeroed, it says nothing. */
@@ -91,6 +93,7 @@ struct trace {
     /* All that follows is made when a question needs it. */
     bool has_resolved_snapshots, has_whole_code, is_analysed_whole;
     ARRAY(struct activation) activations;
+    uint16_t activation_buckets[ACTIVATION_BUCKETS];
     struct point *ir_points;      /* from IR_BASE_REF on, up to the loop */
     struct ir_span *loop_origins; /* from the LOOP on: what each instruction is a copy of */
     struct code_piece whole_code;

@@ -7,19 +7,29 @@ enum {
     MAX_ACTIVATIONS = 8192
 };
 
+static uint16_t *bucket_of(struct trace *trace, struct activation activation)
+{
+    uint32_t mixed = (activation.caller * 61 + activation.call_position) * 61 + activation.function;
+    return &trace->activation_buckets[mixed * UINT32_C(0x9e3779b1) >> 16 & (ACTIVATION_BUCKETS - 1)];
+}
+
 uint32_t activation_intern(struct trace *trace, struct activation activation)
 {
     if (!trace->activations.count)
         *ARRAY_PUSH(trace->activations) = (struct activation){.function = NO_FUNCTION};
-    activation.depth = trace->activations.items[activation.caller].depth + 1;
-    for (size_t i = trace->activations.count - 1; i > activation.caller; i--)
-        if (memcmp(&trace->activations.items[i], &activation, sizeof activation) == 0)
-            return (uint32_t)i;
+    const struct activation *known = trace->activations.items;
+    uint16_t *bucket = bucket_of(trace, activation);
+    activation.depth = known[activation.caller].depth + 1;
+    for (uint16_t i = *bucket; i; i = (uint16_t)known[i].next)
+        if (memcmp(&known[i], &activation, offsetof(struct activation, next)) == 0)
+            return i;
     if (activation.depth > TRACE_MAX_DEPTH || activation.function == NO_FUNCTION ||
         trace->activations.count == MAX_ACTIVATIONS)
         return NO_ACTIVATION;
+    activation.next = *bucket;
+    *bucket = (uint16_t)trace->activations.count;
     *ARRAY_PUSH(trace->activations) = activation;
-    return (uint32_t)trace->activations.count - 1;
+    return *bucket;
 }
 
 struct point start_point(struct trace *trace)

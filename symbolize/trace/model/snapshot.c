@@ -127,7 +127,7 @@ static struct point resolve(struct trace *trace, const struct snapshot *snapshot
         if (index != NO_FUNCTION)
             activation = activation_intern(
                 trace, (struct activation){point.activation, point.position, index, frames[i].base,
-                                           vararg_count(&trace->functions[index], &frames[i]), 0});
+                                           vararg_count(&trace->functions[index], &frames[i]), 0, 0});
         if (activation == NO_ACTIVATION) {
             point.may_be_deeper = true;
             break;

@@ -1,6 +1,10 @@
 /* Replays calls. The trace is tied to each function that it calls, by a guard unless it is a constant. */
 #include "symbolize/trace/replay/replay.h"
 
+enum {
+    MAX_GUESSES = 1
+};
+
 /* The function that the guard at `ref` checks for, and the value that it checks. */
 static uint16_t guarded_function(const struct replay *replay, uint32_t ref, uint32_t *subject)
 {
@@ -53,6 +57,7 @@ static void enter(struct replay next, uint16_t function, int slot, uint16_t argu
                                 function,
                                 (uint16_t)(next.activation.base + slot + overhead),
                                 UNKNOWN_COUNT,
+                                0,
                                 0};
     if (is_tail_call(&next)) {
         int count = overhead + (argument_count == UNKNOWN_COUNT ? MAX_OPERANDS : argument_count);
@@ -61,6 +66,7 @@ static void enter(struct replay next, uint16_t function, int slot, uint16_t argu
                                      function,
                                      base_at_entry(&next),
                                      UNKNOWN_COUNT,
+                                     0,
                                      0};
         for (int i = 0; i < count; i++)
             replay_set(&next, callee.base - next.activation.base - overhead + i, replay_get(&next, slot + i));
@@ -132,12 +138,25 @@ void offer_metamethod_lookup(const struct replay *replay, const char *name, cons
               value_is_metamethod_name(replay, ir_access(replay->ir, run.end - 1).key)));
 }
 
+/* Each guess tries every function, and in there all values are unknown, which invites the next guess. So the
+ * replay may guess only so often before it has to explain some IR. */
+static bool may_guess(struct replay_state *state, uint32_t cursor)
+{
+    if (state->guess_cursor != cursor)
+        state->guesses = 0;
+    state->guess_cursor = (uint16_t)cursor;
+    return ++state->guesses <= MAX_GUESSES;
+}
+
 void offer_any_metamethod(const struct replay *replay, uint32_t cursor, const struct operands *operands)
 {
     const struct function *functions = replay->trace->functions;
+    struct replay next = *replay;
+    if (!may_guess(&next.state, cursor))
+        return;
     for (uint32_t i = 0; i < replay->trace->function_count; i++)
         if (functions[i].prototype && functions[i].constant)
-            enter_metamethod(replay, cursor, (uint16_t)i, functions[i].constant, operands, COST_UNPROVEN);
+            enter_metamethod(&next, cursor, (uint16_t)i, functions[i].constant, operands, COST_UNPROVEN);
 }
 
 /* A call of a C function, or of a C type to make an object, has no frame of its own. */
@@ -197,7 +216,9 @@ void step_call(const struct replay *replay, int slot, uint16_t argument_count)
     if (type != IR_TYPE_FUNCTION)
         offer_metamethod_lookup(replay, "__call", &operands);
     const struct function *functions = replay->trace->functions;
-    for (uint32_t i = 0; type != IR_TYPE_TABLE && i < replay->trace->function_count; i++) {
+    if (type == IR_TYPE_TABLE || !may_guess(&next.state, next.state.cursor))
+        return;
+    for (uint32_t i = 0; i < replay->trace->function_count; i++) {
         replay_set(&next, slot, functions[i].constant ? functions[i].constant : VALUE_UNKNOWN);
         enter(next, (uint16_t)i, slot, argument_count, type == IR_TYPE_NONE ? COST_UNPROVEN : COST_UNLIKELY);
     }

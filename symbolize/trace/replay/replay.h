@@ -38,6 +38,8 @@ struct replay_state {
     uint32_t snapshot; /* the next one to meet */
     /* Not 0 between a branch's snapshot and its guard: where the branch goes. */
     uint32_t branch_target;
+    /* The calls of guessed functions since the cursor last moved, and where it was then. */
+    uint16_t guesses, guess_cursor;
     uint16_t value_count; /* of the arguments or results just passed, or UNKNOWN_COUNT */
     uint16_t slots[REPLAY_SLOTS];
 };

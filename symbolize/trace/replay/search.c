@@ -12,6 +12,7 @@ enum {
     /* A state this far behind a cheaper one is dropped. */
     SNAPSHOTS_KEPT_OPEN = 2,
     INSTRUCTIONS_KEPT_OPEN = 24,
+    COST_KEPT_OPEN = COST_UNEXPLAINED,
     COST_GIVING_UP = 8, /* and a little for each instruction given up on */
     INSTRUCTIONS_FOR_EACH_COST = 3
 };
@@ -62,6 +63,9 @@ struct search {
     ARRAY(uint32_t) spare_states;
     ARRAY(struct queued) queue; /* a binary heap */
     struct progress *progress;  /* by the snapshot to meet next */
+    /* For each IR instruction up to `furthest_cursor`, the cost of the cheapest state that has got so far. */
+    unsigned *cost_to_reach;
+    uint32_t furthest_cursor;
     struct edge current;
     unsigned current_cost;
 };
@@ -185,6 +189,15 @@ static void offer_start(struct search *search, uint32_t from, uint32_t snapshot,
     replay_start_at(&(struct replay){.search = search, .trace = search->trace}, snapshot);
 }
 
+/* Whether a much cheaper state has explained as much. Nodes come by rising cost, so the first is the
+ * cheapest. */
+static bool is_outdone(struct search *search, const struct node *node)
+{
+    while (search->furthest_cursor < node->key.cursor)
+        search->cost_to_reach[++search->furthest_cursor - IR_BASE_REF] = node->cost;
+    return node->cost > search->cost_to_reach[node->key.cursor - IR_BASE_REF] + COST_KEPT_OPEN;
+}
+
 static void expand(struct search *search, uint32_t number)
 {
     struct trace *trace = search->trace;
@@ -200,7 +213,7 @@ static void expand(struct search *search, uint32_t number)
                     node.cost + COST_GIVING_UP + length / INSTRUCTIONS_FOR_EACH_COST);
     if (snapshot > search->furthest_snapshot)
         search->furthest_snapshot = snapshot;
-    if (snapshot + SNAPSHOTS_KEPT_OPEN < search->furthest_snapshot ||
+    if (is_outdone(search, &node) || snapshot + SNAPSHOTS_KEPT_OPEN < search->furthest_snapshot ||
         node.key.cursor + INSTRUCTIONS_KEPT_OPEN < progress->furthest_cursor ||
         search->nodes.count > MAX_NODES ||
         earlier > NODES_FOR_EACH_SNAPSHOT + length * NODES_FOR_EACH_INSTRUCTION)
@@ -295,6 +308,8 @@ void replay_search(struct trace *trace, uint32_t first_snapshot, uint32_t end_sn
 {
     struct search search = {.trace = trace, .points = points, .end_snapshot = end_snapshot};
     search.progress = allocate(end_snapshot + 1, sizeof *search.progress);
+    search.cost_to_reach = allocate(trace->record->instruction_count + 1, sizeof *search.cost_to_reach);
+    search.furthest_cursor = trace->snapshots[first_snapshot].raw.ref;
     (void)ARRAY_PUSH(search.nodes);
     (void)ARRAY_PUSH(search.edges);
     resize_buckets(&search, FIRST_BUCKETS);
@@ -302,8 +317,8 @@ void replay_search(struct trace *trace, uint32_t first_snapshot, uint32_t end_sn
     if (goal)
         claim_best_paths(&search, goal);
 
-    void *arrays[] = {search.nodes.items,        search.edges.items, search.buckets, search.states,
-                      search.spare_states.items, search.queue.items, search.progress};
+    void *arrays[] = {search.nodes.items,        search.edges.items, search.buckets,  search.states,
+                      search.spare_states.items, search.queue.items, search.progress, search.cost_to_reach};
     for (size_t i = 0; i < COUNT_OF(arrays); i++)
         free(arrays[i]);
 }
