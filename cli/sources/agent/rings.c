@@ -94,7 +94,7 @@ static bool read_record(struct rings *rings, struct ring_reader *reader, struct 
 static void collect_counts(struct rings *rings, uint32_t index)
 {
     struct ring_reader *reader = rings->readers[index];
-    struct ring_counts counts = reader->window.shared->counts;
+    struct ring_counts counts = reader->window->shared->counts;
     if (reader->owner.stream) {
         ring_counts_add(&rings->sink->news.counts, &counts, &reader->counted);
         missed_time_note_weight(rings->missed, reader->pid, reader->thread.tid,
@@ -103,16 +103,18 @@ static void collect_counts(struct rings *rings, uint32_t index)
     reader->counted = counts;
 }
 
-/* It reads no more than a ringful, so that one busy thread cannot starve the rest. */
+/* It reads no more than a ringful beyond the backlog, so that one busy thread cannot starve the rest. */
 static void drain_ring(struct rings *rings, uint32_t index, uint64_t now)
 {
     struct ring_reader *reader = rings->readers[index];
-    struct ring ring = reader->window.ring;
+    uint32_t capacity = reader->window->ring.capacity;
+    uint64_t backlog = spool_backlog(rings->spool, index);
     struct record_header header;
     uint64_t bytes = 0;
     for (enum ring_status status;
-         bytes < ring.capacity && (status = ring_read(&ring, &header, rings->payload)) != RING_EMPTY;) {
-        bytes += status == RING_RECORD ? ring_span(header.size) : ring.capacity;
+         bytes < backlog + capacity &&
+         (status = spool_read(rings->spool, index, &header, rings->payload)) != RING_EMPTY;) {
+        bytes += status == RING_RECORD ? ring_span(header.size) : capacity;
         if (status == RING_CORRUPT || !read_record(rings, reader, header))
             rings->sink->news.damaged += reader->owner.stream != NULL;
     }
@@ -122,17 +124,6 @@ static void drain_ring(struct rings *rings, uint32_t index, uint64_t now)
     }
 }
 
-/* Its thread has closed it, so nothing more is written. */
-static void free_ring(struct rings *rings, uint32_t index)
-{
-    struct session_ring *ring = rings->readers[index]->window.shared;
-    ring->counts = (struct ring_counts){0};
-    ring->cursors.written = 0;
-    ring->cursors.consumed = 0;
-    _Atomic uint64_t *lease = session_lease(rings->session, index);
-    *lease = lease_in_state(*lease, LEASE_FREE);
-}
-
 static enum lease_state lease_state_of(const struct rings *rings, uint32_t index)
 {
     return *session_lease(rings->session, index) % LEASE_STATES;
@@ -140,8 +131,8 @@ static enum lease_state lease_state_of(const struct rings *rings, uint32_t index
 
 static bool add_reader(struct rings *rings, uint32_t index, uint64_t now)
 {
-    struct ring_window window = store_map_ring(session_store(rings->session), &rings->layout, index);
-    if (!window.shared) {
+    const struct ring_window *window = spool_map_ring(rings->spool, index);
+    if (!window) {
         atomic_fetch_or(&rings->session->problems, PROBLEM_NO_MEMORY);
         return false;
     }
@@ -154,7 +145,6 @@ static bool add_reader(struct rings *rings, uint32_t index, uint64_t now)
 
 static void drop_reader(struct rings *rings, uint32_t index)
 {
-    store_unmap_ring(session_store(rings->session), &rings->readers[index]->window);
     if (rings->readers[index]->owner.stream)
         decoder_stream_close(rings->readers[index]->owner.stream);
     free(rings->readers[index]);
@@ -204,7 +194,7 @@ void rings_drain(struct rings *rings, uint64_t now)
     for (uint32_t i = 0; i < used; i++) {
         if (closed[i] && rings->readers[i]) {
             collect_counts(rings, i);
-            free_ring(rings, i);
+            spool_free_ring(rings->spool, i);
             drop_reader(rings, i);
         }
     }
@@ -282,6 +272,7 @@ void rings_init(struct rings *rings, struct sink *sink, struct session *session,
                             .payload = allocate(1, layout.capacity)};
     rings->readers = allocate(rings->layout.count, sizeof(struct ring_reader *));
     free_all_rings(session);
+    rings->spool = spool_create(session, &layout);
 }
 
 void rings_deinit(struct rings *rings)
@@ -289,6 +280,7 @@ void rings_deinit(struct rings *rings)
     for (uint32_t i = 0; i < rings->layout.count; i++)
         if (rings->readers[i])
             drop_reader(rings, i);
+    spool_destroy(rings->spool);
     free_all_rings(rings->session);
     free(rings->readers);
     free(rings->found_outside.items);

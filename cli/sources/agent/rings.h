@@ -3,6 +3,7 @@
 
 #include "cli/sources/agent/missed_time.h"
 #include "cli/sources/agent/outside_clock.h"
+#include "cli/sources/agent/spool.h"
 #include "contract/record_owner.h"
 #include "contract/session_store.h"
 
@@ -13,7 +14,7 @@ struct ring_reader {
     pid_t pid; /* as the recorder sees it, or 0 */
     bool has_process;
     struct sample_owner owner; /* it has no stream while the ring's records are not wanted */
-    struct ring_window window;
+    const struct ring_window *window;
     struct ring_counts counted;
     uint64_t last_active;
 };
@@ -25,7 +26,8 @@ struct rings {
     pid_t only_under; /* 0, or the process whose family alone is recorded */
     uint64_t pid_namespace;
     struct sink *sink;
-    struct missed_time *missed;   /* set it after rings_init */
+    struct missed_time *missed; /* set it after rings_init */
+    struct spool *spool;
     struct outside_clock *clock;  /* NULL unless the agents have only the tick */
     struct ring_reader **readers; /* by ring; NULL for a free one */
     uint32_t in_use;
