@@ -1,4 +1,4 @@
-pkg_check_modules(CLI_LIBRARIES REQUIRED IMPORTED_TARGET libzstd zlib jansson)
+pkg_check_modules(CLI_LIBRARIES REQUIRED IMPORTED_TARGET libpcre2-8 libzstd zlib jansson)
 
 # Everything but main(), so that tests can link it.
 ljprof_sources(sources .)

@@ -1,5 +1,6 @@
 #include "cli/annotate/annotation.h"
 #include "cli/annotate/parts.h"
+#include "cli/profile/late_names.h"
 #include "symbolize/native/debug_info.h"
 
 #include <inttypes.h>
@@ -14,16 +15,6 @@ struct native_view {
     struct source_set sources;
     uint64_t start, size;
 };
-
-static struct native_module *open_module(const struct capture_module *record)
-{
-    struct module_identity identity = {.check = record->check, .checked_size = record->checked_size};
-    if (record->build_id.size <= sizeof identity.build_id) {
-        identity.build_id_size = (uint32_t)record->build_id.size;
-        memcpy(identity.build_id, record->build_id.data, record->build_id.size);
-    }
-    return native_module_open_path(record->path, &identity, NULL);
-}
 
 static const struct source_file *source_at(struct native_view *view, const char *path)
 {
@@ -104,8 +95,11 @@ json_t *annotate_native_function(const struct profile *profile, const struct cos
     const struct capture_function *record = &profile->catalog.functions.items[function];
     const struct capture_module *module = &profile->catalog.modules.items[record->module];
     struct cost cost = cost_of(costs, COST_FUNCTION, function, 0);
+    struct debug_folders folders = {0};
+    for (size_t i = 0; i < profile->selection.debug_folders.paths.count; i++)
+        *ARRAY_PUSH(folders.paths) = profile->selection.debug_folders.paths.items[i];
     struct native_view view = {.annotation = new_annotation("native", record->name, &cost),
-                               .module = open_module(module)};
+                               .module = open_captured_module(module, &folders)};
     struct native_function found = native_module_function(view.module, record->address);
     view.start = found.start;
     view.size = found.size;
@@ -118,5 +112,6 @@ json_t *annotate_native_function(const struct profile *profile, const struct cos
     source_set_deinit(&view.sources);
     debug_info_close(view.debug_info);
     native_module_close(view.module);
+    debug_folders_deinit(&folders);
     return view.annotation;
 }

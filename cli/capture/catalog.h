@@ -25,6 +25,8 @@ struct catalog {
     };
     struct key_table identities[CAPTURE_KIND_COUNT];
     ARRAY(uint16_t) stack_depths, zone_depths; /* at most CAPTURE_MAX_STACK_DEPTH */
+    bool skips_code; /* bytecode, and a trace's machine code with its ranges and targets: most of a large
+                        capture */
 };
 
 void catalog_init(struct catalog *catalog);

@@ -11,6 +11,28 @@ void record_decoder_deinit(struct record_decoder *decoder)
         free(decoder->ids[kind].items);
 }
 
+static bool is_used_by_streams(enum capture_kind kind)
+{
+    for (const struct capture_schema *schema = capture_schemas; schema < capture_schemas + CAPTURE_KIND_COUNT;
+         schema++)
+        for (size_t i = 0; schema->storage == STORAGE_STREAM && i < schema->field_count; i++)
+            if (schema->fields[i].type == FIELD_REFERENCE && schema->fields[i].target == kind)
+                return true;
+    return false;
+}
+
+void record_decoder_keep_for_streams(struct record_decoder *decoder)
+{
+    for (enum capture_kind kind = 0; kind < CAPTURE_KIND_COUNT; kind++) {
+        bool is_needed = decoder->ids[kind].count > decoder->same_ids[kind] && is_used_by_streams(kind);
+        size_t count = is_needed ? decoder->ids[kind].count : 0;
+        struct id_pair *pairs = count ? copy_bytes(decoder->ids[kind].items, count * sizeof *pairs) : NULL;
+        free(decoder->ids[kind].items);
+        decoder->ids[kind].items = pairs;
+        decoder->ids[kind].count = decoder->ids[kind].capacity = count;
+    }
+}
+
 void record_decoder_begin_frame(struct record_decoder *decoder)
 {
     memset(decoder->last_id_in_frame, 0, sizeof decoder->last_id_in_frame);
@@ -90,6 +112,8 @@ bool record_decoder_add(struct record_decoder *decoder, enum capture_kind kind, 
         }
         field_set_bytes(field, &record, bytes);
     }
+    if (kind == CAPTURE_TRACE && decoder->catalog->skips_code)
+        record.trace.code.size = 0;
     if (!payload.broken) {
         capture_id added = catalog_add(decoder->catalog, kind, &record);
         if (id)

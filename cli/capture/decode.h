@@ -20,6 +20,8 @@ struct record_decoder {
 };
 
 void record_decoder_deinit(struct record_decoder *decoder);
+/* Forgets the ids that no stream can refer to. Nothing may be added afterwards. */
+void record_decoder_keep_for_streams(struct record_decoder *decoder);
 void record_decoder_begin_frame(struct record_decoder *decoder);
 
 /* Adds a definition or an event to the catalog. Returns false if it is malformed. */

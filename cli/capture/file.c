@@ -150,6 +150,11 @@ static uint64_t cost_of_keeping(enum capture_kind kind)
     return cost;
 }
 
+static bool is_code(enum capture_kind kind)
+{
+    return kind == CAPTURE_BYTECODE || kind == CAPTURE_TRACE_RANGE || kind == CAPTURE_TRACE_TARGET;
+}
+
 static bool load_frame(struct capture_file *file, struct cursor frame, uint64_t work_limit)
 {
     struct capture_reading *reading = file->reading;
@@ -166,7 +171,8 @@ static bool load_frame(struct capture_file *file, struct cursor frame, uint64_t 
                           format_text("%s holds a record (tag %" PRIu64
                                       ") that this ljprof does not know and may not skip: upgrade to read it",
                                       file->path, tag));
-        if (kind == CAPTURE_KIND_COUNT || capture_schemas[kind].storage == STORAGE_STREAM)
+        if (kind == CAPTURE_KIND_COUNT || capture_schemas[kind].storage == STORAGE_STREAM ||
+            (reading->decoder.catalog->skips_code && is_code(kind)))
             continue;
         reading->source.work += cost_of_keeping(kind);
         if (record_decoder_add(&reading->decoder, kind, payload))
@@ -201,6 +207,7 @@ bool capture_file_load(struct capture_file *file, struct catalog *catalog)
             return false;
         progress_show("Reading names", (double)file->loaded_size / (double)source->size);
     }
+    frame_source_rest(source);
     reading->work = source->work;
     if (source->work > work_limit)
         return refuse(file,
@@ -210,6 +217,12 @@ bool capture_file_load(struct capture_file *file, struct catalog *catalog)
     if (file->damaged_parts)
         reading->decoder.missing_stack = catalog_missing(catalog, CAPTURE_STACK);
     return true;
+}
+
+void capture_file_stop_loading(struct capture_file *file)
+{
+    frame_source_stop_following(&file->reading->source);
+    record_decoder_keep_for_streams(&file->reading->decoder);
 }
 
 void capture_file_visit(struct capture_file *file, enum capture_kind kind, uint64_t *position,
@@ -229,4 +242,5 @@ void capture_file_visit(struct capture_file *file, enum capture_kind kind, uint6
         }
         progress_show("Reading samples", (double)*position / (double)file->loaded_size);
     }
+    frame_source_rest(&reading->source);
 }

@@ -28,6 +28,10 @@ void capture_file_close(struct capture_file *file);
  * Returns false and sets `error` if the file is refused. */
 bool capture_file_load(struct capture_file *file, struct catalog *catalog);
 
+/* Gives back the descriptor and most of the memory, so that thousands of files can be open. Visits still
+ * work. */
+void capture_file_stop_loading(struct capture_file *file);
+
 typedef void capture_visitor(void *context, const void *record);
 
 /* Visits a stream's records in what has been loaded, with the catalog's ids. It starts at `*position`, which

@@ -32,10 +32,8 @@ static int copy_stream(int from, int to)
 
 int frame_source_init(struct frame_source *source, int descriptor)
 {
-    *source = (struct frame_source){.descriptor = descriptor, .decompressor = ZSTD_createDCtx()};
+    *source = (struct frame_source){.descriptor = descriptor};
     struct stat status;
-    if (!source->decompressor)
-        return ENOMEM;
     if (fstat(descriptor, &status) != 0)
         return errno;
     if (!S_ISREG(status.st_mode)) {
@@ -66,14 +64,29 @@ int frame_source_follow_growth(struct frame_source *source)
     return 0;
 }
 
-void frame_source_deinit(struct frame_source *source)
+void frame_source_rest(struct frame_source *source)
 {
-    if (source->bytes)
-        munmap((void *)source->bytes, source->size);
-    if (source->descriptor >= 0)
-        close(source->descriptor);
     ZSTD_freeDCtx(source->decompressor);
     free(source->content.data);
+    source->decompressor = NULL;
+    source->content = (struct byte_buffer){0};
+    if (source->bytes)
+        madvise((void *)source->bytes, source->size, MADV_DONTNEED);
+}
+
+void frame_source_stop_following(struct frame_source *source)
+{
+    if (source->descriptor >= 0)
+        close(source->descriptor);
+    source->descriptor = -1;
+}
+
+void frame_source_deinit(struct frame_source *source)
+{
+    frame_source_rest(source);
+    frame_source_stop_following(source);
+    if (source->bytes)
+        munmap((void *)source->bytes, source->size);
 }
 
 /* Returns the frame's size in the file, or 0 if it is not sound. */
@@ -89,6 +102,8 @@ static size_t decompress(struct frame_source *source, const uint8_t *start, size
     source->work += bound;
     if (ZSTD_isError(size))
         return 0;
+    if (!source->decompressor)
+        source->decompressor = allocated_or_exit(ZSTD_createDCtx());
     source->content.size = 0;
     buffer_reserve(&source->content, content_size);
     if (ZSTD_decompressDCtx(source->decompressor, source->content.data, content_size, start, size) !=

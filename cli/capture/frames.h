@@ -17,6 +17,10 @@ struct frame_source {
 /* Both return 0 or an errno. The first takes `descriptor` over, and copies what a pipe holds. */
 int frame_source_init(struct frame_source *source, int descriptor);
 int frame_source_follow_growth(struct frame_source *source);
+/* Gives back the memory of a pass over the frames. The next pass takes it again. */
+void frame_source_rest(struct frame_source *source);
+/* Closes the descriptor. What it had by then can still be read. */
+void frame_source_stop_following(struct frame_source *source);
 void frame_source_deinit(struct frame_source *source);
 
 struct found_frame {

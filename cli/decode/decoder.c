@@ -52,6 +52,8 @@ static void tell_cost_of_events(struct decoder *decoder)
 void decoder_set_writer(struct decoder *decoder, struct capture_writer *writer)
 {
     live_blocks_finish(decoder, decoder->writer);
+    for (size_t i = 0; i < decoder->naming->wanted.count; i++)
+        naming_give_up(decoder, &decoder->naming->wanted.items[i]);
     tell_cost_of_events(decoder);
     decoder->weight = decoder->own_handler_weight = 0;
     /* Also those that no sample met: they tell why a profile has no Lua in it. */
@@ -105,6 +107,7 @@ struct decoder_stream *decoder_stream_open(struct decoder *decoder, struct targe
 
 void decoder_stream_close(struct decoder_stream *stream)
 {
+    heap_naming_last_chance(stream->decoder, stream->target.id);
     DL_DELETE(stream->decoder->streams, stream);
     for (int i = 0; i < TRACE_SLOTS; i++)
         decoded_trace_free(stream->traces[i]);
@@ -174,7 +177,8 @@ void decoder_improve_names(struct decoder *decoder)
 
 bool decoder_last_sample(const struct decoder_stream *stream, struct decoded_sample *out)
 {
-    *out = (struct decoded_sample){stream->last_sample.sample, stream->last_sample.written.capture, stream->last_sample.global};
+    *out = (struct decoded_sample){stream->last_sample.sample, stream->last_sample.written.capture,
+                                   stream->last_sample.global};
     return is_written(stream->decoder, stream->last_sample.written);
 }
 

@@ -79,35 +79,58 @@ static void search_vm(struct decoder *decoder, struct wanted_name first, uint64_
     free(search.closures.items);
 }
 
-static void drop_finished(struct naming *naming)
+static void drop_finished(struct decoder *decoder)
 {
+    struct naming *naming = decoder->naming;
     size_t kept = 0;
     for (size_t i = 0; i < naming->wanted.count; i++) {
         struct wanted_name wanted = naming->wanted.items[i];
-        if (is_named(&wanted) || wanted.attempts >= MAX_ATTEMPTS)
+        if (is_named(&wanted) || wanted.attempts >= MAX_ATTEMPTS) {
+            naming_give_up(decoder, &wanted);
             lua_function_release(wanted.lua);
-        else
+        } else {
             naming->wanted.items[kept++] = wanted;
+        }
     }
     naming->wanted.count = kept;
 }
 
+static bool has_credit(const struct naming *naming, uint64_t now)
+{
+    return naming->rest_until <= now + (uint64_t)BURST_NANOSECONDS * REST_FACTOR;
+}
+
+static void search_and_rest(struct decoder *decoder, struct wanted_name first, uint64_t now)
+{
+    struct naming *naming = decoder->naming;
+    uint64_t start = read_clock(CLOCK_THREAD_CPUTIME_ID);
+    search_vm(decoder, first, now);
+    uint64_t spent = read_clock(CLOCK_THREAD_CPUTIME_ID) - start;
+    naming->rest_until = (naming->rest_until > now ? naming->rest_until : now) + spent * REST_FACTOR;
+    naming->next_search = now + spent * GAP_FACTOR;
+}
+
 void heap_naming_step(struct decoder *decoder)
 {
-    const uint64_t credit = (uint64_t)BURST_NANOSECONDS * REST_FACTOR;
     struct naming *naming = decoder->naming;
-    drop_finished(naming);
+    drop_finished(decoder);
     uint64_t now = monotonic_now();
     /* One VM a call, so that the rings are drained in between. */
-    for (size_t i = naming->wanted.count;
-         i-- && naming->rest_until <= now + credit && naming->next_search <= now;) {
-        if (naming->wanted.items[i].due > now)
-            continue;
-        uint64_t start = read_clock(CLOCK_THREAD_CPUTIME_ID);
-        search_vm(decoder, naming->wanted.items[i], now);
-        uint64_t spent = read_clock(CLOCK_THREAD_CPUTIME_ID) - start;
-        naming->rest_until = (naming->rest_until > now ? naming->rest_until : now) + spent * REST_FACTOR;
-        naming->next_search = now + spent * GAP_FACTOR;
-        break;
+    for (size_t i = naming->wanted.count; i-- && has_credit(naming, now) && naming->next_search <= now;) {
+        if (naming->wanted.items[i].due <= now) {
+            search_and_rest(decoder, naming->wanted.items[i], now);
+            break;
+        }
+    }
+}
+
+void heap_naming_last_chance(struct decoder *decoder, uint64_t target)
+{
+    struct naming *naming = decoder->naming;
+    uint64_t now = monotonic_now();
+    for (size_t i = naming->wanted.count; i-- && has_credit(naming, now);) {
+        const struct wanted_name *wanted = &naming->wanted.items[i];
+        if (wanted->target.id == target && !wanted->attempts && !is_named(wanted))
+            search_and_rest(decoder, *wanted, now);
     }
 }

@@ -88,12 +88,33 @@ void naming_learn_children(struct decoder *decoder, const struct prototype *pare
     }
 }
 
-static void want(struct naming *naming, const struct decoded_vm *vm, struct wanted_name wanted)
+void naming_give_up(struct decoder *decoder, const struct wanted_name *wanted)
 {
+    enum {
+        MANY_TWINS = 8
+    };
+    const struct lua_function *function = wanted->lua;
+    if (!function || *function->name.text || function->prototype->twin < MANY_TWINS ||
+        prototype_is_stripped(function->prototype) || !decoder->writer ||
+        !is_written(decoder, function->written))
+        return;
+    char *text =
+        format_text("many functions on line %u of %s are alike, and no table was found that holds them, so "
+                    "they are <anonymous>: give each a line of its own",
+                    function->prototype->shape.first_line, function->file);
+    capture_write(decoder->writer, &(struct capture_notice){CAPTURE_WARNING, text});
+    free(text);
+}
+
+static void want(struct decoder *decoder, const struct decoded_vm *vm, struct wanted_name wanted)
+{
+    struct naming *naming = decoder->naming;
     if (naming->wanted.count == MAX_WANTED) {
         struct wanted_name *items = naming->wanted.items;
-        for (size_t i = 0; i < MAX_WANTED / 2; i++)
+        for (size_t i = 0; i < MAX_WANTED / 2; i++) {
+            naming_give_up(decoder, &items[i]);
             lua_function_release(items[i].lua);
+        }
         memcpy(items, items + MAX_WANTED / 2, MAX_WANTED / 2 * sizeof *items);
         naming->wanted.count = MAX_WANTED / 2;
     }
@@ -126,14 +147,14 @@ void naming_name_function(struct decoder_stream *stream, const struct decoded_vm
     function->source_hash = source.hash;
     if (is_main_chunk(prototype) && prototype->shape.line_count)
         return;
-    if (source.matches)
+    /* Source text cannot tell functions apart that are alike and on one line. */
+    bool may_have_twins =
+        !*source.name.text && !prototype->shape.line_count && !prototype_is_stripped(prototype);
+    if (source.matches && !may_have_twins)
         lua_function_rename(decoder, function, &source.name, NAME_FROM_SOURCE);
     name_by_parent(decoder, function, chunk_key(prototype));
-    /* Source text cannot tell functions apart that are alike and on one line. */
-    bool is_settled =
-        function->rank >= NAME_FROM_SOURCE && (*function->name.text || prototype->shape.line_count);
-    if (vm && !is_settled)
-        want(decoder->naming, vm,
+    if (vm && function->rank < NAME_FROM_SOURCE)
+        want(decoder, vm,
              (struct wanted_name){.lua = lua_function_retain(function), .address = prototype->shape.address});
 }
 
@@ -148,5 +169,5 @@ void naming_want_c_function(struct decoder *decoder, const struct decoded_vm *vm
             return;
     }
     function->searched_vm = vm->key;
-    want(naming, vm, (struct wanted_name){.c = function, .address = address});
+    want(decoder, vm, (struct wanted_name){.c = function, .address = address});
 }

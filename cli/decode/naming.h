@@ -36,5 +36,8 @@ void naming_learn_children(struct decoder *decoder, const struct prototype *pare
 void naming_name_function(struct decoder_stream *stream, const struct decoded_vm *vm,
                           struct lua_function *function);
 
+/* Says in the capture why the function has no name, where users could not guess it. */
+void naming_give_up(struct decoder *decoder, const struct wanted_name *wanted);
+
 void naming_want_c_function(struct decoder *decoder, const struct decoded_vm *vm, struct c_function *function,
                             vm_address address);

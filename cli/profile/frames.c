@@ -7,7 +7,7 @@
 static bool any_matches(const pattern_list *patterns, const char *label)
 {
     for (size_t i = 0; i < patterns->count; i++) {
-        if (regexec(&patterns->items[i], label, 0, NULL, 0) == 0)
+        if (pattern_matches(patterns->items[i], label))
             return true;
     }
     return false;

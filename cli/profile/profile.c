@@ -1,6 +1,7 @@
 #include "cli/profile/profile.h"
 
 #include "cli/profile/builder.h"
+#include "cli/profile/late_names.h"
 #include "cli/terminal/message.h"
 
 #include <stdlib.h>
@@ -90,17 +91,45 @@ static int check_selection(const struct profile *profile)
     return EXIT_FAILED;
 }
 
+static bool refuses_pattern(const pattern_list *patterns, const char *option)
+{
+    for (size_t i = 0; i < patterns->count; i++) {
+        const char *text = pattern_if_too_costly(patterns->items[i]);
+        if (text) {
+            print_error("--%s '%s' takes too many steps to match: leave out back references, or repetitions "
+                        "inside repetitions",
+                        option, text);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void use_debug_folders(struct profile *profile)
+{
+    struct selection *selection = &profile->selection;
+    if (selection->debug_folders.paths.count &&
+        !name_frames_late(&profile->catalog, &selection->debug_folders) && !selection->quiet)
+        print_warning(
+            "--debug-dir names no frame: no file there has symbols and the build id of a module that "
+            "lacks them. 'ljprof info --json' lists the modules");
+}
+
 static int build(struct profile *profile)
 {
     if (merge_sessions(profile) != EXIT_DONE)
         return EXIT_FAILED;
 
+    use_debug_folders(profile);
     frames_prepare(profile);
     paths_prepare(profile);
     filter_prepare(profile);
     if (check_selection(profile) != EXIT_DONE)
         return EXIT_FAILED;
     count_samples(profile);
+    if (refuses_pattern(&profile->selection.focus, "focus") ||
+        refuses_pattern(&profile->selection.ignore, "ignore"))
+        return EXIT_USAGE;
     if (!profile->selection.quiet)
         profile_print_warnings(profile);
     return EXIT_DONE;
@@ -111,6 +140,7 @@ static void profile_init(struct profile *profile, struct selection *selection)
     *profile = (struct profile){.selection = *selection, .builder = allocate(1, sizeof *profile->builder)};
     *selection = (struct selection){0};
     catalog_init(&profile->catalog);
+    profile->catalog.skips_code = !profile->selection.keep_code;
 }
 
 /* Reads `descriptor`, or `path` if that is negative. */
@@ -144,8 +174,8 @@ int profile_load(struct profile *profile, struct selection *selection, char *con
         const char *name = is_input ? "standard input" : paths[i];
         if (is_repeated(&seen, paths[i], is_input))
             print_warning("%s was given already, and counts once", name);
-        else
-            is_read = add_file(profile, name, is_input ? STDIN_FILENO : -1);
+        else if ((is_read = add_file(profile, name, is_input ? STDIN_FILENO : -1)))
+            capture_file_stop_loading(&profile->files.items[profile->files.count - 1]);
     }
     key_table_deinit(&seen);
     return is_read ? build(profile) : EXIT_FAILED;

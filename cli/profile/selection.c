@@ -3,6 +3,8 @@
 #include "cli/terminal/message.h"
 #include "cli/terminal/text.h"
 
+#include <dirent.h>
+#include <errno.h>
 #include <stdlib.h>
 
 const struct option_spec selection_options[] = {
@@ -55,6 +57,10 @@ const struct option_spec selection_options[] = {
      .value_name = "WHAT,...",
      .choices = "process|thread|state|zone|trace|line|vm",
      .help = "Add these to stacks as frames"},
+    {.name = "debug-dir",
+     .type = OPTION_FILE,
+     .value_name = "DIR",
+     .help = "Look here, by build id, for symbols that the recording machine lacked"},
     {.name = "internals", .help = "Keep LuaJIT's own C functions, which tables count as their caller"},
     {0},
 };
@@ -68,30 +74,43 @@ static void collect_texts(text_list *texts, const struct arguments *arguments, c
 /* Pasted from a report, "[gc]" would match nearly every stack, and "f (app.lua:3)" none. */
 static bool looks_like_a_label(const char *text)
 {
-    regex_t label;
-    if (regcomp(&label, "^\\[[a-z][a-z0-9 :#]+]$| \\([^\\|]*:[0-9]+\\)$", REG_EXTENDED | REG_NOSUB))
-        return false;
-    bool matches = regexec(&label, text, 0, NULL, 0) == 0;
-    regfree(&label);
+    struct pattern *label = pattern_create("^\\[[a-z][a-z0-9 :#]+]$| \\([^\\|]*:[0-9]+\\)$", &(char *){0});
+    bool matches = pattern_matches(label, text);
+    pattern_free(label);
     return matches;
 }
 
 static bool compile_patterns(pattern_list *patterns, const struct arguments *arguments, const char *name)
 {
     for (const char *text; (text = option_text_at(arguments, name, patterns->count));) {
-        regex_t *pattern = ARRAY_PUSH(*patterns);
-        int error = regcomp(pattern, text, REG_EXTENDED | REG_NOSUB);
-        if (error) {
-            char cause[128];
-            regerror(error, pattern, cause, sizeof cause);
-            patterns->count--;
+        char *cause = NULL;
+        struct pattern *pattern = pattern_create(text, &cause);
+        if (!pattern) {
             usage_error(arguments, "--%s '%s' is not an extended regular expression: %s", name, text, cause);
+            free(cause);
             return false;
         }
+        *ARRAY_PUSH(*patterns) = pattern;
         if (looks_like_a_label(text))
             print_warning("--%s '%s' is read as a regular expression: to match the frame of that name, put "
                           "\\ before each bracket",
                           name, text);
+    }
+    return true;
+}
+
+static bool collect_debug_folders(struct debug_folders *folders, const struct arguments *arguments)
+{
+    for (const char *path; (path = option_text_at(arguments, "debug-dir", folders->paths.count));) {
+        DIR *folder = opendir(path);
+        if (!folder) {
+            usage_error(arguments,
+                        "--debug-dir %s: %s. Name a folder that holds debug files or unstripped binaries",
+                        path, strerror(errno));
+            return false;
+        }
+        closedir(folder);
+        *ARRAY_PUSH(folders->paths) = path;
     }
     return true;
 }
@@ -105,7 +124,8 @@ static char *filters_in_words(const struct arguments *arguments)
 {
     char *words = NULL;
     for (const struct option_spec *option = selection_options; option->name; option++) {
-        if (strcmp(option->name, "split") == 0 || strcmp(option->name, "internals") == 0)
+        if (strcmp(option->name, "split") == 0 || strcmp(option->name, "internals") == 0 ||
+            option->type == OPTION_FILE)
             continue;
         const char *value;
         for (size_t i = 0; (value = option_text_at(arguments, option->name, i)); i++) {
@@ -136,13 +156,15 @@ int selection_init(struct selection *selection, const struct arguments *argument
         .keep_lines = flags & SELECT_KEEP_LINES,
         .fold_internals = (flags & SELECT_FOLD_INTERNALS) && !option_given(arguments, "internals"),
         .own_notices = flags & SELECT_OWN_NOTICES,
+        .keep_code = flags & SELECT_KEEP_CODE,
     };
     if (option_given(arguments, "to") && selection->to <= selection->from)
         return usage_error(arguments, "--to must be later than --from, which is 0 unless given");
     if (selection->on_cpu && selection->off_cpu)
         return usage_error(arguments, "--on-cpu and --off-cpu exclude each other: give neither to see both");
     if (!compile_patterns(&selection->focus, arguments, "focus") ||
-        !compile_patterns(&selection->ignore, arguments, "ignore")) {
+        !compile_patterns(&selection->ignore, arguments, "ignore") ||
+        !collect_debug_folders(&selection->debug_folders, arguments)) {
         selection_deinit(selection);
         return EXIT_USAGE;
     }
@@ -156,12 +178,13 @@ int selection_init(struct selection *selection, const struct arguments *argument
 static void free_patterns(pattern_list *patterns)
 {
     for (size_t i = 0; i < patterns->count; i++)
-        regfree(&patterns->items[i]);
+        pattern_free(patterns->items[i]);
     free(patterns->items);
 }
 
 void selection_deinit(struct selection *selection)
 {
+    debug_folders_deinit(&selection->debug_folders);
     free_patterns(&selection->focus);
     free_patterns(&selection->ignore);
     free(selection->words);

@@ -3,8 +3,9 @@
 
 #include "base/allocate.h"
 #include "cli/options/command.h"
+#include "cli/support/pattern.h"
+#include "symbolize/native/debug_folders.h"
 
-#include <regex.h>
 #include <stdint.h>
 
 extern const struct option_spec selection_options[];
@@ -28,10 +29,11 @@ enum selection_flag {
     SELECT_KEEP_LINES = 1 << 0,     /* nodes differ by their current line */
     SELECT_FOLD_INTERNALS = 1 << 1, /* LuaJIT's own C code counts as its caller, unless --internals */
     SELECT_OWN_NOTICES = 1 << 2,    /* the caller shows the recorder's warnings */
+    SELECT_KEEP_CODE = 1 << 3,      /* the catalog holds bytecode and machine code */
 };
 
 typedef ARRAY(const char *) text_list;
-typedef ARRAY(regex_t) pattern_list;
+typedef ARRAY(struct pattern *) pattern_list;
 
 /* Zeroed, it selects everything. A sample must pass every filter, and any one of a filter's values. */
 struct selection {
@@ -42,7 +44,8 @@ struct selection {
     uint64_t from, to, slower_than; /* nanoseconds; `to` is 0 for the end */
     bool only_slow;
     bool lua_only, live, on_cpu, off_cpu, no_idle;
-    bool keep_lines, fold_internals, own_notices;
+    bool keep_lines, fold_internals, own_notices, keep_code;
+    struct debug_folders debug_folders;
     bool quiet;  /* no warnings */
     char *words; /* the filters that were given, as for a shell: "--zone frame --to 2"; or NULL */
 };

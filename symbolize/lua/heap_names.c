@@ -9,7 +9,8 @@
 enum {
     MAX_STEPS = 150000,
     MAX_VISITS = 16384,
-    MAX_NODES = 4096, /* of one table: a larger one holds data */
+    MAX_NODES = 4096,            /* of one table: a larger one holds data */
+    NODES_FOR_EACH_FUNCTION = 4, /* more, so that a table of functions is read whole */
     MAX_ITEMS = 64,
     MAX_DEPTH = 8,
     BORROWED_COST = 1 << 20
@@ -203,9 +204,11 @@ static void visit_table(struct walk *walk, const struct visit *table)
     if (object_type_of(walk->reader, walk->layout, table->object) != OBJECT_TABLE)
         return;
     struct table_parts parts = table_parts_of(walk->reader, walk->layout, table->object);
-    for (uint32_t i = 0; i < parts.node_count && i < MAX_NODES; i++, walk->steps++) {
+    for (uint32_t i = 0, end = MAX_NODES; i < parts.node_count && i < end && walk->steps < MAX_STEPS;
+         i++, walk->steps++) {
         vm_address node = table_node(walk->layout, &parts, i);
         struct heap_value value = decode_value(walk, node_value(walk->reader, node));
+        end += value.type == OBJECT_FUNCTION ? NODES_FOR_EACH_FUNCTION : 0;
         if (!is_of_interest(walk, value))
             continue;
         struct heap_value key = decode_value(walk, node_key(walk->reader, walk->layout, node));

@@ -59,6 +59,13 @@ struct native_module *native_module_open_path(const char *path, const struct mod
     if (identity->build_id_size <= MODULE_MAX_BUILD_ID)
         module->identity = *identity;
     module_location_at_path(&module->location, &module->file, path, &module->identity);
+    /* An unstripped copy has the code too. A debug file fails the check of what is loaded. */
+    if (!module->file.elf && folders && debug_folders_open(folders, &module->identity, &module->file)) {
+        if (module->identity.checked_size && elf_file_has_identity(&module->file, &module->identity))
+            module->location.origin = MODULE_FROM_FILE;
+        else
+            elf_file_close(&module->file);
+    }
     return module;
 }
 

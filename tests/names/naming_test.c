@@ -7,7 +7,9 @@
 #include "symbolize/lua/chunk_name.h"
 #include "symbolize/lua/heap_names.h"
 #include "symbolize/lua/outline.h"
+#include "symbolize/lua/source_cache.h"
 #include "symbolize/lua/source_read.h"
+#include "symbolize/process/process_access.h"
 #include "tests/names/live_vm.h"
 
 /* The last function in each is the one that has the name. */
@@ -398,6 +400,53 @@ static void naming_a_function_takes_one_comparison_however_many_its_file_has(voi
     assert_int_equal(name_many_functions(*state, count, "\\n", true), count);
 }
 
+/* Returns how many texts were loaded to name one function of each file, in turn, `rounds` times over. */
+static uint64_t name_from_files(struct live_vm *vm, int files, int rounds, size_t *cached_size)
+{
+    char folder[] = "/tmp/ljprof-sources-XXXXXX";
+    assert_non_null(mkdtemp(folder));
+    ARRAY(struct prototype *) prototypes = {0};
+    for (int i = 0; i < files; i++) {
+        char *script =
+            format_text("local path = '%s/%d.lua' local file = io.open(path, 'w') "
+                        "file:write('local function f() end return f --', ('x'):rep(1e5)) file:close() "
+                        "return dofile(path)",
+                        folder, i);
+        live_vm_run(vm, script);
+        *ARRAY_PUSH(prototypes) = live_vm_prototype(vm, live_vm_top_prototype(vm));
+        lua_pop(vm->lua, 1);
+        free(script);
+    }
+    struct source_cache *cache = allocate(1, sizeof *cache);
+    struct target_access self = process_access(getpid());
+    for (int i = 0; i < files * rounds; i++) {
+        struct source_match match =
+            source_cache_match(cache, &self, &(struct directory_list){0}, prototypes.items[i % files]);
+        assert_string_equal(match.name.text, "f");
+        if (i >= files * (rounds - 1)) {
+            unlink(match.path);
+            prototype_release(prototypes.items[i % files]);
+        }
+        free(match.path);
+    }
+    uint64_t loads = cache->loads;
+    *cached_size = cache->size;
+    source_cache_deinit(cache);
+    free(cache);
+    free(prototypes.items);
+    rmdir(folder);
+    return loads;
+}
+
+static void the_source_cache_grows_only_for_files_that_are_needed_again(void **state)
+{
+    const int files = 200;
+    size_t size = 0;
+    assert_int_equal(name_from_files(*state, files, 1, &size), files);
+    assert_in_range(size, 1, 1 << 20);
+    assert_in_range(name_from_files(*state, files, 20, &size), files, 3 * files);
+}
+
 static void chunk_names_come_out_short_and_on_one_line(void **state)
 {
     static const char *const labels[][2] = {{"@lib/json.lua", "lib/json.lua"},
@@ -490,6 +539,7 @@ int main(void)
         LIVE_VM_TEST(a_changed_source_names_nothing),
         LIVE_VM_TEST(a_stripped_function_is_found_in_its_source_only_if_no_other_fits),
         LIVE_VM_TEST(naming_a_function_takes_one_comparison_however_many_its_file_has),
+        LIVE_VM_TEST(the_source_cache_grows_only_for_files_that_are_needed_again),
         LIVE_VM_TEST(chunk_names_come_out_short_and_on_one_line),
         LIVE_VM_TEST(a_builtin_in_bytecode_has_its_library_name),
         LIVE_VM_TEST(the_heap_names_functions_by_where_they_are_kept),
