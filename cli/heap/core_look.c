@@ -1,6 +1,6 @@
 #include "cli/heap/core_look.h"
 
-#include "symbolize/core/core_target.h"
+#include "symbolize/core/core_access.h"
 
 /* A core has zeroes for the pages that the process only reserved. */
 static uint64_t used_bytes(const struct core_file *core)
@@ -28,6 +28,7 @@ static char *look_at_open_core(struct look *look, struct core_target *core, cons
     char *error = keep_readable_vms(&core->remote, &vms, path);
     if (!error) {
         struct heap_sources *sources = allocate(1, sizeof *sources);
+        sources->target = core_access(core);
         directory_list_add(&sources->directories, root ? realpath(root, NULL) : NULL);
         look->pid = core->file.pid;
         look->command = copy_text(core->file.command);

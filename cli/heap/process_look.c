@@ -8,6 +8,7 @@
 #include "symbolize/heap/snapshot.h"
 #include "symbolize/heap/table_resize.h"
 #include "symbolize/process/free_memory.h"
+#include "symbolize/process/process_access.h"
 #include "symbolize/process/process_hold.h"
 #include "symbolize/process/process_target.h"
 #include "symbolize/process/trace_refusal.h"
@@ -228,7 +229,7 @@ static char *look_through(struct look *look, struct build_catalog *builds, pid_t
     struct subject *subject = allocate(1, sizeof *subject);
     subject->look = look;
     subject->ending = ending;
-    subject->sources.pid = tid;
+    subject->sources.target = process_access(tid);
     process_target_init(&subject->process, tid);
     live_reader_init(&subject->live, &subject->process.memory);
     char *error = look_at_subject(subject, builds, least_bytes);

@@ -25,9 +25,9 @@ struct heap_paths {
     uint64_t damage_count;
 };
 
-/* Where to look for the source, which names functions. Start from zeroes and a pid, or 0 for none. */
+/* Where to look for the source, which names functions. Start from zeroes and a target. */
 struct heap_sources {
-    pid_t pid;
+    struct target_access target;
     struct source_cache cache;
     struct directory_list directories;
 };

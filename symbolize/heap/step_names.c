@@ -8,7 +8,7 @@
 static struct source_match find_source(struct step_names *names, const struct prototype *prototype)
 {
     struct heap_sources *sources = names->sources;
-    return sources ? source_cache_match(&sources->cache, sources->pid, &sources->directories, prototype)
+    return sources ? source_cache_match(&sources->cache, &sources->target, &sources->directories, prototype)
                    : (struct source_match){0};
 }
 
