@@ -11,6 +11,7 @@ local error, pcall, type = error, pcall, type
 ---@field coroutines? boolean In wall mode, also count the time of suspended coroutines.
 ---@field stacks? "mixed"|"lua"|"leaf"|"none"
 ---@field timer? "auto"|"perf"|"posix"
+---@field signal? "PROF"|"URG"
 ---@field precise? boolean
 ---@field jit_events? boolean
 ---@field zone_times? boolean

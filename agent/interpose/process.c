@@ -13,7 +13,11 @@
 static void note_modules(bool all_are_relocated)
 {
     int saved_errno = errno;
+    /* Listing takes a lock of the loader's, which a fork must not inherit. */
+    bool is_locked = life_lock(SECOND);
     own_modules_refresh(all_are_relocated);
+    if (is_locked)
+        life_unlock();
     errno = saved_errno;
     startup_modules_changed();
 }

@@ -61,8 +61,13 @@ static bool is_roomy(const stack_t *stack)
 void signals_replace_small_stack(struct agent_thread *thread)
 {
     stack_t installed;
-    if (LIBC(sigaltstack)(NULL, &installed) != 0 || is_roomy(&installed))
+    if (LIBC(sigaltstack)(NULL, &installed) != 0)
         return;
+    if (is_roomy(&installed)) {
+        if (installed.ss_sp != thread->signal_stack.ss_sp)
+            note_problem(PROBLEM_ON_HOSTS_SIGNAL_STACK);
+        return;
+    }
     thread->host_signal_stack = installed;
     LIBC(sigaltstack)(&thread->signal_stack, NULL);
 }

@@ -37,6 +37,8 @@ __attribute__((cold)) static void run_through_kernel(const struct job *job)
     reader_init_self(reader, may_copy);
     if (may_copy && page_copies(job->thread))
         reader_self_copy_pages(reader, job->thread->page_copies);
+    else
+        note_problem(PROBLEM_READS_MAY_FAULT);
     job->function(job->argument);
     reader_init_self(reader, may_copy);
 }

@@ -5,6 +5,7 @@
 #include "cli/recorder/recording.h"
 #include "cli/recorder/relay.h"
 #include "cli/recorder/summary.h"
+#include "cli/sources/agent/death.h"
 #include "cli/terminal/message.h"
 
 static int fail(int status, const struct option_error *error)
@@ -42,22 +43,6 @@ static void follow(struct recording *recording, const struct recording_options *
     }
 }
 
-/* A shell reports the death of its command in its own status. */
-static void explain_death(const struct recording *recording)
-{
-    const struct session *session = recording->session;
-    int status = recording->status;
-    bool died = WIFSIGNALED(status) && WTERMSIG(status) == SIGPROF;
-    if (!session || session->signal != SIGNAL_PROF || !session->builds[0].key ||
-        session->problems & PROBLEM_ENDED_BY_HOSTS_SIGNAL ||
-        !(died || (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_SIGNALLED + SIGPROF)))
-        return;
-    print_error("%s%s was killed by SIGPROF, the signal that takes samples: it reset that signal in a way "
-                "that ljprof cannot see. "
-                "Record it with --signal URG, which is harmless when reset",
-                died ? "" : "by its exit status, a child of ", recording->launch.words[0]);
-}
-
 static int record(const struct recording_request *request)
 {
     const struct recording_options *options = &request->options;
@@ -73,7 +58,8 @@ static int record(const struct recording_request *request)
     else if (!options->quiet)
         print_recording_summary(&recording.recorder);
     recording_wait(&recording);
-    explain_death(&recording);
+    if (request->words)
+        explain_death(recording.session, request->words[0], recording.status, options->quiet);
     recording_deinit(&recording);
     if (request->words)
         relay_end_as(recording.status);

@@ -64,6 +64,9 @@ enum session_problem {
     PROBLEM_ENDED_BY_HOSTS_SIGNAL = 1 << 9, /* a SIGPROF that was not a sample had its default action */
     PROBLEM_NO_MEMORY = 1 << 10,
     PROBLEM_NO_ROOM_TO_JOIN = 1 << 11,
+    /* Harmless, unless the host then crashes. */
+    PROBLEM_ON_HOSTS_SIGNAL_STACK = 1 << 12,
+    PROBLEM_READS_MAY_FAULT = 1 << 13,
 };
 
 enum build_state {

@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import signal
 
-from harness import AGENT, LJPROF, Profiler, compile_c, ordinary_user, run
+import pytest
+from harness import AGENT, LJPROF, Profiler, compile_c, luajit_flags, ordinary_user, run
 from harness.programs import WORK, ask, steps
 
 
@@ -42,3 +44,30 @@ def test_root_without_capabilities_is_told_to_attach_as_the_owner(unprivileged_l
             for sampler in ("agent", "auto"):
                 message = run([*weak_root, *attach, "--sampler", sampler], status=125, cwd=ljprof.folder).stderr
                 assert "CAP_SYS_PTRACE" in message and "as that user" in message
+
+
+@pytest.mark.parametrize("deed, number, cause", [
+    ("""stack_t stack = {mmap(0, 1 << 17, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 0, 1 << 17};
+        sigaltstack(&stack, 0);
+        mprotect(stack.ss_sp, stack.ss_size, PROT_NONE);""", signal.SIGSEGV, "freed a signal stack"),
+    ("""struct sock_filter rules[] = {
+            BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_rt_sigreturn, 0, 1),
+            BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
+        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules});""", signal.SIGSYS, "seccomp"),
+], ids=["freed_signal_stack", "own_filter"])  # fmt: skip
+def test_a_death_that_the_agent_cannot_avoid_names_the_option_that_does(ljprof, deed, number, cause):
+    headers = "lauxlib lualib linux/filter linux/seccomp signal sys/mman sys/prctl sys/syscall".split()
+    program = compile_c("".join(f"#include <{name}.h>\n" for name in headers) + f"""
+        int main(int count, char **words)
+        {{
+            lua_State *vm = luaL_newstate();
+            luaL_openlibs(vm);
+            {deed}
+            return luaL_dostring(vm, words[1]);
+        }}
+    """, ljprof.folder / "host", *luajit_flags())
+    command = ["prlimit", "--core=0", program, WORK + "work(0.5)"]
+    message = ljprof.record(command, status=-number).process.stderr
+    assert cause in message and "--sampler outside" in message
+    assert ljprof.record(command, "--sampler", "outside").stacks().under("work") > 10

@@ -7,7 +7,7 @@ import select
 import shlex
 
 import pytest
-from harness import BUILD, LJPROF, run, started
+from harness import AGENT, BUILD, LJPROF, ROOT, run, started
 
 MANUAL = BUILD / "manual"
 
@@ -99,3 +99,10 @@ def test_a_wrong_variable_stops_a_recording_but_not_its_help(ljprof):
 def test_an_option_overrides_its_variable(ljprof):
     info = ljprof.record_lua("", "-F", "200", env={"LJPROF_FREQUENCY": 100, "LJPROF_STACKS": "lua"}).info()
     assert (info["frequency_hz"], info["stacks"]) == (200, "lua")
+
+
+def test_the_page_on_safety_names_every_function_that_the_agent_stands_in_for():
+    exports = [line.split()[-1] for line in run(["nm", "-D", "--defined-only", AGENT]).stdout.splitlines()]
+    page = (ROOT / "docs" / "safety.md").read_text()
+    assert "sigaction" in exports
+    assert [name for name in exports if "ljprof" not in name and f"`{name}`" not in page] == []

@@ -185,7 +185,7 @@ def test_shared_memory_is_private_and_goes_with_the_program(ljprof):
 
     with steps(ljprof, LJPROF, "record") as process:
         ask(process, "")
-        assert segments() == [0o600]
+        assert segments() == [0o600, 0o600]
         os.killpg(process.pid, signal.SIGKILL)
     wait_until(lambda: not segments(), "the segment to go")
 
@@ -330,8 +330,8 @@ def test_the_two_programs_find_each_other_in_a_folder_with_a_blank(ljprof):
     assert "cannot find the program ljprof" in ljprof.preload(SHORT, env).process.stderr
 
 
-def test_a_small_address_space_leaves_the_program_unprofiled(ljprof):
+def test_a_small_address_space_is_room_enough(ljprof):
     def limit():
         resource.setrlimit(resource.RLIMIT_AS, (100 << 20, 100 << 20))
 
-    assert "ulimit -v" in ljprof.preload(SHORT, preexec_fn=limit).process.stderr
+    assert ljprof.preload(SHORT, preexec_fn=limit).info()["complete"]
