@@ -346,6 +346,8 @@ struct capture_zone_instance {
 enum capture_wait_flag {
     CAPTURE_WAIT_OPEN = 1 << 0, /* it was still going on at the end */
     CAPTURE_WAIT_IDLE = 1 << 1, /* it took about all of the capture */
+    CAPTURE_WAIT_TWIN =
+        1 << 2, /* its coroutine has waited with the very same stack before: it may be several */
 };
 
 /* Waits of coroutines that began and ended together. Their time is in samples too. Lengths are nanoseconds.

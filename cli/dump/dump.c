@@ -40,6 +40,7 @@ static void drop_last_stack(struct dump *dump)
     struct dumped_stack *stack = &dump->stacks.items[--dump->stacks.count];
     json_decref(stack->row);
     json_decref(stack->locals);
+    json_decref(stack->trace_arguments);
     free(stack->records.items);
 }
 
@@ -135,8 +136,11 @@ static json_t *keep_stack(struct dump_subject *subject, pid_t tid, struct reader
                                   .list = json_object_get(subject->row, tid ? "threads" : "coroutines"),
                                   .tid = tid};
     json_object_set_new(kept->row, "vm", stack->global ? json_address(stack->global) : json_null());
-    if (dump->wants_locals && stack->build)
-        kept->locals = read_locals(slots, stack, bases, description_of(dump, stack->build));
+    if (dump->wants_locals && stack->build) {
+        const struct vm_description *description = description_of(dump, stack->build);
+        kept->locals = read_locals(slots, stack, bases, description);
+        kept->trace_arguments = read_trace_arguments(slots, stack, description, &kept->trace_function_line);
+    }
     stack_encoder_encode(subject->encoder, (struct zone_roots){0});
     struct record_header header;
     for (const void *payload; (payload = stack_encoder_next(subject->encoder, &facts, &header));) {
@@ -160,7 +164,7 @@ json_t *dump_add_thread(struct dump_subject *subject, pid_t tid)
     if (stack->build && subject->dump->wants_locals)
         find_frame_bases(reader, stack, bases);
     json_t *row = keep_stack(subject, tid ? tid : -1, reader, bases);
-    json_object_set_new(row, "tid", json_integer(tid));
+    json_object_set_new(row, "tid", tid ? json_integer(tid) : json_null());
     return row;
 }
 
@@ -202,7 +206,7 @@ static void list_vms(struct dump_subject *subject)
         for (const struct dumped_stack *stack = dump->stacks.items + dump->named_count;
              stack < dump->stacks.items + dump->stacks.count; stack++)
             if (stack->tid && strcmp(row_text(stack->row, "vm"), row_text(row, "address")) == 0)
-                json_object_set_new(row, "tid", json_integer(stack->tid));
+                json_object_set(row, "tid", json_object_get(stack->row, "tid"));
         json_array_append_new(json_object_get(subject->row, "vms"), row);
     }
 }

@@ -11,11 +11,13 @@
 
 /* A thread's stack, or one that some coroutines share. */
 struct dumped_stack {
-    json_t *row;            /* all but its frames */
-    json_t *list;           /* of its process, which the row joins if the filters keep it */
-    json_t *locals;         /* as read_locals gives them, or NULL */
+    json_t *row;             /* all but its frames */
+    json_t *list;            /* of its process, which the row joins if the filters keep it */
+    json_t *locals;          /* as read_locals gives them, or NULL */
+    json_t *trace_arguments; /* with the next, as read_trace_arguments gives them */
+    uint32_t trace_function_line;
     ARRAY(uint8_t) records; /* for the decoder, once the process runs again */
-    pid_t tid;              /* 0 for coroutines */
+    pid_t tid;              /* 0 for coroutines, -1 if it is not known */
 };
 
 struct dump {

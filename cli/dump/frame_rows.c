@@ -9,9 +9,10 @@ struct row_maker {
     struct key_table groups; /* the stack that first had a node, in a VM */
 };
 
-static json_t *frame_rows(const struct profile *profile, uint32_t node, const json_t *locals)
+static json_t *frame_rows(const struct profile *profile, uint32_t node, const struct dumped_stack *stack)
 {
-    json_t *frames = json_array();
+    const json_t *locals = stack->locals;
+    json_t *frames = json_array(), *trace_function = NULL;
     size_t interpreted = 0;
     for (; node; node = profile->nodes.items[node].parent) {
         const struct profile_node *place = &profile->nodes.items[node];
@@ -23,11 +24,15 @@ static json_t *frame_rows(const struct profile *profile, uint32_t node, const js
             continue;
         json_object_set_new(row, "line", place->line ? json_count(place->line) : json_null());
         json_object_set_new(row, "compiled", json_boolean(place->compiled));
-        /* A trace keeps its variables in registers. Each other Lua frame was a FRAME_LUA. */
+        if (place->compiled)
+            trace_function = frame->line == stack->trace_function_line ? row : NULL;
+        /* Each Lua frame that is not compiled was a FRAME_LUA. */
         json_t *variables = place->compiled ? NULL : json_array_get(locals, interpreted++);
         if (locals)
             json_object_set(row, "locals", variables ? variables : json_null());
     }
+    if (trace_function && json_array_size(stack->trace_arguments))
+        json_object_set(trace_function, "locals", stack->trace_arguments);
     /* If a frame could not be named, the others' variables might be one frame off. */
     for (size_t i = 0; interpreted != json_array_size(locals) && i < json_array_size(frames); i++)
         json_object_del(json_array_get(frames, i), "locals");
@@ -63,7 +68,7 @@ static void add_stack(void *context, const struct profile_sample *sample)
         row_add_count(maker->dump->stacks.items[*first - 1].row, "count", row_count(stack->row, "count"));
         return;
     }
-    json_t *frames = frame_rows(profile, sample->node, stack->locals);
+    json_t *frames = frame_rows(profile, sample->node, stack);
     if (first) {
         *first = (uint32_t)index + 1;
         json_object_set_new(stack->row, "name", json_string(group_name(frames)));
@@ -82,6 +87,16 @@ void add_frame_rows(struct dump *dump, struct profile *profile)
     struct row_maker maker = {.dump = dump, .profile = profile};
     profile_each_sample(profile, add_stack, &maker);
     key_table_deinit(&maker.groups);
-    for (size_t i = 0; dump->wants_coroutines && i < json_array_size(dump->processes); i++)
-        sort_rows(json_object_get(json_array_get(dump->processes, i), "coroutines"), "count", NULL);
+    const struct selection *selection = &profile->selection;
+    bool is_filtered = selection->threads.count || selection->focus.count || selection->ignore.count;
+    for (size_t i = json_array_size(dump->processes); i--;) {
+        const json_t *process = json_array_get(dump->processes, i);
+        json_t *groups = json_object_get(process, "coroutines");
+        if (groups)
+            sort_rows(groups, "count", NULL);
+        if (is_filtered && !json_array_size(groups) && !json_array_size(json_object_get(process, "threads")))
+            json_array_remove(dump->processes, i);
+    }
+    if (!json_array_size(dump->processes))
+        dump_warn(dump, "the filters leave no stack: try without them");
 }

@@ -23,8 +23,7 @@ static void print_frame(const struct screen *screen, const json_t *frame)
         screen_print(screen, STYLE_DIM, "  %s", slash ? slash + 1 : file);
     const json_t *locals = json_object_get(frame, "locals"), *local;
     if (row_flag(frame, "compiled"))
-        screen_print(screen, STYLE_DIM,
-                     locals ? "  (compiled, so its variables are not known)" : "  (compiled)");
+        screen_print(screen, STYLE_DIM, locals ? "  (compiled, so variables are left out)" : "  (compiled)");
     else if (json_is_null(locals))
         screen_print(screen, STYLE_DIM, "  (its variables are not known)");
     fputc('\n', screen->out);
@@ -67,7 +66,9 @@ static void print_thread(const struct screen *screen, const json_t *thread)
     for (size_t i = 0; i < json_array_size(frames); i++)
         is_whole &= strcmp(row_text(json_array_get(frames, i), "kind"), "unknown") != 0;
     fputc('\n', screen->out);
-    screen_print(screen, STYLE_BOLD, "Thread %" PRIu64, row_count(thread, "tid"));
+    screen_print(screen, STYLE_BOLD, "Thread");
+    if (row_count(thread, "tid"))
+        screen_print(screen, STYLE_BOLD, " %" PRIu64, row_count(thread, "tid"));
     if (*row_text(thread, "name"))
         fprintf(screen->out, " \"%s\"", row_text(thread, "name"));
     const char *separator = ": ";
@@ -111,8 +112,11 @@ static void print_coroutines(const struct screen *screen, const json_t *groups, 
 
 static void print_process(const struct screen *screen, const json_t *process)
 {
-    screen_print(screen, STYLE_BOLD, "Process %" PRIu64 ": %s", row_count(process, "pid"),
-                 row_text(process, "command"));
+    if (row_count(process, "pid"))
+        screen_print(screen, STYLE_BOLD, "Process %" PRIu64 ": %s", row_count(process, "pid"),
+                     row_text(process, "command"));
+    else
+        screen_print(screen, STYLE_BOLD, "A process of %s", row_text(process, "executable"));
     fputc('\n', screen->out);
     int signal = (int)row_count(process, "signal");
     if (signal)
@@ -126,7 +130,7 @@ static void print_process(const struct screen *screen, const json_t *process)
         if (row_count(item, "tid"))
             fprintf(screen->out, ", on thread %" PRIu64 "\n", row_count(item, "tid"));
         else
-            fputs(", on no thread's stack\n", screen->out);
+            fputs(", not found on a thread's stack\n", screen->out);
     }
     if (json_array_size(vms) > MOST_LISTED_VMS)
         fprintf(screen->out, "... and %s more VMs\n",

@@ -194,7 +194,8 @@ void print_summary(const struct report *report, const json_t *rows)
     const struct screen *screen = report->screen;
     print_subject(report);
     print_totals(report);
-    print_state_shares(report);
+    if (!report->profile->totals.coroutines) /* they would only tell what the coroutines yield through */
+        print_state_shares(report);
     size_t other_lines = print_mode_line(report);
     fputc('\n', screen->out);
     if (report->profile->totals.coroutines)

@@ -11,7 +11,7 @@ struct length {
 
 /* The waits of a place that end, or those that are idle. */
 struct wait_kind {
-    double total;
+    double total, twins_total;
     ARRAY(struct length) lengths;
     struct key_table index;
 };
@@ -69,6 +69,7 @@ static void count_wait(void *places, const void *record)
     length->total += wait->total;
     length->count += wait->count;
     kind->total += (double)wait->total;
+    kind->twins_total += wait->flags & CAPTURE_WAIT_TWIN ? (double)wait->total : 0;
 }
 
 static int compare_lengths(const void *left, const void *right)
@@ -110,6 +111,7 @@ static void set_lengths(json_t *row, struct wait_kind *kind)
     if (row_real(row, "longest_ms") > 0 && row_real(row, "typical_under_ms") > row_real(row, "longest_ms"))
         json_object_set(row, "typical_under_ms", json_object_get(row, "longest_ms"));
     row_set_count(row, "long_waits", long_waits);
+    json_object_set_new(row, "may_be_shorter", json_boolean(kind->twins_total > kind->total / 10));
 }
 
 static json_t *place_row(const struct profile *profile, const struct place *place, uint64_t weight)
@@ -166,7 +168,8 @@ static json_t *compute(const struct report *report)
 static void length_cell(struct table *table, const json_t *row, const char *key, const char *bound_key)
 {
     if (row_real(row, key) > 0)
-        table_text(table, format_seconds(row_real(row, key) / 1e3).text);
+        table_cell(table, STYLE_PLAIN, "%s%s", row_flag(row, "may_be_shorter") ? "<= " : "",
+                   format_seconds(row_real(row, key) / 1e3).text);
     else if (row_real(row, bound_key) > 0)
         table_cell(table, STYLE_DIM, "< %s", format_seconds(row_real(row, bound_key) / 1e3).text);
     else
@@ -244,8 +247,9 @@ static void print(const struct report *report, const json_t *rows)
     if (json_array_size(rows))
         screen_paragraph(
             report->screen, STYLE_DIM, 0,
-            "Waiting is the mean number of coroutines there. Half of the time went to waits as long "
-            "as Typical or longer. Long counts the waits seen that were over half the longest.");
+            "Waiting is the mean number of coroutines there. Half of the time went to waits as long as "
+            "Typical or longer. Long counts the waits seen that were over half the longest. \"<\" marks "
+            "waits too short to measure, and \"<=\" those that are so alike that several may pass for one.");
     else
         screen_paragraph(
             report->screen, STYLE_PLAIN, 0,

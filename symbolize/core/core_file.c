@@ -72,6 +72,8 @@ static void read_auxiliary_vector(struct core_file *core, struct note note)
     for (; copy_note(note, &entry, sizeof entry); note.bytes += sizeof entry, note.size -= sizeof entry) {
         if (entry.a_type == AT_ENTRY)
             core->entry_point = entry.a_un.a_val;
+        else if (entry.a_type == AT_EXECFN)
+            core->program_name = entry.a_un.a_val;
         else if (entry.a_type == AT_SYSINFO_EHDR)
             core->vdso = entry.a_un.a_val;
     }

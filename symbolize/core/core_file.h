@@ -38,7 +38,7 @@ struct core_file {
     int signal;             /* that ended the process, or 0 */
     bool has_fault_address; /* the signal came from a bad access or instruction */
     vm_address fault_address;
-    vm_address entry_point, vdso; /* or 0 */
+    vm_address entry_point, vdso, program_name; /* or 0 */
 };
 
 /* Returns NULL, or the cause and the next step, which the caller frees. Close the file in either case. */

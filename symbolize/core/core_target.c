@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "symbolize/core/core_guesses.h"
+
 enum {
     MOST_NAMED_FILES = 4
 };
@@ -13,13 +15,15 @@ static void warn_if_cut_off(struct core_target *core)
     const struct core_file *file = &core->file;
     if (file->whole_size <= file->size)
         return;
-    *ARRAY_PUSH(core->warnings) = format_text(
-        "the core is cut off: it has %" PRIu64 " of its %" PRIu64
-        " bytes, so %s. For a whole one, check the free "
-        "space and 'ulimit -c'",
-        file->size, file->whole_size,
-        file->threads.count ? "what lay in the rest is left out, or shown as unknown"
-                            : "its list of threads and files, which gcore writes last, is missing");
+    *ARRAY_PUSH(core->warnings) =
+        format_text("the core is cut off: it has %" PRIu64 " of its %" PRIu64
+                    " bytes, so %s. For a whole one, check the free "
+                    "space and 'ulimit -c'",
+                    file->size, file->whole_size,
+                    core->memory.modules.count && file->threads.count
+                        ? "what lay in the rest is left out, or shown as unknown"
+                        : "its list of threads and files, which gcore writes last, is missing. If LuaJIT is "
+                          "in the executable, --exe gives the Lua stacks that remain");
 }
 
 static void warn_of_executable(struct core_target *core, const struct core_module *module)
@@ -93,9 +97,15 @@ char *core_target_open(struct core_target *core, const char *path, struct core_s
             error = format_text("cannot open %s: %s", given[i], strerror(errno));
     if (error)
         return error;
+    if (!core->file.mappings.count && search.executable)
+        core_place_executable(&core->file, search.executable);
     core_memory_init(&core->memory, &core->file, search);
     core_reader_init(&core->reader, &core->memory);
     remote_target_init(&core->remote, &core->reader);
+    /* Only for finding source, which is used only if it matches the bytecode. */
+    char *directory = core_likely_directory(&core->file, path);
+    (void)snprintf(core->remote.target.directory, sizeof core->remote.target.directory, "%s", directory);
+    free(directory);
     warn_if_cut_off(core);
     list_modules(core);
     return NULL;

@@ -122,10 +122,10 @@ def test_the_text_has_no_variables_unless_asked_and_takes_filters(ljprof):
     assert "700 × wait_job" in focused and "read_request" not in focused
 
 
-def test_a_compiled_loop_is_found_with_the_variables_of_its_callers(ljprof):
+def test_a_compiled_loop_is_found_with_its_constant_arguments_and_its_callers_variables(ljprof):
     source = """
-        local function spin(x) while x ~= 0 do x = x % 7 + 1 end end
-        local function handle(request) spin(1) end
+        local function spin(x, limit) while x ~= 0 do x = x % limit + 1 end end
+        local function handle(request) spin(1, 7) end
         print("ready") io.stdout:flush()
         handle("/slow")
         """
@@ -137,7 +137,7 @@ def test_a_compiled_loop_is_found_with_the_variables_of_its_callers(ljprof):
     with waiting(ljprof, source) as host:
         thread = wait_until(compiled_thread, "the trace")
     assert lua_frames(thread) == [("spin", 1), ("handle", 2), ("<main>", 4)]
-    assert thread["frames"][0]["locals"] is None
+    assert variables(thread["frames"][0]) == {"limit": "7"}
     assert variables(thread["frames"][1]) == {"request": '"/slow"'}
 
 
@@ -266,6 +266,18 @@ def test_a_cut_off_core_gives_only_frames_that_the_whole_one_has(ljprof):
         if result.returncode == 0:
             frames = lua_frames(json.loads(result.stdout)["processes"][0]["threads"][0])
             assert {line for _, line in frames} <= {line for _, line in whole}
+
+
+def test_a_cut_off_gcore_gives_the_lua_stacks_with_the_executable(ljprof):
+    with stuck(ljprof) as host:
+        core = gcore(ljprof, host.pid)
+    os.truncate(core, int(core.stat().st_size * 0.8))
+    assert "--exe" in ljprof.run("dump", "--core", core, status=1).stderr
+    result = dump(ljprof, "--core", core, "--exe", shutil.which("luajit"), "--coroutines")
+    process, = result["processes"]
+    assert "cut off" in result["warnings"][0]
+    assert lua_frames(process["threads"][0]) == [("read_request", 9)]
+    assert process["coroutines"][0]["count"] == 700
 
 
 @pytest.mark.parametrize("content, cause", [(b"", "is empty"), (b"hello", "not a core file"),

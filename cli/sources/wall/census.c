@@ -18,6 +18,7 @@ enum group {
 
 enum {
     THOROUGH_LOOKS = 20000,
+    MOST_MARKS = 1 << 16,
     /* A scheduler may move a coroutine while its tables are read. A wait that has been seen this often lives
      * through so many rounds that do not find it. */
     LOOKS_OF_STEADY_WAIT = 3,
@@ -45,6 +46,7 @@ struct census {
     struct wait_places *places;
     struct wait_ledger *ledger;
     struct coroutine *coroutines;
+    struct key_table marks; /* of recent waits */
     struct routes routes;
     struct coroutine_search search, surveys[2];
     uint64_t survey_starts[2];
@@ -61,6 +63,18 @@ struct census {
     ARRAY(struct due_look) due;
 };
 
+static bool has_waited_alike(struct census *census, const struct coroutine *coroutine)
+{
+    if (census->marks.count >= MOST_MARKS)
+        key_table_clear(&census->marks);
+    const struct place_mark *mark = &coroutine->mark;
+    uint32_t *is_known = key_table_at(&census->marks, KEY_OF_NUMBERS(coroutine->thread, mark->wait.own_slots,
+                                                                     mark->wait.spare_slots, mark->zones));
+    bool was_known = *is_known;
+    *is_known = 1;
+    return was_known;
+}
+
 static void look(struct census *census, struct coroutine *coroutine, uint64_t time)
 {
     struct capture_sample place;
@@ -73,8 +87,10 @@ static void look(struct census *census, struct coroutine *coroutine, uint64_t ti
         coroutine->last_change = now;
     }
     if (state == WAIT_NEW)
-        *wait =
-            (struct seen_wait){.place = place, .first_seen = now, .gap_before = now - coroutine->last_look};
+        *wait = (struct seen_wait){.place = place,
+                                   .first_seen = now,
+                                   .gap_before = now - coroutine->last_look,
+                                   .has_twin = has_waited_alike(census, coroutine)};
     if (state != WAIT_NONE) {
         wait->last_seen = now;
         wait->look_count++;
@@ -177,6 +193,7 @@ void census_take(struct census *census, uint64_t now, bool is_thorough)
 
 void census_end_waits(struct census *census, uint64_t now)
 {
+    key_table_clear(&census->marks);
     for (struct coroutine *coroutine = census->coroutines; coroutine; coroutine = coroutine->hh.next) {
         wait_ledger_end(census->ledger, &coroutine->wait, now, !coroutine->held_time);
         coroutine->mark = (struct place_mark){0};
@@ -255,6 +272,7 @@ void census_destroy(struct census *census)
     coroutine_search_release(&census->search);
     for (size_t i = 0; i < COUNT_OF(census->surveys); i++)
         coroutine_search_release(&census->surveys[i]);
+    key_table_deinit(&census->marks);
     routes_deinit(&census->routes);
     free(census->due.items);
     free(census);

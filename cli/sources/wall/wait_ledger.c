@@ -46,7 +46,8 @@ void wait_ledger_end(struct wait_ledger *ledger, struct seen_wait *wait, uint64_
                                   .state = wait->place.state,
                                   .zone = wait->place.zone,
                                   .zone_instance = wait->place.zone_instance,
-                                  .flags = is_open ? CAPTURE_WAIT_OPEN : 0};
+                                  .flags = (is_open ? CAPTURE_WAIT_OPEN : 0) |
+                                           (wait->has_twin ? CAPTURE_WAIT_TWIN : 0)};
     struct capture_wait *alike =
         KEYED_ITEM(&ledger->ended_index, ledger->ended,
                    key_of_place(&wait->place, KEY_OF_NUMBERS(record.time, record.duration, record.flags)));

@@ -12,6 +12,7 @@ struct seen_wait {
     uint64_t first_seen, last_seen;
     uint64_t gap_before; /* since the look before the first */
     uint64_t time;       /* that it stands for; with a subset, that of others too */
+    bool has_twin;       /* as CAPTURE_WAIT_TWIN */
     uint32_t look_count; /* 0 if this is no wait */
 };
 

@@ -1,0 +1,11 @@
+/* What a core does not record, or has lost with its end, but its memory still tells. */
+#pragma once
+
+#include "symbolize/core/core_file.h"
+
+/* For a core with no list of files: adds the mappings of `executable` where its headers are found in memory.
+ * The text must outlive the core. */
+void core_place_executable(struct core_file *core, const char *executable);
+
+/* The folder that the process was started in, or else that of the core itself. The caller frees it. */
+char *core_likely_directory(const struct core_file *core, const char *core_path);

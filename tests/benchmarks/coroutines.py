@@ -1,0 +1,63 @@
+#!/usr/bin/env python3
+"""What `record --mode wall --coroutines` costs the host and the recorder, and how right its total is."""
+
+import argparse
+import json
+import os
+import signal
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+LJPROF = Path(os.environ.get("LJPROF_BUILD", Path(__file__).resolve().parents[2] / "build")) / "ljprof"
+
+
+def work(host: "subprocess.Popen[str]", seconds: float) -> int:
+    assert host.stdin and host.stdout
+    print(seconds, file=host.stdin, flush=True)
+    return int(host.stdout.readline())
+
+
+def record(host: "subprocess.Popen[str]", sampler: str, seconds: float, capture: str) -> tuple[int, float, float]:
+    """Returns the host's work, the recorder's share of a core, and the mean number of coroutines that it saw."""
+    began = time.monotonic()
+    options = ["--mode", "wall", "--coroutines", "--sampler", sampler, "-o", capture, "-p", str(host.pid)]
+    with subprocess.Popen([str(LJPROF), "record", *options], stderr=subprocess.PIPE) as recorder:
+        assert recorder.stderr
+        recorder.stderr.readline()
+        done = work(host, seconds)
+        recorder.send_signal(signal.SIGINT)
+        _, recorder.returncode, usage = os.wait4(recorder.pid, 0)
+    share = (usage.ru_utime + usage.ru_stime) / (time.monotonic() - began)
+    report = subprocess.run([LJPROF, "report", "--waits", "--json", capture], capture_output=True, check=True)
+    return done, share, sum(row["mean_waiting"] for row in json.loads(report.stdout))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--coroutines", type=int, default=10000)
+    parser.add_argument("--megabytes", type=int, default=500)
+    parser.add_argument("--seconds", type=float, default=6)
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    command = [LJPROF, "record", "--paused", "--", "luajit", Path(__file__).with_suffix(".lua"), options.coroutines,
+               options.megabytes]
+    with (subprocess.Popen(list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as host,
+          tempfile.TemporaryDirectory() as folder):
+        assert host.stdout
+        host.stdout.readline()
+        print("sampler   host slower by   recorder's share of a core   coroutines seen")
+        for sampler in ("agent", "outside"):
+            results = []
+            for _ in range(options.rounds):
+                before = work(host, options.seconds / 2)
+                done, share, seen = record(host, sampler, options.seconds, f"{folder}/capture.data")
+                results.append(((before + work(host, options.seconds / 2)) / done - 1, share, seen))
+            slowdown, share, seen = map(statistics.median, zip(*results))
+            print(f"{sampler:7}   {slowdown:14.1%}   {share:26.1%}   {seen:15,.0f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
