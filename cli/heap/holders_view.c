@@ -5,6 +5,7 @@
 #include "cli/terminal/text.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     DEFAULT_ROWS = 15,
@@ -49,6 +50,16 @@ static void print_process_bytes(const struct report *report, const struct proces
             "an allocator keeps it from an earlier peak.");
 }
 
+static void explain_garbage(const struct report *report, const json_t *largest)
+{
+    if (strcmp(row_text(largest, "name"), "[garbage]") == 0 &&
+        row_count(largest, "bytes") > report->profile->totals.weight / 2)
+        screen_paragraph(
+            report->screen, STYLE_YELLOW, 0,
+            "Most of the heap is garbage, which nothing holds. So is what only the local variables of "
+            "a script held once it has returned: end it with os.exit() to see those.");
+}
+
 void print_holders(const struct report *report, const json_t *rows)
 {
     const struct profile_totals *totals = &report->profile->totals;
@@ -64,6 +75,7 @@ void print_holders(const struct report *report, const json_t *rows)
                      format_bytes(totals->weight).text, format_count(objects).text, plural(objects), part);
     free(part);
     print_process_bytes(report, &bytes);
+    explain_garbage(report, json_array_get(rows, 0));
     fputc('\n', report->screen->out);
 
     struct report limited = *report;

@@ -116,7 +116,9 @@ void visit_stack(struct vm_heap *heap, vm_address thread, struct reference_visit
     struct reader *reader = heap->reader;
     const struct vm_layout *vm = heap->layout.vm;
     struct block stack = vm_heap_blocks(heap, thread, OBJECT_THREAD).blocks[1];
-    if (!vm_heap_may_scan(heap, stack.address, stack.size))
+    /* Nothing vouches for the address of an empty one. */
+    heap->damage_count += !stack.size;
+    if (!stack.size || !vm_heap_may_scan(heap, stack.address, stack.size))
         return;
     struct stack_scan scan = {.heap = heap,
                               .visitor = visitor,

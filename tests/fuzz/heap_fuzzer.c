@@ -22,7 +22,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsi
         uint8_t *word = data + next_random(&state) % (next_random(&state) % 16 ? count : STATE_WORDS) * 8;
         uint64_t address = ARENA_ADDRESS + next_random(&state) % count * 8;
         uint64_t tag = ~(next_random(&state) % OBJECT_NUMBER) << GC64_ADDRESS_BITS;
-        switch (next_random(&state) % 4) {
+        switch (next_random(&state) % 5) {
         case 0:
             memmove(word, data + (address - ARENA_ADDRESS), 8);
             break;
@@ -31,6 +31,9 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsi
             break;
         case 2:
             memcpy(word, &(uint64_t){address | tag}, 8);
+            break;
+        case 3:
+            memset(word + next_random(&state) % 2 * 4, next_random(&state) % 2 ? 0 : 0xff, 4);
             break;
         default:
             LLVMFuzzerMutate(word, 8, 8);

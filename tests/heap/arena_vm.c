@@ -91,6 +91,11 @@ static const struct vm_description *description(void)
     return &described;
 }
 
+const struct vm_layout *arena_layout(void)
+{
+    return &description()->layout;
+}
+
 struct image {
     const uint8_t *bytes;
     size_t size;
@@ -104,7 +109,7 @@ static const uint8_t *map_page(struct reader *reader, vm_address page)
 
 void arena_find_paths(struct heap_paths *out, const uint8_t *bytes, size_t size, struct thread_words words)
 {
-    const struct vm_layout *layout = &description()->layout;
+    const struct vm_layout *layout = arena_layout();
     struct reader reader = {.map_page = map_page, .context = &(struct image){bytes, size}, .round = 1};
     struct vm_heap heap;
     if (!vm_heap_init(&heap, &reader, layout, member(ARENA_ADDRESS, layout->thread.size), size))

@@ -21,6 +21,8 @@ void arena_vm_run(lua_State *lua, const char *code);
 /* The part that has been handed out, in whole pages. Freed blocks are overwritten, and not used again. */
 size_t arena_used(void);
 
+const struct vm_layout *arena_layout(void);
+
 /* Analyses `size` bytes, in whole pages, as the arena. */
 void arena_find_paths(struct heap_paths *out, const uint8_t *bytes, size_t size, struct thread_words words);
 

@@ -168,12 +168,30 @@ static void an_overwritten_page_leaves_a_partial_answer_that_says_so(void **stat
     arena_vm_close(lua);
 }
 
+static void an_empty_stack_at_the_end_of_memory_is_not_scanned(void **state)
+{
+    (void)state;
+    lua_State *lua = arena_vm_open();
+    uint8_t *bytes = copy_bytes(arena, arena_used());
+    struct heap_layout layout;
+    assert_true(heap_layout_init(&layout, arena_layout()));
+    memset(bytes + layout.vm->thread.stack, 0xff, sizeof(vm_address));
+    memset(bytes + layout.stack_size, 0, sizeof(uint32_t));
+    struct heap_paths paths;
+    arena_find_paths(&paths, bytes, arena_used(), (struct thread_words){0});
+    assert_true(paths.damage_count > 0);
+    heap_paths_deinit(&paths);
+    free(bytes);
+    arena_vm_close(lua);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_byte_is_counted_at_every_step_of_the_collector),
         cmocka_unit_test(garbage_is_what_a_collection_frees),
         cmocka_unit_test(table_keeps_its_entries_in_the_middle_of_its_resize),
+        cmocka_unit_test(an_empty_stack_at_the_end_of_memory_is_not_scanned),
         cmocka_unit_test(an_overwritten_page_leaves_a_partial_answer_that_says_so),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
