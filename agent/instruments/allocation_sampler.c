@@ -174,7 +174,7 @@ void *allocation_sampler_slow_path(void *context, void *block, size_t old_size, 
         walk_from_allocator(thread);
         walk_time = monotonic_now() - start;
     }
-    struct sampled_block *samples = block ? sampled_blocks_take(block) : NULL;
+    struct sampled_block *samples = block && sampled_blocks_may_hold(block) ? sampled_blocks_take(block) : NULL;
     errno = saved_errno;
 
     void *result = original(context, block, old_size, new_size);

@@ -2,7 +2,6 @@
 
 #include "agent/instruments/allocation_sampler.h"
 #include "agent/instruments/emit.h"
-#include "agent/instruments/near_filter.h"
 #include "contract/record_heap.h"
 
 /* There is one wrapper for each allocator function, and the VM keeps its own context. So a wrapper needs no
@@ -28,8 +27,6 @@ enum {
 static _Atomic lua_Alloc originals[WRAPPERS];
 EACH_WRAPPER(DEFINE_WRAPPER)
 static const lua_Alloc wrappers[WRAPPERS] = {EACH_WRAPPER(WRAPPER_NAME)};
-/* What a VM gets for each: the wrapper or its near filter. NULL for a moment, while that is being made. */
-static _Atomic lua_Alloc entries[WRAPPERS];
 
 static lua_Alloc *allocator_of(const struct attachment *attachment)
 {
@@ -44,15 +41,11 @@ static bool wrap(struct attachment *attachment, lua_State *state)
         return false;
     for (unsigned i = 0; i < WRAPPERS; i++) {
         lua_Alloc original = NULL;
-        if (atomic_compare_exchange_strong(&originals[i], &original, present))
-            entries[i] = lua->layout->has_jit
-                             ? near_filter_create(lua->module.image.start, present, wrappers[i])
-                             : wrappers[i];
-        else if (present != original && present != wrappers[i] && present != entries[i])
-            continue;
-        lua_Alloc entry = entries[i];
-        *allocator_of(attachment) = entry ? entry : wrappers[i];
-        return true;
+        if (atomic_compare_exchange_strong(&originals[i], &original, present) || present == original ||
+            present == wrappers[i]) {
+            *allocator_of(attachment) = wrappers[i];
+            return true;
+        }
     }
     return false;
 }
@@ -60,8 +53,7 @@ static bool wrap(struct attachment *attachment, lua_State *state)
 void allocator_remove(struct attachment *attachment)
 {
     for (unsigned i = 0; attachment->samples_allocations && i < WRAPPERS; i++) {
-        lua_Alloc present = *allocator_of(attachment);
-        if (present == wrappers[i] || present == entries[i]) {
+        if (*allocator_of(attachment) == wrappers[i]) {
             *allocator_of(attachment) = originals[i];
             attachment->samples_allocations = false;
         }

@@ -7,6 +7,7 @@
 #include "agent/instruments/arch/registers_here.h"
 #include "agent/instruments/host_lua.h"
 #include "agent/sampler/guarded_reads.h"
+#include "agent/sampler/prefetch.h"
 #include "agent/state/build_tables.h"
 
 /* From the linker: the bounds of the agent's own code. */
@@ -91,6 +92,7 @@ static void walk_allocation(struct agent_thread *thread, const struct registers 
 
 void walk_from_allocator(struct agent_thread *thread)
 {
+    prefetch_for_sample(thread);
     read_from_here(thread, walk_allocation, NULL);
     drop_allocator_frames(&thread->work->stack);
 }

@@ -8,7 +8,9 @@
 
 #define TABLE_SIZE (SAMPLED_BLOCK_BUCKETS * sizeof(void *))
 
-struct sampled_block *_Atomic *sampled_blocks;
+_Atomic uint64_t sampled_blocks_used[SAMPLED_BLOCK_BUCKETS / 64];
+
+static struct sampled_block **sampled_blocks;
 
 static struct spin_lock lock;
 static LIST_HEAD(, sampled_block) all_blocks;
@@ -23,15 +25,28 @@ bool sampled_blocks_init(void)
     return sampled_blocks != NULL;
 }
 
+static struct sampled_block **bucket_of(const void *address)
+{
+    return &sampled_blocks[sampled_blocks_index(address)];
+}
+
+static void update_used(const void *address)
+{
+    size_t index = sampled_blocks_index(address);
+    uint64_t bit = UINT64_C(1) << index % 64;
+    if (sampled_blocks[index])
+        sampled_blocks_used[index / 64] |= bit;
+    else
+        sampled_blocks_used[index / 64] &= ~bit;
+}
+
 static void move_to_list(struct sampled_block *block, struct sampled_block **list)
 {
-    struct sampled_block *_Atomic *bucket = sampled_blocks_bucket(block->address);
-    struct sampled_block *first = *bucket;
-    struct sampled_block **link = &first;
+    struct sampled_block **link = bucket_of(block->address);
     while (*link != block)
         link = &(*link)->next;
     *link = block->next;
-    *bucket = first;
+    update_used(block->address);
     LIST_REMOVE(block, among_all);
     block->next = *list;
     *list = block;
@@ -41,7 +56,7 @@ struct sampled_block *sampled_blocks_take(const void *address)
 {
     struct sampled_block *taken = NULL;
     spin_lock_acquire(&lock);
-    for (struct sampled_block *next, *block = *sampled_blocks_bucket(address); block; block = next) {
+    for (struct sampled_block *next, *block = *bucket_of(address); block; block = next) {
         next = block->next;
         if (block->address == address)
             move_to_list(block, &taken);
@@ -66,11 +81,12 @@ struct sampled_block *sampled_blocks_take_if(bool (*is_chosen)(const struct samp
 
 void sampled_blocks_put(struct sampled_block *block, const void *address)
 {
-    struct sampled_block *_Atomic *bucket = sampled_blocks_bucket(address);
+    struct sampled_block **bucket = bucket_of(address);
     spin_lock_acquire(&lock);
     block->address = address;
     block->next = *bucket;
     *bucket = block;
+    update_used(address);
     LIST_INSERT_HEAD(&all_blocks, block, among_all);
     spin_lock_release(&lock);
 }
@@ -96,6 +112,7 @@ void sampled_blocks_after_fork(void)
     if (!spin_lock_try(&lock)) {
         /* Another thread was in the middle of a change. */
         LIST_INIT(&all_blocks);
+        memset(sampled_blocks_used, 0, sizeof sampled_blocks_used);
         if (sampled_blocks)
             memset(sampled_blocks, 0, TABLE_SIZE);
     }

@@ -25,21 +25,23 @@ enum {
     SAMPLED_BLOCK_BUCKETS = 1 << 17
 };
 
-extern struct sampled_block *_Atomic *sampled_blocks __attribute__((visibility("hidden")));
+/* A bit for each bucket that is not empty. Unlike the buckets, it is small enough to stay in the cache. */
+extern _Atomic uint64_t sampled_blocks_used[SAMPLED_BLOCK_BUCKETS / 64] __attribute__((visibility("hidden")));
 
 /* Maps the buckets, once. Only after it has succeeded may an address be looked up. */
 bool sampled_blocks_init(void);
 
 /* Neighbours share a cache line here, as the collector frees them one after the other. */
-static inline struct sampled_block *_Atomic *sampled_blocks_bucket(const void *address)
+static inline size_t sampled_blocks_index(const void *address)
 {
-    return &sampled_blocks[((uintptr_t)address >> SAMPLED_BLOCK_GRAIN_BITS) % SAMPLED_BLOCK_BUCKETS];
+    return ((uintptr_t)address >> SAMPLED_BLOCK_GRAIN_BITS) % SAMPLED_BLOCK_BUCKETS;
 }
 
 /* Takes no lock. This is all that nearly every free costs. */
 static inline bool sampled_blocks_may_hold(const void *address)
 {
-    return atomic_load_explicit(sampled_blocks_bucket(address), memory_order_relaxed) != NULL;
+    size_t index = sampled_blocks_index(address);
+    return atomic_load_explicit(&sampled_blocks_used[index / 64], memory_order_relaxed) >> index % 64 & 1;
 }
 
 /* Removes the entries of an address, and returns them as a list. */

@@ -28,9 +28,11 @@ static void walk_and_write(void *argument)
 {
     const struct sample *sample = argument;
     struct agent_thread *thread = sample->interruption->thread;
+    /* In alloc mode the timer only looks for VMs to hook. */
+    enum stack_mode mode = thread->settings.mode == SAMPLING_ALLOC ? STACKS_NONE : (enum stack_mode)thread->settings.stacks;
     struct registers registers;
     registers_from_context(&sample->interruption->context->uc_mcontext, &registers);
-    walker_walk(&thread->work->walker, &registers, (enum stack_mode)thread->settings.stacks,
+    walker_walk(&thread->work->walker, &registers, mode,
                 &thread->work->stack);
     safe_point_request_if_needed(&thread->work->stack, registers.value[REGISTER_PC],
                                  &thread->work->walker.reader);
@@ -61,7 +63,8 @@ static void take_sample(const struct interruption *interruption, uint64_t weight
     struct sample sample = {
         interruption,
         {.time = interruption->time, .weight = weight, .flags = from_kernel ? SAMPLE_IN_KERNEL : 0}};
-    prefetch_for_sample(thread);
+    if (is_written)
+        prefetch_for_sample(thread);
     guarded_reads_run(thread, interruption->context, walk_and_write, &sample);
     lease_update_name(thread, interruption->time);
     count_stack(interruption, &thread->ring->counts);
