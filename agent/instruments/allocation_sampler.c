@@ -10,7 +10,7 @@
 #include "contract/record_heap.h"
 
 enum {
-    /* How soon a thread looks again whether it has to sample. */
+    /* While nothing is sampled, a thread checks for a new recording after this many bytes. */
     IDLE_BYTES = 4096
 };
 
@@ -174,7 +174,8 @@ void *allocation_sampler_slow_path(void *context, void *block, size_t old_size, 
         walk_from_allocator(thread);
         walk_time = monotonic_now() - start;
     }
-    struct sampled_block *samples = block && sampled_blocks_may_hold(block) ? sampled_blocks_take(block) : NULL;
+    struct sampled_block *samples =
+        block && sampled_blocks_may_hold(block) ? sampled_blocks_take(block) : NULL;
     errno = saved_errno;
 
     void *result = original(context, block, old_size, new_size);

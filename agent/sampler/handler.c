@@ -29,11 +29,11 @@ static void walk_and_write(void *argument)
     const struct sample *sample = argument;
     struct agent_thread *thread = sample->interruption->thread;
     /* In alloc mode the timer only looks for VMs to hook. */
-    enum stack_mode mode = thread->settings.mode == SAMPLING_ALLOC ? STACKS_NONE : (enum stack_mode)thread->settings.stacks;
+    enum stack_mode mode =
+        thread->settings.mode == SAMPLING_ALLOC ? STACKS_NONE : (enum stack_mode)thread->settings.stacks;
     struct registers registers;
     registers_from_context(&sample->interruption->context->uc_mcontext, &registers);
-    walker_walk(&thread->work->walker, &registers, mode,
-                &thread->work->stack);
+    walker_walk(&thread->work->walker, &registers, mode, &thread->work->stack);
     safe_point_request_if_needed(&thread->work->stack, registers.value[REGISTER_PC],
                                  &thread->work->walker.reader);
     uint64_t weight = sample->facts.weight;

@@ -38,7 +38,7 @@ static bool jit_is_off(struct reader *reader, const struct vm_layout *layout, vm
 void watch_penalties(struct sample_writer *writer, const struct stack *stack, uint64_t time)
 {
     struct penalty_watch *watch = &writer->penalties;
-    /* Every VM starts with its JIT off, so that state is never left to go stale. */
+    /* Every VM starts with its JIT off and soon turns it on, so while it is off each sample looks again. */
     bool is_due = time >= watch->next_time || watch->jit_is_off;
     if (!stack->build || !stack->global || stack->state == VM_STATE_TRACE || !is_due)
         return;

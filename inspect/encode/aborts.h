@@ -6,7 +6,7 @@
 
 struct sample_writer;
 
-/* What a ring has been told of a penalty cache. Zeroed, it has been told nothing. */
+/* What has been sent of a penalty cache. Start from zero. */
 struct penalty_watch {
     uint64_t next_time;
     vm_address global;

@@ -51,7 +51,8 @@ static bool holds_vm(const struct target *target, const struct loaded_module *mo
     return false;
 }
 
-static bool send_module(struct sample_writer *writer, const struct loaded_module *module, uint16_t slot)
+__attribute__((cold, noinline)) static bool send_module(struct sample_writer *writer,
+                                                        const struct loaded_module *module, uint16_t slot)
 {
     const struct target *target = writer->walker->target;
     /* The vDSO's name has no slash, and is no path. */

@@ -23,7 +23,8 @@ static uint64_t mix_memory(struct reader *reader, uint64_t hash, vm_address addr
     return size ? mix(hash, read_u32(reader, address)) : hash;
 }
 
-/* A collected name's address is soon another's, and LuaJIT's own hash of it looks at a few bytes only. */
+/* Neither the address nor LuaJIT's hash identifies a name: addresses are reused, and the hash covers only a
+ * few bytes. */
 static uint64_t hash_chunk_name(struct reader *reader, const struct vm_layout *layout, vm_address name)
 {
     uint32_t length = string_length(reader, layout, name);
@@ -63,8 +64,9 @@ static uint32_t hash_content(struct sample_writer *writer, const struct vm_layou
     return (uint32_t)hash & ~UINT32_C(3);
 }
 
-static void position_to_line(struct reader *reader, const struct vm_layout *layout, vm_address prototype,
-                             struct sample_frame *frame)
+__attribute__((cold, noinline)) static void position_to_line(struct reader *reader,
+                                                             const struct vm_layout *layout,
+                                                             vm_address prototype, struct sample_frame *frame)
 {
     vm_address lines = read_ref(reader, layout, member(prototype, layout->prototype.line_info));
     uint32_t count = read_u32(reader, member(prototype, layout->prototype.bytecode_count));

@@ -43,7 +43,7 @@ struct sample_writer {
 
 void sample_writer_init(struct sample_writer *writer, struct ring ring, struct walker *walker);
 
-/* Has everything defined again: after a fork, for a new recording, and when the ring changes hands. */
+/* Forgets what was sent: after a fork, for a new recording, and when the thread gets another ring. */
 void sample_writer_forget(struct sample_writer *writer);
 
 /* Writes the stack that writer->walker has just walked. Returns false if the ring had no room;
@@ -75,7 +75,8 @@ enum definition_result check_prototype(struct sample_writer *writer, const struc
                                        vm_address prototype, vm_address closure, struct sample_frame *frame);
 
 /* `closure` is one that runs the prototype, or 0. May turn frame->position into a line.
- * One that this round has checked already takes no call, which is what a deep stack mostly holds. */
+ * A deep stack mostly repeats prototypes, so the case of one that this sample has checked already is inline.
+ */
 static inline enum definition_result define_prototype(struct sample_writer *writer,
                                                       const struct vm_build *build, vm_address prototype,
                                                       vm_address closure, struct sample_frame *frame)

@@ -141,7 +141,7 @@ vm_address activation_resumed_base(const struct walk *walk, const struct activat
     uint32_t index = open_index(walk, activation->thread);
     if (index < walk->open_count)
         return walk->open[index].base;
-    /* With the table full, the thread may be one that found no room. */
+    /* If the table is full, an inner activation of this coroutine may have gone unrecorded. */
     bool is_innermost =
         index < WALK_MAX_OPEN_THREADS ||
         innermost_c_frame(walk->reader, activation->layout, activation->thread) == activation->c_frame;

@@ -23,7 +23,7 @@ static inline const struct interpreter_rule *interpreter_rule_at(const struct vm
 bool activation_open(struct walk *walk, const struct vm_build *build, vm_address c_frame,
                      struct activation *out);
 
-/* Whether its thread still counts it. An error drops it while its native frame is still there. */
+/* Whether its C frame is still in its coroutine's chain. An error unlinks it before the stack is unwound. */
 bool activation_is_live(struct walk *walk, const struct activation *activation);
 
 /* Searches the stack upward from the frame at hand, for when no unwind rule leads to the next activation. */
@@ -33,7 +33,7 @@ bool activation_search(struct walk *walk, struct activation *out);
  * That is much cheaper than a search, but only a guess. */
 bool activation_recall(struct walk *walk, struct activation *out);
 
-/* Where an activation further in has left off on the same thread, or 0. */
+/* If an inner activation of the same coroutine has been walked, the base at which it ended. Else 0. */
 vm_address activation_resumed_base(const struct walk *walk, const struct activation *activation);
 
 /* Notes the base of the frame below the activation's own, which is 0 if their walk failed. */

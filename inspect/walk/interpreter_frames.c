@@ -82,8 +82,10 @@ static struct lua_position top_frame(const struct walk *walk, const struct activ
     return top;
 }
 
-static void try_pc(const struct walk *walk, const struct activation *activation, struct lua_position top,
-                   vm_address pc, struct frame *frame)
+__attribute__((cold, noinline)) static void try_pc(const struct walk *walk,
+                                                   const struct activation *activation,
+                                                   struct lua_position top, vm_address pc,
+                                                   struct frame *frame)
 {
     struct frame other;
     top.pc = pc;
@@ -97,7 +99,7 @@ static void improve_position(const struct walk *walk, const struct activation *a
                              struct frame *frame)
 {
     const struct vm_layout *layout = activation->layout;
-    /* A helper that raises an error has saved the PC that it is to be reported at. */
+    /* A helper that raises an error has saved the error's PC in the C frame. */
     bool in_error_handler = walk->classified && rule->pc_form == PC_AT_HEADER;
     if (rule->base == SOURCE_THREAD && (frame->position == POSITION_UNKNOWN || in_error_handler))
         try_pc(walk, activation, top, fetch(walk, activation, SOURCE_SAVED_PC), frame);

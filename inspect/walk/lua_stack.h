@@ -5,7 +5,7 @@
 #include "inspect/luajit/object.h"
 #include "inspect/walk/walk.h"
 
-/* A frame, by what may not be in its slots yet or any more. */
+/* A Lua frame. Its function and link are kept here too, as its slots may not hold them yet, or any more. */
 struct lua_position {
     vm_address base;
     uint64_t function; /* as a slot holds it; the thread, to leave the frame out */

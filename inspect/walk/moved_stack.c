@@ -7,7 +7,7 @@ enum {
     STACK_RESERVE = 16 * 8
 };
 
-/* A frame is where we think it is if its links lead exactly to the bottom of the stack. */
+/* A guessed base is right if the links from it lead exactly to the bottom of the stack. */
 static bool leads_to_bottom(struct reader *reader, const struct vm_layout *layout, vm_address base,
                             vm_address bottom)
 {
@@ -50,8 +50,9 @@ static bool may_be_copy(struct reader *reader, vm_address old_start, vm_address 
 
 /* The old stack is freed, and only the allocator knows the new one: in a register, or saved on the C stack.
  */
-static vm_address base_in_new_stack(const struct walk *walk, const struct activation *activation,
-                                    vm_address old_start, vm_address base)
+__attribute__((cold, noinline)) static vm_address base_in_new_stack(const struct walk *walk,
+                                                                    const struct activation *activation,
+                                                                    vm_address old_start, vm_address base)
 {
     enum {
         CHUNK_HEADER = 16,
@@ -80,8 +81,10 @@ static bool bounds_agree(struct reader *reader, const struct activation *activat
 /* L->stack is new already. The code that moves it has the old address, or the distance, in some register.
  * Other values may lead to a frame as well. The right one fits the old L->maxstack while that is still there;
  * after that it is the highest, as the others point into the old stack. */
-static vm_address base_in_present_stack(const struct walk *walk, const struct activation *activation,
-                                        vm_address start, vm_address end, vm_address base)
+__attribute__((cold, noinline)) static vm_address base_in_present_stack(const struct walk *walk,
+                                                                        const struct activation *activation,
+                                                                        vm_address start, vm_address end,
+                                                                        vm_address base)
 {
     vm_address bottom = member(start, function_slot_distance(activation->layout));
     vm_address best = bottom;

@@ -92,7 +92,8 @@ static bool any_is(const uint64_t *values, size_t count, uint64_t wanted)
     return false;
 }
 
-/* A frame that has just been dropped is still whole: the handler runs on a stack of its own. */
+/* Also looks a little below the stack pointer. The handler has its own stack, so a frame that has just
+ * returned is still intact there. */
 static bool is_spilled(const struct walk *walk, vm_address end, uint64_t wanted)
 {
     enum {

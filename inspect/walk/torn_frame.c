@@ -31,7 +31,8 @@ static void find_link(const struct walk *walk, const struct vm_layout *layout, s
 }
 
 /* The builtin's frame is copied up to make room for a continuation, and later back. */
-static void mend_stitch(const struct walk *walk, const struct vm_layout *layout, struct lua_position *top)
+__attribute__((cold, noinline)) static void
+mend_stitch(const struct walk *walk, const struct vm_layout *layout, struct lua_position *top)
 {
     struct frame frame;
     vm_address moved = top->base + VALUE_SIZE * (vm_address)(2 + layout->gc64);

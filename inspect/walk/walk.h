@@ -1,8 +1,8 @@
 /* One walk in progress, shared by the parts of the walker.
  *
  * The walk follows the native stack. Each time C has entered the VM there is an activation of the interpreter
- * on it, with a C frame that names the Lua thread. An activation stands for the Lua frames from the one that
- * it runs down to the one that C called, so these take its place. A trace runs inside an activation. */
+ * on it, with a C frame that names the coroutine. The walk replaces that native frame with Lua frames: from
+ * the one that is running down to the one that C called. A trace runs inside an activation. */
 #pragma once
 
 #include "inspect/luajit/value.h"
