@@ -60,6 +60,10 @@ void executable_deinit(struct executable *executable)
 
 const char *why_program_takes_no_agent(const char *path)
 {
+    /* A traced program would lose its privileges if it started itself again. */
+    struct stat status;
+    if (stat(path, &status) == 0 && status.st_mode & (S_ISUID | S_ISGID))
+        return NULL;
     struct executable executable = executable_of(path);
     const char *reason = NULL;
     if (executable.loader && !executable.loader[0])

@@ -21,6 +21,6 @@ void ask_for_punctual_wakeups(void)
     if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
         attributes.policy != SCHED_OTHER)
         return;
-    attributes.runtime = MILLISECOND / 4;
+    attributes.runtime = MILLISECOND * 6 / 10; /* just under the shortest default */
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }

@@ -70,7 +70,6 @@ enum unknown_reason {
     UNKNOWN_TRACE,
     UNKNOWN_DEFINITION,
     UNKNOWN_ACCESS_DENIED,
-    UNKNOWN_NOT_SAMPLED,
     UNKNOWN_REASON_COUNT
 };
 
@@ -99,7 +98,6 @@ static inline const char *unknown_frame_name(enum unknown_reason reason)
     static const char *const names[UNKNOWN_REASON_COUNT] = {
         "[unknown: no unwind info]",  "[unknown: unreadable stack]",  "[unknown: unwinder busy]",
         "[unknown: VM not analysed]", "[unknown: interpreter state]", "[unknown: Lua frame]",
-        "[unknown: trace]",           "[unknown: name not sent]",     "[unknown: access denied]",
-        "[unknown: not sampled]"};
+        "[unknown: trace]",           "[unknown: name not sent]",     "[unknown: access denied]"};
     return names[reason];
 }

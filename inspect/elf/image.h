@@ -4,6 +4,7 @@
 
 #include <elf.h>
 
+#include "inspect/elf/unwind_index.h"
 #include "inspect/memory/reader.h"
 
 struct elf_image {
@@ -11,6 +12,7 @@ struct elf_image {
     vm_address start, end, bias;
     const Elf64_Phdr *segments; /* in our own memory */
     size_t segment_count;
+    struct made_unwind_index made_index;
 };
 
 struct span {

@@ -14,6 +14,13 @@ struct unwind_index_row {
     int32_t function, entry;
 };
 
+/* For a module that has no header: rows in our own memory, which count from `base`. */
+struct made_unwind_index {
+    struct unwind_index_row *rows;
+    size_t count;
+    uint64_t base;
+};
+
 /* The number of rows, or 0 unless the header has the one form that linkers write: version 1, then the
  * encodings of .eh_frame's address (pc-relative int32), the count (uint32) and the rows (relative int32). */
 static inline uint32_t unwind_index_count(const uint8_t header[UNWIND_INDEX_HEADER_SIZE])

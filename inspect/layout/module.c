@@ -22,27 +22,32 @@ static bool try_function(struct lua_module *module, vm_address index, struct unw
 }
 
 /* Few functions are as long as the interpreter, so few of them need a closer look. */
+static bool search_rows(struct lua_module *module, vm_address index, const uint8_t *rows, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct unwind_index_row row = unwind_index_row(rows, i);
+        int64_t extent = i + 1 < count ? (int64_t)unwind_index_row(rows, i + 1).function - row.function
+                                       : VM_MAX_INTERPRETER_SIZE;
+        if (extent >= MIN_INTERPRETER_SIZE && try_function(module, index, row, extent))
+            return true;
+    }
+    return false;
+}
+
 static bool find_interpreter(struct lua_module *module)
 {
     const Elf64_Phdr *segment = elf_image_segment(&module->image, PT_GNU_EH_FRAME);
+    const struct made_unwind_index *made = &module->image.made_index;
     if (!segment)
-        return false;
+        return search_rows(module, made->base, (const uint8_t *)made->rows, made->count);
     vm_address index = module->image.bias + segment->p_vaddr;
     uint8_t header[UNWIND_INDEX_HEADER_SIZE];
     size_t count =
         elf_image_copy(&module->image, index, header, sizeof header) ? unwind_index_count(header) : 0;
     struct span rows =
         elf_image_bytes(&module->image, index + sizeof header, count * sizeof(struct unwind_index_row));
-    if (span_size(rows) != count * sizeof(struct unwind_index_row))
-        return false;
-    for (size_t i = 0; i < count; i++) {
-        struct unwind_index_row row = unwind_index_row(rows.start, i);
-        int64_t extent = i + 1 < count ? (int64_t)unwind_index_row(rows.start, i + 1).function - row.function
-                                       : VM_MAX_INTERPRETER_SIZE;
-        if (extent >= MIN_INTERPRETER_SIZE && try_function(module, index, row, extent))
-            return true;
-    }
-    return false;
+    return span_size(rows) == count * sizeof(struct unwind_index_row) &&
+           search_rows(module, index, rows.start, count);
 }
 
 bool find_lua_in_image(const struct elf_image *image, struct lua_module *out)

@@ -19,15 +19,15 @@ struct vm_build {
     _Atomic vm_address interpreter_start;
     const struct vm_layout *layout;
     const struct interpreter_map *_Atomic map; /* NULL until the recorder has made it */
-    vm_address shared_map; /* where the recorder puts it: a process that only waits never takes its copy */
     vm_address module_start, module_end;
     uint8_t session_index; /* becomes record_sample.vm_build */
 };
 
 struct loaded_module {
     vm_address start, end, bias;
-    vm_address eh_frame_header; /* 0 if it has none */
-    const char *path;           /* in the walker's own memory */
+    vm_address eh_frame_header;                 /* 0 if it has none */
+    const char *path;                           /* in the walker's own memory */
+    const struct made_unwind_index *made_index; /* NULL, or what stands in for a missing header */
 };
 
 struct target {

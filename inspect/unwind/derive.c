@@ -17,11 +17,17 @@ enum {
     MAX_LOADS = 48
 };
 
+/* No process maps its first page. */
+enum {
+    MADE_ROW_ADDRESS = 8
+};
+
 struct query {
     struct reader *reader;
     vm_address pc;
     struct loaded_module module;
     vm_address function_start;
+    struct unwind_index_row made_row; /* libunwind finds it at MADE_ROW_ADDRESS */
     unsigned load_count;
     uint64_t loads[MAX_LOADS];
 };
@@ -53,6 +59,10 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
     (void)space;
     if (write)
         return -UNW_EINVAL;
+    if (address == MADE_ROW_ADDRESS && query->module.made_index) {
+        memcpy(value, &query->made_row, sizeof *value);
+        return 0;
+    }
     if (!is_term(address))
         return reader_copy(query->reader, address, value, sizeof *value) ? 0 : -UNW_EINVAL;
     if (query->load_count == MAX_LOADS)
@@ -73,21 +83,41 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
     return 0;
 }
 
+/* Gives libunwind a table of the one row that can hold the PC. */
+static void describe_made_index(struct query *query, vm_address pc, unw_dyn_remote_table_info_t *out)
+{
+    const struct made_unwind_index *index = query->module.made_index;
+    size_t low = 0, high = index->count;
+    while (low + 1 < high) {
+        size_t middle = (low + high) / 2;
+        *(member(index->base, index->rows[middle].function) <= pc ? &low : &high) = middle;
+    }
+    query->made_row = index->rows[low];
+    *out =
+        (unw_dyn_remote_table_info_t){.segbase = index->base, .table_data = MADE_ROW_ADDRESS, .table_len = 1};
+}
+
+static bool describe_index(struct query *query, unw_dyn_remote_table_info_t *out)
+{
+    vm_address header = query->module.eh_frame_header;
+    uint8_t bytes[UNWIND_INDEX_HEADER_SIZE] = {0};
+    bool is_read = reader_copy(query->reader, header, bytes, sizeof bytes);
+    *out = (unw_dyn_remote_table_info_t){
+        .segbase = header, .table_data = header + sizeof bytes, .table_len = unwind_index_count(bytes)};
+    return is_read && out->table_len;
+}
+
 /* Never answers -UNW_ENOINFO: libunwind would then guess from the frame pointer. */
 static int find_procedure(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t *out, int need_unwind_info,
                           void *argument)
 {
     struct query *query = argument;
-    vm_address header = query->module.eh_frame_header;
-    uint8_t bytes[UNWIND_INDEX_HEADER_SIZE];
-    if (!reader_copy(query->reader, header, bytes, sizeof bytes) || !unwind_index_count(bytes))
+    unw_dyn_info_t table = {
+        .start_ip = query->module.start, .end_ip = query->module.end, .format = UNW_INFO_FORMAT_REMOTE_TABLE};
+    if (query->module.made_index)
+        describe_made_index(query, pc, &table.u.rti);
+    else if (!describe_index(query, &table.u.rti))
         return -UNW_EINVAL;
-    unw_dyn_info_t table = {.start_ip = query->module.start,
-                            .end_ip = query->module.end,
-                            .format = UNW_INFO_FORMAT_REMOTE_TABLE,
-                            .u.rti = {.segbase = header,
-                                      .table_data = header + sizeof bytes,
-                                      .table_len = unwind_index_count(bytes)}};
     if (unwind_entry_points.search_table(space, pc, &table, out, need_unwind_info, argument) < 0)
         return -UNW_EINVAL;
     query->function_start = out->start_ip;
@@ -199,8 +229,8 @@ bool unwind_rule_derive(const struct target *target, struct reader *reader, vm_a
     if (!target->find_module(target, pc, &module))
         return true;
     out->kind = UNWIND_NO_INFO;
-    return !unwind_entry_points.space || !module.eh_frame_header ||
-           plain_rule_read(reader, module.eh_frame_header, pc, out) ||
+    return !unwind_entry_points.space || !(module.eh_frame_header || module.made_index) ||
+           (module.eh_frame_header && plain_rule_read(reader, module.eh_frame_header, pc, out)) ||
            unwind_rule_derive_by_library(&module, reader, pc, out);
 }
 

@@ -30,6 +30,38 @@ static void add_unknown_frames(struct walk *walk, const struct activation *activ
     activation_close(walk, activation, 0);
 }
 
+/* Returns false unless this walk is a survey. */
+static bool note_in_survey(const struct walk *walk, const struct activation *activation)
+{
+    struct walk_survey *survey = walk->walker->survey;
+    if (!survey)
+        return false;
+    for (uint32_t i = 0; i < survey->count; i++)
+        if (survey->activations[i].thread == activation->thread)
+            return true;
+    if (survey->count < SURVEY_MAX_ACTIVATIONS)
+        survey->activations[survey->count++] = (struct surveyed_thread){
+            activation->build, activation->layout, activation->thread, activation->global};
+    else
+        survey->is_full = true;
+    return true;
+}
+
+static void add_interpreted(struct walk *walk, const struct activation *activation,
+                            const struct interpreter_rule *rule)
+{
+    if (!note_in_survey(walk, activation))
+        add_interpreter_frames(walk, activation, rule);
+}
+
+static bool add_compiled(struct walk *walk, const struct activation *activation, vm_address pc)
+{
+    if (!note_in_survey(walk, activation))
+        return add_trace_frames(walk, activation, pc);
+    walk->walker->survey->trace_pc = pc;
+    return true;
+}
+
 static bool leave(struct walk *walk, const struct activation *activation)
 {
     activation_unwind(walk, activation->build, activation->c_frame);
@@ -63,7 +95,7 @@ static bool skip_to(struct walk *walk, const struct activation *activation)
     walk->at_call = true;
     walk->callee_entry = 0;
     if (in_trace) {
-        if (!add_trace_frames(walk, activation, return_address - 1))
+        if (!add_compiled(walk, activation, return_address - 1))
             add_exit_frames(walk, activation, 0, POSITION_UNKNOWN);
         return leave_trace(walk, activation);
     }
@@ -71,7 +103,7 @@ static bool skip_to(struct walk *walk, const struct activation *activation)
     walk->registers.known = 0;
     register_set(&walk->registers, REGISTER_PC, return_address);
     if (rule && (rule->kind == RULE_FRAMES || rule->kind == RULE_EMPTY))
-        add_interpreter_frames(walk, activation, rule);
+        add_interpreted(walk, activation, rule);
     else
         add_unknown_frames(walk, activation, UNKNOWN_INTERPRETER_STATE);
     return leave(walk, activation);
@@ -156,7 +188,7 @@ static bool step_to_searched_activation(struct walk *walk, const struct interpre
     if (!activation_search(walk, &activation))
         return skip_to_next_activation(walk, UNKNOWN_INTERPRETER_STATE);
     if (rule && rule->kind == RULE_FRAMES)
-        add_interpreter_frames(walk, &activation, rule);
+        add_interpreted(walk, &activation, rule);
     else
         add_unknown_frames(walk, &activation, rule ? UNKNOWN_INTERPRETER_STATE : UNKNOWN_VM_NOT_ANALYSED);
     return leave_trace(walk, &activation);
@@ -188,7 +220,7 @@ static bool step_interpreter(struct walk *walk, const struct vm_build *build, st
         if (opened && rule->kind == RULE_EMPTY && walk->at_call)
             add_load_frame(walk, &activation);
         if (opened && activation_is_live(walk, &activation))
-            add_interpreter_frames(walk, &activation, rule);
+            add_interpreted(walk, &activation, rule);
     }
     activation_unwind(walk, build, c_frame);
     return true;
@@ -198,7 +230,7 @@ static bool add_frames_if_in_trace(struct walk *walk, const struct activation *a
 {
     bool was_in_vm_code = walk->stack->in_vm_code;
     walk->stack->in_vm_code |= !walk->native_count;
-    if (is_running_trace(walk->reader, activation) && add_trace_frames(walk, activation, walk_pc(walk)))
+    if (is_running_trace(walk->reader, activation) && add_compiled(walk, activation, walk_pc(walk)))
         return true;
     walk->stack->in_vm_code = was_in_vm_code;
     return false;
@@ -292,5 +324,7 @@ void walker_walk(struct walker *walker, const struct registers *registers, enum 
             break;
         }
     }
+    if (walker->survey)
+        walker->survey->last_sp = walk_sp(&walk);
     walk_end(&walk);
 }

@@ -17,6 +17,25 @@ struct native_call {
     vm_address pc, entry; /* an instruction, and the start of its function */
 };
 
+struct surveyed_thread {
+    const struct vm_build *build;
+    const struct vm_layout *layout;
+    vm_address thread, global;
+};
+
+enum {
+    SURVEY_MAX_ACTIVATIONS = STACK_MAX_THREADS
+};
+
+/* A walk of the native stack alone, which finds the Lua stacks that a whole walk would read. */
+struct walk_survey {
+    struct surveyed_thread activations[SURVEY_MAX_ACTIVATIONS];
+    uint32_t count;
+    bool is_full;
+    vm_address trace_pc; /* of the running trace, or 0 */
+    vm_address last_sp;
+};
+
 /* One for each thread. Start from zeroed memory, best fresh pages: the caches are touched only as they fill.
  */
 struct walker {
@@ -29,6 +48,7 @@ struct walker {
     /* The VM of the last walk that found one. */
     const struct vm_build *recent_build;
     vm_address recent_global;
+    struct walk_survey *survey; /* NULL, or walks only fill this in */
     struct reader reader;
     struct native_call inner_calls[WALKER_INNER_CALLS]; /* of this walk, before its first Lua frame */
     /* Hints, which are checked whenever they are used. */

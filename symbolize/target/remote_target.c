@@ -1,6 +1,7 @@
 #include "symbolize/target/remote_target.h"
 
 #include "inspect/elf/headers.h"
+#include "symbolize/target/made_unwind_index.h"
 #include "symbolize/target/range_reader.h"
 
 /* The position of the first module that ends above `address`. */
@@ -28,10 +29,18 @@ void remote_target_init(struct remote_target *remote, struct reader *memory)
         (struct remote_target){.target = {.memory = memory, .find_module = find_module, .context = remote}};
 }
 
+static void free_module(const struct loaded_module *module)
+{
+    if (module->made_index)
+        free(module->made_index->rows);
+    free((void *)module->made_index);
+    free((char *)module->path);
+}
+
 void remote_target_deinit(struct remote_target *remote)
 {
     for (size_t i = 0; i < remote->modules.count; i++)
-        free((char *)remote->modules.items[i].loaded.path);
+        free_module(&remote->modules.items[i].loaded);
     free(remote->modules.items);
 }
 
@@ -72,7 +81,7 @@ void remote_target_end_listing(struct remote_target *remote)
             module.is_listed = false;
             remote->modules.items[kept++] = module;
         } else {
-            free((char *)module.loaded.path);
+            free_module(&module.loaded);
             remote->target.module_generation++;
         }
     }
@@ -100,6 +109,8 @@ static void module_image_init(struct module_image *out, const struct remote_modu
         count++;
     range_reader_init(&out->ranges, memory);
     elf_image_init(&out->image, &out->ranges.reader, module->loaded.bias, out->segments, count);
+    if (module->loaded.made_index)
+        out->image.made_index = *module->loaded.made_index;
 }
 
 static void module_image_deinit(struct module_image *image)
@@ -112,6 +123,10 @@ static void examine(struct remote_module *module, struct reader *memory, struct 
 {
     struct module_image image;
     module_image_init(&image, module, memory);
+    if (!module->loaded.eh_frame_header && !module->loaded.made_index) {
+        struct made_unwind_index made = image.image.made_index = make_unwind_index(&image.image);
+        module->loaded.made_index = made.rows ? copy_bytes(&made, sizeof made) : NULL;
+    }
     struct lua_module lua;
     if (find_lua_in_image(&image.image, &lua)) {
         module->build = build_catalog_add(catalog, &lua);

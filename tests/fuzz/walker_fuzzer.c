@@ -23,8 +23,8 @@ static bool find_module(const struct target *target, vm_address address, struct 
 {
     const struct snapshot_module *found = module_at(target->context, address);
     if (found)
-        *out = (struct loaded_module){found->start, found->end, found->bias, found->eh_frame_header,
-                                      SNAPSHOT_MODULE_PATH};
+        *out = (struct loaded_module){found->start,           found->end,           found->bias,
+                                      found->eh_frame_header, SNAPSHOT_MODULE_PATH, NULL};
     return found;
 }
 

@@ -12,6 +12,7 @@ static const struct {
     const char *name;
     unsigned number;
 } calls[] = {{"perf_event_open", SYS_perf_event_open},
+             {"ptrace", SYS_ptrace},
              {"process_vm_readv", SYS_process_vm_readv},
              {"getrusage", SYS_getrusage},
              {"shmget", SYS_shmget}};

@@ -83,10 +83,10 @@ def test_program_without_lua_is_a_problem_and_its_output_stays_out_of_the_json(l
     assert any(check["status"] == "problem" and "LuaJIT" in check["summary"] for check in checks)
 
 
-def test_static_program_is_named_as_the_cause(ljprof, tmp_path):
+def test_static_program_is_tried_from_outside(ljprof, tmp_path):
     program = compile_c("int main(void) { return 0; }", tmp_path / "alone", "-static")
     checks = doctor(ljprof, "--", program, status=1)
-    assert any(check["status"] == "problem" and "static" in check["summary"] for check in checks)
+    assert any(check["status"] == "problem" and "no LuaJIT" in check["summary"] for check in checks)
 
 
 def test_missing_command_is_a_problem(ljprof):

@@ -73,6 +73,19 @@ def test_host_shows_the_split_under_its_own_frames(name, tmp_path):
     assert len(workers) == {"sysbench": 4, "wrk": 2, "love": 1}.get(name, 0)
 
 
+@pytest.mark.parametrize("name", CALLERS)
+def test_host_shows_the_same_from_outside(name, tmp_path):
+    capture = profile(name, tmp_path, "--sampler", "outside", "-F", 999, seconds=2 if name == "nginx" else 1)
+    assert capture.info()["sampler"] == "outside"
+    assert_true_profile(capture, CALLERS[name])
+
+
+def test_tarantools_waiting_threads_have_whole_stacks(tmp_path):
+    waiting = profile("tarantool", tmp_path, "--mode", "wall", seconds=1).stacks("--off-cpu")
+    assert waiting.under("start_thread", "ev_run", "epoll_poll", "epoll_wait") > 1000
+    assert waiting.incomplete() < 0.005 * waiting.total()
+
+
 @pytest.mark.parametrize("name", ["sysbench", "tarantool"])
 def test_threads_and_fibers_show_the_split_where_perf_is_denied(name, tmp_path):
     assert_true_profile(profile(name, tmp_path, "--timer", "posix", seconds=3), CALLERS[name])

@@ -232,14 +232,14 @@ def test_a_seccomp_filter_costs_only_the_call_that_it_forbids(ljprof, action, ca
     captures = assert_harmless(ljprof, [HOST, "fibers"], [by_record, by_preload], [SANDBOX, action, call])
     if call == "perf_event_open":
         for capture in captures:
-            assert capture.info()["timer"] == "posix"
-            assert "SystemCallFilter=perf_event_open" in capture.run("report").stderr
+            assert capture.info()["timer"] in ("posix", "ptrace")
+            assert "SystemCallFilter=perf_event_open" in capture.text("info", "--json")
 
 
 def test_a_filter_around_the_command_alone_is_reported(ljprof):
     (capture,) = assert_harmless(ljprof, [SANDBOX, "kill", "perf_event_open", HOST, "no_children"], [by_record])
-    assert capture.info()["timer"] == "posix"
-    assert "the program could not open a perf event" in capture.run("report").stderr
+    assert capture.info()["timer"] in ("posix", "ptrace")
+    assert "the program could not open a perf event" in capture.text("info", "--json")
 
 
 def test_a_filter_that_forbids_shared_memory_leaves_the_host_unprofiled(ljprof):

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from harness import (AGENT, ROOT, Capture, assert_share, check_workload, compile_c, luajit_flags, started,
-                     wait_until)
+from harness import (AGENT, BUILD, ROOT, Capture, assert_share, check_workload, compile_c, find_host,
+                     luajit_flags, run, started, wait_until)
 
 SPLIT = """
 local function major() local x = 0 for i = 1, 3e5 do x = (x * 3 + i) % 1000003 end return x end
@@ -68,7 +68,7 @@ def test_the_default_rate_is_lower_and_the_total_is_the_cpu_time(ljprof):
     assert capture.stacks().total() == pytest.approx(0.5 * 199, rel=0.25)
 
 
-@pytest.mark.parametrize("name", ["calls", "inlined", "mixed", "states", "aborts", "lines", "sleepy"])
+@pytest.mark.parametrize("name", ["calls", "inlined", "mixed", "aborts", "churn", "sleepy"])
 def test_workloads_show_their_truth(name, tmp_path):
     compile_c(ROOT / "tests/workloads/mixed.c", tmp_path / "mixed_native.so", *luajit_flags(link=False))
     check_workload(name, "--sampler", "outside", "-F", "2000", env={"LUA_CPATH": f"{tmp_path}/?.so"})
@@ -100,10 +100,17 @@ def test_a_library_that_is_loaded_later_gets_its_names(ljprof):
 
 
 def test_a_static_command_is_sampled_from_outside_and_keeps_its_status(ljprof):
-    host = compile_c(EMBEDS, ljprof.folder / "static", "-static", "-Wl,--eh-frame-hdr", *luajit_flags(), "-lm")
+    host = compile_c(EMBEDS, ljprof.folder / "static", "-static", *luajit_flags(), "-lm")
     assert_split(ljprof.record([host, ljprof.script(FOR_A_WHILE)], "-F", 2000, status=7), "main", "run_script")
     refused = ljprof.run("record", "--precise", "--", host, "app.lua", status=125)
     assert "--precise needs the agent" in refused.stderr and "statically" in refused.stderr
+
+
+@pytest.mark.parametrize("name", ["luajit-musl", "luajit-musl-static"])
+def test_a_musl_program_is_sampled_from_outside(ljprof, name):
+    executable, environment = find_host(name)
+    with serving(ljprof, executable, env=environment) as host:
+        assert_split(attach(ljprof, host.pid), "<main>")
 
 
 def test_a_busy_agent_is_left_to_its_recording(ljprof):
@@ -172,3 +179,68 @@ def test_doctor_tries_a_running_process(ljprof):
 def test_a_process_without_luajit_is_told_so(ljprof):
     with started(["sleep", "100"]) as host:
         assert "no LuaJIT" in attach(ljprof, host.pid, seconds=0.2).process.stderr
+
+
+def test_threads_that_end_too_soon_show_as_missed(ljprof):
+    source = """
+    #include <lauxlib.h>
+    #include <pthread.h>
+    #include <time.h>
+    static void *work(void *unused) { for (volatile int i = 0; i < 2e5; i++); return unused; }
+    int main(void)
+    {
+        luaL_newstate();
+        for (pthread_t thread; clock() < 0.8 * CLOCKS_PER_SEC; pthread_join(thread, 0))
+            pthread_create(&thread, 0, work, 0);
+    }"""
+    capture = ljprof.record([compile_c(source, ljprof.folder / "brief", *luajit_flags())], "--sampler", "outside")
+    assert capture.stacks().at("[missed: thread not sampled]") > 50 and "too soon" in capture.process.stderr
+
+
+# Its frames keep step with a tick of 100, 250 or 1000 Hz.
+GAME = """
+local ffi, ljprof = require("ffi"), require("ljprof")
+ffi.cdef("int clock_gettime(int, long *); int clock_nanosleep(int, int, const long *, void *);")
+local time = ffi.new("long[2]")
+local function now(clock) ffi.C.clock_gettime(clock, time) return tonumber(time[0]) + tonumber(time[1]) / 1e9 end
+local function physics() local x = 0 for i = 1, 3e5 do x = (x * 3 + i) % 1000003 end return x end
+local function draw() local x = 0 for i = 1, 1e5 do x = (x * 3 + i) % 1000003 end return x end
+local start, in_physics, in_draw = now(1), 0, 0
+for frame = 1, 150 do
+  local before = now(3)
+  ljprof.zone_push("simulate") physics() ljprof.zone_pop()
+  local between = now(3)
+  draw()
+  in_physics, in_draw = in_physics + between - before, in_draw + now(3) - between
+  local due = start + frame / 50
+  time[0], time[1] = due, due % 1 * 1e9
+  ffi.C.clock_nanosleep(1, 1, time, nil)
+end
+print(in_physics / (in_physics + in_draw), in_physics + in_draw)
+"""
+
+
+def record_without_perf(ljprof, *options, denied=()):
+    path = ljprof.folder / "game.data"
+    sandbox = BUILD / "tests/harm/harm_sandbox"
+    sandboxes = [word for call in ("perf_event_open", *denied) for word in (sandbox, "deny", call)]
+    command = [*sandboxes, ljprof.program, "record", "-o", path, *options, "--", "luajit", ljprof.script(GAME)]
+    return Capture(path, run(command, cwd=ljprof.folder, env={"LUA_PATH": f"{ROOT}/agent/api/?.lua"}))
+
+
+def test_with_perf_denied_a_games_shares_and_zones_are_right(ljprof):
+    capture = record_without_perf(ljprof)
+    share, seconds = map(float, capture.process.stdout.split())
+    stacks, info = capture.stacks(), capture.info()
+    physics, draw = stacks.under("physics"), stacks.under("draw")
+    assert_share(physics, physics + draw, share, info["independent_samples"])
+    assert stacks.total() == pytest.approx(999 * seconds, rel=0.15)
+    zoned = capture.stacks("--zone", "simulate")
+    assert (zoned.under("physics"), zoned.under("draw")) == (physics, 0)
+    assert info["timer"] == "ptrace" and "warning" not in capture.process.stderr
+
+
+def test_where_no_safe_clock_is_to_be_had_the_thread_at_risk_is_named(ljprof):
+    capture = record_without_perf(ljprof, denied=["ptrace"])
+    warnings = capture.run("report").stderr
+    assert "thread luajit (" in warnings and "seccomp" in warnings and capture.info()["timer"] == "posix"

@@ -146,7 +146,7 @@ def test_an_empty_profile_says_why(ljprof):
     static = compile_c("int main(void) { return 0; }", ljprof.folder / "static", "-static")
     privileged = Path(shutil.copy(static, ljprof.folder / "privileged"))
     privileged.chmod(0o4755)
-    for command, words in [(["true"], "no LuaJIT was found"), ([static], "static or 32-bit"), ([privileged], "setuid")]:
+    for command, words in [(["true"], "no LuaJIT was found"), ([static], "no LuaJIT"), ([privileged], "setuid")]:
         capture = ljprof.record(command)
         assert words in capture.process.stderr and words in capture.run("report").stderr
 

@@ -88,7 +88,7 @@ def test_a_second_recorder_is_refused_until_the_first_is_gone(ljprof):
         with started([LJPROF, "record", "-p", process.pid], cwd=ljprof.folder) as first:
             first.stderr.readline()
             ask(process, "work(0.05)")
-            refusal = ljprof.run("record", "-p", process.pid, "-o", "x.data", status=125).stderr
+            refusal = ljprof.run("record", "-p", process.pid, "--sampler", "agent", "-o", "x.data", status=125).stderr
             assert f"already being recorded, by process {first.pid}" in refusal
             first.kill()
         with attached(ljprof, process.pid, "x.data") as capture:
@@ -99,7 +99,8 @@ def test_a_second_recorder_is_refused_until_the_first_is_gone(ljprof):
 def test_a_process_without_the_agent_is_told_how_to_get_one(ljprof):
     with steps(ljprof) as process:
         ask(process, "")
-        assert "ljprof record --paused" in ljprof.run("record", "-p", process.pid, status=125).stderr
+        refusal = ljprof.run("record", "-p", process.pid, "--sampler", "agent", status=125).stderr
+        assert "ljprof record --paused" in refusal
         assert ask(process, "return 7") == 7
     assert "there is no process" in ljprof.run("record", "-p", process.pid, status=125).stderr
     assert not (ljprof.folder / "ljprof.data").exists()
@@ -116,7 +117,7 @@ def test_only_the_same_user_or_root_may_attach(unprivileged_ljprof):
     with steps(ljprof, env=paused) as other:
         undumpable = "local ffi = require('ffi') ffi.cdef('int prctl(int, long);') ffi.C.prctl(4, 0)"
         ask(other, "" if os.geteuid() == 0 else undumpable)
-        assert "may not record" in ljprof.run("record", "-p", other.pid, "-d", 0.05, status=125).stderr
+        assert "sudo" in ljprof.run("record", "-p", other.pid, "-d", 0.05, status=125).stderr
 
 
 def test_a_paused_nginx_under_load_is_recorded_three_times_and_fails_no_request(ljprof):

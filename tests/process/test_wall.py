@@ -90,3 +90,32 @@ def test_wrk_which_quits_on_eintr_runs_its_full_time(tmp_path):
     capture = Capture(path, run(command, env={"SECS": 2}, cwd=tmp_path))
     assert capture.stacks("--on-cpu").under("scenario_step")
     assert capture.stacks("--off-cpu").under("__libc_start_main", "sleep") > 0.8 * 2 * 999
+
+
+def test_a_child_that_becomes_another_program_adds_no_waiting_time(ljprof):
+    source = CLOCK + """
+ffi.cdef("int fork(void); int execlp(const char *, ...); int wait(int *);")
+local start = now()
+if ffi.C.fork() == 0 then ffi.C.execlp("sleep", "sleep", "0.5", nil) end
+ffi.C.wait(nil)
+print(now() - start)"""
+    capture = ljprof.record_lua(source, "--mode", "wall")
+    stacks = capture.stacks()
+    assert stacks.incomplete() == 0 and "warning" not in capture.process.stderr
+    assert 450 < stacks.under("<main>") and stacks.under("nanosleep") + stacks.under("clock_nanosleep") == 0
+
+
+def test_waiting_is_counted_where_the_kernel_has_no_schedstat(ljprof, tmp_path):
+    hider = compile_c("""
+        #include <errno.h>
+        #include <string.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        int open(const char *path, int flags, int mode)
+        {
+            return strstr(path, "schedstat") ? (errno = ENOENT, -1) : syscall(SYS_openat, -100, path, flags, mode);
+        }""", tmp_path / "hider.so")
+    source = CLOCK + "local function naps() ffi.C.poll(nil, 0, 600) end repeat until os.clock() > 0.2 naps()"
+    capture = ljprof.record_lua(source, "--mode", "wall", env={"LD_PRELOAD": hider})
+    assert capture.stacks("--off-cpu").under("naps") > 550
+    assert capture.stacks("--on-cpu").total() == pytest.approx(200, rel=0.2)

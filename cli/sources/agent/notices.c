@@ -85,9 +85,15 @@ static void tell_of_tick(const struct agent_source *agent, notice_visitor *visit
         visit_and_free(visit, context, CAPTURE_WARNING,
                        format_text("stops from outside cannot stand in for the perf timer, because %s",
                                    feed->refusals.items[i]));
-    if (feed->has_sampled)
-        visit(context, CAPTURE_NOTE,
-              "the perf timer is denied, so threads were stopped from outside instead");
+    if (feed->has_sampled) {
+        char *cause =
+            agent->probe.error ? perf_denial_text(agent->probe.error) : copy_text(PERF_FAILED_IN_PROGRAM);
+        visit_and_free(
+            visit, context, CAPTURE_NOTE,
+            format_text("threads were stopped from outside, which costs more than the perf timer: %s",
+                        cause));
+        free(cause);
+    }
     if (is_any_at_risk || !notices_want_outside_clock(agent) || (agent->has_finished && !feed->has_sampled))
         visit_and_free(visit, context, CAPTURE_WARNING, timer_text(agent));
 }

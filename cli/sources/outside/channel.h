@@ -9,14 +9,15 @@
 
 /* A lower type is a record of contract/record_types.h, for the decoder. */
 enum message_type {
-    MESSAGE_BUILD = 1000, /* a known_build, in either direction */
-    MESSAGE_WATCH,        /* to the guardian: a thread_identity */
-    MESSAGE_THREAD,       /* a thread_identity: the thread is sampled from `time` on, or has a new name */
-    MESSAGE_THREAD_END,   /* it is sampled no more from `time` on */
-    MESSAGE_PROCESS_END,  /* after those of its threads; it may come again as another program */
-    MESSAGE_FINISHED,     /* the last one */
-    MESSAGE_COUNTS,       /* an outside_counts, since the last one */
-    MESSAGE_NOTICE        /* a text, with its NUL */
+    MESSAGE_BUILD = 1000,  /* a known_build, in either direction */
+    MESSAGE_WATCH,         /* to the guardian: a thread_identity */
+    MESSAGE_THREAD,        /* a thread_identity: the thread is sampled from `time` on, or has a new name */
+    MESSAGE_THREAD_END,    /* it is sampled no more from `time` on */
+    MESSAGE_PROCESS_END,   /* after those of its threads; it may come again as another program */
+    MESSAGE_SHORT_THREADS, /* much CPU time has gone to threads that were never met */
+    MESSAGE_FINISHED,      /* the last one */
+    MESSAGE_COUNTS,        /* an outside_counts, since the last one */
+    MESSAGE_NOTICE         /* a text, with its NUL */
 };
 
 /* The payload follows, padded to 8 bytes. */

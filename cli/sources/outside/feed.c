@@ -191,6 +191,8 @@ static void take_message(struct outside_feed *feed, struct message message, cons
         thread->until = message.time;
     } else if (message.type == MESSAGE_PROCESS_END && process) {
         drop_process(feed, process);
+    } else if (message.type == MESSAGE_SHORT_THREADS) {
+        feed->has_short_threads = true;
     } else if (message.type == MESSAGE_FINISHED) {
         feed->has_finished = true;
     } else if (message.type == MESSAGE_BUILD) {

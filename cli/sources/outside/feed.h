@@ -10,7 +10,7 @@ struct outside_feed {
     struct fed_process *processes;
     struct fed_thread *threads;
     ARRAY(char *) problems, refusals;
-    bool has_build, has_sampled, has_finished;
+    bool has_build, has_sampled, has_short_threads, has_finished;
 };
 
 /* Returns false, with errno, if no process could be started. */

@@ -5,7 +5,7 @@
 
 #include "cli/sources/outside/channel.h"
 #include "cli/sources/outside/cpu_account.h"
-#include "cli/sources/walking/process_walker.h"
+#include "cli/sources/walking/late_walk.h"
 #include "symbolize/process/thread_stop.h"
 
 struct guardian_plan {
@@ -27,6 +27,7 @@ struct tracked_process {
     uint64_t next_search; /* for Lua, while it has none */
     uint64_t cpu_seen;
     double unsampled; /* periods of its CPU time that no sample stands for */
+    double unsampled_told;
     UT_hash_handle hh;
 };
 
@@ -37,6 +38,7 @@ struct tracked_thread {
     struct thread_status status;
     struct cpu_account account;
     page_list pages; /* that its last walk read */
+    struct late_walk late;
     uint64_t last_active, next_look, cpu_at_look;
     unsigned stride, looks_to_skip;
     double busy_share; /* of recent looks, those that found it running */

@@ -80,6 +80,11 @@ static void each_notice(const struct source *source, notice_visitor *visit, void
         visit(context, CAPTURE_WARNING, text);
         free(text);
     }
+    if (feed->has_short_threads)
+        visit(context, CAPTURE_WARNING,
+              "[missed: thread not sampled] is the CPU time of threads that ended too soon to be sampled "
+              "from outside: "
+              "to see it, start the program with the agent, as in 'ljprof record -- COMMAND'");
     if (feed->channel.is_closed && !feed->has_finished)
         visit(
             context, CAPTURE_WARNING,

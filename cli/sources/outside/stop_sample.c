@@ -77,13 +77,17 @@ static void take_sample(struct guardian *guardian, struct tracked_thread *thread
     thread_status_times(&thread->status, &times);
     bool was_running = was_on_processor(thread, stop, &times);
     /* One that has only just woken is not where it spends its time. */
-    bool is_walked = (was_running || !stop->is_in_system_call) &&
-                     process_walker_walk(&process->walker, &stop->registers,
-                                         (enum stack_mode)guardian->plan.settings.stacks,
-                                         thread->identity.zone_roots, &thread->pages);
+    bool is_wanted = was_running || !stop->is_in_system_call;
+    enum stack_mode mode = (enum stack_mode)guardian->plan.settings.stacks;
+    struct zone_roots zones = thread->identity.zone_roots;
+    bool is_late = is_wanted && late_walk_prepare(&thread->late, &process->walker, &stop->registers, zones);
+    bool is_walked = is_wanted && !is_late &&
+                     process_walker_walk(&process->walker, &stop->registers, mode, zones, &thread->pages);
     uint64_t end = monotonic_now();
     thread_stop_release(&guardian->stopper, thread->tid);
 
+    if (is_late)
+        is_walked = late_walk_finish(&thread->late, &process->walker, &stop->registers, mode, zones);
     count_pause(guardian, thread, stop, &times, end);
     thread->stops_since_sample++;
     thread->stops_since_seen++;
@@ -175,6 +179,13 @@ void stop_sample_look(struct guardian *guardian, struct tracked_thread *thread, 
     unsigned stride = plan_next_look(guardian, thread, stat.state == 'R', awake_since);
     if (stat.state != 'R')
         return;
+    /* On the guardian's own processor, a rehearsal would only keep the thread waiting. */
+    if (stat.processor != sched_getcpu() && !guardian->request_count) {
+        late_walk_rehearse(&thread->late, &thread->process->walker);
+        thread_status_times(&thread->status, &thread->request.times);
+        if (!thread_status_stat(&thread->status, &stat) || stat.state != 'R')
+            return;
+    }
     int error = thread_stop_request(&guardian->stopper, thread->tid);
     if (error) {
         note_refusal(guardian, thread, error);
@@ -193,7 +204,8 @@ void stop_sample_look(struct guardian *guardian, struct tracked_thread *thread, 
 void stop_sample_settle(struct guardian *guardian, struct tracked_process *process)
 {
     enum {
-        TOLERATED_PERIODS = 8
+        TOLERATED_PERIODS = 8,
+        WARNED_PERIODS = 32
     };
     clockid_t clock;
     uint64_t cpu = clock_getcpuclockid(process->pid, &clock) == 0 ? read_clock(clock) : 0;
@@ -214,8 +226,11 @@ void stop_sample_settle(struct guardian *guardian, struct tracked_process *proce
     }
     if (!first || unsampled < TOLERATED_PERIODS)
         return;
+    if (!process->was_refused && process->unsampled_told < WARNED_PERIODS &&
+        (process->unsampled_told += unsampled) >= WARNED_PERIODS)
+        channel_put(&guardian->channel, (struct message){.type = MESSAGE_SHORT_THREADS}, NULL);
     process_walker_stand_in(&process->walker,
-                            (struct frame){.kind = FRAME_UNKNOWN, .position = UNKNOWN_NOT_SAMPLED});
+                            (struct frame){.kind = FRAME_MARKER, .position = MARKER_MISSED_THREAD});
     send_records(guardian, process, first->tid,
                  &(struct sample_facts){
                      .time = monotonic_now(), .weight = (uint64_t)unsampled, .flags = SAMPLE_DERIVED});

@@ -88,6 +88,7 @@ void tracking_drop_thread(struct guardian *guardian, struct tracked_thread *thre
     HASH_DEL(guardian->threads, thread); /* NOLINT(clang-analyzer-unix.Malloc): it cannot follow uthash */
     thread_status_deinit(&thread->status);
     free(thread->pages.items);
+    late_walk_deinit(&thread->late);
     free(thread);
 }
 

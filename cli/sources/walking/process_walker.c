@@ -4,25 +4,55 @@
 
 #include "base/clock.h"
 #include "cli/support/key_table.h"
+#include "inspect/elf/headers.h"
 
 #define LONGEST_REFRESH_PAUSE (250 * MILLISECOND)
 enum {
     MARKED_BYTES = 1024, /* they hold the program headers and the build id */
     MOST_PAGES = 4096,
+    MOST_CONSTANT_PAGES = 256,
     MOST_CHECKED_MODULES = 16
 };
+
+static const uint8_t *map_page(struct reader *reader, vm_address page)
+{
+    struct process_walker *walker = reader->context;
+    struct reader *changing = &walker->process.memory.reader, *constants = &walker->constants.reader;
+    const uint8_t *bytes = NULL;
+    for (size_t i = 0; i < walker->constant_ranges.count && !bytes; i++)
+        if (page >= walker->constant_ranges.items[i].start && page < walker->constant_ranges.items[i].end)
+            bytes = constants->map_page(constants, page);
+    return bytes ? bytes : changing->map_page(changing, page);
+}
+
+static void add_constant_ranges(struct process_walker *walker, const struct loaded_module *module)
+{
+    struct reader *reader = &walker->process.memory.reader;
+    struct program_headers headers;
+    Elf64_Phdr segment;
+    bool has_headers = elf_find_program_headers(reader, module->start, &headers);
+    for (size_t i = 0; has_headers && elf_program_header(reader, headers, i, &segment); i++)
+        if (segment.p_type == PT_LOAD && !(segment.p_flags & PF_W))
+            *ARRAY_PUSH(walker->constant_ranges) = (struct address_range){
+                module->bias + segment.p_vaddr, module->bias + segment.p_vaddr + segment.p_filesz};
+}
 
 void process_walker_init(struct process_walker *walker, pid_t pid, struct build_catalog *catalog)
 {
     *walker = (struct process_walker){.catalog = catalog};
     process_target_init(&walker->process, pid);
     walker->encoder = stack_encoder_create(&walker->process.remote.target);
+    walker->encoder->walker.reader = (struct reader){.map_page = map_page, .context = walker, .round = 1};
+    process_memory_init(&walker->constants, pid);
+    walker->constants.page_limit = MOST_CONSTANT_PAGES;
 }
 
 void process_walker_deinit(struct process_walker *walker)
 {
     stack_encoder_destroy(walker->encoder);
     process_target_deinit(&walker->process);
+    process_memory_deinit(&walker->constants);
+    free(walker->constant_ranges.items);
     free(walker->module_marks.items);
 }
 
@@ -40,7 +70,10 @@ bool process_walker_refresh(struct process_walker *walker)
     bool is_listed = process_target_refresh(&walker->process);
     int error = errno;
     remote_target_find_builds(remote, walker->catalog);
+    process_memory_forget(&walker->constants);
+    walker->constant_ranges.count = 0;
     for (walker->module_marks.count = 0; walker->module_marks.count < remote->modules.count;) {
+        add_constant_ranges(walker, &remote->modules.items[walker->module_marks.count].loaded);
         uint64_t mark = mark_of(walker, walker->module_marks.count);
         *ARRAY_PUSH(walker->module_marks) = mark;
     }
@@ -60,13 +93,19 @@ bool process_walker_has_lua(const struct process_walker *walker)
     return false;
 }
 
-bool process_walker_walk(struct process_walker *walker, const struct registers *registers,
-                         enum stack_mode mode, struct zone_roots zones, const page_list *pages)
+void process_walker_begin(struct process_walker *walker, const page_list *pages)
 {
     struct process_memory *memory = &walker->process.memory;
     process_memory_forget(memory);
     memory->error = 0;
     process_memory_prefetch(memory, pages->items, pages->count);
+}
+
+bool process_walker_walk(struct process_walker *walker, const struct registers *registers,
+                         enum stack_mode mode, struct zone_roots zones, const page_list *pages)
+{
+    struct process_memory *memory = &walker->process.memory;
+    process_walker_begin(walker, pages);
     walker_walk(&walker->encoder->walker, registers, mode, &walker->encoder->stack);
     if (memory->error == EPERM || memory->error == ESRCH)
         return false;

@@ -6,3 +6,6 @@ set_target_properties(bench_floor PROPERTIES PREFIX "" OUTPUT_NAME floor)
 add_library(bench_stalls MODULE stalls_x86_64.c)
 target_include_directories(bench_stalls SYSTEM PRIVATE ${BENCH_LUAJIT_INCLUDE_DIRS})
 set_target_properties(bench_stalls PROPERTIES PREFIX "" OUTPUT_NAME stalls)
+
+add_executable(bare_stop bare_stop.c)
+target_link_libraries(bare_stop PRIVATE ljprof_cli)

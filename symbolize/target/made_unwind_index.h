@@ -1,0 +1,7 @@
+/* gcc links a static program with no .eh_frame_hdr. This makes the same rows from its .eh_frame. */
+#pragma once
+
+#include "inspect/elf/image.h"
+
+/* The rows are NULL if no .eh_frame is found; the caller frees them. */
+struct made_unwind_index make_unwind_index(const struct elf_image *image);
