@@ -189,3 +189,8 @@ bool decoder_repeat_sample(struct decoder *decoder, const struct decoded_sample 
     capture_write(decoder->writer, &sample->record);
     return true;
 }
+
+void decoder_finish_names(struct decoder *decoder)
+{
+    heap_naming_finish(decoder);
+}

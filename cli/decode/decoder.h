@@ -46,3 +46,5 @@ bool decoder_repeat_sample(struct decoder *decoder, const struct decoded_sample 
 
 /* Looks for missing names in the heaps of live processes, for a bounded time. Call it after each drain. */
 void decoder_improve_names(struct decoder *decoder);
+/* The same for all of them at once, when there is only one look at the target. */
+void decoder_finish_names(struct decoder *decoder);

@@ -134,3 +134,12 @@ void heap_naming_last_chance(struct decoder *decoder, uint64_t target)
             search_and_rest(decoder, *wanted, now);
     }
 }
+
+void heap_naming_finish(struct decoder *decoder)
+{
+    struct naming *naming = decoder->naming;
+    drop_finished(decoder);
+    for (size_t i = 0; i < naming->wanted.count; i++)
+        if (!naming->wanted.items[i].attempts)
+            search_vm(decoder, naming->wanted.items[i], monotonic_now());
+}

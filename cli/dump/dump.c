@@ -225,7 +225,7 @@ void dump_end_subject(struct dump_subject *subject, struct decoder_stream *strea
         dump->writer, &(struct capture_process){.pid = (uint32_t)row_count(subject->row, "pid")});
     for (; dump->named_count < dump->stacks.count; dump->named_count++)
         name_stack(dump, stream, process, &dump->stacks.items[dump->named_count]);
-    decoder_improve_names(dump->decoder);
+    decoder_finish_names(dump->decoder);
     decoder_stream_close(stream);
     busy_stacks_deinit(&subject->busy);
     free(subject->vms.items);

@@ -2,11 +2,10 @@
 
 #include <elf.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <uthash.h>
 
-#define DELETED " (deleted)"
+#include "symbolize/target/access.h"
 
 struct file_page {
     vm_address address;
@@ -14,13 +13,16 @@ struct file_page {
     UT_hash_handle hh;
 };
 
-/* The path comes from the core, and merely opening a device or a FIFO has effects. */
-static int open_regular_file(const char *path)
+static int open_root(const struct target_access *access)
 {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode)
-               ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
-               : -1;
+    return open(access->context, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+/* The path comes from the core, so it must not lead out of the root. */
+static int open_under(const char *root, const char *path)
+{
+    static const struct target_methods methods = {.open_root = open_root};
+    return target_open_file(&(struct target_access){.methods = &methods, .context = (char *)root}, path);
 }
 
 /* The first page holds the size of every segment, and the build id if there is one. Stripping a file changes
@@ -45,13 +47,6 @@ static enum core_module_state check_file(int descriptor, const uint8_t *dumped)
     return is_same_build(dumped, page, (size_t)size) ? CORE_MODULE_MATCHES : CORE_MODULE_DIFFERS;
 }
 
-static char *without_deleted_mark(const char *path)
-{
-    size_t length = strlen(path), mark = strlen(DELETED);
-    return copy_bytes(path,
-                      length > mark && strcmp(path + length - mark, DELETED) == 0 ? length - mark : length);
-}
-
 static void add_module(struct core_memory *memory, const struct core_mapping *mapping,
                        struct core_search search)
 {
@@ -61,13 +56,15 @@ static void add_module(struct core_memory *memory, const struct core_mapping *ma
         return;
     const struct core_mapping *entry = core_mapping_at(core, core->entry_point);
     struct core_module module = {.mapped_as = mapping->path,
-                                 .path = without_deleted_mark(mapping->path),
+                                 .path = copy_text(mapping->path),
                                  .start = mapping->start,
                                  .is_executable = entry && strcmp(entry->path, mapping->path) == 0};
-    module.source = module.is_executable && search.executable
-                        ? copy_text(search.executable)
-                        : format_text("%s%s", search.root ? search.root : "", module.path);
-    module.descriptor = open_regular_file(module.source);
+    cut_deleted_mark(module.path);
+    bool is_given = module.is_executable && search.executable;
+    module.source = is_given ? copy_text(search.executable)
+                             : format_text("%s%s", search.root ? search.root : "", module.path);
+    module.descriptor = is_given ? target_open_file(NULL, search.executable)
+                                 : open_under(search.root ? search.root : "/", module.path);
     module.state = check_file(module.descriptor, dumped);
     if (module.state > CORE_MODULE_UNCHECKED && module.descriptor >= 0) {
         close(module.descriptor);

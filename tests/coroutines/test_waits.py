@@ -231,7 +231,8 @@ def test_coroutines_need_wall_mode(ljprof):
 def test_waits_that_leave_the_same_stack_are_given_only_a_bound(ljprof):
     capture = ljprof.record_lua(PRELUDE + """
 local function nap() coroutine.yield() end
-local function alike() while true do nap() pause(0.02) end end
+jit.off()
+local function alike() while true do nap() ffi.C.usleep(20000) end end
 local function counted() for _ = 1, 1e9 do nap() end end
 local threads = { start(alike), start(counted) }
 for _ = 1, 20 do
