@@ -9,7 +9,7 @@ enum {
     MAX_PAGES = 2048, /* that one search may copy: names beyond them are not found */
     FIRST_RETRY_NANOSECONDS = 100 * 1000 * 1000, /* then four times as long each time */
     REST_FACTOR = 200,
-    GAP_FACTOR = 25,                     /* between two searches, so that one finds several names */
+    GAP_FACTOR = 100,                    /* between two searches, so that one finds several names */
     BURST_NANOSECONDS = 50 * 1000 * 1000 /* of searching before the first rest: start-up needs the most */
 };
 

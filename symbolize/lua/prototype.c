@@ -74,8 +74,11 @@ static void decode_lines(struct prototype *prototype, struct part part)
 static bool decode_objects(struct prototype *prototype, struct part part)
 {
     ARRAY(struct prototype_object) objects = {0};
+    /* In the copy, each tag becomes the NUL that ends the text before it. */
+    char *texts = prototype->object_texts = copy_bytes(part.bytes, part.size);
     size_t at = 0;
     while (at < part.size) {
+        texts[at] = '\0';
         uint8_t tag = part.bytes[at++];
         size_t size = tag == OBJECT_OTHER ? 0 : tag;
         if (tag == OBJECT_CHILD)
@@ -85,7 +88,7 @@ static bool decode_objects(struct prototype *prototype, struct part part)
             if (tag == OBJECT_CHILD)
                 memcpy(&object->child, part.bytes + at, size);
             else if (tag != OBJECT_OTHER)
-                object->text = copy_bytes(part.bytes + at, size);
+                object->text = texts + at;
         }
         at += size;
     }
@@ -144,9 +147,12 @@ static struct instruction unpatched(struct instruction instruction)
 
 static void hash_code(XXH64_state_t *state, const struct prototype *prototype)
 {
-    for (uint32_t i = 0; prototype->code && i < prototype->shape.bytecode_count; i++) {
-        struct instruction instruction = unpatched(prototype->code[i]);
-        XXH64_update(state, &instruction, sizeof instruction);
+    struct instruction batch[64];
+    for (uint32_t i = 0; prototype->code && i < prototype->shape.bytecode_count;) {
+        size_t count = 0;
+        while (count < COUNT_OF(batch) && i < prototype->shape.bytecode_count)
+            batch[count++] = unpatched(prototype->code[i++]);
+        XXH64_update(state, batch, count * sizeof *batch);
     }
     for (uint32_t i = 0; i < prototype->object_count; i++) {
         const char *text = prototype->objects[i].text;
@@ -226,8 +232,7 @@ void prototype_release(struct prototype *prototype)
 {
     if (!prototype || --prototype->references)
         return;
-    for (uint32_t i = 0; i < prototype->object_count; i++)
-        free(prototype->objects[i].text);
+    free(prototype->object_texts);
     free(prototype->chunk_name);
     free(prototype->code);
     free(prototype->words);

@@ -39,6 +39,7 @@ struct prototype {
 
     struct prototype_object *objects;
     uint32_t object_count;
+    char *object_texts; /* what they point into */
     double *numbers;
     uint32_t number_count;
     char *upvalue_names, *variable_names;

@@ -15,7 +15,7 @@ enum {
     COST_ODD_END = 2,
     COST_MISFIT = 4,
     COST_HOPELESS = 6,
-    BEAM = 10,
+    BEAM = 6,
     MACHINE_GUARDS = MACHINE_GUARD | MACHINE_SECOND_GUARD,
     MACHINE_BOOKKEEPING = MACHINE_GUARDS | MACHINE_CALL | MACHINE_STORE | MACHINE_CONVERT
 };
@@ -232,7 +232,7 @@ static void fill_row(const struct alignment *alignment, const struct item *befor
             if (!may_extend(item, open.start, end))
                 continue;
             run_extend(&open.run, item, &alignment->machine[end]);
-            if (open.run.cost < COST_HOPELESS)
+            if (open.run.cost < COST_HOPELESS && cost_so_far(&open) <= item->lowest_cost + BEAM)
                 keep_open(&runs, open);
         }
     }

@@ -32,7 +32,7 @@ bool branch_targets(const struct prototype *prototype, uint32_t position, uint32
 
 static void offer_guarded(const struct replay *replay, const uint32_t targets[2])
 {
-    for (int side = 0; side < 2; side++) {
+    for (int side = 0; side < 2 && replay->state.cursor == replay->limit; side++) {
         struct replay next = *replay;
         next.state.branch_target = targets[!side];
         if (replay_meet_snapshot(&next, targets[side]))

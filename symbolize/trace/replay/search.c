@@ -5,8 +5,9 @@
 
 enum {
     MAX_NODES = 1 << 17,
-    FIRST_BUCKETS = 512,
+    FIRST_BUCKETS = 1024,
     FIRST_STATES = 128,
+    MOST_KEPT_NODES = 2048,
     NODES_FOR_EACH_SNAPSHOT = 1024,
     NODES_FOR_EACH_INSTRUCTION = 48,
     /* A state this far behind a cheaper one is dropped. */
@@ -149,11 +150,9 @@ static uint32_t find_or_add_node(struct search *search, struct node_key key)
     return number;
 }
 
-static struct node_key key_of(const struct search *search, const struct replay_state *state)
+static struct node_key key_of(const struct search *search, struct node_key key)
 {
     const struct trace *trace = search->trace;
-    struct node_key key = {state->activation, state->position, state->cursor, state->snapshot,
-                           state->branch_target};
     if (key.snapshot > search->end_snapshot)
         return (struct node_key){.cursor = key.cursor, .snapshot = key.snapshot};
     while (key.cursor < trace->snapshots[key.snapshot].raw.ref && ir_is_filler(ir_at(&trace->ir, key.cursor)))
@@ -161,16 +160,22 @@ static struct node_key key_of(const struct search *search, const struct replay_s
     return key;
 }
 
-void replay_offer(const struct replay *replay, unsigned extra_cost)
+/* Returns the new state, for the caller to amend; or NULL if an offer as cheap has been made. Most offers are
+ * turned down, and a state is large, so it is copied only here. */
+static struct replay_state *offer(const struct replay *replay, struct node_key wanted, unsigned extra_cost)
 {
     struct search *search = replay->search;
     unsigned cost = search->current_cost + replay->cost + extra_cost;
-    struct node_key key = key_of(search, &replay->state);
+    struct node_key key = key_of(search, wanted);
     uint32_t number = find_or_add_node(search, key);
     struct node *node = &search->nodes.items[number];
+    struct replay_state *state = NULL;
     if (cost < node->cost && node->state) {
-        search->states[node->state] = replay->state;
-        search->states[node->state].cursor = key.cursor;
+        state = &search->states[node->state];
+        *state = replay->state;
+        state->position = wanted.position;
+        state->branch_target = wanted.branch_target;
+        state->cursor = key.cursor;
         node->cost = cost;
         node->edges = 0;
         enqueue(search, number);
@@ -180,6 +185,35 @@ void replay_offer(const struct replay *replay, unsigned extra_cost)
         node->edges = (uint32_t)search->edges.count;
         *ARRAY_PUSH(search->edges) = search->current;
     }
+    return state;
+}
+
+void replay_offer(const struct replay *replay, unsigned extra_cost)
+{
+    const struct replay_state *state = &replay->state;
+    offer(replay,
+          (struct node_key){state->activation, state->position, state->cursor, state->snapshot, state->branch_target},
+          extra_cost);
+}
+
+static struct replay_state *offer_bytecode(const struct replay *replay, uint32_t position, uint32_t cursor,
+                                           unsigned cost)
+{
+    struct node_key key = {replay->state.activation, position, cursor, replay->state.snapshot, 0};
+    return position < replay->prototype->shape.bytecode_count ? offer(replay, key, cost) : NULL;
+}
+
+void replay_go_to(const struct replay *replay, uint32_t position, unsigned cost)
+{
+    offer_bytecode(replay, position, replay->state.cursor, cost);
+}
+
+void replay_finish(const struct replay *replay, uint32_t cursor, uint32_t value, unsigned cost)
+{
+    struct replay_state *state = offer_bytecode(replay, replay->state.position + 1, cursor, cost);
+    uint32_t slot = (uint32_t)replay->activation.base + replay->instruction.a;
+    if (state && opcode_sets_a(replay->instruction.opcode) && slot < REPLAY_SLOTS)
+        state->slots[slot] = (uint16_t)value;
 }
 
 static void offer_start(struct search *search, uint32_t from, uint32_t snapshot, unsigned cost)
@@ -220,7 +254,11 @@ static void expand(struct search *search, uint32_t number)
         return;
 
     trace->replayed_steps++;
-    struct replay replay = {.search = search, .trace = search->trace, .state = search->states[node.state]};
+    struct replay replay; /* not zeroed first, for its size */
+    memset(&replay, 0, offsetof(struct replay, state));
+    replay.search = search;
+    replay.trace = trace;
+    replay.state = search->states[node.state];
     search->current_cost = node.cost;
     if (replay.state.cursor < limit) {
         search->current = (struct edge){.from = number, .claim = CLAIM_NEIGHBOURS};
@@ -304,12 +342,28 @@ static void claim_best_paths(struct search *search, uint32_t goal)
     free(is_unexplained);
 }
 
+static void search_deinit(struct search *search)
+{
+    void *arrays[] = {search->nodes.items, search->edges.items, search->states, search->spare_states.items,
+                      search->queue.items};
+    for (size_t i = 0; i < COUNT_OF(arrays); i++)
+        free(arrays[i]);
+    *search = (struct search){0};
+}
+
 void replay_search(struct trace *trace, uint32_t first_snapshot, uint32_t end_snapshot, struct point *points)
 {
-    struct search search = {.trace = trace, .points = points, .end_snapshot = end_snapshot};
+    /* Its arrays serve the next search too, unless they have grown large. */
+    static struct search search;
+    search.trace = trace;
+    search.points = points;
+    search.end_snapshot = end_snapshot;
+    search.furthest_snapshot = search.state_count = 0;
+    search.nodes.count = search.edges.count = search.spare_states.count = search.queue.count = 0;
     search.progress = allocate(end_snapshot + 1, sizeof *search.progress);
     search.cost_to_reach = allocate(trace->record->instruction_count + 1, sizeof *search.cost_to_reach);
     search.furthest_cursor = trace->snapshots[first_snapshot].raw.ref;
+    search.buckets = NULL;
     (void)ARRAY_PUSH(search.nodes);
     (void)ARRAY_PUSH(search.edges);
     resize_buckets(&search, FIRST_BUCKETS);
@@ -317,8 +371,9 @@ void replay_search(struct trace *trace, uint32_t first_snapshot, uint32_t end_sn
     if (goal)
         claim_best_paths(&search, goal);
 
-    void *arrays[] = {search.nodes.items,        search.edges.items, search.buckets,  search.states,
-                      search.spare_states.items, search.queue.items, search.progress, search.cost_to_reach};
-    for (size_t i = 0; i < COUNT_OF(arrays); i++)
-        free(arrays[i]);
+    free(search.buckets);
+    free(search.progress);
+    free(search.cost_to_reach);
+    if (search.nodes.count > MOST_KEPT_NODES)
+        search_deinit(&search);
 }

@@ -1,24 +1,6 @@
 /* Replays one bytecode: loads its operands, and hands it to the step for its kind. */
 #include "symbolize/trace/replay/replay.h"
 
-void replay_go_to(const struct replay *replay, uint32_t position, unsigned cost)
-{
-    struct replay next = *replay;
-    next.state.position = position;
-    next.state.branch_target = 0;
-    if (position < replay->prototype->shape.bytecode_count)
-        replay_offer(&next, cost);
-}
-
-void replay_finish(const struct replay *replay, uint32_t cursor, uint32_t value, unsigned cost)
-{
-    struct replay next = *replay;
-    next.state.cursor = cursor;
-    if (opcode_sets_a(replay->instruction.opcode))
-        replay_set(&next, replay->instruction.a, value);
-    replay_go_to(&next, replay->state.position + 1, cost);
-}
-
 static bool is_between(int value, int first, int last)
 {
     return value >= first && value <= last;
@@ -234,9 +216,12 @@ static void step_bytecode(struct replay *replay)
 }
 
 /* Before its last snapshot, a trace turns the integers in its slots back into numbers. */
-static void offer_snapshot_here(struct replay replay)
+static void offer_snapshot_here(const struct replay *current)
 {
-    bool is_last = replay.state.snapshot + 1 == replay.trace->record->snapshot_count;
+    bool is_last = current->state.snapshot + 1 == current->trace->record->snapshot_count;
+    if (!is_last && current->state.cursor != current->limit)
+        return;
+    struct replay replay = *current;
     while (is_last && replay.state.cursor < replay.limit &&
            (ir_at(replay.ir, replay.state.cursor)->opcode == IR_CONV ||
             ir_is_filler(ir_at(replay.ir, replay.state.cursor))))
@@ -256,7 +241,7 @@ void replay_step(struct replay *replay)
     const struct function *function = &trace->functions[replay->activation.function];
     replay->prototype = function->prototype;
     if (function->builtin_id) {
-        offer_snapshot_here(*replay);
+        offer_snapshot_here(replay);
         step_builtin(replay);
         return;
     }
@@ -268,6 +253,6 @@ void replay_step(struct replay *replay)
         return;
     }
     load_operands(replay);
-    offer_snapshot_here(*replay);
+    offer_snapshot_here(replay);
     step_bytecode(replay);
 }

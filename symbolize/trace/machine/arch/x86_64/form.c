@@ -5,7 +5,7 @@
 enum {
     FIRST_XMM_REGISTER = 16,
     MAX_KEY_SIZE = 7,
-    CACHE_BITS = 12
+    CACHE_BITS = 13
 };
 
 static uint8_t register_number(x86_reg reg)
