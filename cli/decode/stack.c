@@ -156,6 +156,38 @@ static uint32_t closure_of(size_t index, const struct sample_frame *closures, co
     return closures < end ? closures->position : 0;
 }
 
+/* Most of a stack is as in the sample before. Returns how many of the outermost frames are, up to a Lua
+ * frame, and leaves the builder as it was after that one. The rest of `frames` replace what was remembered.
+ */
+static size_t resume(struct builder *builder, const struct sample_frame *frames, size_t count,
+                     const struct sample_frame *closures, const struct sample_frame *end_of_closures)
+{
+    struct last_stack *last = &builder->stream->decoder->last_stack;
+    uint64_t key = KEY_OF_NUMBERS(builder->stream->epoch, builder->vm ? builder->vm->key : 0,
+                                  builder->stream->decoder->capture);
+    size_t same = key == last->key ? last->count : 0, resumed = 0;
+    last->key = key;
+    last->count = count < COUNT_OF(last->frames) ? count : COUNT_OF(last->frames);
+    for (size_t depth = 0; depth < last->count; depth++) {
+        struct remembered_frame *known = &last->frames[depth];
+        struct sample_frame frame = frames[count - 1 - depth];
+        uint32_t closure =
+            frame.kind == FRAME_C_FUNCTION ? closure_of(count - 1 - depth, closures, end_of_closures) : 0;
+        if (memcmp(&known->frame, &frame, sizeof frame) != 0 || known->closure != closure ||
+            frame.kind == FRAME_LOAD)
+            same = same < depth ? same : depth;
+        if (depth < same && frame.kind == FRAME_LUA)
+            resumed = depth + 1;
+        known->frame = frame;
+        known->closure = closure;
+    }
+    if (resumed) {
+        builder->result = last->frames[resumed - 1].result;
+        builder->caller = CALLER_VM;
+    }
+    return resumed;
+}
+
 struct decoded_stack stack_decode(struct decoder_stream *stream, struct decoded_vm *vm,
                                   const struct sample_frame *frames, size_t count)
 {
@@ -169,7 +201,8 @@ struct decoded_stack stack_decode(struct decoder_stream *stream, struct decoded_
         innermost_lua++;
     struct sample_frame copy[STACK_MAX_FRAMES];
     frames = with_marker_in_place(stream, frames, count, innermost_lua, copy);
-    for (size_t i = count; i--;) {
+    struct last_stack *last = &stream->decoder->last_stack;
+    for (size_t i = count - resume(&builder, frames, count, closures, end_of_closures); i--;) {
         struct sample_frame frame = frames[i];
         bool merged = false;
         if (is_called_by_vm(frame.kind)) {
@@ -182,6 +215,8 @@ struct decoded_stack stack_decode(struct decoder_stream *stream, struct decoded_
             break;
         case FRAME_LUA:
             push_lua(&builder, frame);
+            if (count - 1 - i < last->count)
+                last->frames[count - 1 - i].result = builder.result;
             break;
         case FRAME_BUILTIN:
             push(&builder, builtin_location(stream->decoder, vm, frame.position, 0));

@@ -10,6 +10,7 @@
 #include "symbolize/native/module_set.h"
 
 enum {
+    DECODER_REMEMBERED_FRAMES = 256,
     DECODER_CACHED_STACKS = 8192,
     DECODER_CACHED_LOCATIONS = 8192
 };
@@ -45,6 +46,17 @@ struct decoded_stack {
     bool in_own_handler; /* of LuaJIT's events */
 };
 
+/* The outermost frames of the stack that was decoded last. */
+struct last_stack {
+    uint64_t key;
+    size_t count;
+    struct remembered_frame {
+        struct sample_frame frame;
+        uint32_t closure;
+        struct decoded_stack result; /* of a Lua frame: the stack up to it */
+    } frames[DECODER_REMEMBERED_FRAMES];
+};
+
 struct cached_location {
     uint64_t key;
     capture_id id;
@@ -64,6 +76,7 @@ struct decoder {
     struct decoded_vm *vms;
     struct process_heaps *heaps;
     struct decoder_stream *streams;
+    struct last_stack last_stack;
     struct decoded_stack stacks[DECODER_CACHED_STACKS];
     struct cached_location locations[DECODER_CACHED_LOCATIONS];
 };

@@ -1,5 +1,6 @@
 /* What runs where in a compiled trace: the functions inlined at each machine instruction, and their current
- * bytecodes. It trusts nothing in the record that it is made from. Only one thread may use it, for all traces. */
+ * bytecodes. It trusts nothing in the record that it is made from. Only one thread may use it, for all
+ * traces. */
 #pragma once
 
 #include "symbolize/trace/model/record.h"

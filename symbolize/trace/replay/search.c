@@ -192,7 +192,8 @@ void replay_offer(const struct replay *replay, unsigned extra_cost)
 {
     const struct replay_state *state = &replay->state;
     offer(replay,
-          (struct node_key){state->activation, state->position, state->cursor, state->snapshot, state->branch_target},
+          (struct node_key){state->activation, state->position, state->cursor, state->snapshot,
+                            state->branch_target},
           extra_cost);
 }
 
