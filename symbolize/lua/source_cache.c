@@ -12,6 +12,7 @@
 
 enum {
     FIRST_ROOM = 512 << 10,
+    FEWEST_TEXTS = 8, /* that are kept whatever their size */
     MAX_ROOM = 1 << 30
 };
 
@@ -64,7 +65,7 @@ static struct source_text *keep(struct source_cache *cache, uint64_t key, char *
         cache->added_room += source->size;
     cache->size += source->size;
     HASH_ADD(hh, cache->texts, key, sizeof key, source);
-    while (cache->texts != source && cache->size > FIRST_ROOM + cache->added_room)
+    while (HASH_COUNT(cache->texts) > FEWEST_TEXTS && cache->size > FIRST_ROOM + cache->added_room)
         drop_oldest(cache);
     return source;
 }

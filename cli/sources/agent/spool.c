@@ -93,7 +93,8 @@ static void *answer_doorbell(void *context)
                 copy_if_filling(spool, &spool->rings[i]);
             pthread_mutex_unlock(&spool->mutex);
         }
-        session_sleep(&session->doorbell, rung, SECOND);
+        /* A thread rings only once, until it has seen its ring emptier. */
+        session_sleep(&session->doorbell, rung, 200 * MILLISECOND);
     }
     return NULL;
 }
