@@ -23,7 +23,7 @@ void change_action(int number, const struct sigaction *action, struct sigaction 
     (void)number;
     struct sigaction previous = *host_signal_action();
     /* A host that read the action behind the stand-ins may hand the agent's own handler back. */
-    if (action && action->sa_sigaction != handle_sigprof)
+    if (action && action->sa_sigaction != handle_sampling_signal)
         host_signal_set_action(action);
     if (action)
         signals_install_handler();
@@ -39,7 +39,7 @@ static int set_action(__typeof__(&sigaction) next, int number, const struct siga
         return 0;
     }
     int result = WITH_HOSTS_FAULT_ACTION(number, next(number, action, old));
-    if (result == 0 && old && old->sa_sigaction == handle_sigprof)
+    if (result == 0 && old && old->sa_sigaction == handle_sampling_signal)
         *old = *host_signal_action(); /* in the child of a vfork */
     return result;
 }

@@ -15,7 +15,7 @@ void signals_install_handler(void)
 {
     const struct sigaction *hosts = host_signal_action();
     bool host_handles = hosts->sa_handler != SIG_DFL && hosts->sa_handler != SIG_IGN;
-    struct sigaction action = {.sa_sigaction = handle_sigprof, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    struct sigaction action = {.sa_sigaction = handle_sampling_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     action.sa_flags |= host_handles ? hosts->sa_flags & SA_RESTART : SA_RESTART;
     /* sigfillset would leave out the signals that libc uses itself. */
     memset(&action.sa_mask, 0xff, sizeof action.sa_mask);

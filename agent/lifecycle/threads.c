@@ -56,7 +56,7 @@ void threads_retire_here(bool process_leaves)
     if (!thread || !agent_thread_lock(thread))
         return;
     if (agent_thread_is_current(thread))
-        agent_thread_write_kernel(thread, sampling_take_unclaimed());
+        agent_thread_write_unclaimed(thread);
     agent_thread_retire(thread);
     if (process_leaves)
         agent_thread_announce_leaving(thread);

@@ -125,7 +125,7 @@ static void run_on_own_stack(struct interruption *interruption)
         call_on_stack(interruption, on_own_signal, (char *)stack->ss_sp + stack->ss_size);
 }
 
-void handle_sigprof(int number, siginfo_t *signal, void *context)
+void handle_sampling_signal(int number, siginfo_t *signal, void *context)
 {
     ucontext_t *interrupted = context;
     struct agent_thread *thread = agent_current_thread;

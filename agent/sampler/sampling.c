@@ -90,7 +90,7 @@ static void count_lost(struct session *session, uint64_t weight)
 }
 
 /* The recorder is stopped or dead. Only the slow tick goes on, and counts what it costs the capture. */
-static void stand_by(struct agent_thread *thread)
+static void idle_without_recorder(struct agent_thread *thread)
 {
     if (thread->settings.mode != SAMPLING_ALLOC)
         count_lost(thread->session, timers_settle(&thread->timers));
@@ -118,7 +118,7 @@ bool agent_thread_follow(struct agent_thread *thread, uint64_t now)
         }
     }
     if (!session_recorder_lives(session, now)) {
-        stand_by(thread);
+        idle_without_recorder(thread);
         return false;
     }
     agent_collect_maps(session);
@@ -219,6 +219,11 @@ void agent_thread_write_kernel(struct agent_thread *thread, uint64_t weight)
     write_marker(thread, MARKER_KERNEL, weight);
 }
 
+void agent_thread_write_unclaimed(struct agent_thread *thread)
+{
+    write_marker(thread, MARKER_MISSED_BETWEEN_TICKS, sampling_take_unclaimed());
+}
+
 void sampling_note_handler_recovered(void)
 {
     handler_recoveries++;
@@ -240,8 +245,10 @@ void agent_thread_retire(struct agent_thread *thread)
         bool is_blocked = missed && change_signal_mask(SIG_BLOCK, 0) & sampling_signal_bit();
         write_marker(thread, is_blocked ? MARKER_MISSED_BLOCKED : MARKER_MISSED_HANDLER, missed);
         uint64_t owed = timers_settle(&thread->timers);
-        if (thread->timers.perf_page || owed * thread->timers.period > LONGEST_TICK + thread->timers.period)
+        if (thread->timers.perf_page)
             agent_thread_write_kernel(thread, owed);
+        else if (owed * thread->timers.period > LONGEST_TICK + thread->timers.period)
+            write_marker(thread, MARKER_MISSED_BETWEEN_TICKS, owed);
         else
             atomic_fetch_add(&unclaimed_periods, owed);
     }

@@ -25,6 +25,9 @@ bool agent_thread_resume_ring(struct agent_thread *thread, uint64_t weight);
 /* Writes CPU time that no stack accounts for as [kernel]. Only while locked. */
 void agent_thread_write_kernel(struct agent_thread *thread, uint64_t weight);
 
+/* At the end of the process or the recording: writes what no thread has claimed. Only while locked. */
+void agent_thread_write_unclaimed(struct agent_thread *thread);
+
 /* At a tick: writes the time for which the thread's signals did not get through, if any. Only while locked.
  */
 void agent_thread_write_missed(struct agent_thread *thread);

@@ -56,6 +56,7 @@ enum frame_marker {
     MARKER_MISSED_BLOCKED,
     MARKER_MISSED_HANDLER,
     MARKER_MISSED_THREAD,
+    MARKER_MISSED_BETWEEN_TICKS,
     MARKER_MISSED_OTHER,
     MARKER_COUNT
 };
@@ -89,6 +90,7 @@ static inline const char *frame_marker_name(enum frame_marker marker)
                                                     "[missed: signal blocked]",
                                                     "[missed: handler replaced]",
                                                     "[missed: thread not sampled]",
+                                                    "[missed: between ticks]",
                                                     "[missed: cause unknown]"};
     return names[marker];
 }

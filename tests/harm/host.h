@@ -12,7 +12,7 @@
     ROW(blocked_signal) ROW(reset_handlers) ROW(own_handler) ROW(pending_signal) ROW(default_action) \
     ROW(small_signal_stack) ROW(waits) \
     ROW(old_resets) ROW(old_masks) ROW(deep_binding) ROW(unseen_reset) ROW(unseen_block) ROW(unseen_unblock) \
-    ROW(preempting_signals) ROW(timer_thread) ROW(unseen_thread) ROW(locked_memory) \
+    ROW(preempting_signals) ROW(timer_thread) ROW(unseen_thread) ROW(unseen_short_threads) ROW(locked_memory) \
     ROW(small_thread_stacks) ROW(fibers) ROW(thread_exits) ROW(short_threads) \
     ROW(thousand_threads) ROW(thread_storm) ROW(moving_vms) ROW(named_threads) \
     ROW(busy_fork) ROW(large_fork) ROW(spawns) ROW(exec_chain) ROW(exec_from_handler) ROW(show_signal_state) \

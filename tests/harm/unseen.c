@@ -169,6 +169,22 @@ void scenario_unseen_thread(void)
     end();
 }
 
+static void *work_briefly(void *unused)
+{
+    work(0.005);
+    return unused;
+}
+
+void scenario_unseen_short_threads(void)
+{
+    for (int i = 0; i < 80; i++) {
+        pthread_t thread;
+        REQUIRE(UNSEEN(pthread_create)(&thread, NULL, work_briefly, NULL) == 0);
+        pthread_join(thread, NULL);
+    }
+    end();
+}
+
 void scenario_locked_memory(void)
 {
     work(0.05);

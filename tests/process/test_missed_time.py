@@ -55,6 +55,16 @@ def test_a_thread_that_no_stand_in_saw_is_found_and_sampled(ljprof):
     assert stacks.under("work_unseen", "work") + stacks.under("start_thread", "work") > 200
 
 
+def test_the_time_of_unseen_threads_that_have_ended_is_in_the_total(ljprof):
+    capture, stacks = record(ljprof, ["unseen_short_threads"])
+    assert stacks.at("[missed: cause unknown]") > 300 and "[missed: cause unknown]" in capture.process.stderr
+
+
+def test_short_threads_that_no_tick_met_are_not_called_kernel_time(ljprof):
+    stacks = ljprof.record([HOST, "short_threads"], "--timer", "posix").stacks()
+    assert stacks.total() > 1000 and stacks.at("[kernel]") == 0
+
+
 def test_a_throttled_perf_clock_gives_the_true_stacks_and_the_true_rate(ljprof):
     capture = ljprof.record_lua(WORK + "work(0.6)", "-F", 10000, "--timer", "perf", env={"LD_PRELOAD": THROTTLE})
     stacks = capture.stacks()

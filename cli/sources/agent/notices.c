@@ -139,17 +139,24 @@ static char *missed_time_text(enum frame_marker marker, enum signal_choice choic
         return format_text("%s is CPU time of threads that were not started through pthread_create, and had "
                            "no timer yet: --sampler outside sees every thread",
                            frame);
+    case MARKER_MISSED_BETWEEN_TICKS:
+        return format_text("%s is CPU time of threads that had no perf timer, and ended before the "
+                           "scheduler's next tick met them: allow the perf timer, and give --timer perf",
+                           frame);
     default:
-        return format_text("%s is CPU time that the process used and no sample stands for, mostly that of "
-                           "threads that had ended when ljprof looked: try --sampler outside",
+        return format_text("%s is CPU time that no sample stands for, mostly that of starting and ending "
+                           "threads, or of threads that had ended when ljprof looked: try --sampler outside",
                            frame);
     }
 }
 
 static void tell_of_missed_time(const struct agent_source *agent, notice_visitor *visit, void *context)
 {
+    /* 20 ms, and half a percent. */
+    uint64_t least =
+        agent->source.plan->options->settings.frequency / 50 + agent->source.sink->total.weight / 200;
     for (enum frame_marker marker = MARKER_MISSED_BLOCKED; marker <= MARKER_MISSED_OTHER; marker++)
-        if (missed_time_total(agent->missed, marker) > agent->source.sink->total.weight / 200)
+        if (missed_time_total(agent->missed, marker) > least)
             visit_and_free(visit, context, CAPTURE_WARNING, missed_time_text(marker, agent->session->signal));
 }
 
