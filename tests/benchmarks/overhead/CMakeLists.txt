@@ -5,6 +5,7 @@ set_target_properties(bench_floor PROPERTIES PREFIX "" OUTPUT_NAME floor)
 
 add_library(bench_stalls MODULE stalls_x86_64.c)
 target_include_directories(bench_stalls SYSTEM PRIVATE ${BENCH_LUAJIT_INCLUDE_DIRS})
+target_include_directories(bench_stalls PRIVATE ${PROJECT_SOURCE_DIR})
 set_target_properties(bench_stalls PROPERTIES PREFIX "" OUTPUT_NAME stalls)
 
 add_executable(bare_stop bare_stop.c)

@@ -5,20 +5,13 @@
 #include <stdint.h>
 #include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 #include <x86intrin.h>
+
+#include "agent/linking/arch/x86_64/kernel_calls.h"
 
 enum {
     MAX_STALLS = 200000,
     SHORTEST_STALL = 2000 /* cycles */
-};
-
-/* The kernel's own layout: libc's sigaction() is answered by the agent. */
-struct kernel_action {
-    void (*handler)(int, siginfo_t *, void *);
-    unsigned long flags;
-    void (*restorer)(void);
-    uint64_t mask;
 };
 
 static struct kernel_action profiler_action;
@@ -27,12 +20,13 @@ static volatile sig_atomic_t signal_count;
 static void count_and_pass_on(int number, siginfo_t *origin, void *context)
 {
     signal_count++;
-    profiler_action.handler(number, origin, context);
+    ((void (*)(int, siginfo_t *, void *))(void (*)(void))profiler_action.handler)(number, origin, context);
 }
 
+/* The agent answers libc's sigaction() and syscall(). */
 static void swap_action(const struct kernel_action *wanted, struct kernel_action *old)
 {
-    syscall(SYS_rt_sigaction, SIGPROF, wanted, old, sizeof(uint64_t));
+    kernel_call(SYS_rt_sigaction, SIGPROF, (long)wanted, (long)old, sizeof(uint64_t), 0, 0);
 }
 
 static double seconds_now(void)
@@ -52,7 +46,7 @@ static int watch(lua_State *L)
     int count = 0;
     swap_action(NULL, &profiler_action);
     struct kernel_action counting = profiler_action;
-    counting.handler = count_and_pass_on;
+    counting.handler = (void (*)(int))(void (*)(void))count_and_pass_on;
     swap_action(&counting, NULL);
     double started = seconds_now();
     uint64_t first = __rdtsc();
