@@ -9,7 +9,7 @@
 enum {
     GUARD_SIZE = 4096,
     /* The host's own handlers run here too if they ask for a signal stack. */
-    SIGNAL_STACK_SIZE = 96 * 1024,
+    SIGNAL_STACK_SIZE = 80 * 1024,
 };
 
 static atomic_bool is_adopting;

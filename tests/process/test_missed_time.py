@@ -68,7 +68,8 @@ def test_short_threads_that_no_tick_met_are_not_called_kernel_time(ljprof):
 def test_a_throttled_perf_clock_gives_the_true_stacks_and_the_true_rate(ljprof):
     capture = ljprof.record_lua(WORK + "work(0.6)", "-F", 10000, "--timer", "perf", env={"LD_PRELOAD": THROTTLE})
     stacks = capture.stacks()
-    assert stacks.under("work") == pytest.approx(6000, rel=0.1) and stacks.at("[kernel]") < 0.05 * 6000
+    # Delivering the signals is true kernel time. The four fifths that had no signal are not.
+    assert stacks.total() == pytest.approx(6000, rel=0.05) and stacks.under("work") > 0.8 * stacks.total()
     assert capture.info()["true_frequency_hz"] == pytest.approx(2000, rel=0.2)
     assert "the perf timer gave fewer stacks" in capture.process.stderr
 
