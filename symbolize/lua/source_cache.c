@@ -67,7 +67,7 @@ static struct source_text *keep(struct source_cache *cache, uint64_t key, char *
     HASH_ADD(hh, cache->texts, key, sizeof key, source);
     while (HASH_COUNT(cache->texts) > FEWEST_TEXTS && cache->size > FIRST_ROOM + cache->added_room)
         drop_oldest(cache);
-    return source;
+    return source; /* NOLINT(clang-analyzer-unix.Malloc): the newest is never the oldest of several */
 }
 
 /* Returns NULL and sets errno if it cannot. */

@@ -5,8 +5,8 @@ import os
 import resource
 import shutil
 
-from harness import LJPROF, ROOT, Capture, started, wait_until
-from harness.crafted import Crafted
+from harness import LJPROF, ROOT, Capture, run, started, wait_until
+from harness.crafted import TRACE, Crafted
 
 BENCHMARKS = ROOT / "tests" / "benchmarks"
 HOT_SAMPLES, COLD_CODE_SIZE = 16, 8192
@@ -38,6 +38,21 @@ def test_a_day_of_captures_reads_with_few_descriptors(ljprof, tmp_path):
     done = ljprof.run("report", "--collapsed", *paths,
                       preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32)))
     assert done.stdout == f"main (app.lua:1) {3 * 1440}\n"
+
+
+def test_a_report_takes_no_memory_for_the_code_of_traces(ljprof, tmp_path):
+    def peak_kilobytes(code_size):
+        crafted = Crafted()
+        start = crafted.location("main (app.lua:1)")
+        for number in range(1, 201):
+            crafted.define(TRACE, crafted.vm(), 0, number, start, 0, 0, 0, 0, 0, 0, "loop", 0, 0, code_size,
+                           os.urandom(code_size))
+            crafted.flush()
+        crafted.sample(["main (app.lua:1)"])
+        capture = crafted.save(tmp_path / "traces.data")
+        return int(run(["time", "-f", "%M", LJPROF, "report", capture.path]).stderr)
+
+    assert peak_kilobytes(200_000) < peak_kilobytes(10) + 10_000  # of 40 MB
 
 
 def test_a_costly_pattern_matches_or_is_refused(tmp_path):

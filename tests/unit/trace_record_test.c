@@ -8,6 +8,7 @@
 
 #include "base/allocate.h"
 #include "contract/record_types.h"
+#include "symbolize/trace/model/model.h"
 #include "symbolize/trace/trace.h"
 
 enum {
@@ -97,10 +98,53 @@ static void returns_to_a_tail_call_do_not_exhaust_the_stack(void **state)
     trace_free(trace);
 }
 
+/* Each snapshot is followed by one RETF, whose code is a byte. */
+static struct trace *parse_long_trace(uint16_t length)
+{
+    const uint8_t no_operation = 0x90;
+    const struct ir_instruction start[] = {{.opcode = IR_CONSTANT_PRIMITIVE}, {0}};
+    const struct ir_instruction retf = {.opcode = OPCODE_RETF, .type = IR_TYPE_GUARD};
+    const uint32_t pc = BYTECODE + 4 * RETURN_POSITION;
+    struct record_trace header = {.start_pc = BYTECODE, .code_size = length, .function_count = 1, .constant_count = 1,
+                                  .instruction_count = 1U + length, .snapshot_count = length, .map_count = 1,
+                                  .code_count = length};
+    void *payload = allocate(1, trace_record_size(&header));
+    void *next = mempcpy(payload, &header, sizeof header);
+    next = mempcpy(next, &(struct trace_function){BYTECODE, BYTECODE_COUNT, 0, 0}, sizeof(struct trace_function));
+    next = mempcpy(next, start, sizeof start);
+    for (uint16_t i = 0; i < length; i++)
+        next = mempcpy(next, &retf, sizeof retf);
+    for (uint16_t i = 0; i < length; i++) {
+        struct trace_snapshot snapshot = {.ref = (uint16_t)(IR_BASE_REF + 1 + i), .code_offset = i};
+        next = mempcpy(next, &snapshot, sizeof snapshot);
+    }
+    memset(mempcpy(next, &pc, sizeof pc), no_operation, length);
+    struct prototype *prototypes[PROTOTYPE_SLOTS] = {new_prototype()};
+    struct trace *trace = trace_parse(&vm, payload, trace_record_size(&header), prototypes);
+    assert_non_null(trace);
+    prototype_release(prototypes[0]);
+    free(payload);
+    return trace;
+}
+
+static void one_sample_costs_the_same_in_a_trace_ten_times_as_long(void **state)
+{
+    (void)state;
+    struct trace *usual = parse_long_trace(200), *large = parse_long_trace(2000);
+    assert_int_equal(trace_place_at(usual, 100).frames[0].kind, FRAME_LUA);
+    assert_int_equal(trace_place_at(large, 1000).frames[0].kind, FRAME_LUA);
+    assert_true(usual->replayed_steps && usual->decoded_instructions);
+    assert_int_equal(large->replayed_steps, usual->replayed_steps);
+    assert_int_equal(large->decoded_instructions, usual->decoded_instructions);
+    trace_free(usual);
+    trace_free(large);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_pc_beyond_a_functions_code_is_not_taken_for_that_function),
+        cmocka_unit_test(one_sample_costs_the_same_in_a_trace_ten_times_as_long),
         cmocka_unit_test(returns_to_a_tail_call_do_not_exhaust_the_stack),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
