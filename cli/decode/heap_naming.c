@@ -9,7 +9,8 @@ enum {
     MAX_PAGES = 2048, /* that one search may copy: names beyond them are not found */
     FIRST_RETRY_NANOSECONDS = 100 * 1000 * 1000, /* then four times as long each time */
     REST_FACTOR = 200,
-    GAP_FACTOR = 100,                    /* between two searches, so that one finds several names */
+    GAP_FACTOR = 25,                     /* between two searches, so that one finds several names */
+    RETRY_GAP_FACTOR = 200,              /* before one that is only for names that were not found before */
     BURST_NANOSECONDS = 50 * 1000 * 1000 /* of searching before the first rest: start-up needs the most */
 };
 
@@ -108,6 +109,7 @@ static void search_and_rest(struct decoder *decoder, struct wanted_name first, u
     uint64_t spent = read_clock(CLOCK_THREAD_CPUTIME_ID) - start;
     naming->rest_until = (naming->rest_until > now ? naming->rest_until : now) + spent * REST_FACTOR;
     naming->next_search = now + spent * GAP_FACTOR;
+    naming->next_retry = now + spent * RETRY_GAP_FACTOR;
 }
 
 void heap_naming_step(struct decoder *decoder)
@@ -117,7 +119,8 @@ void heap_naming_step(struct decoder *decoder)
     uint64_t now = monotonic_now();
     /* One VM a call, so that the rings are drained in between. */
     for (size_t i = naming->wanted.count; i-- && has_credit(naming, now) && naming->next_search <= now;) {
-        if (naming->wanted.items[i].due <= now) {
+        const struct wanted_name *wanted = &naming->wanted.items[i];
+        if (wanted->due <= now && (!wanted->attempts || naming->next_retry <= now)) {
             search_and_rest(decoder, naming->wanted.items[i], now);
             break;
         }

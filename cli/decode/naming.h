@@ -24,7 +24,7 @@ struct naming {
     ARRAY(struct child_name) children;
     struct key_table child_index;
     ARRAY(struct wanted_name) wanted;
-    uint64_t next_search, rest_until;
+    uint64_t next_search, next_retry, rest_until;
 };
 
 void naming_deinit(struct naming *naming);

@@ -37,6 +37,7 @@ struct walk {
     struct visit *visits;
     struct target_entry *targets;
     uint32_t steps;
+    bool is_in_locals;
 };
 
 struct heap_value {
@@ -128,10 +129,17 @@ static void offer_c_name(struct heap_target *target, vm_address closure, bool ha
     }
 }
 
+static bool is_unnamed_twin(const struct heap_target *target)
+{
+    return target->prototype && !target->prototype->shape.line_count && !*target->name.text;
+}
+
 static void offer_name(struct walk *walk, vm_address closure, const struct name *name, uint32_t depth)
 {
     for (struct target_entry *entry = target_of(walk, closure); entry && *name->text; entry = entry->next) {
         struct heap_target *target = entry->target;
+        if (walk->is_in_locals && !is_unnamed_twin(target))
+            continue;
         uint32_t cost = depth * NAME_CAPACITY + (uint32_t)strlen(name->text);
         if (!target->prototype) {
             offer_c_name(target, closure, function_upvalue_count(walk->reader, walk->layout, closure), name,
@@ -319,6 +327,42 @@ static bool enqueue_roots(struct walk *walk, const struct heap_search *search)
     return true;
 }
 
+/* Goes through the queue from `first` on. */
+static void visit_from(struct walk *walk, const struct visit *first)
+{
+    for (const struct visit *visit = first; visit && walk->steps < MAX_STEPS; visit = visit->hh.next)
+        (visit->type == OBJECT_TABLE ? visit_table : visit_closure)(walk, visit);
+}
+
+/* Functions that are alike and on one line have no other source of names, so for them the tables in the main
+ * thread's local variables are searched too. Those tables have no name, which leaves the bare key. */
+static void search_locals(struct walk *walk, const struct heap_search *search)
+{
+    enum {
+        MAX_SLOTS = 256,
+        LOCALS_DEPTH = 4,
+        MANY_TWINS = 2
+    };
+    bool is_needed = false;
+    for (size_t i = 0; i < search->targets.count; i++)
+        is_needed |= is_unnamed_twin(&search->targets.items[i]) &&
+                     search->targets.items[i].prototype->twin >= MANY_TWINS;
+    if (!is_needed || !walk->visits)
+        return;
+    const struct vm_layout *layout = walk->layout;
+    const struct visit *last = ELMT_FROM_HH(walk->visits->hh.tbl, walk->visits->hh.tbl->tail);
+    vm_address thread = global_main_thread(walk->reader, layout, search->global);
+    vm_address slot = read_ref(walk->reader, layout, member(thread, layout->thread.stack));
+    vm_address end = read_ref(walk->reader, layout, member(thread, layout->thread.max_stack));
+    for (int i = 0; i < MAX_SLOTS && slot < end; i++, slot += sizeof(uint64_t)) {
+        struct heap_value value = decode_value(walk, read_u64(walk->reader, slot));
+        if (value.type == OBJECT_TABLE)
+            enqueue(walk, value, &(struct name){0}, LOCALS_DEPTH);
+    }
+    walk->is_in_locals = true;
+    visit_from(walk, last->hh.next);
+}
+
 bool heap_search_run(struct heap_search *search)
 {
     struct walk walk = {.reader = search->memory, .layout = search->layout};
@@ -337,8 +381,8 @@ bool heap_search_run(struct heap_search *search)
     bool is_readable = enqueue_roots(&walk, search);
     if (is_readable)
         name_stored_procedures(&walk, search);
-    for (const struct visit *visit = walk.visits; visit && walk.steps < MAX_STEPS; visit = visit->hh.next)
-        (visit->type == OBJECT_TABLE ? visit_table : visit_closure)(&walk, visit);
+    visit_from(&walk, walk.visits);
+    search_locals(&walk, search);
 
     for (size_t i = 0; i < search->targets.count; i++) {
         struct heap_target *target = &search->targets.items[i];

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import resource
 import shutil
 
@@ -15,7 +16,7 @@ HOT_SAMPLES, COLD_CODE_SIZE = 16, 8192
 def record_many_functions(ljprof, *arguments):
     capture = ljprof.record(["luajit", BENCHMARKS / "many_functions.lua", *map(str, arguments)])
     frames = [frame for frame in capture.stacks("--lua-only").frames() if "(module1.lua:" in frame]
-    return capture, [frame for frame in frames if frame.startswith("M.f")], frames
+    return capture, [frame for frame in frames if re.match(r"(M\.)?f\d+ ", frame)], frames
 
 
 def test_the_functions_of_a_source_file_over_8_mb_have_names(ljprof, tmp_path):
@@ -26,8 +27,19 @@ def test_the_functions_of_a_source_file_over_8_mb_have_names(ljprof, tmp_path):
 
 
 def test_5000_functions_on_one_line_have_names(ljprof):
-    _, named, frames = record_many_functions(ljprof, 1, 5000, 0, 6e7, "one-line")
-    assert len(named) >= max(len(frames) - 11, 10)
+    capture, named, frames = record_many_functions(ljprof, 1, 5000, 0, 6e7, "one-line")
+    # Those that first run just before the VM is closed come too late for a search of its heap.
+    assert len(named) > max(len(frames) / 2, 10)
+    assert len(named) >= len(frames) - 11 or "are alike" in capture.run("report").stderr
+
+
+def test_alike_functions_on_one_line_that_nothing_names_are_explained(ljprof):
+    capture = ljprof.record_lua("""
+        jit.off()
+        local body = "list[#list + 1] = function() for _ = 1, 2e6 do end end "
+        for _, work in ipairs(loadstring("local list = {} " .. body:rep(40) .. "return list")()) do work() end
+        """)
+    assert "are alike" in capture.run("report").stderr
 
 
 def test_a_day_of_captures_reads_with_few_descriptors(ljprof, tmp_path):

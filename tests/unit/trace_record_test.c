@@ -105,12 +105,18 @@ static struct trace *parse_long_trace(uint16_t length)
     const struct ir_instruction start[] = {{.opcode = IR_CONSTANT_PRIMITIVE}, {0}};
     const struct ir_instruction retf = {.opcode = OPCODE_RETF, .type = IR_TYPE_GUARD};
     const uint32_t pc = BYTECODE + 4 * RETURN_POSITION;
-    struct record_trace header = {.start_pc = BYTECODE, .code_size = length, .function_count = 1, .constant_count = 1,
-                                  .instruction_count = 1U + length, .snapshot_count = length, .map_count = 1,
+    struct record_trace header = {.start_pc = BYTECODE,
+                                  .code_size = length,
+                                  .function_count = 1,
+                                  .constant_count = 1,
+                                  .instruction_count = 1U + length,
+                                  .snapshot_count = length,
+                                  .map_count = 1,
                                   .code_count = length};
     void *payload = allocate(1, trace_record_size(&header));
     void *next = mempcpy(payload, &header, sizeof header);
-    next = mempcpy(next, &(struct trace_function){BYTECODE, BYTECODE_COUNT, 0, 0}, sizeof(struct trace_function));
+    next = mempcpy(next, &(struct trace_function){BYTECODE, BYTECODE_COUNT, 0, 0},
+                   sizeof(struct trace_function));
     next = mempcpy(next, start, sizeof start);
     for (uint16_t i = 0; i < length; i++)
         next = mempcpy(next, &retf, sizeof retf);
