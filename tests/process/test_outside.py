@@ -2,6 +2,7 @@
 
 import contextlib
 
+import os
 import shutil
 import subprocess
 import sys
@@ -244,3 +245,28 @@ def test_where_no_safe_clock_is_to_be_had_the_thread_at_risk_is_named(ljprof):
     capture = record_without_perf(ljprof, denied=["ptrace"])
     warnings = capture.run("report").stderr
     assert "thread luajit (" in warnings and "seccomp" in warnings and capture.info()["timer"] == "posix"
+
+
+def test_a_call_that_gives_the_processor_away_gets_only_its_own_time(ljprof):
+    """Each write wakes a reader that takes the one core, so the thread is mostly found waiting in that call."""
+    script = ljprof.script("""
+        local ffi = require("ffi")
+        ffi.cdef("int clock_gettime(int, long *);")
+        local time, reader, writing = ffi.new("long[2]"), io.popen("gzip -9 >/dev/null", "w"), 0
+        local function cpu() ffi.C.clock_gettime(3, time) return tonumber(time[0]) + tonumber(time[1]) / 1e9 end
+        local function works() local x = 0 for i = 1, 1e4 do x = (x * 3 + i) % 1000003 end return x end
+        local function writes(text) reader:write(text) reader:flush() end
+        local text = io.open("/dev/urandom"):read(2000)
+        while cpu() < 0.4 do
+          works()
+          local before = cpu()
+          writes(text)
+          writing = writing + cpu() - before
+        end
+        print(writing / cpu())""")
+    path = ljprof.folder / "writes.data"
+    record = [ljprof.program, "record", "--sampler", "outside", "-F", 999, "-o", path, "--", "luajit", script]
+    capture = Capture(path, run(["taskset", "-c", min(os.sched_getaffinity(0)), *record], cwd=ljprof.folder))
+    stacks = capture.stacks()
+    assert_share(stacks.under("writes"), stacks.total(), float(capture.process.stdout),
+                 capture.info()["independent_samples"], slack=0.05)

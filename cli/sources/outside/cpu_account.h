@@ -5,6 +5,7 @@
  * weights are also pulled, a little at a time, towards the thread's own CPU clock. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct cpu_account {
@@ -28,4 +29,10 @@ static inline uint64_t cpu_account_weigh(struct cpu_account *account, double loo
     uint64_t weight = (uint64_t)account->carry;
     account->carry -= (double)weight;
     return weight;
+}
+
+static inline bool cpu_account_is_behind(const struct cpu_account *account, uint64_t cpu, uint64_t period)
+{
+    const double tolerated_periods = 8;
+    return account->owed + (double)(int64_t)(cpu - account->cpu_seen) / (double)period > tolerated_periods;
 }

@@ -6,6 +6,8 @@
 
 #define EXCHANGE_INTERVAL (20 * MILLISECOND)
 #define SHORTEST_SCAN_PAUSE (10 * MILLISECOND)
+/* A timer wakes the guardian within this time, unless it has had to wait for a processor. */
+#define PUNCTUAL (MILLISECOND / 12)
 #define SETTLE_INTERVAL (250 * MILLISECOND)
 
 enum {
@@ -14,11 +16,14 @@ enum {
     /* With more than this unsent, no thread is stopped: the recorder is suspended, or far behind. */
     LONGEST_BACKLOG = 16 << 20,
     SCAN_COST_RATIO = 50,
-    MOST_LATE_PERIODS = 3
+    MOST_LATE_PERIODS = 3,
+    MOST_RETRIES = 3
 };
 
 struct schedule {
     uint64_t look, scan, exchange, settle;
+    uint64_t due; /* of the look, before any retry */
+    unsigned retries;
     uint64_t random;
     uint64_t scan_cost, cpu_told;
     size_t backlog;
@@ -34,12 +39,26 @@ static void wait_for_stops(struct guardian *guardian)
 
 static void look_at_threads(struct guardian *guardian, struct schedule *schedule, uint64_t now)
 {
-    double late = (double)(now - schedule->look) / (double)guardian->period;
+    schedule->random = schedule->random * UINT64_C(6364136223846793005) + 1;
+    uint64_t chance = schedule->random >> 33;
+    /* A late guardian got its processor when some thread blocked or woke another, and would find the program
+     * there far too often. So it sleeps again, for a moment. */
+    if (now > schedule->look + PUNCTUAL && schedule->retries < MOST_RETRIES &&
+        guardian->period > 4 * PUNCTUAL) {
+        schedule->retries++;
+        schedule->look = now + PUNCTUAL + chance % (2 * PUNCTUAL);
+        return;
+    }
+    double late = (double)(now - schedule->due) / (double)guardian->period;
     double looks = late < 1 ? 1 : 1 + (late < MOST_LATE_PERIODS ? late : MOST_LATE_PERIODS);
     /* Uneven steps keep a program of fixed period from always being met in the same phase. */
-    schedule->random = schedule->random * UINT64_C(6364136223846793005) + 1;
-    schedule->look = (late < 1 ? schedule->look : now) + guardian->period * 3 / 4 +
-                     (schedule->random >> 33) % (guardian->period / 2);
+    schedule->due =
+        (late < 1 ? schedule->due : now) + guardian->period * 3 / 4 + chance % (guardian->period / 2);
+    schedule->look = schedule->due;
+    schedule->retries = 0;
+    struct thread_times own = {0};
+    thread_status_times(&guardian->own_status, &own);
+    guardian->own_queued = own.queued;
     if (schedule->backlog > LONGEST_BACKLOG)
         return;
     /* A look may drop any thread from the list. */
@@ -146,6 +165,8 @@ void guardian_run(const struct guardian_plan *plan, int link)
                                 .channel.socket = link,
                                 .catalog = {.layout_file = plan->layout_file, .first_index = FIRST_BUILD}};
     struct schedule schedule = {.look = monotonic_now(), .random = monotonic_now()};
+    schedule.due = schedule.look;
+    thread_status_init_for_stat(&guardian.own_status, getpid(), getpid());
     ask_for_punctual_wakeups();
     while (has_work(&guardian)) {
         uint64_t now = monotonic_now();

@@ -48,6 +48,7 @@ struct tracked_thread {
     bool is_requested;
     struct {
         uint64_t awake_since, time;
+        uint64_t own_queued; /* the guardian's, when it woke */
         struct thread_times times;
         double looks;
         bool shares_processor; /* with the guardian */
@@ -63,6 +64,8 @@ struct guardian {
     uint64_t period;
     struct channel channel;
     struct thread_stopper stopper;
+    struct thread_status own_status;
+    uint64_t own_queued; /* at the start of this round of looks */
     struct build_catalog catalog;
     size_t builds_told;
     struct tracked_process *processes;

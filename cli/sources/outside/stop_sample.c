@@ -7,8 +7,8 @@
 
 /* A thread that is on a processor stops within this time. */
 #define STOP_PATIENCE (MILLISECOND / 4)
-/* From the switch to the guardian to its first look at the clock. */
-#define WAKING_TIME (MILLISECOND / 50)
+/* The guardian notices a stop within this time, unless it has to wait for a processor. */
+#define NOTICING_TIME (MILLISECOND / 40)
 /* A thread that has been idle for longer is looked at less often, so that thousands of them cost little. */
 #define IDLE_TIME (2 * SECOND)
 #define LONGEST_IDLE_PAUSE (50 * MILLISECOND)
@@ -31,15 +31,28 @@ static void send_records(struct guardian *guardian, struct tracked_process *proc
     process->unsampled -= (double)facts->weight;
 }
 
+/* When the thread stopped, at the earliest: the guardian may have had to wait for a processor to notice. */
+static uint64_t time_of_stop(struct guardian *guardian, const struct tracked_thread *thread,
+                             const struct thread_stop *stop)
+{
+    struct thread_times own;
+    if (stop->time < thread->request.time + NOTICING_TIME ||
+        !thread_status_times(&guardian->own_status, &own))
+        return stop->time;
+    uint64_t time = stop->time - (own.queued - thread->request.own_queued);
+    return time > thread->request.time ? time : thread->request.time;
+}
+
 /* Whether the thread had a processor when the guardian woke. If it has needed a new turn to stop, it was
- * waiting for one: either the guardian had taken its own, or it had just woken or been preempted. */
-static bool was_on_processor(const struct tracked_thread *thread, const struct thread_stop *stop,
-                             const struct thread_times *times)
+ * waiting for one, and that counts only if the guardian had taken its own. A thread that had just woken, or
+ * had given way to one that it woke, is not where it spends its time. */
+static bool was_on_processor(struct guardian *guardian, const struct tracked_thread *thread,
+                             const struct thread_stop *stop, const struct thread_times *times)
 {
     uint64_t queued = times->queued - thread->request.times.queued;
     return times->turns == thread->request.times.turns ||
-           ((thread->request.shares_processor || !stop->is_in_system_call) &&
-            queued <= stop->time - thread->request.awake_since + WAKING_TIME);
+           (thread->request.shares_processor &&
+            queued <= time_of_stop(guardian, thread, stop) - thread->request.awake_since);
 }
 
 /* As sample_facts.waits. Each stop counts as a voluntary switch too. */
@@ -75,9 +88,11 @@ static void take_sample(struct guardian *guardian, struct tracked_thread *thread
     struct tracked_process *process = thread->process;
     struct thread_times times = thread->request.times;
     thread_status_times(&thread->status, &times);
-    bool was_running = was_on_processor(thread, stop, &times);
-    /* One that has only just woken is not where it spends its time. */
-    bool is_wanted = was_running || !stop->is_in_system_call;
+    bool was_running = was_on_processor(guardian, thread, stop, &times);
+    /* Where few looks find the thread on a processor, the places where it was preempted have to do. */
+    bool is_wanted =
+        was_running || (!stop->is_in_system_call &&
+                        cpu_account_is_behind(&thread->account, times.running, guardian->period));
     enum stack_mode mode = (enum stack_mode)guardian->plan.settings.stacks;
     struct zone_roots zones = thread->identity.zone_roots;
     bool is_late = is_wanted && late_walk_prepare(&thread->late, &process->walker, &stop->registers, zones);
@@ -193,6 +208,7 @@ void stop_sample_look(struct guardian *guardian, struct tracked_thread *thread, 
     }
     thread->request.time = monotonic_now();
     thread->request.awake_since = awake_since;
+    thread->request.own_queued = guardian->own_queued;
     thread->request.looks = looks * stride;
     thread->request.shares_processor = stat.processor == sched_getcpu();
     thread->refusals = 0;

@@ -207,6 +207,10 @@ static bool hold_blocked_stack(struct wall_sampler *sampler, struct watched_thre
     if (activity != THREAD_BLOCKED &&
         !(activity == THREAD_HIDDEN && thread_status_is_blocked(&thread->status)))
         return false;
+    /* A stop for a sample is no wait of the program's. A debugger's is still there at the next look. */
+    if (activity == THREAD_BLOCKED && position.call.number < 0 && times->turns != thread->last_turn &&
+        thread_status_state(&thread->status) == 't')
+        return false;
     enum blocked_walk walk = blocked_stacks_walk(stacks, activity == THREAD_BLOCKED ? &position : NULL,
                                                  sampler->stacks, thread->zone_roots, &thread->pages);
     thread->process->has_left_lua = walk == WALK_NO_LUA;
