@@ -10,6 +10,7 @@
 
 #include "agent/lifecycle/identity.h"
 #include "agent/lifecycle/sessions.h"
+#include "agent/linking/arch/kernel_calls.h"
 #include "agent/state/allowed_calls.h"
 #include "agent/state/signal_mask.h"
 #include "contract/option_text.h"
@@ -111,10 +112,10 @@ static int start_orphan(void *argument)
 {
     struct launch *launch = argument;
     syscall(SYS_setsid);
-    launch->recorder = clone(become_recorder, launch->recorder_stack + CHILD_STACK_SIZE,
-                             CLONE_VM | CLONE_VFORK | SIGCHLD, launch);
+    launch->recorder = (pid_t)kernel_clone(become_recorder, launch->recorder_stack + CHILD_STACK_SIZE,
+                                           CLONE_VM | CLONE_VFORK | SIGCHLD, launch);
     if (launch->recorder < 0)
-        launch->error = errno;
+        launch->error = -launch->recorder;
     return 0;
 }
 
@@ -145,9 +146,9 @@ static void run_go_between(struct launch *launch)
     if (calls_are_allowed(CALLS_CONTROL) && prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper, 0L, 0L, 0L) == 0 &&
         is_subreaper)
         prctl(PR_SET_CHILD_SUBREAPER, 0L, 0L, 0L, 0L);
-    pid_t go_between = clone(start_orphan, stack, CLONE_VM | CLONE_VFORK, launch);
+    pid_t go_between = (pid_t)kernel_clone(start_orphan, stack, CLONE_VM | CLONE_VFORK, launch);
     if (go_between < 0)
-        launch->error = errno;
+        launch->error = -go_between;
     else
         waitpid(go_between, NULL, (int)__WCLONE);
     if (is_subreaper)

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/resource.h>
 
 #include "agent/lifecycle/proc_status.h"
@@ -20,9 +21,6 @@ enum {
     DESCRIPTOR_SIZE = 8192
 };
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp): the loader's own */
-extern void *__libc_stack_end;
-
 static pthread_key_t ending;
 
 /* pthread_getattr_np would allocate, and read /proc for the first thread. */
@@ -34,7 +32,8 @@ static void find_stack(struct agent_thread *thread, pid_t tid)
         thread->stack_start = thread->stack_end - (thread->stack_size - DESCRIPTOR_SIZE);
     } else if (tid == getpid() && getrlimit(RLIMIT_STACK, &limit) == 0) {
         rlim_t usual = 8 << 20;
-        thread->stack_end = ((vm_address)__libc_stack_end | ((vm_address)getpagesize() - 1)) + 1;
+        /* The kernel has put these bytes above the first frame. */
+        thread->stack_end = (getauxval(AT_RANDOM) | ((vm_address)getpagesize() - 1)) + 1;
         thread->stack_start = thread->stack_end - (limit.rlim_cur < usual ? limit.rlim_cur : usual);
     }
 }

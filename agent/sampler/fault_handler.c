@@ -14,6 +14,10 @@
 #include "agent/state/signal_mask.h"
 #include "inspect/memory/arch/guarded_load.h"
 
+#ifndef BUS_MCEERR_AO /* glibc 2.17 lacks it */
+#define BUS_MCEERR_AO 5
+#endif
+
 typedef void (*full_handler)(int number, siginfo_t *signal, void *context);
 
 /* The kernel passes all three arguments to every handler. */

@@ -1,5 +1,7 @@
 #include "agent/state/process.h"
 
+#include <sys/syscall.h>
+
 struct process_listing this_process;
 struct target own_view;
 
@@ -12,5 +14,6 @@ void note_problem(enum session_problem problem)
 
 bool is_own_process(void)
 {
-    return (uint32_t)getpid() == this_process.identity.pid;
+    /* An old glibc's getpid answers from a cache, which a raw clone leaves stale. */
+    return (uint32_t)syscall(SYS_getpid) == this_process.identity.pid;
 }

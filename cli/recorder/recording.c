@@ -62,13 +62,16 @@ static bool can_preload(struct recording *recording, struct option_error *error)
 {
     if (recording->request.sampler == SAMPLER_OUTSIDE)
         return option_error_set(error, OUTSIDE_WAS_CHOSEN);
-    const char *reason = why_program_takes_no_agent(recording->launch.program);
+    if (launch_find_agent(&recording->launch, error))
+        return false;
+    const char *reason = why_program_takes_no_agent(recording->launch.program, recording->launch.agent);
     if (reason)
-        return option_error_set(error,
-                                "%s %s, and cannot load libljprof.so: link it dynamically with glibc, or "
-                                "record from outside",
-                                recording->launch.program, reason);
-    return !launch_find_agent(&recording->launch, error);
+        return option_error_set(
+            error,
+            "%s %s, and cannot load libljprof.so: use a build for its C library, linked dynamically, or "
+            "record from outside",
+            recording->launch.program, reason);
+    return true;
 }
 
 static int start_command(struct recording *recording, struct recorder_plan *plan, char **words,

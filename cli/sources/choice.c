@@ -58,7 +58,19 @@ void executable_deinit(struct executable *executable)
     free(executable->loader);
 }
 
-const char *why_program_takes_no_agent(const char *path)
+/* musl's symbols have no versions. */
+static bool is_for_glibc(const char *agent)
+{
+    struct elf_file file;
+    GElf_Shdr header;
+    if (!elf_file_open(&file, NULL, agent))
+        return true;
+    bool has_versions = elf_file_section(&file, ".gnu.version_r", &header);
+    elf_file_close(&file);
+    return has_versions;
+}
+
+const char *why_program_takes_no_agent(const char *path, const char *agent)
 {
     /* A traced program would lose its privileges if it started itself again. */
     struct stat status;
@@ -68,8 +80,8 @@ const char *why_program_takes_no_agent(const char *path)
     const char *reason = NULL;
     if (executable.loader && !executable.loader[0])
         reason = "is linked statically";
-    else if (executable.loader && strstr(executable.loader, "musl"))
-        reason = "uses another C library";
+    else if (executable.loader && (strstr(executable.loader, "musl") != NULL) == is_for_glibc(agent))
+        reason = "uses another C library than this build of ljprof";
     executable_deinit(&executable);
     return reason;
 }

@@ -31,7 +31,7 @@ struct executable executable_of(const char *path);
 void executable_deinit(struct executable *executable);
 
 /* Why the agent cannot be preloaded into a program, as in "is linked statically"; or NULL. */
-const char *why_program_takes_no_agent(const char *path);
+const char *why_program_takes_no_agent(const char *path, const char *agent);
 
 /* Whether any process of the family may be sampled from outside. If not, `error` has the cause and the cure.
  */

@@ -17,3 +17,7 @@ struct unwind_rule correct_ffi_call_rule(struct reader *reader, vm_address pc, b
 /* The _init that every module has lacks an unwind entry, but all that follows its one call is known.
  * Sets the rule if `pc` is in that call. */
 void describe_init(struct reader *reader, vm_address pc, struct unwind_rule *out);
+
+/* Whether the call at `pc` is followed by one that takes its result. In musl, which has no unwind tables,
+ * only the calls of main and of a thread's function are: their results go to exit and pthread_exit. */
+bool passes_result_on(struct reader *reader, vm_address pc);

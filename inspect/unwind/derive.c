@@ -221,6 +221,14 @@ bool unwind_rule_derive_by_library(const struct loaded_module *module, struct re
     return true;
 }
 
+static bool is_musl(const char *path)
+{
+    for (const char *dash = path; (dash = strchr(dash, '-')); dash++)
+        if (strncmp(dash, "-musl-", 6) == 0 || strncmp(dash, "-musl/libc.so", 13) == 0)
+            return true;
+    return false;
+}
+
 bool unwind_rule_derive(const struct target *target, struct reader *reader, vm_address pc,
                         struct unwind_rule *out)
 {
@@ -228,6 +236,10 @@ bool unwind_rule_derive(const struct target *target, struct reader *reader, vm_a
     *out = (struct unwind_rule){.kind = UNWIND_NO_MODULE};
     if (!target->find_module(target, pc, &module))
         return true;
+    if (is_musl(module.path) && passes_result_on(reader, pc)) {
+        out->kind = UNWIND_OUTERMOST;
+        return true;
+    }
     out->kind = UNWIND_NO_INFO;
     return !unwind_entry_points.space || !(module.eh_frame_header || module.made_index) ||
            (module.eh_frame_header && plain_rule_read(reader, module.eh_frame_header, pc, out)) ||

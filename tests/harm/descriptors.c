@@ -20,7 +20,8 @@ void scenario_closed_descriptors(void)
     };
     work(0.05);
     int lowest = open("/dev/null", O_RDONLY);
-    closefrom(STDERR_FILENO + 1);
+    for (int descriptor = STDERR_FILENO + 1; descriptor < 1024; descriptor++)
+        close(descriptor);
     int files[FILES];
     for (int i = 0; i < FILES; i++)
         files[i] = open(".", O_TMPFILE | O_RDWR, S_IRUSR | S_IWUSR);
@@ -48,7 +49,7 @@ void scenario_no_descriptors(void)
 void scenario_own_filter(void)
 {
     work(0.1);
-    REQUIRE(forbid_call("perf_event_open", true) && forbid_call("process_vm_readv", true));
+    REQUIRE(forbid_call("perf_event_open", "kill") && forbid_call("process_vm_readv", "kill"));
     pthread_join(start_thread(work_in_thread, NULL, 0), NULL);
     work(0.1);
 }

@@ -11,21 +11,27 @@
 static const struct {
     const char *name;
     unsigned number;
-} calls[] = {{"perf_event_open", SYS_perf_event_open},
-             {"ptrace", SYS_ptrace},
-             {"process_vm_readv", SYS_process_vm_readv},
-             {"getrusage", SYS_getrusage},
-             {"shmget", SYS_shmget}};
+    unsigned short comparison;
+} calls[] = {{"perf_event_open", SYS_perf_event_open, BPF_JEQ},
+             {"ptrace", SYS_ptrace, BPF_JEQ},
+             {"process_vm_readv", SYS_process_vm_readv, BPF_JEQ},
+             {"getrusage", SYS_getrusage, BPF_JEQ},
+             {"shmget", SYS_shmget, BPF_JEQ},
+             /* The first to come after it, on every processor. */
+             {"since-4.18", __NR_pidfd_send_signal, BPF_JGE}};
 
-bool forbid_call(const char *name, bool kills)
+bool forbid_call(const char *name, const char *action)
 {
+    unsigned result = strcmp(action, "kill") == 0     ? SECCOMP_RET_KILL_PROCESS
+                      : strcmp(action, "absent") == 0 ? SECCOMP_RET_ERRNO | ENOSYS
+                                                      : SECCOMP_RET_ERRNO | EPERM;
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
         if (strcmp(name, calls[i].name) != 0)
             continue;
         struct sock_filter code[] = {
             BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-            BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, calls[i].number, 0, 1),
-            BPF_STMT(BPF_RET | BPF_K, kills ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_ERRNO | EPERM),
+            BPF_JUMP(BPF_JMP | calls[i].comparison | BPF_K, calls[i].number, 0, 1),
+            BPF_STMT(BPF_RET | BPF_K, result),
             BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
         };
         struct sock_fprog program = {sizeof code / sizeof *code, code};

@@ -2,5 +2,5 @@
 
 #include <stdbool.h>
 
-/* Installs a seccomp filter under which the call kills the process, or fails with EPERM. */
-bool forbid_call(const char *name, bool kills);
+/* Installs a seccomp filter. The action is "kill", "deny" (EPERM) or "absent" (ENOSYS). */
+bool forbid_call(const char *name, const char *action);

@@ -23,7 +23,8 @@
     ROW(closed_at_exit) ROW(closed_by_handler)
 /* clang-format on */
 
-#define SCENARIO_DECLARATION(name) void scenario_##name(void);
+/* Weak, as not every libc can have every scenario. */
+#define SCENARIO_DECLARATION(name) void scenario_##name(void) __attribute__((weak));
 SCENARIOS(SCENARIO_DECLARATION)
 
 /* The whole command line. */

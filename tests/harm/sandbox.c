@@ -1,14 +1,14 @@
-/* harm_sandbox kill|deny CALL COMMAND...: runs the command under a seccomp filter, as a service manager does.
+/* harm_sandbox kill|deny|absent CALL COMMAND...: runs the command under a seccomp filter, as a service
+ * manager does.
  */
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "filter.h"
 
 int main(int count, char **words)
 {
-    if (count > 3 && forbid_call(words[2], strcmp(words[1], "kill") == 0))
+    if (count > 3 && forbid_call(words[2], words[1]))
         execvp(words[3], words + 3);
     perror("harm_sandbox");
     return 1;

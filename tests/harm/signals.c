@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <linux/auxvec.h>
 #include <poll.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -58,7 +59,9 @@ void scenario_reset_handlers(void)
     printf("was default: %d\n", signal(SIGPROF, SIG_IGN) == SIG_DFL);
     REQUIRE(raise(SIGPROF) == 0);
     work(0.1);
+#ifdef __GLIBC__
     printf("was ignored: %d\n", sysv_signal(SIGPROF, SIG_DFL) == SIG_IGN);
+#endif
     work(0.1);
     for (int number = 1; number < NSIG; number++)
         sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);

@@ -2,11 +2,14 @@
 #include <math.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <threads.h>
 #include <ucontext.h>
 #include <unistd.h>
 
 #include "host.h"
+
+#if __has_include(<threads.h>)
+#include <threads.h>
+#endif
 
 /* Leaves less of the stack than the kernel needs for a signal's frame. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
@@ -45,6 +48,7 @@ void scenario_small_thread_stacks(void)
     }
 }
 
+#ifdef __GLIBC__
 enum {
     FIBERS = 4,
     FIBER_STACK = 32768
@@ -76,6 +80,7 @@ void scenario_fibers(void)
     for (int round = 0; round < 2000; round++)
         swapcontext(&scheduler, &fibers[round % FIBERS]);
 }
+#endif
 
 static _Atomic int cleanups;
 
@@ -115,10 +120,12 @@ void scenario_thread_exits(void)
         pthread_join(thread, &result);
         right_results += result == (i % 2 ? &right_results : PTHREAD_CANCELED);
     }
-    thrd_t thread;
     int status = 0;
+#if __has_include(<threads.h>)
+    thrd_t thread;
     REQUIRE(thrd_create(&thread, run_c11_thread, NULL) == thrd_success &&
             thrd_join(thread, &status) == thrd_success);
+#endif
     printf("cleanups %d, results %d, status %d\n", cleanups, right_results, status);
 }
 

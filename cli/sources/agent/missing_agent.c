@@ -34,8 +34,12 @@ static char *loader_complaint(const char *loader, const char *program, const cha
     posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
     const char *folders = getenv("LD_LIBRARY_PATH");
-    char *variables[] = {format_text("LD_PRELOAD=%s", agent),
-                         format_text("LD_LIBRARY_PATH=%s", folders ? folders : ""), NULL};
+    /* The loader splits LD_PRELOAD at spaces, so the folder goes in the search path. */
+    const char *name = strrchr(agent, '/') + 1;
+    char *variables[] = {format_text("LD_PRELOAD=%s", name),
+                         format_text("LD_LIBRARY_PATH=%.*s%s%s", (int)(name - agent), agent,
+                                     folders ? ":" : "", folders ? folders : ""),
+                         NULL};
     char *words[] = {(char *)loader, "--list", (char *)program, NULL};
     pid_t child = 0;
     bool started = posix_spawn(&child, loader, &actions, NULL, words, variables) == 0;
