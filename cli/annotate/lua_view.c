@@ -107,7 +107,7 @@ json_t *annotate_lua_function(const struct profile *profile, const struct costs 
     json_t *annotation = with_states(new_annotation("lua", label, &cost), &cost);
 
     struct source_file source;
-    source_file_init(&source, &profile->catalog, record);
+    source_file_init(&source, profile, record);
     add_note(annotation, source.problem);
     if (with_bytecode && !collect_bytecode(&view))
         add_note(annotation, "the capture does not hold this function's bytecode");

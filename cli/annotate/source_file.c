@@ -1,6 +1,8 @@
 #include "cli/annotate/source_file.h"
 
 #include "cli/terminal/text.h"
+#include "symbolize/lua/outline.h"
+#include "symbolize/lua/source_read.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -18,24 +20,17 @@ enum {
 struct content {
     char *bytes; /* NULL if the file could not be read */
     size_t size;
-    struct timespec written;
     const char *failure;
 };
 
 static struct content read_content(const char *path)
 {
-    struct stat status;
-    if (stat(path, &status) != 0)
-        return (struct content){.failure = strerror(errno)};
+    struct content content = {0};
+    content.bytes = source_read(path, LARGEST_SOURCE, &content.size);
     /* The path comes from a capture, and may name anything. */
-    if (!S_ISREG(status.st_mode) || status.st_size > LARGEST_SOURCE)
-        return (struct content){.failure = "it is not a regular file of at most 64 MB"};
-    FILE *stream = fopen(path, "rbe");
-    if (!stream)
-        return (struct content){.failure = strerror(errno)};
-    struct content content = {.bytes = allocate((size_t)status.st_size + 1, 1), .written = status.st_mtim};
-    content.size = fread(content.bytes, 1, (size_t)status.st_size, stream);
-    fclose(stream);
+    if (!content.bytes)
+        content.failure =
+            errno == EFBIG || errno == EINVAL ? "it is not a regular file of at most 64 MB" : strerror(errno);
     return content;
 }
 
@@ -81,45 +76,106 @@ static void set_problem(struct source_file *file, const char *path, const char *
     free(name);
 }
 
-static bool take_if_same(struct source_file *file, struct content content, uint64_t hash)
+/* For a file that the recorder did not find. Every function that it saw of it must fit, and there must be
+ * one. */
+static bool fits_bytecode(struct content content, const struct catalog *catalog,
+                          const struct capture_function *wanted)
 {
-    bool same = content.bytes && XXH3_64bits(content.bytes, content.size) == hash;
+    struct outline outline;
+    outline_init(&outline, content.bytes, content.size);
+    bool has_function = false, fits = true;
+    for (size_t i = 1; fits && i < catalog->bytecodes.count; i++) {
+        const struct capture_bytecode *code = &catalog->bytecodes.items[i];
+        const struct capture_function *function = &catalog->functions.items[code->function];
+        if (!code->facts.size || function->source != wanted->source ||
+            strcmp(function->file, wanted->file) != 0)
+            continue;
+        fact_list facts = {.items = (void *)copy_bytes(code->facts.data, code->facts.size),
+                           .count = code->facts.size / sizeof *facts.items};
+        fits = outline_has_facts(&outline, (struct line_range){function->line, function->last_line}, &facts);
+        has_function = true;
+        free(facts.items);
+    }
+    outline_deinit(&outline);
+    return has_function && fits;
+}
+
+struct search {
+    struct source_file *file;
+    const struct catalog *catalog;
+    const struct capture_function *function;
+    const char *failure; /* of the last path that was tried, or NULL if its text was another */
+};
+
+static bool take_if_same(struct search *search, const char *path)
+{
+    uint64_t hash = search->catalog->sources.items[search->function->source].hash;
+    struct content content = read_content(path);
+    bool same = content.bytes && (hash ? XXH3_64bits(content.bytes, content.size) == hash
+                                       : fits_bytecode(content, search->catalog, search->function));
     if (same)
-        split_lines(file, content.bytes, content.size);
+        split_lines(search->file, content.bytes, content.size);
+    search->failure = content.failure;
     free(content.bytes);
     return same;
 }
 
-void source_file_init(struct source_file *file, const struct catalog *catalog,
+/* A checkout has its files under other folders than a server, so those are left out one by one. */
+static bool take_from_below(struct search *search, const char *root, const char *path)
+{
+    bool found = false;
+    for (const char *rest = path; rest && !found; rest = strchr(rest, '/')) {
+        rest += strspn(rest, "/");
+        char *candidate = format_text("%s/%s", root, rest);
+        found = take_if_same(search, candidate);
+        free(candidate);
+    }
+    return found;
+}
+
+static void find_file(struct search *search, const text_list *roots)
+{
+    const struct capture_source *source = &search->catalog->sources.items[search->function->source];
+    const char *loaded_as = search->function->file;
+    const char *path = source->path.size ? (const char *)source->path.data : loaded_as;
+    bool found = take_if_same(search, path);
+    const char *failure = search->failure;
+    found = found || take_if_same(search, loaded_as);
+    for (size_t i = 0; i < roots->count && !found; i++)
+        found = take_from_below(search, roots->items[i], path);
+    if (!found && source->hash)
+        set_problem(search->file, path, failure, "has changed since it was profiled");
+    else if (!found)
+        set_problem(
+            search->file, loaded_as, NULL,
+            "had no source that matched the running code when it was profiled: if you have it, give its "
+            "folder with --source-path");
+}
+
+void source_file_init(struct source_file *file, const struct profile *profile,
                       const struct capture_function *function)
 {
-    const struct capture_source *source = &catalog->sources.items[function->source];
-    const char *loaded_as = function->file;
+    const struct capture_source *source = &profile->catalog.sources.items[function->source];
     *file = (struct source_file){0};
-    if (source->text.size) {
+    if (source->text.size)
         split_lines(file, (const char *)source->text.data, source->text.size);
-    } else if (!source->hash && !function->line && !function->last_line) {
+    else if (!source->hash && !function->line && !function->last_line)
         set_problem(
-            file, loaded_as, NULL,
+            file, function->file, NULL,
             "ran as stripped bytecode, which has no lines: load its source, or compile it with luajit -bg");
-    } else if (!source->path.size || !source->hash) {
-        set_problem(file, loaded_as, NULL,
-                    "had no source that matched the running code when it was profiled");
-    } else {
-        const char *path = (const char *)source->path.data;
-        struct content content = read_content(path);
-        if (!take_if_same(file, content, source->hash) &&
-            !take_if_same(file, read_content(loaded_as), source->hash))
-            set_problem(file, path, content.failure, "has changed since it was profiled");
-    }
+    else
+        find_file(&(struct search){file, &profile->catalog, function, NULL},
+                  &profile->selection.source_paths);
 }
 
 void source_file_init_native(struct source_file *file, const char *path, struct timespec built)
 {
     *file = (struct source_file){0};
     struct content content = read_content(path);
-    bool newer = content.written.tv_sec != built.tv_sec ? content.written.tv_sec > built.tv_sec
-                                                        : content.written.tv_nsec > built.tv_nsec;
+    struct stat status = {0};
+    bool newer = stat(path, &status) != 0 ||
+                 (status.st_mtim.tv_sec != built.tv_sec ? status.st_mtim.tv_sec > built.tv_sec
+                                                        : status.st_mtim.tv_nsec > built.tv_nsec);
     if (!content.bytes || newer)
         set_problem(file, path, content.failure, "has changed since it was compiled");
     else

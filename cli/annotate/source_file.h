@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/allocate.h"
-#include "cli/capture/catalog.h"
+#include "cli/profile/profile.h"
 
 #include <time.h>
 
@@ -12,9 +12,10 @@ struct source_file {
     ARRAY(char *) lines;
 };
 
-/* A Lua function's source. The path that it was loaded by is tried too, from the working
- * folder, so that a capture from elsewhere finds a checkout of the same code. */
-void source_file_init(struct source_file *file, const struct catalog *catalog,
+/* A Lua function's source. The path that it was loaded by is tried too, from the working folder and from each
+ * --source-path, so that a capture from elsewhere finds a checkout of the same code. The result holds for all
+ * functions with that file and source record. */
+void source_file_init(struct source_file *file, const struct profile *profile,
                       const struct capture_function *function);
 
 /* A compiler's input. With no hash to go by, one that was written after `built` counts as changed. */

@@ -9,6 +9,7 @@ enum {
 };
 
 struct trace_view {
+    const struct profile *profile;
     const struct catalog *catalog;
     const struct costs *costs;
     capture_id id;
@@ -37,7 +38,7 @@ static const struct source_file *source_of(struct trace_view *view, const struct
     struct source_file *source =
         source_set_at(&view->sources, key_of_text(function->file, function->source), &is_new);
     if (is_new) {
-        source_file_init(source, view->catalog, function);
+        source_file_init(source, view->profile, function);
         add_note(view->annotation, source->problem);
     }
     return source;
@@ -120,8 +121,11 @@ static char *trace_title(const struct catalog *catalog, const struct capture_tra
 json_t *annotate_trace(const struct profile *profile, const struct costs *costs, capture_id trace)
 {
     const struct catalog *catalog = &profile->catalog;
-    struct trace_view view = {
-        .catalog = catalog, .costs = costs, .id = trace, .trace = &catalog->traces.items[trace]};
+    struct trace_view view = {.profile = profile,
+                              .catalog = catalog,
+                              .costs = costs,
+                              .id = trace,
+                              .trace = &catalog->traces.items[trace]};
     struct cost cost = cost_of(costs, COST_TRACE, trace, 0);
     char *title = trace_title(catalog, view.trace);
     const struct capture_process *process =

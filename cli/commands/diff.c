@@ -13,6 +13,19 @@ enum {
 };
 
 static const struct option_spec diff_options[] = {
+    {.name = "old",
+     .type = OPTION_FILE,
+     .value_name = "FILE...",
+     .help = "Runs of the old version; how much they differ sets the noise"},
+    {.name = "new", .type = OPTION_FILE, .value_name = "FILE...", .help = "Runs of the new version"},
+    {.name = "by",
+     .type = OPTION_CHOICE,
+     .choices = GROUPING_CHOICES,
+     .help = "Compare Lua files, directories or packages, not functions"},
+    {.name = "sort",
+     .type = OPTION_CHOICE,
+     .choices = "self|total",
+     .help = "Order by this change, not by the likeliest cause"},
     {.name = "shares", .help = "Compare shares, not amounts: for runs of different lengths"},
     {.name = "fail-above",
      .type = OPTION_NUMBER,
@@ -32,8 +45,7 @@ static const struct option_spec diff_options[] = {
 
 static struct change whole_change(const struct comparison *comparison)
 {
-    return change_between(comparison, comparison->before.profile->totals.weight,
-                          comparison->after.profile->totals.weight);
+    return change_between(comparison, comparison->before.whole, comparison->after.whole);
 }
 
 static void change_cell(struct table *table, const json_t *change)
@@ -66,20 +78,64 @@ static json_t *telling_rows(const json_t *rows)
     return telling;
 }
 
+static bool is_by_function(const struct comparison *comparison)
+{
+    return comparison->after.places.grouping == GROUP_BY_FUNCTION;
+}
+
+static const char *remark_on(const json_t *row)
+{
+    const json_t *total = json_object_get(row, "total");
+    bool is_noise = true;
+    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
+        is_noise &= row_flag(json_object_get(row, measure_key(measure)), "noise");
+    if (is_noise)
+        return "noise";
+    if (!row_count(total, "old") || !row_count(total, "new"))
+        return row_count(total, "old") ? "gone" : "new";
+    return row_flag(row, "edited") ? "edited" : "";
+}
+
 static void add_row(struct table *table, const struct comparison *comparison, const json_t *row)
 {
     const json_t *self = json_object_get(row, "self");
-    const json_t *total = json_object_get(row, "total");
+    if (is_by_function(comparison))
+        change_cell(table, json_object_get(row, "own"));
     change_cell(table, self);
     compared_cell(table, comparison, row_real(self, "old"));
     compared_cell(table, comparison, row_real(self, "new"));
-    change_cell(table, total);
-    const char *remark = row_flag(self, "noise") && row_flag(total, "noise") ? "noise"
-                         : !row_count(total, "old")                          ? "new"
-                         : !row_count(total, "new")                          ? "gone"
-                                                                             : "";
-    table_cell(table, STYLE_DIM, "%s", remark);
-    table_text(table, row_text(row, "name"));
+    change_cell(table, json_object_get(row, "total"));
+    table_cell(table, STYLE_DIM, "%s", remark_on(row));
+    if (row_count(row, "functions"))
+        table_cell(table, STYLE_PLAIN, "%s and %d more of that name", row_text(row, "name"),
+                   (int)row_count(row, "functions") - 1);
+    else
+        table_text(table, row_text(row, "name"));
+}
+
+static bool has_several_runs(const struct comparison *comparison)
+{
+    return comparison->before.run_count + comparison->after.run_count > 2;
+}
+
+static struct short_text format_run(const struct compared_side *side)
+{
+    return format_amount(side->profile,
+                         (side->profile->totals.weight + side->run_count / 2) / side->run_count);
+}
+
+static void print_legend(const struct comparison *comparison, const struct screen *screen)
+{
+    char *noise =
+        has_several_runs(comparison)
+            ? format_text(
+                  "Amounts are the means of %u and %u runs, and ~ marks a change within their spread.",
+                  comparison->before.run_count, comparison->after.run_count)
+            : copy_text("~ marks one within sampling noise.");
+    screen_paragraph(
+        screen, STYLE_DIM, 0, "Changes are parts of the old total. %s%s", noise,
+        is_by_function(comparison) ? " Own is Self with what a function has libraries and C code do." : "");
+    free(noise);
 }
 
 static void print_table(const struct comparison *comparison, const json_t *all_rows,
@@ -90,40 +146,47 @@ static void print_table(const struct comparison *comparison, const json_t *all_r
     size_t limit = (size_t)option_number(arguments, "limit");
     struct report report = {.screen = &screen, .limit = limit ? limit : DEFAULT_ROWS};
     const struct profile *before = comparison->before.profile;
-    const struct profile *after = comparison->after.profile;
     struct change whole = whole_change(comparison);
     if (option_given(arguments, "shares"))
         screen_paragraph(&screen, STYLE_BOLD, 0, "Shares of %s: the new %s are scaled to the old %s",
-                         measure_name(before), format_amount(after, after->totals.weight).text,
-                         format_amount(before, before->totals.weight).text);
+                         measure_name(before), format_run(&comparison->after).text,
+                         format_run(&comparison->before).text);
     else
         screen_paragraph(&screen, STYLE_BOLD, 0, "From %s to %s of %s: %+.1f%%%s",
-                         format_amount(before, before->totals.weight).text,
-                         format_amount(after, after->totals.weight).text, measure_name(before), whole.percent,
-                         whole.is_noise ? ", within noise" : "");
+                         format_run(&comparison->before).text, format_run(&comparison->after).text,
+                         measure_name(before), whole.percent, whole.is_noise ? ", within noise" : "");
     fputc('\n', screen.out);
     json_t *rows = telling_rows(all_rows);
     struct table table = {0};
-    table_columns(&table, ">Self|>Old|>New|>Total||Function");
+    static const char *const titles[] = {"File", "Directory, with those below it", "Package", "Function"};
+    table_columns(&table,
+                  is_by_function(comparison) ? ">Own|>Self|>Old|>New|>Total|" : ">Self|>Old|>New|>Total|");
+    table_columns(&table, titles[comparison->after.places.grouping]);
     for (size_t i = 0; i < report_row_count(&report, rows); i++)
         add_row(&table, comparison, json_array_get(rows, i));
     report_finish_table(&report, &table, rows);
     json_decref(rows);
     fputc('\n', screen.out);
-    screen_paragraph(&screen, STYLE_DIM, 0,
-                     "Changes are parts of the old total. ~ marks one within sampling noise.");
+    print_legend(comparison, &screen);
     screen_close(&screen);
 }
 
-/* A function's own growth names the culprit best, so that is looked for first. */
+static void warn_of_single_runs(const struct comparison *comparison)
+{
+    if (!has_several_runs(comparison) && comparison->before.profile->mode != CAPTURE_MODE_HEAP)
+        print_warning(
+            "two runs of the same code can differ by more than sampling noise: for a gate, give five a "
+            "side with --old and --new");
+}
+
+/* The first row that grew is named, as that is the likeliest cause. */
 static int check_growth(const struct comparison *comparison, const json_t *rows, double limit)
 {
-    static const char *const measures[] = {"self", "total"};
-    for (size_t measure = 0; measure < COUNT_OF(measures); measure++) {
-        size_t i;
-        json_t *row;
-        json_array_foreach (rows, i, row) {
-            const json_t *change = json_object_get(row, measures[measure]);
+    size_t i;
+    json_t *row;
+    json_array_foreach (rows, i, row) {
+        for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
+            const json_t *change = json_object_get(row, measure_key(measure));
             if (row_flag(change, "noise") || row_real(change, "change_percent") <= limit)
                 continue;
             print_error("%s grew by %.1f%% of the old total, which is above --fail-above %g",
@@ -151,6 +214,13 @@ static int write_flame_graph(const struct comparison *comparison, const char *pa
     return output_file_close(&output, EXIT_DONE);
 }
 
+static enum measure order_of(const struct arguments *arguments)
+{
+    if (option_given(arguments, "sort"))
+        return option_choice(arguments, "sort") ? MEASURE_TOTAL : MEASURE_SELF;
+    return option_choice(arguments, "by") == GROUP_BY_PACKAGE ? MEASURE_TOTAL : MEASURE_OWN;
+}
+
 static int show(const struct comparison *comparison, const struct arguments *arguments)
 {
     const char *path = option_text(arguments, "output");
@@ -158,8 +228,8 @@ static int show(const struct comparison *comparison, const struct arguments *arg
         return EXIT_FAILED;
     struct profile *before = comparison->before.profile, *after = comparison->after.profile;
     bool is_heap = before->mode == CAPTURE_MODE_HEAP;
-    json_t *rows =
-        is_heap ? growth_rows(before, after, comparison->after.scale) : comparison_rows(comparison);
+    json_t *rows = is_heap ? growth_rows(before, after, comparison->after.scale)
+                           : comparison_rows(comparison, order_of(arguments));
     size_t limit = (size_t)option_number(arguments, "limit");
     bool output_is_free = !path || !is_standard_output(path);
     if (output_is_free && option_given(arguments, "json"))
@@ -172,32 +242,51 @@ static int show(const struct comparison *comparison, const struct arguments *arg
     int status = option_given(arguments, "fail-above")
                      ? check_growth(comparison, rows, option_number(arguments, "fail-above"))
                      : EXIT_DONE;
+    if (status != EXIT_DONE)
+        warn_of_single_runs(comparison);
     json_decref(rows);
     return status;
 }
 
-static int load_side(struct profile *profile, const struct arguments *arguments, size_t operand)
+/* `option` is "old" or "new", and `operand` where that side stands if it is not given. */
+static int load_side(struct profile *profile, const struct arguments *arguments, const char *option,
+                     size_t operand)
 {
+    ARRAY(char *) paths = {0};
+    for (const char *path; (path = option_text_at(arguments, option, paths.count));)
+        *ARRAY_PUSH(paths) = (char *)path;
+    if (!paths.count)
+        *ARRAY_PUSH(paths) = arguments->operands[operand];
     struct arguments side = *arguments;
-    side.operands += operand;
-    side.operand_count = 1;
-    int status = profile_load_arguments(profile, &side, SELECT_FOLD_INTERNALS);
-    if (status != EXIT_DONE || profile->totals.weight)
-        return status;
-    print_error("%s has no samples to compare", arguments->operands[operand]);
-    return EXIT_FAILED;
+    side.operands = paths.items;
+    side.operand_count = paths.count;
+    int status = profile_load_arguments(profile, &side, SELECT_FOLD_INTERNALS | SELECT_KEEP_CODE);
+    if (status == EXIT_DONE && !profile->totals.weight) {
+        print_error("%s%s no samples to compare", paths.items[0],
+                    paths.count > 1 ? " and the other runs have" : " has");
+        status = EXIT_FAILED;
+    }
+    free(paths.items);
+    return status;
 }
 
 static int compare(struct profile *before, struct profile *after, const struct arguments *arguments)
 {
     if (before->mode != after->mode) {
         print_error("%s was recorded in %s mode and %s in %s mode, which do not compare: record both alike",
-                    arguments->operands[0], capture_mode_name(before->mode), arguments->operands[1],
+                    before->files.items[0].path, capture_mode_name(before->mode), after->files.items[0].path,
                     capture_mode_name(after->mode));
         return EXIT_FAILED;
     }
+    if (before->mode == CAPTURE_MODE_HEAP &&
+        (before->files.count + after->files.count > 2 || option_given(arguments, "by") ||
+         option_given(arguments, "sort")))
+        return usage_error(arguments, "heaps are compared one with one, by what holds the memory: give two "
+                                      "captures, and neither --by nor --sort");
     struct comparison comparison;
-    comparison_init(&comparison, before, after, option_given(arguments, "shares"));
+    enum grouping grouping =
+        option_given(arguments, "by") ? (enum grouping)option_choice(arguments, "by") : GROUP_BY_FUNCTION;
+    comparison_init(&comparison, before, after, grouping, option_given(arguments, "shares"));
     int status = show(&comparison, arguments);
     comparison_deinit(&comparison);
     return status;
@@ -206,7 +295,14 @@ static int compare(struct profile *before, struct profile *after, const struct a
 static int check_usage(const struct arguments *arguments)
 {
     const char *path = option_text(arguments, "output");
-    if (arguments->operand_count != 2)
+    bool has_runs = option_given(arguments, "old") || option_given(arguments, "new");
+    if (has_runs &&
+        (!option_given(arguments, "old") || !option_given(arguments, "new") || arguments->operand_count))
+        return usage_error(arguments, "--old and --new go together, each with its captures right after it");
+    if (path && option_given(arguments, "by"))
+        return usage_error(arguments,
+                           "the flame graph shows functions, so -o does not go with --by: leave one out");
+    if (!has_runs && arguments->operand_count != 2)
         return usage_error(arguments,
                            "diff takes two captures, OLD and NEW. To compare the last two recordings, "
                            "give ljprof.data.old ljprof.data");
@@ -222,9 +318,9 @@ static int run(const struct arguments *arguments)
     struct profile after = {0};
     int status = check_usage(arguments);
     if (status == EXIT_DONE)
-        status = load_side(&before, arguments, 0);
+        status = load_side(&before, arguments, "old", 0);
     if (status == EXIT_DONE)
-        status = load_side(&after, arguments, 1);
+        status = load_side(&after, arguments, "new", 1);
     if (status == EXIT_DONE)
         status = compare(&before, &after, arguments);
     profile_deinit(&after);
@@ -235,10 +331,12 @@ static int run(const struct arguments *arguments)
 const struct command diff_command = {
     .name = "diff",
     .summary = "Show what grew and what shrank between two captures",
-    .usage = "[options] OLD NEW",
+    .usage = "[options] OLD NEW\n[options] --old FILE... --new FILE...",
     .description =
-        "Shows what grew and what shrank, function by function, even where lines have moved. Changes "
-        "that sampling alone could cause are marked as noise.\n\n"
+        "Shows what grew and what shrank, function by function, even where they were edited or moved. It "
+        "leads with the function of your own code that is likeliest to be the cause.\n\n"
+        "Changes that sampling alone could cause are marked as noise. With several runs a side, so are those "
+        "within the runs' spread. A gate needs that.\n\n"
         "It compares amounts of time or bytes, which suits two runs of the same work. For two looks at "
         "a server, use --shares.",
     .groups =
@@ -247,7 +345,8 @@ const struct command diff_command = {
         (const struct example[]){
             {"ljprof diff ljprof.data.old ljprof.data", "The last two recordings"},
             {"ljprof diff -o change.svg before.data after.data", "With a flame graph: red grew, blue shrank"},
-            {"ljprof diff --fail-above 5 main.data branch.data", "Fail a CI job on a growth of more than 5%"},
+            {"ljprof diff --shares --fail-above 2 --old main-*.data --new branch-*.data",
+             "A gate for CI, from five runs a side"},
             {0}},
     .run = run,
 };

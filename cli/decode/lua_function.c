@@ -1,6 +1,7 @@
 #include "cli/decode/lua_function.h"
 
 #include "symbolize/lua/chunk_name.h"
+#include "symbolize/lua/source_facts.h"
 
 struct lua_function *lua_function_retain(struct lua_function *function)
 {
@@ -44,7 +45,8 @@ static capture_id write_function(struct decoder *decoder, const struct lua_funct
                                       .name = function->name.text,
                                       .name_rank = function->rank,
                                       .source = write_source(decoder, function),
-                                      .last_line = shape->first_line + shape->line_count};
+                                      .last_line = shape->first_line + shape->line_count,
+                                      .code_hash = function->prototype->code_hash};
     if (!*record.name)
         record.name = is_main_chunk(function->prototype) && !function->rank ? "<main>" : "<anonymous>";
     return capture_write(decoder->writer, &record);
@@ -54,13 +56,18 @@ static void write_bytecode(struct decoder *decoder, const struct lua_function *f
 {
     const struct prototype *prototype = function->prototype;
     size_t size = prototype->shape.bytecode_count * sizeof(uint32_t);
+    /* With these a reader can tell the right source, where the recorder had none. */
+    fact_list facts =
+        prototype->lines && !function->source_hash ? facts_of_prototype(prototype) : (fact_list){0};
     struct capture_bytecode record = {
         .function = function->written.id,
         .build = vm_build_id(decoder, decoder->builds[prototype->vm_build]),
         .instructions = {(const uint8_t *)prototype->words, size},
-        .lines = {(const uint8_t *)prototype->lines, prototype->lines ? size : 0}};
+        .lines = {(const uint8_t *)prototype->lines, prototype->lines ? size : 0},
+        .facts = {(const uint8_t *)facts.items, facts.count * sizeof *facts.items}};
     if (prototype->words)
         capture_write(decoder->writer, &record);
+    free(facts.items);
 }
 
 void lua_function_rename(struct decoder *decoder, struct lua_function *function, const struct name *name,

@@ -66,6 +66,13 @@ static void learn_child(struct naming *naming, uint64_t key, const struct protot
      * that. */
     bool is_last_word = parent->lines && (*child->name.text || !is_main_chunk(parent));
     child->rank = is_last_word ? NAME_FROM_PARENT : NAME_FROM_UNSURE_PARENT;
+    if (*child->name.text)
+        return;
+    /* The source sees further than the call, through wrappers, so this must not replace its name. */
+    child->name = name_of_call_taking(parent, position);
+    bool is_labelled = *child->name.text && *child->name.text != '<';
+    if (*child->name.text && (is_last_word || (is_labelled && parent->lines)))
+        child->rank = NAME_FROM_SOURCE;
 }
 
 void naming_learn_children(struct decoder *decoder, const struct prototype *parent)
@@ -147,10 +154,12 @@ void naming_name_function(struct decoder_stream *stream, const struct decoded_vm
     function->source_hash = source.hash;
     if (is_main_chunk(prototype) && prototype->shape.line_count)
         return;
-    /* Source text cannot tell functions apart that are alike and on one line. */
-    bool may_have_twins =
-        !*source.name.text && !prototype->shape.line_count && !prototype_is_stripped(prototype);
-    if (source.matches && !may_have_twins)
+    /* Source text cannot tell functions apart that are alike and on one line. Nor does a string say what its
+     * loader calls the function that it returns. */
+    bool may_have_twins = !prototype->shape.line_count && !prototype_is_stripped(prototype);
+    bool heap_may_know =
+        !*source.name.text && (may_have_twins || chunk_name_is_source(prototype->chunk_name));
+    if (*source.name.text || (source.matches && !heap_may_know))
         lua_function_rename(decoder, function, &source.name, NAME_FROM_SOURCE);
     name_by_parent(decoder, function, chunk_key(prototype));
     if (vm && function->rank < NAME_FROM_SOURCE)

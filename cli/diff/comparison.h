@@ -1,15 +1,33 @@
-/* Two profiles, function against function. */
+/* Two sides, each of one or more runs, place against place. */
 #pragma once
 
-#include "cli/profile/functions.h"
+#include "cli/diff/matching.h"
 #include "cli/report/amounts.h"
 #include "cli/report/rows.h"
 
+/* Over the runs of a side, in the comparison's unit. */
+struct amount {
+    double mean;
+    double squares; /* the sum of the squared distances from the mean */
+};
+
+enum measure {
+    /* A function's self, with what it has libraries, builtins and C code do. For other places it is the self.
+     */
+    MEASURE_OWN,
+    MEASURE_SELF, /* of a directory, with those below it */
+    MEASURE_TOTAL,
+    MEASURE_COUNT
+};
+
 struct compared_side {
-    struct profile *profile;
-    struct function_weights *weights;
-    double scale;       /* from its weights to the comparison's unit */
-    uint32_t *partners; /* by frame: the same function's frame on the other side, or 0 */
+    struct profile *profile; /* each of its files is a run */
+    struct places places;
+    struct matched_side matched;
+    double scale;       /* from the profile's weights to the mean of a run, in the comparison's unit */
+    uint32_t run_count; /* of those with samples */
+    struct amount whole;
+    struct amount (*amounts)[MEASURE_COUNT]; /* by place */
 };
 
 /* The unit is a period of the higher frequency, or a byte. */
@@ -17,9 +35,9 @@ struct comparison {
     struct compared_side before, after;
 };
 
-/* With `as_shares`, the new profile is scaled to the total of the old one. Neither may be empty. */
+/* With `as_shares`, every run is scaled to the mean total of the old ones. Neither profile may be empty. */
 void comparison_init(struct comparison *comparison, struct profile *before, struct profile *after,
-                     bool as_shares);
+                     enum grouping grouping, bool as_shares);
 void comparison_deinit(struct comparison *comparison);
 
 struct change {
@@ -28,16 +46,17 @@ struct change {
     bool is_noise;
 };
 
-struct change change_between(const struct comparison *comparison, uint64_t old_weight, uint64_t new_weight);
+struct change change_between(const struct comparison *comparison, struct amount before, struct amount after);
 
 /* An amount in the comparison's unit, as time or bytes. */
 struct short_text format_compared(const struct comparison *comparison, double amount);
 
-/* Sets both sides' partners. */
-void match_functions(struct comparison *comparison);
+/* "own", "self" or "total". */
+const char *measure_key(enum measure measure);
 
-/* A row for each function: what is not noise first, and the largest change of self weight first. */
-json_t *comparison_rows(const struct comparison *comparison);
+/* A row for each place: what is not noise first, and the largest change of `order` first. By MEASURE_OWN, the
+ * function that is likeliest to be the cause leads. */
+json_t *comparison_rows(const struct comparison *comparison, enum measure order);
 
-/* The new profile's flame graph, coloured by growth. */
+/* The new profile's flame graph, coloured by growth. For a comparison by function. */
 void write_differential_flame_graph(const struct comparison *comparison, FILE *out);

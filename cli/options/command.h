@@ -15,7 +15,7 @@ enum exit_status {
 enum option_type {
     OPTION_FLAG,
     OPTION_TEXT,
-    OPTION_FILE,
+    OPTION_FILE,    /* with the value name "FILE...", it takes all words up to the next option */
     OPTION_INTEGER, /* from `minimum` to `maximum` */
     OPTION_NUMBER,  /* the same, with a fraction */
     OPTION_CHOICE,  /* one of `choices` */

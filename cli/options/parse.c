@@ -189,6 +189,11 @@ static int wrong_option(const struct parser *parser, const struct arguments *arg
     return usage_error(arguments, "%s has no option %s", arguments->command->name, word);
 }
 
+static bool takes_several(const struct option_spec *option)
+{
+    return option->type == OPTION_FILE && option->value_name && strcmp(option->value_name, "FILE...") == 0;
+}
+
 static int parse_and_run(struct parser *parser, struct arguments *arguments, char **words)
 {
     const struct command *command = arguments->command;
@@ -207,6 +212,10 @@ static int parse_and_run(struct parser *parser, struct arguments *arguments, cha
         }
         if (!accept_value(parser, arguments, option, option->type == OPTION_FLAG ? "1" : optarg, NULL))
             return EXIT_USAGE;
+        while (takes_several(option) && optind < count && (*words[optind] != '-' || !words[optind][1])) {
+            if (!accept_value(parser, arguments, option, words[optind++], NULL))
+                return EXIT_USAGE;
+        }
     }
     /* After the options, so that a wrong variable does not stand in the way of --help. */
     if (!accept_variables(parser, arguments))

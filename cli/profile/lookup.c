@@ -1,6 +1,7 @@
 #include "cli/profile/lookup.h"
 
 #include "cli/terminal/message.h"
+#include "symbolize/lua/module_path.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -66,15 +67,57 @@ static bool is_innermost_at_line(const struct profile *profile, const struct pro
     return true;
 }
 
+/* With no number of a version, as in `M.check#2`. */
+static const char *plain_name(const struct profile *profile, const struct profile_frame *frame)
+{
+    return frame->kind == CAPTURE_FUNCTION_LUA ? profile->catalog.functions.items[frame->function].name
+                                               : frame->name;
+}
+
+/* `resty.redis.get` for the `_M.get` of that module. No name unless it is a member of such a table. */
+static struct name name_in_module(const struct profile *profile, const struct profile_frame *frame)
+{
+    const char *name = plain_name(profile, frame);
+    const char *member = name + (*name == '_');
+    if (frame->kind != CAPTURE_FUNCTION_LUA || *frame->file == '[' || member[0] != 'M' || !member[1] ||
+        !strchr(".:", member[1]))
+        return name_of(NULL);
+    struct name module = module_of_path(frame->file), rest = name_of(member + 2);
+    struct name whole = name_of_member(&module, &rest);
+    if (member[1] == ':')
+        name_mark_method(&whole);
+    return whole;
+}
+
+char *name_without_place(const struct profile *profile, const char *label)
+{
+    const struct profile_frame *frame = profile->frames.items, *end = frame + profile->frames.count;
+    while (frame < end && strcmp(frame->label, label) != 0)
+        frame++;
+    if (frame == end || *label == '<')
+        return copy_text(label);
+    bool is_shared = !strncmp(label, "_M", 2);
+    for (const struct profile_frame *other = profile->frames.items; other < end && !is_shared; other++)
+        is_shared = !strcmp(other->name, frame->name) && strcmp(other->file, frame->file) != 0;
+    struct name whole = name_in_module(profile, frame);
+    if (!is_shared || *whole.text)
+        return copy_text(is_shared ? whole.text : frame->name);
+    const char *slash = strrchr(frame->file, '/');
+    return format_text("%s (%s:%u)", frame->name, slash ? slash + 1 : frame->file, frame->line);
+}
+
 static enum fit fit_of(const struct profile *profile, size_t index, const struct query *query)
 {
     const struct profile_frame *frame = &profile->frames.items[index];
     const char *name = query->name;
-    if (strcmp(frame->name, name) == 0)
+    struct name whole = name_in_module(profile, frame);
+    if (strcmp(frame->name, name) == 0 || strcmp(plain_name(profile, frame), name) == 0 ||
+        strcmp(whole.text, name) == 0)
         return FIT_NAME;
     if (strcmp(frame->label, name) == 0)
         return FIT_LABEL;
-    if (ends_with(frame->name, name, ".:") || strcmp(frame->name, query->as_marker) == 0)
+    if (ends_with(frame->name, name, ".:") || ends_with(plain_name(profile, frame), name, ".:") ||
+        ends_with(whole.text, name, ".") || strcmp(frame->name, query->as_marker) == 0)
         return FIT_LAST_PART;
     if (ends_with(frame->label, query->as_place, "(/"))
         return FIT_PLACE;

@@ -8,3 +8,7 @@
  * ("json.lua:42") where a function starts, one inside it, or any part of a label. If none fits, it prints the
  * error and returns NULL. */
 bool *find_frames(const struct profile *profile, const struct function_weights *weights, const char *name);
+
+/* A frame's name for where its place is left out. One that would not tell whose it is, such as `_M.get`, gets
+ * its module or its file. The caller frees it. */
+char *name_without_place(const struct profile *profile, const char *label);

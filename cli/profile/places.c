@@ -104,6 +104,7 @@ static void assign_frames(struct places *places, enum grouping grouping)
 void places_init(struct places *places, const struct profile *profile, enum grouping grouping)
 {
     *places = (struct places){.profile = profile,
+                              .grouping = grouping,
                               .of_frame = allocate(profile->frames.count, sizeof(uint32_t)),
                               .charged = allocate(profile->nodes.count, sizeof(uint32_t)),
                               .next_counted = allocate(profile->nodes.count, sizeof(uint32_t))};
@@ -116,6 +117,14 @@ void places_init(struct places *places, const struct profile *profile, enum grou
         places->charged[i] = place ? place : places->charged[node->parent];
         places->next_counted[i] = skips_loader ? user_of_load(profile, i) : node->parent;
     }
+}
+
+void places_merge(struct places *places, const uint32_t *leaders)
+{
+    for (size_t i = 0; i < places->profile->frames.count; i++)
+        places->of_frame[i] = leaders[places->of_frame[i]];
+    for (size_t i = 0; i < places->profile->nodes.count; i++)
+        places->charged[i] = leaders[places->charged[i]];
 }
 
 void places_deinit(struct places *places)
@@ -154,4 +163,27 @@ struct place_weights *weigh_places(const struct places *places, const uint64_t *
     }
     free(last_counted);
     return weights;
+}
+
+struct place_weights *weigh_all_places(const struct places *places)
+{
+    const struct profile *profile = places->profile;
+    uint64_t *node_weights = allocate(profile->nodes.count, sizeof *node_weights);
+    for (size_t i = 0; i < profile->stacks.count; i++)
+        node_weights[profile->stacks.items[i].node] += profile->stacks.items[i].weight;
+    struct place_weights *weights = weigh_places(places, node_weights);
+    free(node_weights);
+    return weights;
+}
+
+bool *find_redundant_places(const struct places *places, const struct place_weights *weights)
+{
+    bool *is_redundant = allocate(places->list.count, sizeof *is_redundant);
+    for (size_t i = 1; i < places->list.count; i++) {
+        uint32_t parent = places->list.items[i].parent;
+        if (parent && weights[parent].subtree == weights[i].subtree &&
+            weights[parent].total == weights[i].total)
+            is_redundant[parent] = true;
+    }
+    return is_redundant;
 }

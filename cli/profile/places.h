@@ -27,6 +27,7 @@ struct place {
 /* Place 0 holds the stacks that have no Lua. By function, each frame is the place with its own number. */
 struct places {
     const struct profile *profile;
+    enum grouping grouping;
     ARRAY(struct place) list;
     uint32_t *of_frame;
     /* By node. A Lua function's place pays for what it has C do, and a chunk's for being loaded. */
@@ -36,6 +37,10 @@ struct places {
 };
 
 void places_init(struct places *places, const struct profile *profile, enum grouping grouping);
+
+/* From now on, counts each place as the one that `leaders` gives for it. */
+void places_merge(struct places *places, const uint32_t *leaders);
+
 void places_deinit(struct places *places);
 
 struct place_weights {
@@ -46,3 +51,8 @@ struct place_weights {
 
 /* Takes the weight of the stacks that end at each node. Returns an array by place, which the caller frees. */
 struct place_weights *weigh_places(const struct places *places, const uint64_t *node_weights);
+struct place_weights *weigh_all_places(const struct places *places);
+
+/* By place, whether it is a directory that only leads to another, and so says nothing. The caller frees it.
+ */
+bool *find_redundant_places(const struct places *places, const struct place_weights *weights);

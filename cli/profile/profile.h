@@ -38,6 +38,7 @@ struct profile_sample {
     uint64_t time;                       /* nanoseconds since profile.start_time */
     uint64_t weight;                     /* in the profile's unit, which the record's may not be; never 0 */
     uint32_t node;
+    uint32_t file;           /* its index in profile.files */
     capture_id lua_location; /* of the innermost Lua frame, or 0 */
     bool is_selected;        /* only profile_each_thread_sample() visits others */
 };

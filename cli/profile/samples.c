@@ -9,7 +9,7 @@ struct sample_pass {
     struct profile *profile;
     profile_visitor *visit;
     void *context;
-    uint32_t file_frequency;
+    uint32_t file, file_frequency;
     uint64_t remainder; /* what reweighting has yet to hand out, in parts of the file's period */
     bool is_first, takes_whole_threads;
 };
@@ -30,7 +30,7 @@ static void visit_record(void *context, const void *record)
 {
     struct sample_pass *pass = context;
     struct profile *profile = pass->profile;
-    struct profile_sample sample = {.record = record};
+    struct profile_sample sample = {.record = record, .file = pass->file};
     sample.weight = reweigh(pass, sample.record->weight);
     sample.time = sample.record->time > profile->start_time ? sample.record->time - profile->start_time : 0;
     bool live = sample.record->flags & CAPTURE_SAMPLE_LIVE;
@@ -59,6 +59,7 @@ static void run_pass(struct sample_pass pass)
 {
     for (size_t i = 0; i < pass.profile->files.count; i++) {
         struct capture_file *file = &pass.profile->files.items[i];
+        pass.file = (uint32_t)i;
         pass.file_frequency = frequency_of(file);
         pass.remainder = pass.file_frequency / 2;
         capture_file_visit(file, CAPTURE_SAMPLE, &(uint64_t){pass.profile->builder->first_position},

@@ -2,6 +2,7 @@
 
 #include "cli/terminal/message.h"
 #include "cli/terminal/text.h"
+#include "symbolize/lua/source_read.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -57,6 +58,10 @@ const struct option_spec selection_options[] = {
      .value_name = "WHAT,...",
      .choices = "process|thread|state|zone|trace|line|vm",
      .help = "Add these to stacks as frames"},
+    {.name = "source-path",
+     .type = OPTION_FILE,
+     .value_name = "DIR|ZIP",
+     .help = "Look here too for the source of Lua files"},
     {.name = "debug-dir",
      .type = OPTION_FILE,
      .value_name = "DIR",
@@ -95,6 +100,19 @@ static bool compile_patterns(pattern_list *patterns, const struct arguments *arg
             print_warning("--%s '%s' is read as a regular expression: to match the frame of that name, put "
                           "\\ before each bracket",
                           name, text);
+    }
+    return true;
+}
+
+static bool check_source_paths(const struct arguments *arguments)
+{
+    const char *path;
+    for (size_t i = 0; (path = option_text_at(arguments, "source-path", i)); i++) {
+        if (holds_source(path))
+            continue;
+        usage_error(arguments, "--source-path %s: %s. Name a folder or a zip archive", path,
+                    errno ? strerror(errno) : "it is a plain file");
+        return false;
     }
     return true;
 }
@@ -156,18 +174,19 @@ int selection_init(struct selection *selection, const struct arguments *argument
         .keep_lines = flags & SELECT_KEEP_LINES,
         .fold_internals = (flags & SELECT_FOLD_INTERNALS) && !option_given(arguments, "internals"),
         .own_notices = flags & SELECT_OWN_NOTICES,
-        .keep_code = flags & SELECT_KEEP_CODE,
+        .keep_code = (flags & SELECT_KEEP_CODE) || option_given(arguments, "source-path"),
     };
     if (option_given(arguments, "to") && selection->to <= selection->from)
         return usage_error(arguments, "--to must be later than --from, which is 0 unless given");
     if (selection->on_cpu && selection->off_cpu)
         return usage_error(arguments, "--on-cpu and --off-cpu exclude each other: give neither to see both");
     if (!compile_patterns(&selection->focus, arguments, "focus") ||
-        !compile_patterns(&selection->ignore, arguments, "ignore") ||
+        !compile_patterns(&selection->ignore, arguments, "ignore") || !check_source_paths(arguments) ||
         !collect_debug_folders(&selection->debug_folders, arguments)) {
         selection_deinit(selection);
         return EXIT_USAGE;
     }
+    collect_texts(&selection->source_paths, arguments, "source-path");
     collect_texts(&selection->pids, arguments, "pid");
     collect_texts(&selection->threads, arguments, "thread");
     collect_texts(&selection->zones, arguments, "zone");
@@ -185,6 +204,7 @@ static void free_patterns(pattern_list *patterns)
 void selection_deinit(struct selection *selection)
 {
     debug_folders_deinit(&selection->debug_folders);
+    free(selection->source_paths.items);
     free_patterns(&selection->focus);
     free_patterns(&selection->ignore);
     free(selection->words);

@@ -46,8 +46,9 @@ struct selection {
     bool lua_only, live, on_cpu, off_cpu, no_idle;
     bool keep_lines, fold_internals, own_notices, keep_code;
     struct debug_folders debug_folders;
-    bool quiet;  /* no warnings */
-    char *words; /* the filters that were given, as for a shell: "--zone frame --to 2"; or NULL */
+    text_list source_paths; /* folders and zip archives */
+    bool quiet;             /* no warnings */
+    char *words;            /* the filters that were given, as for a shell: "--zone frame --to 2"; or NULL */
 };
 
 /* Returns an exit status, having printed the error. After an error there is nothing to deinit. */

@@ -54,6 +54,7 @@ void abort_places_init(struct abort_places *places, const struct catalog *catalo
         const struct capture_abort *record = &catalog->aborts.items[i];
         uint32_t index = abort_place_of_record(places, record);
         struct abort_place *place = &places->places.items[index];
+        place->was_compiled |= record->flags & CAPTURE_ABORT_COMPILED;
         place->has_branch_event |= record->parent_number != 0;
         if (record->flags & CAPTURE_ABORT_EXACT || !replaces(record, place->state))
             continue;
@@ -63,6 +64,15 @@ void abort_places_init(struct abort_places *places, const struct catalog *catalo
         place->state = record;
         if (*record->reason)
             place->reason = record;
+    }
+    for (size_t i = 1; i < catalog->traces.count; i++) {
+        const struct capture_trace *trace = &catalog->traces.items[i];
+        const struct capture_location *start = &catalog->locations.items[trace->start];
+        uint32_t index = trace->parent_number ? 0 : key_table_get(&places->by_function, start->function);
+        for (; index; index = places->places.items[index].next) {
+            struct abort_place *place = &places->places.items[index];
+            place->was_compiled |= catalog->locations.items[place->first->start].position == start->position;
+        }
     }
 }
 

@@ -9,6 +9,7 @@ struct abort_place {
     const struct capture_abort *first;
     const struct capture_abort *state;  /* the latest that is not an event, or NULL */
     const struct capture_abort *reason; /* the latest of those with a reason, or NULL */
+    bool was_compiled;                  /* at some time: a flush undoes it */
     bool has_branch_event;              /* a side or stitched trace has aborted in it */
     uint32_t next;                      /* in the same function; places count from 1 */
     uint32_t row;                       /* its index plus 1, if it is listed */

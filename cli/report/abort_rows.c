@@ -136,6 +136,8 @@ static void add_row(struct abort_rows *aborts, const struct profile *profile, co
                               .first_position = place->first->first_position,
                               .last_position = place->first->last_position,
                               .flags = flags,
+                              .is_between_traces =
+                                  place->was_compiled && !(flags & ~(uint32_t)CAPTURE_ABORT_FUNCTION),
                               .weight = tally->weight};
     explain(row, &profile->catalog, place, tally);
 }

@@ -12,6 +12,7 @@ struct abort_row {
     /* enum capture_abort_flag. With COMPILED, the row is about the paths that leave its trace. */
     uint32_t flags;
     bool reason_is_missed;
+    bool is_between_traces;              /* it was compiled, and is retrying after a flush */
     bool vm_jit_is_off;                  /* and not just its function's */
     capture_id stitched_at;              /* the function that its trace has to stop for, or 0 */
     uint32_t parent_number, parent_exit; /* of an aborted side trace */

@@ -30,14 +30,7 @@ static struct state_weights *weigh_states(const struct places *places)
 static json_t *place_rows(const struct report *report, const struct places *places,
                           const struct place_weights *weights)
 {
-    /* A directory that only leads to another says nothing of its own. */
-    bool *is_redundant = allocate(places->list.count, sizeof *is_redundant);
-    for (size_t i = 1; i < places->list.count; i++) {
-        uint32_t parent = places->list.items[i].parent;
-        if (parent && weights[parent].subtree == weights[i].subtree &&
-            weights[parent].total == weights[i].total)
-            is_redundant[parent] = true;
-    }
+    bool *is_redundant = find_redundant_places(places, weights);
     struct state_weights *states = weigh_states(places);
     json_t *rows = json_array();
     for (size_t i = 0; i < places->list.count; i++) {
@@ -60,15 +53,11 @@ static json_t *compute(const struct report *report)
     const struct profile *profile = report->profile;
     struct places places;
     places_init(&places, profile, grouping_of(report));
-    uint64_t *node_weights = allocate(profile->nodes.count, sizeof *node_weights);
-    for (size_t i = 0; i < profile->stacks.count; i++)
-        node_weights[profile->stacks.items[i].node] += profile->stacks.items[i].weight;
-    struct place_weights *weights = weigh_places(&places, node_weights);
+    struct place_weights *weights = weigh_all_places(&places);
     json_t *rows = place_rows(report, &places, weights);
     const char *own = grouping_of(report) == GROUP_BY_DIRECTORY ? "subtree" : "self";
     sort_rows(rows, report->sort_by_total ? "total" : own, report->sort_by_total ? own : "total");
     free(weights);
-    free(node_weights);
     places_deinit(&places);
     return rows;
 }

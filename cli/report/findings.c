@@ -62,7 +62,7 @@ static void find_failed_loops(struct evidence *evidence, struct overhead_tally *
     for (size_t i = 0, found = 0; i < tally->aborts.rows.count && found < MOST_ABORTS; i++) {
         const struct abort_row *row = &tally->aborts.rows.items[i];
         bool is_explained = !row->reason_is_missed || (row->flags & CAPTURE_ABORT_BLACKLISTED);
-        if (!is_explained || !clearly_above(evidence, tally->weights[i], 0.05))
+        if (!is_explained || row->is_between_traces || !clearly_above(evidence, tally->weights[i], 0.05))
             continue;
         add_finding(evidence, "not_compiled", tally->weights[i], describe_abort(evidence->profile, row),
                     "ljprof report --aborts");

@@ -1,4 +1,5 @@
 /* The default report: one screen that says where the time went. */
+#include "cli/profile/lookup.h"
 #include "cli/report/view.h"
 #include "cli/terminal/text.h"
 
@@ -120,10 +121,9 @@ static void name_cell(struct table *table, const struct report *report, const js
     const char *name = row_text(row, "name");
     const json_t *cause = json_object_get(row, "mostly_under");
     double percent = percent_of(row_count(cause, "samples"), row_count(row, "self"));
-    const char *caller = row_text(cause, "name");
-    /* A name such as <main> says little without its place. */
-    int length = *caller != '<' ? name_length(caller) : (int)strlen(caller);
-    char *text = format_text("%s, %sunder %.*s", name, percent < 95 ? "mostly " : "", length, caller);
+    char *caller = name_without_place(report->profile, row_text(cause, "name"));
+    char *text = format_text("%s, %sunder %s", name, percent < 95 ? "mostly " : "", caller);
+    free(caller);
     bool fits = !report->screen->width || strlen(text) + other_columns <= report->screen->width;
     table_text(table, percent > 50 && fits && strcmp(row_text(row, "kind"), "split") != 0 ? text : name);
     free(text);

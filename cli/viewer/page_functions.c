@@ -26,10 +26,10 @@ static bool *sampled_frames(const struct profile *profile)
     return frames;
 }
 
-static json_t *file_json(const struct catalog *catalog, const struct capture_function *function)
+static json_t *file_json(const struct profile *profile, const struct capture_function *function)
 {
     struct source_file file;
-    source_file_init(&file, catalog, function);
+    source_file_init(&file, profile, function);
     json_t *lines = json_array();
     for (size_t i = 0; i < file.lines.count; i++)
         json_array_append_new(lines, json_string(file.lines.items[i]));
@@ -39,12 +39,12 @@ static json_t *file_json(const struct catalog *catalog, const struct capture_fun
 }
 
 /* A file that changed during the run, or between captures, is there once for each of its texts. */
-static json_int_t file_index(struct file_list *list, const struct catalog *catalog,
+static json_int_t file_index(struct file_list *list, const struct profile *profile,
                              const struct capture_function *function)
 {
     uint32_t *place = key_table_at(&list->index, key_of_text(function->file, function->source));
     if (!*place) {
-        json_array_append_new(list->files, file_json(catalog, function));
+        json_array_append_new(list->files, file_json(profile, function));
         *place = (uint32_t)json_array_size(list->files);
     }
     return *place - 1;
@@ -57,8 +57,8 @@ static json_t *function_json(const struct profile *profile, const struct profile
     bool is_lua = frame->kind == CAPTURE_FUNCTION_LUA, is_native = frame->kind == CAPTURE_FUNCTION_NATIVE;
     return json_pack("{ss sb sb sI sI ss*}", "name", frame->name, "native", is_native, "calledFromLua",
                      (function->flags & CAPTURE_FUNCTION_CALLED_FROM_LUA) != 0, "file",
-                     is_lua ? file_index(list, &profile->catalog, function) : -1, "line",
-                     (json_int_t)frame->line, "module", is_native ? frame->file : NULL);
+                     is_lua ? file_index(list, profile, function) : -1, "line", (json_int_t)frame->line,
+                     "module", is_native ? frame->file : NULL);
 }
 
 void page_add_functions(json_t *page, const struct profile *profile)

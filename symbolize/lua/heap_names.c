@@ -129,16 +129,16 @@ static void offer_c_name(struct heap_target *target, vm_address closure, bool ha
     }
 }
 
-static bool is_unnamed_twin(const struct heap_target *target)
+static bool is_unnamed_lua(const struct heap_target *target)
 {
-    return target->prototype && !target->prototype->shape.line_count && !*target->name.text;
+    return target->prototype && !*target->name.text;
 }
 
 static void offer_name(struct walk *walk, vm_address closure, const struct name *name, uint32_t depth)
 {
     for (struct target_entry *entry = target_of(walk, closure); entry && *name->text; entry = entry->next) {
         struct heap_target *target = entry->target;
-        if (walk->is_in_locals && !is_unnamed_twin(target))
+        if (walk->is_in_locals && !is_unnamed_lua(target))
             continue;
         uint32_t cost = depth * NAME_CAPACITY + (uint32_t)strlen(name->text);
         if (!target->prototype) {
@@ -233,12 +233,24 @@ static void visit_table(struct walk *walk, const struct visit *table)
  * parameters such as `callback`. */
 static bool declares(const struct walk *walk, vm_address user, vm_address closure)
 {
+    enum {
+        MAX_SIBLINGS = 512
+    };
     vm_address prototype = function_prototype(walk->reader, walk->layout, closure);
-    return prototype &&
-           prototype_chunk_name(walk->reader, walk->layout, prototype) ==
-               prototype_chunk_name(walk->reader, walk->layout, user) &&
-           read_u32(walk->reader, member(prototype, walk->layout->prototype.first_line)) <=
-               read_u32(walk->reader, member(user, walk->layout->prototype.first_line));
+    if (!prototype || prototype_chunk_name(walk->reader, walk->layout, prototype) !=
+                          prototype_chunk_name(walk->reader, walk->layout, user))
+        return false;
+    uint32_t line = read_u32(walk->reader, member(prototype, walk->layout->prototype.first_line));
+    uint32_t users_line = read_u32(walk->reader, member(user, walk->layout->prototype.first_line));
+    if (line != users_line)
+        return line < users_line;
+    /* On one line, the order in which they were made tells: each object refers to the one before it. */
+    for (int step = 0; step < MAX_SIBLINGS && prototype; step++) {
+        prototype = read_ref(walk->reader, walk->layout, prototype);
+        if (prototype == user)
+            return false;
+    }
+    return true;
 }
 
 /* So is one that is called as its chunk is, as a template that was compiled under the name "catalog". */
@@ -334,19 +346,17 @@ static void visit_from(struct walk *walk, const struct visit *first)
         (visit->type == OBJECT_TABLE ? visit_table : visit_closure)(walk, visit);
 }
 
-/* Functions that are alike and on one line have no other source of names, so for them the tables in the main
- * thread's local variables are searched too. Those tables have no name, which leaves the bare key. */
+/* A script keeps its modules in local variables. Those tables have no name here, which leaves the bare key,
+ * so they are searched last, and only for what is still unnamed. */
 static void search_locals(struct walk *walk, const struct heap_search *search)
 {
     enum {
         MAX_SLOTS = 256,
-        LOCALS_DEPTH = 4,
-        MANY_TWINS = 2
+        LOCALS_DEPTH = 4
     };
     bool is_needed = false;
     for (size_t i = 0; i < search->targets.count; i++)
-        is_needed |= is_unnamed_twin(&search->targets.items[i]) &&
-                     search->targets.items[i].prototype->twin >= MANY_TWINS;
+        is_needed |= is_unnamed_lua(&search->targets.items[i]);
     if (!is_needed || !walk->visits)
         return;
     const struct vm_layout *layout = walk->layout;

@@ -29,7 +29,8 @@ void outline_init(struct outline *outline, const char *text, size_t size);
 void outline_deinit(struct outline *outline);
 
 /* Whether the text holds the function that the prototype was compiled from, as far as stripping has left
- * anything to compare. If so, `name` is what the text calls it: empty if nothing, or if two functions fit. */
+ * anything to compare. If so, `name` is what the text calls it: empty if nothing, or if two functions fit.
+ * If not, it still has the name of a function on the same lines that has only been edited a little. */
 bool outline_find(struct outline *outline, const struct prototype *prototype, struct name *name);
 
 /* The same for a function with lines of which only the facts are left. */

@@ -164,6 +164,23 @@ static bool find_function(struct outline *outline, const struct prototype *proto
     return found;
 }
 
+static struct name name_after_edit(const struct outline *outline, const struct prototype *prototype,
+                                   const fact_list *facts)
+{
+    const struct prototype_shape *shape = &prototype->shape;
+    size_t index = count_before_line(outline, shape->first_line);
+    if (!prototype->lines || !shape->first_line ||
+        count_before_line(outline, shape->first_line + UINT64_C(1)) != index + 1)
+        return name_of(NULL);
+    const struct outline_function *function = &outline->functions.items[index];
+    if (!has_shape(function, shape) || !has_lines(function, shape))
+        return name_of(NULL);
+    struct text_facts text = parse_facts(outline, function, false);
+    bool is_similar = facts_are_similar(&text, facts);
+    text_facts_deinit(&text);
+    return is_similar ? name_of_function(outline, function, prototype) : name_of(NULL);
+}
+
 bool outline_find(struct outline *outline, const struct prototype *prototype, struct name *name)
 {
     bool is_stripped = prototype_is_stripped(prototype);
@@ -175,6 +192,8 @@ bool outline_find(struct outline *outline, const struct prototype *prototype, st
                      ? find_function(outline, prototype, &facts, name)
                      : prototype->shape.line_count == outline->line_count &&
                            (!prototype->code || has_facts(outline, NULL, &facts, false));
+    if (!found)
+        *name = name_after_edit(outline, prototype, &facts);
     free(facts.items);
     return found;
 }

@@ -95,7 +95,7 @@ struct value value_of_name(struct parser *parser)
     struct value value = {.token = name, .variable = {name.text, name.text + name.size}};
     for (size_t i = parser->facts ? parser->locals.count : 0; i-- && value.kind != VALUE_LOCAL;) {
         struct token local = parser->locals.items[i];
-        if (local.size == name.size && name.text && !memcmp(local.text, name.text, name.size))
+        if (local.size == name.size && !memcmp(local.text, name.text, name.size))
             value.kind = VALUE_LOCAL;
     }
     if (value.kind == VALUE_LOCAL)
@@ -103,6 +103,16 @@ struct value value_of_name(struct parser *parser)
     else
         note_name(parser, parser->is_stripped ? ALLOWED : REQUIRED, FACT_TEXT, name);
     return value;
+}
+
+/* Whether an expression that begins at `start` is no more than `codes.add`. */
+static bool is_dotted_name(struct text_span variable, const char *start)
+{
+    for (const char *at = variable.start; at < variable.end; at++) {
+        if (!is_word_byte(*at) && *at != '.')
+            return false;
+    }
+    return variable.start == start;
 }
 
 /* Reads `[key]`. Returns its text if that can be part of a name. */
@@ -113,11 +123,8 @@ static struct text_span parse_index(struct parser *parser, enum need need)
     const char *inside = parser->token.text;
     struct value key = parse_expression(parser, 0);
     note_constant(parser, need, &key);
-    size_t size = parser->previous.text < inside ? 0 : (size_t)(end_of_previous(parser) - inside);
-    bool is_single_token = parser->previous.text == inside;
-    bool is_plain = is_constant(&key) ? is_single_token
-                                      : key.variable.start == inside && parser->previous.kind == TOKEN_NAME &&
-                                            !memchr(inside, '[', size) && !memchr(inside, '\n', size);
+    bool is_plain =
+        is_constant(&key) ? parser->previous.text == inside : is_dotted_name(key.variable, inside);
     return accept(parser, ']') && is_plain ? (struct text_span){start, end_of_previous(parser)}
                                            : (struct text_span){0};
 }

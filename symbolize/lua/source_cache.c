@@ -87,7 +87,10 @@ static struct source_text *load_file(struct source_cache *cache, const struct ta
 static void match_text(struct source_text *source, const struct prototype *prototype,
                        struct source_match *match)
 {
-    match->matches = outline_find(&source->outline, prototype, &match->name);
+    struct name name;
+    match->matches = outline_find(&source->outline, prototype, &name);
+    if (match->matches || !*match->name.text)
+        match->name = name;
     match->hash = match->matches && !prototype_is_stripped(prototype) ? source->hash : 0;
 }
 

@@ -25,7 +25,7 @@ struct source_match {
     bool matches;      /* the text is the one that the prototype was made from */
     bool is_too_large; /* to be read */
     uint64_t hash;     /* of the text, if it matches */
-    struct name name;  /* what the text calls the function */
+    struct name name;  /* what the text calls the function, even after a small edit */
 };
 
 /* Relative paths are tried from each of `directories`, which are the target's. */

@@ -72,7 +72,8 @@ static void sort_by_statement(fact_list *facts, const struct text_facts *text, b
         qsort(facts->items, facts->count, sizeof *facts->items, compare_facts);
 }
 
-bool facts_agree(struct text_facts *text, const fact_list *code, bool has_lines)
+/* The number of facts that one side has and the other lacks. */
+static size_t count_differences(struct text_facts *text, const fact_list *code, bool has_lines)
 {
     fact_list found = {0};
     for (size_t i = 0; i < code->count; i++)
@@ -81,18 +82,31 @@ bool facts_agree(struct text_facts *text, const fact_list *code, bool has_lines)
     sort_by_statement(&found, text, has_lines);
     sort_by_statement(&text->required, text, has_lines);
     sort_by_statement(&text->allowed, text, has_lines);
-    size_t met = 0;
-    bool agree = true;
-    for (size_t i = 0; agree && i < found.count; i++) {
+    size_t next = 0, met = 0, unexplained = 0;
+    for (size_t i = 0; i < found.count; i++) {
         const struct source_fact *fact = &found.items[i];
-        if (met < text->required.count && !compare_facts(fact, &text->required.items[met]))
-            met++;
-        else
-            agree = text->allowed.count &&
-                    bsearch(fact, text->allowed.items, text->allowed.count, sizeof *fact, compare_facts);
+        while (next < text->required.count && compare_facts(&text->required.items[next], fact) < 0)
+            next++;
+        bool is_required = next < text->required.count && !compare_facts(&text->required.items[next], fact);
+        next += is_required;
+        met += is_required;
+        unexplained +=
+            !is_required && !(text->allowed.count && bsearch(fact, text->allowed.items, text->allowed.count,
+                                                             sizeof *fact, compare_facts));
     }
     free(found.items);
-    return agree && met == text->required.count;
+    return unexplained + text->required.count - met;
+}
+
+bool facts_agree(struct text_facts *text, const fact_list *code, bool has_lines)
+{
+    return !count_differences(text, code, has_lines);
+}
+
+bool facts_are_similar(struct text_facts *text, const fact_list *code)
+{
+    const size_t facts_for_each_difference = 8;
+    return count_differences(text, code, false) * facts_for_each_difference <= code->count;
 }
 
 void text_facts_deinit(struct text_facts *text)

@@ -104,3 +104,17 @@ bool is_zip_archive(const struct opened_source *source)
         unzClose(archive);
     return archive;
 }
+
+bool holds_source(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || S_ISDIR(status.st_mode))
+        return access(path, X_OK) == 0;
+    struct opened_source source;
+    if (!source_open(&source, NULL, path))
+        return false;
+    bool is_archive = is_zip_archive(&source);
+    source_close(&source);
+    errno = 0;
+    return is_archive;
+}

@@ -21,3 +21,7 @@ char *source_read(const char *path, size_t most, size_t *size); /* by our own vi
 
 /* True for a program with an archive appended to it too. */
 bool is_zip_archive(const struct opened_source *source);
+
+/* Whether `path`, by our own view, is a folder or a zip archive. If not, errno says why, or is 0 for a file.
+ */
+bool holds_source(const char *path);

@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 
 import jsonschema
 import pytest
+from harness.crafted import Crafted
 
 from browser import Document, exact, in_both_browsers, resize
 from harness import BUILD, ROOT, needs_conda, run, started, wait_until
@@ -58,6 +59,24 @@ def test_pprof_shows_time_or_bytes_by_default(any_capture):
 def test_pprof_can_filter_by_label(threads, label, filters):
     flat, _ = pprof_top(exported(threads, "out.pb.gz"), "-sample_index=samples", f"-tagfocus={label}")
     assert flat and flat == function_weights(threads, "self", *filters)
+
+
+@pytest.mark.parametrize("labels, keys", [("state,thread", {"state", "thread"}), ("none", set())])
+def test_pprof_carries_only_the_labels_that_are_asked_for(threads, labels, keys):
+    path = exported(threads, "few.pb.gz", "--labels", labels)
+    assert set(re.findall(r"(?m)^ *(\w+): Total", pprof(path, "-tags"))) == keys
+    assert pprof_top(path, "-unit=ms") == pprof_top(exported(threads, "all.pb.gz"), "-unit=ms")
+
+
+def test_many_sets_of_labels_get_a_warning_that_names_the_option(tmp_path):
+    crafted = Crafted()
+    for number in range(1, 301):
+        crafted.sample("f (a.lua:1)*", state="trace", trace=crafted.trace(number, "f (a.lua:1)"))
+    capture = crafted.save(tmp_path / "traces")
+    assert "300 different sets of labels" in capture.run("export", "-o", "all.pb.gz").stderr
+    assert capture.run("export", "--labels", "state,pid", "-o", "few.pb.gz").stderr.count("labels") == 0
+    assert pprof(tmp_path / "few.pb.gz", "-raw").count("state:[trace]") == 1
+    assert "goes with pprof" in capture.run("export", "--labels", "none", "-o", "x.svg", status=2).stderr
 
 
 def test_pprof_of_a_range_lasts_as_long_as_that_range(threads):

@@ -82,8 +82,8 @@ class Crafted:
     def thread(self, pid=10, tid=10, name="main"):
         return self.define(THREAD, self.define(PROCESS, pid, 0, 1, f"/bin/app --worker {pid}"), tid, name)
 
-    def vm(self):
-        return self.define(VM, self.define(PROCESS, 10, 0, 1, "/bin/app --worker 10"), 0x1000)
+    def vm(self, address=0x1000):
+        return self.define(VM, self.define(PROCESS, 10, 0, 1, "/bin/app --worker 10"), address)
 
     def abort(self, start, reason, flags=0):
         """The state of a loop, or function, that holds all the samples of its function."""

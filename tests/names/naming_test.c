@@ -327,6 +327,7 @@ static void a_changed_source_names_nothing(void **state)
         struct name name;
         outline_init(&outline, changed[i], strlen(changed[i]));
         assert_false(outline_find(&outline, prototype, &name));
+        assert_string_equal(name.text, "");
         outline_deinit(&outline);
     }
     prototype_release(prototype);

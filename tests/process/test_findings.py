@@ -109,3 +109,8 @@ def test_a_real_jit_off_is_told_apart_for_the_vm_and_for_one_function(ljprof, ar
         while os.clock() < 0.4 do spin() end
     """)
     assert [row["kind"] for row in capture.json("report", "--findings")] == [kind]
+
+
+def test_a_loop_that_is_retrying_after_a_flush_is_not_said_to_stay_interpreted(findings):
+    crafted = Crafted().abort(f"{WALK}@10", "", COMPILED_SINCE).abort(f"{WALK}@10", "leaving loop in root trace")
+    assert findings(crafted.sample(WALK, 300)) == []

@@ -87,7 +87,7 @@ def test_a_running_main_chunk_names_its_functions_without_source(ljprof):
     source = SPIN + MODULE.replace("return M\n", "spin(function() M.parse(20000) M:send(20000) end)")
     replace_by_bytecode(ljprof, ljprof.script(source), "-bg")
     stacks = ljprof.record(["luajit", "app.lua"], *RATE).stacks()
-    assert names_in(stacks, "app.lua") == {"spin", "<anonymous>", "helper", "M.parse", "M:send"}
+    assert names_in(stacks, "app.lua") == {"spin", "<passed to spin>", "helper", "M.parse", "M:send"}
 
 
 def test_a_module_that_is_a_function_has_its_name_though_its_main_chunk_was_sampled(ljprof):
@@ -289,3 +289,21 @@ def test_a_template_that_is_kept_under_its_chunks_name_has_that_name(ljprof):
         spin(function() catalog(9999) end)
     """, *RATE).stacks()
     assert names_in(stacks, "catalog") == {"catalog"}
+
+
+def test_a_stored_procedure_has_its_name(ljprof):
+    tarantool, env = find_host("tarantool")
+    stacks = ljprof.record_lua(SPIN + f"""
+        box.cfg({{ wal_mode = "none", log_level = 1 }})
+        box.schema.func.create("interest", {{ body = "function(n) {BODY} end" }})
+        spin(function() box.func.interest:call({{ 99999 }}) end)
+        os.exit()
+    """, *RATE, luajit=[tarantool], env=env).stacks()
+    assert stacks.under("interest") > stacks.under("spin") / 2 > 0
+
+
+def test_a_module_that_only_a_local_variable_holds_is_named_from_the_heap(ljprof):
+    replace_by_bytecode(ljprof, ljprof.script(MODULE, "lib/json.lua"), "-bg")
+    loads = LOADS_UNSEEN.replace('require("lib.json")', 'local json = dofile("lib/json.lua")')
+    stacks = ljprof.record_lua(SPIN + loads + "spin(json.parse, 20000)", *RATE).stacks()
+    assert names_in(stacks, "lib/json.lua") == {"parse", "helper"}

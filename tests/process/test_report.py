@@ -122,8 +122,10 @@ def test_splits_become_frames(app):
 
 VIEWS = {
     "--functions": [f"40.0% 60.0% 67% 33% {DRAW}", f"25.0% 35.0% 71% 29% {WALK}", "20.0% 20.0% 100% string.gsub"],
-    "--lines": ["40.0% 40 ms compiled lib/ui/draw.lua:5 M.draw", "35.0% 35 ms interpreted 71% lib/data/tree.lua:11 walk"],
-    "--tree": ["95.0% 95 ms - main", f"95.0% 95 ms - {MAIN}", f"60.0% 60 ms 40.0% {DRAW}", "20.0% 20 ms 20.0% string.gsub"],
+    "--lines": ["40.0% 40 ms compiled lib/ui/draw.lua:5 M.draw",
+                "35.0% 35 ms interpreted 71% lib/data/tree.lua:11 walk"],
+    "--tree": ["95.0% 95 ms - main", f"95.0% 95 ms - {MAIN}", f"60.0% 60 ms 40.0% {DRAW}",
+               "20.0% 20 ms 20.0% string.gsub"],
     "--states": ["40.0% 40 ms trace Compiled Lua code", "25.0% 25 ms interpreter Interpreted Lua code"],
     "--threads": ["95.0% 95 ms 10 10 0 compiled 42% main /bin/app --worker 10",
                   "5.0% 5 ms 20 21 0 outside Lua worker /bin/app --worker 20"],
@@ -137,7 +139,7 @@ VIEWS = {
 @pytest.mark.parametrize("view", VIEWS)
 def test_every_view_starts_with_its_heaviest_rows(app, view):
     lines = [" ".join(line.split()) for line in app.text("report", view).splitlines()]
-    titles = next(number for number, line in enumerate(lines) if line.startswith(("Self ", "Share ", "Total ", "Family ")))
+    titles = next(at for at, line in enumerate(lines) if line.startswith(("Self ", "Share ", "Total ", "Family ")))
     assert lines[titles + 1:][:len(VIEWS[view])] == VIEWS[view]
 
 
@@ -293,3 +295,15 @@ def test_a_closed_pipe_ends_it_quietly_and_a_full_disk_does_not(app):
         assert process.stderr.read() == ""
     with open("/dev/full", "w") as full:
         assert "No space left" in run([LJPROF, "report", app.path], stdout=full, status=1).stderr
+
+
+def test_a_name_that_many_modules_use_is_shown_and_found_with_its_module(tmp_path):
+    crafted = Crafted().sample("_M.get (/usr/local/openresty/lualib/resty/redis.lua:9);string.find", 50)
+    crafted.sample("_M.get (/usr/local/openresty/lualib/resty/lrucache.lua:4);string.sub", 30)
+    crafted.sample("stage.run (stages/parse.lua:6);string.gsub", 10).sample("stage.run (stages/check.lua:2)", 5)
+    capture = crafted.save(tmp_path / "modules")
+    text = capture.text("report")
+    assert "string.find, under resty.redis.get\n" in text and "string.sub, under resty.lrucache.get\n" in text
+    assert "string.gsub, under stage.run (parse.lua:6)\n" in text
+    assert table(capture.json("report", "--callers", "redis.get"), "total") == [(50,)]
+    assert capture.stacks("--focus", r"^_M\.get").total() == 80
