@@ -1,4 +1,5 @@
 #include "cli/commands/commands.h"
+#include "cli/heap/views.h"
 #include "cli/profile/places.h"
 #include "cli/report/view.h"
 
@@ -12,8 +13,10 @@ static const struct option_spec view_options[] = {
      .help = "Who calls a function, and what it calls"},
     {.name = "by",
      .type = OPTION_CHOICE,
-     .choices = GROUPING_CHOICES,
-     .help = "Lua files, their directories, or the plugins and libraries that they belong to"},
+     .choices = GROUPING_CHOICES "|type",
+     .help = "Lua files, their directories, or the plugins and libraries that they belong to; in a heap, "
+             "types of "
+             "object"},
     {.name = "traces", .help = "Compiled traces, by family, and the code that each covers"},
     {.name = "findings", .help = "All the findings of the summary"},
     {.name = "zones", .help = "Zones, and how long their instances took"},
@@ -94,6 +97,10 @@ static int run(const struct arguments *arguments)
         return usage_error(arguments, "--callers needs a function's name");
     struct profile profile;
     int status = profile_load_arguments(&profile, arguments, view ? SELECT_FOLD_INTERNALS : 0);
+    if (view == &summary_view && profile.mode == CAPTURE_MODE_HEAP)
+        view = &holders_view;
+    if (view == &files_view && strcmp(option_text(arguments, "by"), "type") == 0)
+        view = &types_view;
     if (status == EXIT_DONE) {
         struct report report = {
             .profile = &profile,

@@ -20,8 +20,7 @@ static uint64_t used_bytes(const struct core_file *core)
     return used;
 }
 
-static char *look_at_open_core(struct look *look, struct core_target *core, const char *path,
-                               const char *root)
+static char *look_at_open_core(struct look *look, struct core_target *core, const char *path)
 {
     found_vm_list vms = {0};
     core_target_find_vms(core, &vms);
@@ -29,7 +28,6 @@ static char *look_at_open_core(struct look *look, struct core_target *core, cons
     if (!error) {
         struct heap_sources *sources = allocate(1, sizeof *sources);
         sources->target = core_access(core);
-        directory_list_add(&sources->directories, root ? realpath(root, NULL) : NULL);
         look->pid = core->file.pid;
         look->command = copy_text(core->file.command);
         look->private_bytes = used_bytes(&core->file);
@@ -50,7 +48,7 @@ char *look_at_core(struct look *look, struct build_catalog *builds, const char *
     char *error = core_target_open(core, path, search);
     if (!error) {
         remote_target_find_builds(&core->remote, builds);
-        error = look_at_open_core(look, core, path, search.root);
+        error = look_at_open_core(look, core, path);
     }
     for (size_t i = 0; i < core->warnings.count; i++)
         *ARRAY_PUSH(look->warnings) = copy_text(core->warnings.items[i]);

@@ -26,7 +26,12 @@ static char *read_source(struct step_names *names, const struct prototype *proto
         MAX_SEARCHED_SIZE = 4 << 20
     };
     struct source_match match = find_source(names, prototype);
-    char *text = match.matches && match.path ? source_read(match.path, MAX_SEARCHED_SIZE, size) : NULL;
+    struct opened_source source;
+    char *text = NULL;
+    if (match.matches && match.path && source_open(&source, &names->sources->target, match.path)) {
+        text = source_content(&source, MAX_SEARCHED_SIZE, size);
+        source_close(&source);
+    }
     free(match.path);
     return text;
 }

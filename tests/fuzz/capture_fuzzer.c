@@ -28,6 +28,7 @@ static const struct command_line {
     {&report_command, {"--tree"}},
     {&report_command, {"--callers=half"}},
     {&report_command, {"--by=dir"}},
+    {&report_command, {"--by=type"}},
     {&report_command, {"--traces"}},
     {&report_command, {"--aborts"}},
     {&report_command, {"--zones"}},
