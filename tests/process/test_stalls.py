@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import find_host
 from harness.crafted import COROUTINE, DERIVED, OFF_CPU, Crafted
 from harness.timelines import Timeline, editor, game, lua
 
@@ -242,3 +243,41 @@ def test_a_slow_request_has_its_coroutines_wait_as_its_cause(tmp_path):
                        seconds=number + 0.4, zone=zone, instance=number, thread=waiting, flags=OFF_CPU | COROUTINE)
     capture = crafted.save(tmp_path / "x", 30)
     assert standing_out(capture, "--zone", "request") == [(300, "in load (app.lua:5)")] and stalls(capture) == []
+
+
+SLOW_FUNCTION = """
+    local function autosave()
+      local finish = os.clock() + 0.06
+      repeat for _ = 1, 1e5 do end until os.clock() > finish
+    end
+    local turns = 0
+    local function turn()
+      turns = turns + 1
+      if turns % 40 == 0 then autosave() end
+      local finish = os.clock() + 0.001
+      repeat until os.clock() > finish
+      return turns == 150
+    end
+"""
+
+
+def assert_finds_autosave(capture):
+    [finding] = [row for row in findings(capture) if "autosave (" in row["text"]]
+    assert "stalled 3 times" in finding["text"]
+
+
+@pytest.mark.parametrize("options", [[], ["--mode", "wall"], ["--sampler", "outside"]])
+def test_a_stutter_in_neovim_is_traced_to_its_function(ljprof, options):
+    script = ljprof.script(SLOW_FUNCTION + """
+    local function again() vim.defer_fn(function() if turn() then vim.cmd("quit") else again() end end, 5) end
+    again()""")
+    host, env = find_host("nvim-conda")
+    assert_finds_autosave(ljprof.record([host, "--clean", "--headless", f"+luafile {script}"], *options, env=env))
+
+
+@pytest.mark.parametrize("options", [[], ["--mode", "wall"]])
+def test_a_long_frame_in_love_is_traced_to_its_function(ljprof, options):
+    ljprof.script(SLOW_FUNCTION + "function love.update() if turn() then love.event.quit() end end", "game/main.lua")
+    shutil.copy(Path(__file__).parents[1] / "hosts" / "love" / "conf.lua", ljprof.folder / "game")
+    host, env = find_host("love")
+    assert_finds_autosave(ljprof.record([host, "game"], *options, env=env | {"HOME": ljprof.folder}))
