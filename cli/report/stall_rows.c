@@ -103,6 +103,17 @@ static char *usual_in_words(const struct stalls *stalls, const struct stall_seri
                        is_one_sample ? " or less" : "");
 }
 
+/* On a busy machine most of a stall may be no fault of its code. Returns "", or a space and a sentence. */
+static char *caveat_in_words(const struct stalls *stalls, const struct stall_group *group)
+{
+    double percent = percent_of(group->weight * stalls->period, group->total_length);
+    if (group->cause == CAUSE_NOT_RUNNING || !group->longest->stands_out || percent >= 50 ||
+        group->shortest <= 2 * stalls->resolution)
+        return copy_text("");
+    return format_text(" For %.0f%% of that time it was %s.", 100 - percent,
+                       stalls->of_zones ? "not running" : "waiting for a processor");
+}
+
 json_t *stall_group_rows(const struct stalls *stalls)
 {
     json_t *rows = json_array();
@@ -120,6 +131,8 @@ json_t *stall_group_rows(const struct stalls *stalls)
                       json_taken_string(lengths_in_words(stalls, group)), "usual_seconds",
                       json_seconds(series->usual), "usual", json_taken_string(usual_in_words(stalls, series)),
                       "out_of", json_count(series->count)));
+        json_object_set_new(json_array_get(rows, i), "caveat",
+                            json_taken_string(caveat_in_words(stalls, group)));
     }
     return rows;
 }
@@ -146,13 +159,14 @@ static char *finding_text(const struct stalls *stalls, const struct stall_group 
     const char *zone = stalls->profile->catalog.zones.items[group->longest->zone].name;
     char *times =
         group->count == 1 ? copy_text("once") : format_text("%s times", format_count(group->count).text);
-    char *text = stalls->of_zones
-                     ? format_text("Zone %s was slow %s in %s, taking %s, %s. It usually takes %s.", zone,
-                                   times, format_count(row_count(row, "out_of")).text,
-                                   row_text(row, "lengths"), row_text(row, "cause"), row_text(row, "usual"))
-                     : format_text("%s stalled %s, for %s, %s. Between two waits it usually works for %s.",
-                                   *thread->name ? thread->name : "A thread", times, row_text(row, "lengths"),
-                                   row_text(row, "cause"), row_text(row, "usual"));
+    char *text =
+        stalls->of_zones
+            ? format_text("Zone %s was slow %s in %s, taking %s, %s.%s It usually takes %s.", zone, times,
+                          format_count(row_count(row, "out_of")).text, row_text(row, "lengths"),
+                          row_text(row, "cause"), row_text(row, "caveat"), row_text(row, "usual"))
+            : format_text("%s stalled %s, for %s, %s.%s Between two waits it usually works for %s.",
+                          *thread->name ? thread->name : "A thread", times, row_text(row, "lengths"),
+                          row_text(row, "cause"), row_text(row, "caveat"), row_text(row, "usual"));
     free(times);
     return text;
 }

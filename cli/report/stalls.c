@@ -64,8 +64,8 @@ static void print_groups(const struct report *report, const json_t *rows, const 
         screen_paragraph(screen, STYLE_BOLD, 4, "%s%s, %s, %s",
                          count == 1 ? "Once" : format_count(count).text, count == 1 ? "" : " times",
                          row_text(group, "lengths"), row_text(group, "cause"));
-        screen_paragraph(screen, STYLE_PLAIN, 4, "    %s in all. Of %s, the usual %s takes %s.",
-                         format_seconds(row_real(group, "total_seconds")).text,
+        screen_paragraph(screen, STYLE_PLAIN, 4, "    %s in all.%s Of %s, the usual %s takes %s.",
+                         format_seconds(row_real(group, "total_seconds")).text, row_text(group, "caveat"),
                          format_count(row_count(group, "out_of")).text, noun, row_text(group, "usual"));
     }
     if (json_array_size(groups) > MOST_GROUPS)

@@ -215,6 +215,7 @@ static void join_group(const struct stalls *stalls, struct stall_group *group, c
     group->count++;
     group->shortest = stall->length;
     group->total_length += stall->length;
+    group->weight += stall->weight;
     group->selected_weight += stall->selected_weight;
     /* Where waits are guessed, the turns that a busy machine gives a batch job look like stretches. */
     bool is_doubtful = series_of_stall(stalls, stall)->is_guessed && !group->unusual_frames;

@@ -40,7 +40,7 @@ struct stall_group {
     /* How many frames at the end of `path` hardly run at other times. */
     uint32_t unusual_frames;
     const struct stall *longest;
-    uint64_t count, shortest, total_length, selected_weight;
+    uint64_t count, shortest, total_length, weight, selected_weight;
     bool is_finding;
 };
 

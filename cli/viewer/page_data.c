@@ -63,8 +63,8 @@ json_t *page_data(struct profile *profile)
         page, json_pack("{so so}", "coroutineWeight", json_count(profile->totals.coroutines), "waits",
                         profile->totals.coroutines ? waits_view.compute(&report) : json_array()));
     if (profile->mode == CAPTURE_MODE_HEAP)
-        json_object_update_new(page, json_pack("{so so}", "holders", holders_view.compute(&report), "otherBytes",
-                                               json_count(process_bytes_of(profile).other)));
+        json_object_update_new(page, json_pack("{so so}", "holders", holders_view.compute(&report),
+                                               "otherBytes", json_count(process_bytes_of(profile).other)));
     page_add_columns(page, profile);
     page_add_moments(page, profile);
     return page;

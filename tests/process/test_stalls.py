@@ -102,6 +102,8 @@ def test_the_collector_is_one_cause_whoever_set_it_off(tmp_path):
 def test_preemption_is_part_of_a_stall_but_is_not_blamed_on_the_code(tmp_path):
     held_up = loop(lambda timeline: timeline.work(lua("save"), 30).preempted(50).work(lua("save"), 30))
     assert standing_out(held_up.save(tmp_path / "held_up")) == [(112, "in save (app.lua:4)")]
+    slowed = loop(lambda timeline: timeline.work(lua("save"), 30).preempted(186).work(lua("save"), 30))
+    assert "For 75% of that time it was waiting for a processor." in findings(slowed.save(tmp_path / "x"))[0]["text"]
     starved = loop(lambda timeline: timeline.preempted(80).work(lua("step"), 1), times=(10, 20, 30))
     capture = starved.save(tmp_path / "starved")
     assert standing_out(capture) == [(83, "waiting for a processor")] * 3 and findings(capture) == []

@@ -64,6 +64,7 @@ import { byId } from "./dom.js";
  * @property {number} count
  * @property {string} lengths
  * @property {string} usual
+ * @property {string} caveat
  * @property {number} out_of
  * @property {number} zone 0 if its stalls are stretches of work.
  * @property {boolean} standsOut

@@ -56,7 +56,15 @@ function causeCard(index, listed) {
     return element(
         "div",
         index === view.cause ? "cause chosen" : "cause",
-        element("p", "", element("b", "", titled(show, "Show their samples")), ", ", ...causeWithLinks(cause)),
+        element(
+            "p",
+            "",
+            element("b", "", titled(show, "Show their samples")),
+            ", ",
+            ...causeWithLinks(cause),
+            ".",
+            cause.caveat,
+        ),
         element("p", "muted", usualInWords(cause), part),
     );
 }

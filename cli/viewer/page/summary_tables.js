@@ -6,14 +6,14 @@ import { nameLink, sourceLink } from "./places.js";
 import { labelOf, profile } from "./profile.js";
 import { RowList, tableRow } from "./row_list.js";
 import { NO_FILTERS, isFiltered, lanes } from "./selection.js";
-import { cached, navigate } from "./view.js";
+import { cached, navigate, view } from "./view.js";
 
 export const waitList = new RowList(byId("wait-rows"), 26);
 export const holderList = new RowList(byId("holder-rows"), 26);
 
 /** @param {string} id */
 function sayScope(id) {
-    byId(id).textContent = isFiltered() ? "This table is of the whole profile, whatever is selected." : "";
+    byId(id).textContent = isFiltered() ? "These figures are of the whole profile, whatever is selected." : "";
 }
 
 /**
@@ -44,10 +44,11 @@ function waitRow(wait) {
 }
 
 export const renderWaits = cached(
-    () => [isFiltered()],
+    () => [isFiltered(), view.noIdle],
     () => {
+        const waits = profile.waits.filter((wait) => !(wait.idle && view.noIdle));
         sayScope("wait-scope");
-        waitList.show(profile.waits.length, (index) => waitRow(profile.waits[index]));
+        waitList.show(waits.length, (index) => waitRow(waits[index]));
     },
 );
 
