@@ -13,7 +13,7 @@ from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 from selenium.webdriver.firefox.service import Service as FirefoxService
 
-from harness import BUILD, wait_until
+from harness import BUILD, needs_conda, wait_until
 
 ROW_HEIGHT = 20
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
@@ -44,6 +44,7 @@ def chromium(width=1366, height=768):
 
 @contextlib.contextmanager
 def firefox(width=1366, height=768):
+    needs_conda("geckodriver")
     options = webdriver.FirefoxOptions()
     options.binary_location = installed("firefox-esr")
     options.add_argument("-headless")
