@@ -1,5 +1,6 @@
 -- Suspended coroutines, scattered through a large heap. For each line of input it wakes them in turn for that
--- many seconds, and prints how many it woke. Arguments: coroutines, megabytes.
+-- many seconds, and prints how many it woke and the CPU time.
+-- Arguments: coroutines, megabytes.
 local ffi = require("ffi")
 ffi.cdef("int clock_gettime(int, long *);")
 local count, megabytes = tonumber(arg[1]), tonumber(arg[2])
@@ -31,11 +32,11 @@ print(#cache)
 io.stdout:flush()
 
 for line in io.lines() do
-  local woken, stop = 0, now() + tonumber(line)
+  local woken, stop, cpu = 0, now() + tonumber(line), os.clock()
   repeat
     woken = woken + 1
     coroutine.resume(threads[woken % count + 1])
   until now() > stop
-  print(woken)
+  print(woken, os.clock() - cpu)
   io.stdout:flush()
 end

@@ -10,17 +10,24 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 LJPROF = Path(os.environ.get("LJPROF_BUILD", Path(__file__).resolve().parents[2] / "build")) / "ljprof"
 
 
-def work(host: "subprocess.Popen[str]", seconds: float) -> int:
+class Work(NamedTuple):
+    per_second: float
+    per_cpu_second: float
+
+
+def work(host: "subprocess.Popen[str]", seconds: float) -> Work:
     assert host.stdin and host.stdout
     print(seconds, file=host.stdin, flush=True)
-    return int(host.stdout.readline())
+    woken, cpu_seconds = map(float, host.stdout.readline().split())
+    return Work(woken / seconds, woken / cpu_seconds)
 
 
-def record(host: "subprocess.Popen[str]", sampler: str, seconds: float, capture: str) -> tuple[int, float, float]:
+def record(host: "subprocess.Popen[str]", sampler: str, seconds: float, capture: str) -> tuple[Work, float, float]:
     """Returns the host's work, the recorder's share of a core, and the mean number of coroutines that it saw."""
     began = time.monotonic()
     options = ["--mode", "wall", "--coroutines", "--sampler", sampler, "-o", capture, "-p", str(host.pid)]
@@ -48,15 +55,16 @@ def main() -> None:
           tempfile.TemporaryDirectory() as folder):
         assert host.stdout
         host.stdout.readline()
-        print("sampler   host slower by   recorder's share of a core   coroutines seen")
+        print("sampler   host slower by   in CPU time   recorder's share of a core   coroutines seen")
         for sampler in ("agent", "outside"):
             results = []
             for _ in range(options.rounds):
                 before = work(host, options.seconds / 2)
                 done, share, seen = record(host, sampler, options.seconds, f"{folder}/capture.data")
-                results.append(((before + work(host, options.seconds / 2)) / done - 1, share, seen))
-            slowdown, share, seen = map(statistics.median, zip(*results))
-            print(f"{sampler:7}   {slowdown:14.1%}   {share:26.1%}   {seen:15,.0f}", flush=True)
+                after = work(host, options.seconds / 2)
+                results.append([*((a + b) / 2 / c - 1 for a, b, c in zip(before, after, done)), share, seen])
+            slowdown, in_cpu_time, share, seen = map(statistics.median, zip(*results))
+            print(f"{sampler:7}   {slowdown:14.1%}   {in_cpu_time:11.1%}   {share:26.1%}   {seen:15,.0f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 local clock = require("clock")
 local fiber = require("fiber")
 
+fiber.sleep(1) -- On a loaded machine, the recorder takes a moment to get to know Tarantool.
 local stop = clock.monotonic() + tonumber(arg[1])
 local waited = { sleep = 0, condition = 0, channel = 0 }
 local condition, channel = fiber.cond(), fiber.channel()

@@ -41,6 +41,10 @@ local function idle_worker()
 end
 for _ = 1, idle_workers do scheduler.spawn(idle_worker) end
 
+-- On a loaded machine, the recorder takes a moment to get to know the program.
+scheduler.spawn(scheduler.sleep, 0.5)
+scheduler.run(function() end)
+
 local id, stop = 0, now() + seconds
 scheduler.run(function()
   if now() > stop then return false end

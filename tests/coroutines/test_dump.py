@@ -252,7 +252,8 @@ def test_an_executable_that_has_moved_or_is_another_is_named_and_can_be_given(lj
     assert frames_and_warnings("--exe", moved) == (["in_trace", "handle", "<main>"], "")
     shutil.copy(tmp_path / "app.lua", moved.parent)
     frames, warnings = frames_and_warnings("--root", tmp_path / "image")
-    assert frames == ["in_trace", "handle", "<main>"] and "libraries are missing" in warnings and "libc.so.6" in warnings
+    assert frames == ["in_trace", "handle", "<main>"]
+    assert "libraries are missing" in warnings and "libc.so.6" in warnings
 
 
 def test_a_cut_off_core_gives_only_frames_that_the_whole_one_has(ljprof):

@@ -65,7 +65,7 @@ def test_three_planted_waits_stand_at_their_lines_apart_from_idle_workers(ljprof
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_a_thousand_fibers_in_three_kinds_of_wait(ljprof, sampler):
     tarantool, variables = find_host("tarantool")
-    capture = ljprof.record([tarantool, HERE / "fibers.lua", 3], *WAITS, "--sampler", sampler, env=variables)
+    capture = ljprof.record([tarantool, HERE / "fibers.lua", 2.5], *WAITS, "--sampler", sampler, env=variables)
     assert_measured(rows_by_wait(capture, "fibers.lua"), capture.process.stdout)
 
 

@@ -240,12 +240,13 @@ bool census_may_have_missed(const struct census *census, uint64_t span)
 }
 
 struct census *census_create(struct found_vm vm, struct reader *heap, struct wait_places *places,
-                             struct wait_ledger *ledger)
+                             struct wait_ledger *ledger, uint64_t since)
 {
     struct census *census = allocate(1, sizeof *census);
     census->places = places;
     census->ledger = ledger;
-    census->random = census->covered_since = census->round_time = monotonic_now();
+    census->random = census->covered_since = monotonic_now();
+    census->round_time = since;
     census->search = (struct coroutine_search){.kind = SEARCH_ROUTES,
                                                .vm = vm,
                                                .reader = heap,

@@ -11,8 +11,9 @@
 
 struct census;
 
+/* The first round stands for the time from `since` on. */
 struct census *census_create(struct found_vm vm, struct reader *heap, struct wait_places *places,
-                             struct wait_ledger *ledger);
+                             struct wait_ledger *ledger, uint64_t since);
 void census_destroy(struct census *census);
 
 /* A round that is `thorough` looks at many more. */

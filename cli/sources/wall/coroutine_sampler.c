@@ -1,10 +1,12 @@
 #include "cli/sources/wall/coroutine_sampler.h"
 
 #include <errno.h>
+#include <unistd.h>
 #include <utlist.h>
 
 #include "base/clock.h"
 #include "cli/sources/wall/census.h"
+#include "symbolize/process/procfs.h"
 #include "symbolize/vm/process_vms.h"
 
 /* Rounds take a tenth of the time, and surveys a thirtieth. A new process gets surveys at a higher pace. */
@@ -14,6 +16,7 @@ enum {
     SWEEP_SPACING = 100
 };
 #define CREDIT_OF_NEW_PROCESS (120 * MILLISECOND)
+#define LONGEST_START SECOND
 #define SHORTEST_SURVEY (MILLISECOND / 4)
 #define LONGEST_SWEEP_PAUSE (2 * SECOND)
 
@@ -41,11 +44,12 @@ struct coroutine_process {
     uint64_t next_sweep, sweep_pause, sweep_cost;
     uint32_t survey_turn;
     bool is_denied;
+    uint64_t uncounted_since; /* 0, unless it was running before the recording and has yet to be counted */
     struct coroutine_process *prev, *next;
 };
 
 struct coroutine_sampler {
-    uint64_t period;
+    uint64_t period, start;
     struct coroutine_process *processes;
     struct capture_writer *writer; /* while its capture lasts */
     uint64_t weight;
@@ -56,7 +60,8 @@ struct coroutine_sampler {
 struct coroutine_sampler *coroutine_sampler_create(uint64_t period)
 {
     struct coroutine_sampler *sampler = allocate(1, sizeof *sampler);
-    *sampler = (struct coroutine_sampler){.period = period, .random = monotonic_now()};
+    *sampler =
+        (struct coroutine_sampler){.period = period, .start = monotonic_now(), .random = monotonic_now()};
     return sampler;
 }
 
@@ -74,6 +79,24 @@ static struct coroutine_process *process_of(const struct coroutine_sampler *samp
     return process;
 }
 
+/* In nanoseconds, or 0 if it is not known. */
+static uint64_t age_of(pid_t pid)
+{
+    enum {
+        FIELDS_BEFORE_START = 20 /* after the name */
+    };
+    char line[1024];
+    FILE *file = process_file_open(pid, "stat");
+    const char *at = file && fgets(line, sizeof line, file) ? strrchr(line, ')') : NULL;
+    if (file)
+        fclose(file);
+    for (int i = 0; at && i < FIELDS_BEFORE_START; i++)
+        at = strchr(at + 1, ' ');
+    return at ? read_clock(CLOCK_BOOTTIME) -
+                    strtoull(at, NULL, 10) * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK))
+              : 0;
+}
+
 void coroutine_sampler_watch(struct coroutine_sampler *sampler, struct blocked_stacks *stacks,
                              const struct record_process *record, struct zone_roots zones)
 {
@@ -83,6 +106,8 @@ void coroutine_sampler_watch(struct coroutine_sampler *sampler, struct blocked_s
         process = allocate(1, sizeof *process);
         process->identity = (struct capture_process){.pid = record->pid, .instance = record->birth};
         process->ledger = (struct wait_ledger){.period = sampler->period, .start = now, .random = now};
+        if (age_of((pid_t)record->pid) > now - sampler->start + LONGEST_START)
+            process->uncounted_since = sampler->start;
         wait_places_init(&process->places, stacks);
         live_reader_init(&process->heap, &stacks->walker.process.memory);
         /* A server that forks without end must not keep the surveys at their high pace. */
@@ -152,13 +177,20 @@ static bool is_watched(const struct coroutine_process *process, vm_address globa
     return false;
 }
 
-/* Takes `found` over. */
+/* Takes `found` over. To find the first VM takes a moment, in which a server that is past its start was much
+ * as it is now. */
 static void watch_vms(struct coroutine_process *process, found_vm_list found)
 {
+    uint64_t now = monotonic_now();
+    uint64_t since = process->uncounted_since && now - process->uncounted_since < LONGEST_START
+                         ? process->uncounted_since
+                         : now;
+    if (found.count)
+        process->uncounted_since = 0;
     for (const struct found_vm *vm = found.items; vm < found.items + found.count; vm++)
         if (!is_watched(process, vm->global))
             *ARRAY_PUSH(process->vms) = (struct watched_vm){
-                *vm, census_create(*vm, &process->heap.reader, &process->places, &process->ledger)};
+                *vm, census_create(*vm, &process->heap.reader, &process->places, &process->ledger, since)};
     free(found.items);
 }
 
