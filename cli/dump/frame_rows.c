@@ -39,19 +39,11 @@ static json_t *frame_rows(const struct profile *profile, uint32_t node, const st
     return frames;
 }
 
-/* The innermost function that the user wrote. */
-static const char *group_name(const json_t *frames)
+static const char *group_name(const struct profile *profile, capture_id stack)
 {
-    const json_t *best = NULL, *frame;
-    size_t i;
-    json_array_foreach (frames, i, frame) {
-        if (strcmp(row_text(frame, "kind"), "lua") != 0)
-            continue;
-        if (!is_library_file(row_text(frame, "file")))
-            return row_text(frame, "function");
-        best = best ? best : frame;
-    }
-    return row_text(best ? best : json_array_get(frames, 0), "function");
+    const struct catalog *catalog = &profile->catalog;
+    capture_id location = catalog->stacks.items[waiting_function_of(catalog, stack)].location;
+    return profile->frames.items[profile_frame_of(profile, catalog->locations.items[location].function)].name;
 }
 
 static void add_stack(void *context, const struct profile_sample *sample)
@@ -71,7 +63,7 @@ static void add_stack(void *context, const struct profile_sample *sample)
     json_t *frames = frame_rows(profile, sample->node, stack);
     if (first) {
         *first = (uint32_t)index + 1;
-        json_object_set_new(stack->row, "name", json_string(group_name(frames)));
+        json_object_set_new(stack->row, "name", json_string(group_name(profile, record->stack)));
     } else {
         json_object_set_new(stack->row, "state", json_string(vm_state_name(record->state)));
         json_object_set_new(stack->row, "trace",

@@ -70,7 +70,8 @@ void profile_each_wait(struct profile *profile, capture_visitor *visit, void *co
     progress_end();
 }
 
-bool is_library_file(const char *path)
+/* Whether it comes with the host or from a package manager. */
+static bool is_library_file(const char *path)
 {
     static const char *const starts[] = {"builtin/", "vim/", "resty/", "ngx/"};
     static const char *const parts[] = {"/lualib/", "/resty/",      "/share/lua/",   "/share/tarantool/",
@@ -105,18 +106,28 @@ static capture_id users_caller(const struct catalog *catalog, capture_id stack)
     return lua_frame_from(catalog, catalog->stacks.items[stack].caller, true);
 }
 
-capture_id wait_place_of(const struct catalog *catalog, capture_id stack)
+static bool calls_yield(const struct catalog *catalog, capture_id frame, capture_id stack)
+{
+    return frame == lua_frame_from(catalog, stack, false) &&
+           strcmp(function_of(catalog, stack)->name, "coroutine.yield") == 0;
+}
+
+capture_id waiting_function_of(const struct catalog *catalog, capture_id stack)
 {
     capture_id innermost = lua_frame_from(catalog, stack, false),
-               place = lua_frame_from(catalog, stack, true);
-    if (!place)
+               users = lua_frame_from(catalog, stack, true);
+    if (!users)
         return innermost ? innermost : stack;
-    if (place != innermost || strcmp(function_of(catalog, stack)->name, "coroutine.yield") != 0)
-        return place;
-    /* What calls yield itself is a scheduler's own sleep or lock, and so is what calls that from its file. */
-    capture_id caller = users_caller(catalog, place), outside = caller;
+    capture_id outside = calls_yield(catalog, users, stack) ? users_caller(catalog, users) : 0;
     for (int i = 1; outside && i <= MOST_SCHEDULER_FRAMES; i++, outside = users_caller(catalog, outside))
-        if (strcmp(function_of(catalog, outside)->file, function_of(catalog, place)->file) != 0)
+        if (strcmp(function_of(catalog, outside)->file, function_of(catalog, users)->file) != 0)
             return outside;
+    return users;
+}
+
+capture_id wait_place_of(const struct catalog *catalog, capture_id stack)
+{
+    capture_id place = waiting_function_of(catalog, stack);
+    capture_id caller = calls_yield(catalog, place, stack) ? users_caller(catalog, place) : 0;
     return caller ? caller : place;
 }

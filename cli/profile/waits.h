@@ -10,8 +10,9 @@ void profile_each_wait(struct profile *profile, capture_visitor *visit, void *co
 void find_idle_stacks(struct profile *profile);
 bool is_idle_stack(const struct profile *profile, capture_id stack);
 
-/* Whether a Lua file comes with the host or with a package manager, and so is not the user's. */
-bool is_library_file(const char *path);
+/* The part of a waiting coroutine's stack that ends in the innermost function of the user's: not a library's,
+ * nor that of a scheduler with a file of its own. */
+capture_id waiting_function_of(const struct catalog *catalog, capture_id stack);
 
-/* The part of a waiting coroutine's stack that ends in the call which the user wrote. */
+/* The same, but a function that calls coroutine.yield itself gives way to its caller. */
 capture_id wait_place_of(const struct catalog *catalog, capture_id stack);
