@@ -152,7 +152,8 @@ static json_t *compute(const struct report *report)
     /* The rest is about time. */
     if (!mode_is_in_bytes(report->profile->mode)) {
         evidence.states = states_view.compute(report);
-        evidence.traces = trace_rows(report->profile);
+        /* No finding is about less than a hundredth of the profile. */
+        evidence.traces = trace_rows(report->profile, report->profile->totals.weight / 100);
         find_interpreted_code(&evidence);
         find_collector(&evidence);
         find_compiler_costs(&evidence);

@@ -163,20 +163,43 @@ static void order_by_family(json_t *rows)
     json_decref(families);
 }
 
-json_t *trace_rows(struct profile *profile)
+static uint64_t family_key(const struct capture_trace *trace)
+{
+    return KEY_OF_NUMBERS(trace->vm, trace->generation,
+                          trace->root_number ? trace->root_number : trace->number);
+}
+
+/* A row takes kilobytes, and a large program has tens of thousands of traces. */
+static void drop_light_families(struct trace_tally *tally, uint64_t least_weight)
+{
+    const struct catalog *catalog = &tally->profile->catalog;
+    struct key_table index = {0};
+    ARRAY(uint64_t) weights = {0};
+    for (capture_id id = 1; id < catalog->traces.count; id++)
+        *KEYED_ITEM(&index, weights, family_key(&catalog->traces.items[id])) += tally->traces[id].all;
+    for (capture_id id = 1; id < catalog->traces.count; id++)
+        if (*KEYED_ITEM(&index, weights, family_key(&catalog->traces.items[id])) < least_weight)
+            tally->traces[id].all = 0;
+    key_table_deinit(&index);
+    free(weights.items);
+}
+
+json_t *trace_rows(struct profile *profile, uint64_t least_family_weight)
 {
     const struct catalog *catalog = &profile->catalog;
     struct trace_tally tally = {.profile = profile,
                                 .traces = allocate(catalog->traces.count, sizeof *tally.traces)};
     if (catalog->traces.count > 1)
         profile_each_sample(profile, count_sample, &tally);
+    drop_light_families(&tally, least_family_weight);
     json_t *rows = json_array();
     for (capture_id id = 1; id < catalog->traces.count; id++) {
         if (tally.traces[id].all)
             json_array_append_new(rows, tally.traces[id].row = trace_row(&tally, id));
     }
     for (size_t i = 0; i < tally.parts.count; i++)
-        attach_part(&tally, &tally.parts.items[i]);
+        if (tally.traces[tally.parts.items[i].trace].row)
+            attach_part(&tally, &tally.parts.items[i]);
     order_by_family(rows);
 
     key_table_deinit(&tally.part_index);

@@ -13,7 +13,7 @@ enum {
 
 static json_t *compute(const struct report *report)
 {
-    return trace_rows(report->profile);
+    return trace_rows(report->profile, 0);
 }
 
 /* "parse 75% (lines 12, 14)": the hottest lines first. */

@@ -64,10 +64,11 @@ static struct source_text *keep(struct source_cache *cache, uint64_t key, char *
     if (cache->dropped[key % SOURCE_REMEMBERED_DROPS] == key && cache->added_room < MAX_ROOM)
         cache->added_room += source->size;
     cache->size += source->size;
-    HASH_ADD(hh, cache->texts, key, sizeof key, source);
-    while (HASH_COUNT(cache->texts) > FEWEST_TEXTS && cache->size > FIRST_ROOM + cache->added_room)
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): dropping moves the head */
+    while (HASH_COUNT(cache->texts) >= FEWEST_TEXTS && cache->size > FIRST_ROOM + cache->added_room)
         drop_oldest(cache);
-    return source; /* NOLINT(clang-analyzer-unix.Malloc): the newest is never the oldest of several */
+    HASH_ADD(hh, cache->texts, key, sizeof key, source); /* NOLINT(clang-analyzer-unix.Malloc): the same */
+    return source;
 }
 
 /* Returns NULL and sets errno if it cannot. */

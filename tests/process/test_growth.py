@@ -52,7 +52,21 @@ def test_a_day_of_captures_reads_with_few_descriptors(ljprof, tmp_path):
     assert done.stdout == f"main (app.lua:1) {3 * 1440}\n"
 
 
-def test_a_report_takes_no_memory_for_the_code_of_traces(ljprof, tmp_path):
+def report_kilobytes(capture):
+    return int(run(["time", "-f", "%M", LJPROF, "report", capture.path]).stderr)
+
+
+def test_a_report_takes_under_a_kilobyte_for_each_of_30000_traces(tmp_path):
+    def peak_kilobytes(count):
+        crafted = Crafted()
+        for number in range(1, count + 1):
+            crafted.sample(["main (app.lua:1)"], state="trace", trace=crafted.trace(number, "main (app.lua:1)"))
+        return report_kilobytes(crafted.save(tmp_path / "traces.data"))
+
+    assert peak_kilobytes(30_000) < peak_kilobytes(10) + 30_000
+
+
+def test_a_report_takes_no_memory_for_the_code_of_traces(tmp_path):
     def peak_kilobytes(code_size):
         crafted = Crafted()
         start = crafted.location("main (app.lua:1)")
@@ -61,8 +75,7 @@ def test_a_report_takes_no_memory_for_the_code_of_traces(ljprof, tmp_path):
                            os.urandom(code_size))
             crafted.flush()
         crafted.sample(["main (app.lua:1)"])
-        capture = crafted.save(tmp_path / "traces.data")
-        return int(run(["time", "-f", "%M", LJPROF, "report", capture.path]).stderr)
+        return report_kilobytes(crafted.save(tmp_path / "traces.data"))
 
     assert peak_kilobytes(200_000) < peak_kilobytes(10) + 10_000  # of 40 MB
 
