@@ -96,7 +96,9 @@ static int run(const struct arguments *arguments)
     if (view == &callers_view && !*option_text(arguments, "callers"))
         return usage_error(arguments, "--callers needs a function's name");
     struct profile profile;
-    int status = profile_load_arguments(&profile, arguments, view ? SELECT_FOLD_INTERNALS : 0);
+    bool is_ranking = view == &summary_view || view == &functions_view;
+    int status = profile_load_arguments(
+        &profile, arguments, (view ? SELECT_FOLD_INTERNALS : 0) | (is_ranking ? SELECT_NO_BYSTANDERS : 0));
     if (view == &summary_view && profile.mode == CAPTURE_MODE_HEAP)
         view = &holders_view;
     if (view == &files_view && strcmp(option_text(arguments, "by"), "type") == 0)

@@ -218,7 +218,7 @@ static int run(const struct arguments *arguments)
         return usage_error(arguments,
                            "top needs a terminal: in a script, use 'ljprof record' and 'ljprof report'");
     struct top *top = allocate(1, sizeof *top);
-    int status = selection_init(&top->selection, arguments, SELECT_FOLD_INTERNALS);
+    int status = selection_init(&top->selection, arguments, SELECT_FOLD_INTERNALS | SELECT_NO_BYSTANDERS);
     top->display.window_seconds = (unsigned)option_number(arguments, "window");
     top->display.lua_only = top->selection.lua_only;
     top->asked_from = top->selection.from;

@@ -97,6 +97,8 @@ void filter_prepare(struct profile *profile)
     const text_list *zones = &profile->selection.zones;
     for (size_t id = 0; id < catalog->threads.count; id++)
         *ARRAY_PUSH(builder->thread_passes) = thread_passes(profile, &catalog->threads.items[id]);
+    if (profile->selection.no_bystanders && profile->mode == CAPTURE_MODE_WALL)
+        leave_out_bystanders(profile);
     *ARRAY_PUSH(builder->zone_passes) = !zones->count;
     for (size_t id = 1; id < catalog->zones.count; id++) {
         const struct capture_zone *zone = &catalog->zones.items[id];
@@ -116,6 +118,9 @@ bool filter_passes(const struct profile *profile, const struct capture_sample *s
     if (selection->no_idle && builder->stack_facts.items[sample->stack].is_idle)
         return false;
     if (sample->flags & CAPTURE_SAMPLE_OFF_CPU ? selection->on_cpu : selection->off_cpu)
+        return false;
+    /* No stack is taken of a thread that waits for a processor. */
+    if (sample->flags & CAPTURE_SAMPLE_DERIVED ? selection->blocked : selection->runnable)
         return false;
     return builder->thread_passes.items[sample->thread] && builder->zone_passes.items[sample->zone] &&
            (!selection->states || (selection->states & 1U << sample->state)) &&

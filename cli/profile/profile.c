@@ -80,7 +80,10 @@ static int check_selection(const struct profile *profile)
         print_error("--live needs allocations, and this capture is in %s mode: record with --mode alloc",
                     mode);
     else if (selection->off_cpu && profile->mode != CAPTURE_MODE_WALL)
-        print_error("--off-cpu needs waiting time, and this capture is in %s mode: record with --mode wall",
+        print_error("%s needs waiting time, and this capture is in %s mode: record with --mode wall",
+                    selection->blocked    ? "--blocked"
+                    : selection->runnable ? "--runnable"
+                                          : "--off-cpu",
                     mode);
     else if (selection->only_slow && !profile->builder->has_timed_zones &&
              profile->files.items[0].is_complete)

@@ -52,6 +52,8 @@ const struct option_spec selection_options[] = {
     {.name = "on-cpu", .help = "In wall mode, only running threads"},
     {.name = "off-cpu", .help = "In wall mode, only waiting threads and coroutines"},
     {.name = "no-idle", .help = "Leave out the stacks where coroutines waited for the whole recording"},
+    {.name = "blocked", .help = "In wall mode, only real waits: for input, a lock or a timer"},
+    {.name = "runnable", .help = "In wall mode, only waits for a processor"},
     {.name = "live", .help = "In alloc mode, only what was still live at the end"},
     {.name = "split",
      .type = OPTION_CHOICES,
@@ -170,7 +172,12 @@ int selection_init(struct selection *selection, const struct arguments *argument
         .live = option_given(arguments, "live"),
         .on_cpu = option_given(arguments, "on-cpu"),
         .no_idle = option_given(arguments, "no-idle"),
-        .off_cpu = option_given(arguments, "off-cpu"),
+        .off_cpu = option_given(arguments, "off-cpu") || option_given(arguments, "blocked") ||
+                   option_given(arguments, "runnable"),
+        .blocked = option_given(arguments, "blocked"),
+        .runnable = option_given(arguments, "runnable"),
+        .no_bystanders = flags & SELECT_NO_BYSTANDERS && !option_given(arguments, "pid") &&
+                         !option_given(arguments, "thread"),
         .keep_lines = flags & SELECT_KEEP_LINES,
         .fold_internals = (flags & SELECT_FOLD_INTERNALS) && !option_given(arguments, "internals"),
         .own_notices = flags & SELECT_OWN_NOTICES,
@@ -178,6 +185,10 @@ int selection_init(struct selection *selection, const struct arguments *argument
     };
     if (option_given(arguments, "to") && selection->to <= selection->from)
         return usage_error(arguments, "--to must be later than --from, which is 0 unless given");
+    if (selection->on_cpu + selection->blocked + selection->runnable > 1)
+        return usage_error(
+            arguments,
+            "--on-cpu, --blocked and --runnable exclude each other: --off-cpu gives the last two together");
     if (selection->on_cpu && selection->off_cpu)
         return usage_error(arguments, "--on-cpu and --off-cpu exclude each other: give neither to see both");
     if (!compile_patterns(&selection->focus, arguments, "focus") ||

@@ -165,8 +165,8 @@ def test_top_restores_the_terminal_and_ends_its_command_however_it_ends(terminal
     wait_until(lambda: not Path(f"/proc/{pid}/fd/1").exists(), "the command to end")
 
 
-def test_top_attaches_to_a_process_and_leaves_it_running(terminal, ljprof):
-    env = {"LD_PRELOAD": AGENT, "LJPROF_PAUSED": 1}
+@pytest.mark.parametrize("env", [{"LD_PRELOAD": AGENT, "LJPROF_PAUSED": 1}, {}], ids=["agent", "outside"])
+def test_top_attaches_to_a_process_and_leaves_it_running(terminal, ljprof, env):
     with started(["luajit", ljprof.script(BUSY)], env=env, cwd=terminal.folder) as process:
         terminal.start("top", "-p", busy_pid(terminal.folder))
         terminal.wait_for("spin (app.lua:1)")

@@ -1,10 +1,12 @@
 """--mode wall: waiting time, sampled from outside the host."""
 
+import os
 import time
 
 import pytest
 
-from harness import LJPROF, ROOT, Capture, assert_share, check_workload, compile_c, find_host, run
+from harness import (LJPROF, ROOT, Capture, assert_share, check_workload, compile_c, find_host, luajit_flags, run,
+                     started)
 
 # Keeps its frames by rbp, which the kernel does not tell of a blocked thread.
 WAITS_IN_C = """
@@ -119,3 +121,42 @@ def test_waiting_is_counted_where_the_kernel_has_no_schedstat(ljprof, tmp_path):
     capture = ljprof.record_lua(source, "--mode", "wall", env={"LD_PRELOAD": hider})
     assert capture.stacks("--off-cpu").under("naps") > 550
     assert capture.stacks("--on-cpu").total() == pytest.approx(200, rel=0.2)
+
+
+def test_real_waits_are_told_from_waits_for_a_processor(ljprof):
+    core = str(min(os.sched_getaffinity(0)))
+    source = CLOCK + """
+local function naps() ffi.C.poll(nil, 0, 400) end
+local function works() repeat until os.clock() > 0.3 end
+naps()
+local start = now()
+works()
+print(now() - start - 0.3)"""
+    with started(["taskset", "-c", core, "luajit", "-e", "while true do end"]):
+        capture = ljprof.record_lua(source, "--mode", "wall", luajit=["taskset", "-c", core, "luajit"])
+    blocked, runnable = capture.stacks("--blocked"), capture.stacks("--runnable")
+    assert blocked + runnable == capture.stacks("--off-cpu")
+    assert blocked.under("naps") > 380 and blocked.under("works") < 20
+    assert runnable.under("works") == pytest.approx(999 * float(capture.process.stdout), rel=0.2)
+    assert "exclude" in capture.run("report", "--blocked", "--runnable", status=2).stderr
+
+
+@pytest.mark.parametrize("sampler", ["agent", "outside"])
+def test_an_idle_master_does_not_lead_the_table(ljprof, sampler):
+    master = compile_c("""
+        #include <lauxlib.h>
+        #include <lualib.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        int main(void)
+        {
+            lua_State *L = luaL_newstate();
+            if (fork())
+                return printf("%d", getpid()) < 0 || wait(0) < 0;
+            luaL_openlibs(L);
+            return luaL_dostring(L, "repeat until os.clock() > 0.3");
+        }""", ljprof.folder / "master", *luajit_flags())
+    capture = ljprof.record([master], "--mode", "wall", "--sampler", sampler)
+    pid = capture.process.stdout
+    assert "wait4" not in capture.text("report") and f"--pid {pid}" in capture.run("report").stderr
+    assert "wait4" in capture.text("report", "--pid", pid) and "wait4" in capture.text("report", "--collapsed")
