@@ -103,7 +103,7 @@ ffi.C.wait(nil)
 print(now() - start)"""
     capture = ljprof.record_lua(source, "--mode", "wall")
     stacks = capture.stacks()
-    assert stacks.incomplete() == 0 and "warning" not in capture.process.stderr
+    assert capture.stacks("--off-cpu").incomplete() == 0 and "warning" not in capture.process.stderr
     assert 450 < stacks.under("<main>") and stacks.under("nanosleep") + stacks.under("clock_nanosleep") == 0
 
 
