@@ -61,6 +61,16 @@ static bool follows_collected_trace(const struct decoded_vm *vm, const struct re
     return earlier && earlier - ((uint32_t)record->code_address | 1) - 1 < CODE_AREA_SIZE;
 }
 
+/* vm_decode() misses a flush only if the code has grown back to its old size by the next sample, so only if
+ * there was little of it. */
+static bool is_unseen_flush(const struct decoded_vm *vm, const struct record_trace *record)
+{
+    enum {
+        LITTLE_CODE = 16 * 1024
+    };
+    return vm->usage.code_used < LITTLE_CODE && !follows_collected_trace(vm, record);
+}
+
 /* A generation ends when a number comes to mean another trace, or a loop or function has another root.
  * That finds the flushes which vm_decode has missed. */
 static uint32_t generation_of(struct decoder_stream *stream, struct decoded_vm *vm, const struct trace *trace)
@@ -74,7 +84,7 @@ static uint32_t generation_of(struct decoder_stream *stream, struct decoded_vm *
     uint64_t start =
         is_root && prototype ? KEY_OF_NUMBERS(record->start_pc, prototype->identity) : record->number;
     if (is_remarked(vm, record->number, mark) || is_remarked(vm, start, mark))
-        vm_end_generation(stream, vm, !follows_collected_trace(vm, record), monotonic_now());
+        vm_end_generation(stream, vm, is_unseen_flush(vm, record), monotonic_now());
     *key_table_at(&vm->trace_marks, address_key(record)) = (uint32_t)record->code_address | 1;
     *key_table_at(&vm->trace_marks, record->number) = mark;
     *key_table_at(&vm->trace_marks, start) = mark;

@@ -159,13 +159,15 @@ static double mean_sample(const struct compared_side *side)
     return side->whole.mean / (double)(totals->independent_samples ? totals->independent_samples : 1);
 }
 
-/* Student's t that chance exceeds as rarely as it does three deviations that are known exactly. */
+/* Student's t that chance exceeds once in 10,000 times. A gate looks at about a hundred measures that are
+ * large enough to fail it, and should do so by chance no more than once in a hundred runs. Under four runs a
+ * side the true values are so large that no change would count, so there it settles for 10. */
 static double deviations_for(uint32_t degrees_of_freedom)
 {
-    static const double few[] = {235.8, 19.21, 9.22, 6.62, 5.51, 4.90, 4.53, 4.28, 4.09, 3.96};
+    static const double few[] = {10, 10, 10, 10, 9.68, 8.02, 7.06, 6.44, 6.01, 5.69};
     if (degrees_of_freedom <= COUNT_OF(few))
         return few[degrees_of_freedom - 1];
-    return NOISE_DEVIATIONS + 7.5 / degrees_of_freedom + 21.0 / degrees_of_freedom / degrees_of_freedom;
+    return 3.719 + 13.8 / degrees_of_freedom + 58.0 / degrees_of_freedom / degrees_of_freedom;
 }
 
 /* Runs differ by more than sampling explains: the machine's speed varies, and so does what the JIT compiles.

@@ -75,6 +75,18 @@ enum vm_state declared_state(struct reader *reader, const struct activation *act
     return layout->states[index] < VM_STATE_COUNT ? layout->states[index] : VM_STATE_INTERPRETER;
 }
 
+/* A handler of LuaJIT's events leaves the VM's state as the interpreter's, while the compiler goes on. */
+static bool is_recording_after_event(const struct walk *walk, const struct activation *activation)
+{
+    enum {
+        JIT_IS_ACTIVE = 0x10
+    };
+    const struct vm_layout *layout = activation->layout;
+    return walk->in_protected_call && layout->features & VM_FEATURE_TRACES &&
+           read_u32(walk->reader, member(activation->global, layout->global.jit + layout->jit.state)) &
+               JIT_IS_ACTIVE;
+}
+
 static enum vm_state state_under(const struct walk *walk, const struct activation *activation,
                                  struct frame top)
 {
@@ -82,6 +94,9 @@ static enum vm_state state_under(const struct walk *walk, const struct activatio
         return VM_STATE_EXIT;
     enum vm_state declared = declared_state(walk->reader, activation);
     bool in_c_code = !walk->stack->in_vm_code;
+    if (in_c_code && (declared == VM_STATE_INTERPRETER || declared == VM_STATE_C) &&
+        is_recording_after_event(walk, activation))
+        return VM_STATE_RECORD;
     if (in_c_code && declared >= VM_STATE_GC && declared <= VM_STATE_ASSEMBLE) {
         if (vm_work_is_own(walk, activation, top, declared))
             return declared;

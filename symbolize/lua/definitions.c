@@ -261,8 +261,8 @@ struct held_functions definitions_finish_call(struct definitions *definitions, c
     if (!value.group)
         return value;
     struct name callee = name_of_text(call->callee);
-    bool may_wrap = call->variable_count == 1 && !call->label_count && !call->is_method &&
-                    !name_is_description(&callee) && !strstr(callee.text, "pcall");
+    bool may_wrap = call->variable_count == 1 && !call->is_method && !name_is_description(&callee) &&
+                    !strstr(callee.text, "pcall");
     for (uint32_t i = value.first; i < value.end; i++) {
         struct placement *placement = placement_in(definitions, value, i);
         if (placement && !*placement->path.text) {

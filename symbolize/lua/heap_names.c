@@ -147,7 +147,12 @@ static void offer_name(struct walk *walk, vm_address closure, const struct name 
             continue;
         }
         cost += is_at_home(name, target->prototype) ? 0 : 2 * NAME_CAPACITY;
-        if (is_better_name(target, name, cost) && is_still(walk, target->prototype)) {
+        if (!is_still(walk, target->prototype))
+            continue;
+        target->is_shared |= *target->name.text && closure != target->named_closure &&
+                             strcmp(name_last_part(name), name_last_part(&target->name)) != 0;
+        if (is_better_name(target, name, cost)) {
+            target->named_closure = closure;
             target->name = *name;
             target->cost = cost;
         }
@@ -398,6 +403,8 @@ bool heap_search_run(struct heap_search *search)
         struct heap_target *target = &search->targets.items[i];
         if (target->is_ambiguous && target->cost >= BORROWED_COST)
             target->name = name_of(NULL);
+        else if (target->is_shared)
+            target->name = name_of_shared(&target->name);
     }
     struct visit *visit = walk.visits;
     HASH_CLEAR(hh, walk.visits);

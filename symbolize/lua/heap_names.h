@@ -12,8 +12,10 @@ struct heap_target {
     const struct prototype *prototype; /* NULL for a C function */
     uint32_t closure;                  /* of a C function: the low half of its address, or 0 for any */
     bool is_ambiguous;                 /* other closures of that C function have names that disagree */
-    struct name name;                  /* the result */
-    uint32_t cost;                     /* of that name: a search keeps the cheapest */
+    bool is_shared; /* closures of that prototype have different names, as those that a wrapper makes */
+    vm_address named_closure;
+    struct name name; /* the result */
+    uint32_t cost;    /* of that name: a search keeps the cheapest */
 };
 
 struct heap_search {

@@ -126,6 +126,11 @@ struct name name_of_result(const struct name *maker)
     return name_between("<returned by ", maker->text, ">");
 }
 
+struct name name_of_shared(const struct name *one)
+{
+    return name_between("<shared by ", one->text, " and others>");
+}
+
 bool name_is_description(const struct name *name)
 {
     return *name->text == '<' || (*name->text && name->text[strlen(name->text) - 1] == ')');

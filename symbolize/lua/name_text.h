@@ -43,6 +43,9 @@ void name_add_label(struct name *labels, const char *text, size_t size);
 /* `<returned by maker>`, or no name if the maker has none. */
 struct name name_of_result(const struct name *maker);
 
+/* `<shared by list.map and others>`, for the code of closures that go by different names. */
+struct name name_of_shared(const struct name *one);
+
 /* Whether it tells how the function is used, for want of a place where it is stored. */
 bool name_is_description(const struct name *name);
 

@@ -64,7 +64,7 @@ static inline struct token token_after_next(const struct parser *parser)
 
 static inline const char *end_of_previous(const struct parser *parser)
 {
-    return parser->previous.text + parser->previous.size;
+    return parser->previous.text ? parser->previous.text + parser->previous.size : parser->token.text;
 }
 
 /* Returns false, having skipped the rest of the text, if it is nested too deeply. Else lower `depth` later.

@@ -73,6 +73,8 @@ static const struct {
 static const char *const only_in_source[][2] = {
     {"M.price = timed(function() end)", "M.price"},
     {"M.price = cached(timed(function() end), 10)", "M.price"},
+    {"M.parse = memoize('by-text', function() end)", "M.parse"},
+    {"local route = router.get('/a', function() end)", "router.get(\"/a\")"},
     {"local fib = memoize(function() end) print(fib(1))", "fib"},
     {"function M.load() self.rows = fetch(function() end) end", "<passed to fetch>"},
     {"M.names = map(function() end, rows)", "<passed to map>"},
@@ -518,6 +520,10 @@ static void the_heap_names_functions_by_where_they_are_kept(void **state)
                      "function wrap(callback) return function() callback() end end\n"
                      "local f = function() end wrapped = wrap(f) return f",
                      "");
+    assert_heap_name(vm,
+                     "local function method(f) return function() return f() end end\n"
+                     "list = {take = method(print), all = method(type)} return list.take",
+                     "<shared by list.all and others>");
     lua_pushcfunction(vm->lua, c_function);
     lua_setglobal(vm->lua, "passed");
     assert_heap_name(

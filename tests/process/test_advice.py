@@ -146,3 +146,5 @@ def test_listening_to_events_stays_out_of_the_profile_and_is_told(ljprof):
     capture = ljprof.record(["luajit", *LUACHECK], "--jit-events", status=None)
     assert not [frame for frame in capture.stacks().frames() if "(ljprof:" in frame]
     assert re.search(r"events took \d+% of the run, which is left out", capture.run("report").stderr)
+    compiling = capture.stacks("--state", "record,optimize,assemble").total()
+    assert compiling > 2 * capture.stacks("--state", "interpreter").total()  # As it is without the option.
