@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -11,6 +12,8 @@
 
 #include "symbolize/process/arch/breakpoint.h"
 #include "symbolize/process/close_breakpoints.h"
+
+#define PARENT_HAS_DIED SIGPWR
 
 struct watched_process {
     pid_t pid;
@@ -244,7 +247,7 @@ static void follow(struct tracer *tracer, const sigset_t *signals)
             handle_status(tracer, tid, status);
         else if (sigwaitinfo(signals, &signal) < 0 || signal.si_signo == SIGCHLD)
             continue;
-        else if (!tracer->command_runs)
+        else if (!tracer->command_runs || signal.si_signo == PARENT_HAS_DIED)
             return;
         else if (signal.si_code != SI_KERNEL)
             kill(tracer->watch->pid, signal.si_signo);
@@ -265,16 +268,29 @@ static _Noreturn void become_command(char **words, int link, const sigset_t *mas
     _exit(1);
 }
 
+/* A breakpoint that is left behind kills the command. So the process that the user knows only passes signals
+ * and the exit status on, and if it is killed, its child takes the breakpoints out. Returns in that child. */
+static void continue_in_child(const sigset_t *signals)
+{
+    pid_t parent = getpid(), child = fork();
+    if (child == 0 &&
+        (prctl(PR_SET_PDEATHSIG, (long)PARENT_HAS_DIED, 0L, 0L, 0L) != 0 || getppid() != parent))
+        _exit(1);
+    if (child <= 0)
+        return;
+    int status = 0;
+    for (siginfo_t signal; waitpid(child, &status, WNOHANG) == 0;)
+        if (sigwaitinfo(signals, &signal) > 0 && signal.si_signo != SIGCHLD && signal.si_code != SI_KERNEL)
+            kill(child, signal.si_signo);
+    _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+}
+
 void close_watch_run(struct close_watch *watch, char **words)
 {
-    static const int awaited[] = {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
+    static const int awaited[] = {SIGCHLD, SIGINT,  SIGQUIT, SIGTERM,
+                                  SIGHUP,  SIGUSR1, SIGUSR2, PARENT_HAS_DIED};
     const long options = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC |
                          PTRACE_O_TRACEEXIT;
-    int link[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link) != 0) {
-        watch->start_error = errno;
-        return;
-    }
     sigset_t signals, mask;
     struct sigaction on_child;
     sigemptyset(&signals);
@@ -282,6 +298,12 @@ void close_watch_run(struct close_watch *watch, char **words)
         sigaddset(&signals, awaited[i]);
     sigprocmask(SIG_BLOCK, &signals, &mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &on_child);
+    continue_in_child(&signals);
+    int link[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link) != 0) {
+        watch->start_error = errno;
+        return;
+    }
     watch->pid = fork();
     if (watch->pid == 0) {
         close(link[0]);

@@ -22,5 +22,6 @@ struct close_watch {
     pid_t pid;
 };
 
-/* Returns when the command has ended, and every process with Lua that it left behind. */
+/* Returns when the command has ended, and every process with Lua that it left behind. It returns in a child
+ * of the calling process, which waits for that child and exits as it does. */
 void close_watch_run(struct close_watch *watch, char **words);

@@ -148,6 +148,17 @@ def test_a_command_is_seen_however_it_ends_and_keeps_its_status(ljprof, ending, 
     assert capture.stacks().under("[globals]", "kept") == pytest.approx(1e6, rel=0.001)
 
 
+def test_a_command_outlives_a_killed_ljprof(ljprof):
+    script = ljprof.script("print('ready') io.stdout:flush() io.read() kept = newproxy(true) "
+                           "getmetatable(kept).__gc = function() print('closed') end")
+    with started([ljprof.program, "heap", "--", "sh", "-c", f"luajit {script}; echo $?"], cwd=ljprof.folder,
+                 stdin=subprocess.PIPE) as process:
+        assert process.stdout.readline() == "ready\n"
+        process.kill()
+        process.wait()
+        assert process.communicate("\n", 60)[0] == "closed\n0\n"
+
+
 def test_locals_of_a_script_are_garbage_once_it_has_returned(ljprof):
     source = "local rows = {} for i = 1, 1e4 do rows[i] = {} end "
     assert "end it with os.exit()" in " ".join(look_at_script(ljprof, source).process.stderr.split())
