@@ -1,5 +1,5 @@
 #include "cli/capture/format.h"
-#include "cli/options/command.h"
+#include "cli/commands/commands.h"
 #include "cli/terminal/message.h"
 
 #include <errno.h>
@@ -26,7 +26,7 @@ static const struct command *find_command(const char *name)
 static int dispatch(char **words)
 {
     if (!words[0]) {
-        print_overview(stderr);
+        print_overview(commands, stderr);
         return EXIT_USAGE;
     }
     if (is_either(words[0], "--version", "-V")) {
@@ -35,7 +35,7 @@ static int dispatch(char **words)
     }
     bool wants_help = is_either(words[0], "--help", "-h") || strcmp(words[0], "help") == 0;
     if (wants_help && !words[1]) {
-        print_overview(stdout);
+        print_overview(commands, stdout);
         return EXIT_DONE;
     }
     const struct command *command = find_command(words[wants_help]);

@@ -15,8 +15,7 @@ static inline bool is_finalized_object(const struct vm_layout *layout, const uin
 {
     enum {
         MARK_FINALIZED = 0x08,
-        MARKS_OF_OTHERS = 0x60, /* fixed strings and the main thread */
-        ADDRESS_BITS = 47
+        MARKS_OF_OTHERS = 0x60 /* fixed strings and the main thread */
     };
     uint64_t next = 0;
     memcpy(&next, block, (size_t)reference_size(layout));
@@ -24,5 +23,5 @@ static inline bool is_finalized_object(const struct vm_layout *layout, const uin
     uint8_t type = block[layout->object.type];
     return (type == OBJECT_USERDATA || type == OBJECT_CDATA) &&
            (marks & (MARK_FINALIZED | MARKS_OF_OTHERS)) == MARK_FINALIZED && next % 8 == 0 &&
-           next >> ADDRESS_BITS == 0;
+           has_no_tag(next);
 }

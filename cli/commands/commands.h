@@ -22,3 +22,6 @@
 
 #define COMMAND_DECLARATION(name) extern const struct command name##_command;
 COMMANDS(COMMAND_DECLARATION)
+
+/* Ends with NULL. */
+extern const struct command *const commands[];

@@ -1,4 +1,5 @@
 /* Writes the manual pages and the completions into the working folder. */
+#include "cli/commands/commands.h"
 #include "cli/manual/manual.h"
 
 #include <err.h>

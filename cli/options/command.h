@@ -76,9 +76,6 @@ struct command {
     int (*run)(const struct arguments *arguments); /* returns the exit status */
 };
 
-/* Ends with NULL. */
-extern const struct command *const commands[];
-
 /* The group's option after `previous`, or its first after NULL. Returns NULL after the last. */
 const struct option_spec *next_option(const struct command *command, const struct option_group *group,
                                       const struct option_spec *previous);
@@ -102,7 +99,7 @@ int usage_error(const struct arguments *arguments, const char *format, ...)
 int command_run(const struct command *command, char **words);
 
 void print_command_help(const struct command *command, FILE *out);
-void print_overview(FILE *out);
+void print_overview(const struct command *const *commands, FILE *out);
 /* The caller frees these. */
 char *option_synopsis(const struct option_spec *option); /* "-o, --output FILE" */
 char *option_help(const struct option_spec *option);     /* with its choices and its default */

@@ -76,7 +76,7 @@ void print_command_help(const struct command *command, FILE *out)
     }
 }
 
-void print_overview(FILE *out)
+void print_overview(const struct command *const *commands, FILE *out)
 {
     fputs("ljprof is a sampling profiler for LuaJIT.\n\n"
           "Usage: ljprof COMMAND [options]\n\n"

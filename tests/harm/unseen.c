@@ -56,10 +56,10 @@ void scenario_unseen_block(void)
     sigfillset(&all);
     lua_State *vm = new_vm();
     call_for(vm, "minor", 0.1);
-    UNSEEN(pthread_sigmask)(SIG_BLOCK, &all, NULL);
+    UNSEEN(sigprocmask)(SIG_BLOCK, &all, NULL);
     work(0.4);
     if (has_word("unblocked")) {
-        UNSEEN(pthread_sigmask)(SIG_UNBLOCK, &all, NULL);
+        UNSEEN(sigprocmask)(SIG_UNBLOCK, &all, NULL);
         call_for(vm, "major", 0.2);
     }
     end();
@@ -75,7 +75,7 @@ static void *unblock_and_raise(void *unused)
 {
     sigset_t none;
     sigemptyset(&none);
-    UNSEEN(pthread_sigmask)(SIG_SETMASK, &none, NULL);
+    UNSEEN(sigprocmask)(SIG_SETMASK, &none, NULL);
     REQUIRE(raise(SIGPROF) == 0);
     printf("handled: %d\n", sem_trywait(&finished) == 0);
     call_for(new_vm(), "work", 0.2);

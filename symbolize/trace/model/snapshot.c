@@ -7,6 +7,7 @@
  * follows its link. */
 #include <string.h>
 
+#include "inspect/luajit/value.h"
 #include "symbolize/trace/model/model.h"
 
 enum {
@@ -49,9 +50,9 @@ static uint64_t read_link(struct snapshot_reader *reader, uint32_t slot)
 static vm_address read_pc(struct snapshot_reader *reader)
 {
     uint64_t pc = 0;
-    bool gc64 = reader->trace->vm->layout.gc64;
-    memcpy(&pc, &reader->trace->map[reader->next_link++], gc64 ? 8 : 4);
-    return gc64 ? pc >> 8 : pc;
+    const struct vm_layout *layout = &reader->trace->vm->layout;
+    memcpy(&pc, &reader->trace->map[reader->next_link++], (size_t)reference_size(layout));
+    return layout->gc64 ? pc >> 8 : pc;
 }
 
 /* The base of the innermost frame under `base`. */
