@@ -262,7 +262,8 @@ static bool declares(const struct walk *walk, vm_address user, vm_address closur
 static bool is_named_as_chunk(struct walk *walk, vm_address closure, const struct name *name)
 {
     const struct target_entry *entry = target_of(walk, closure);
-    if (!entry || !entry->target->prototype)
+    /* A file has many functions, and `fun` in fun.lua is any of them. */
+    if (!entry || !entry->target->prototype || strstr(entry->target->prototype->chunk_name, ".lua"))
         return false;
     struct name module = chunk_module(entry->target->prototype->chunk_name);
     return !strcmp(name_last_part(&module), name->text);

@@ -524,6 +524,10 @@ static void the_heap_names_functions_by_where_they_are_kept(void **state)
                      "local function method(f) return function() return f() end end\n"
                      "list = {take = method(print), all = method(type)} return list.take",
                      "<shared by list.all and others>");
+    assert_heap_name(vm,
+                     "return loadstring([[local function wrap(fun) return function() fun() end end\n"
+                     "local f = function() end exported = wrap(f) return f]], '@fun.lua')()",
+                     "");
     lua_pushcfunction(vm->lua, c_function);
     lua_setglobal(vm->lua, "passed");
     assert_heap_name(

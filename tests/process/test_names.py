@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 import pytest
-from harness import assert_share, compile_c, find_host, luajit_flags, run
+from harness import ROOT, Capture, assert_share, compile_c, find_host, luajit_flags, run
 from harness.inside import luajit_host
 
 RATE = ("-F", "2000")
@@ -307,3 +307,13 @@ def test_a_module_that_only_a_local_variable_holds_is_named_from_the_heap(ljprof
     loads = LOADS_UNSEEN.replace('require("lib.json")', 'local json = dofile("lib/json.lua")')
     stacks = ljprof.record_lua(SPIN + loads + "spin(json.parse, 20000)", *RATE).stacks()
     assert names_in(stacks, "lib/json.lua") == {"parse", "helper"}
+
+
+@pytest.mark.parametrize("subject", ["neovim", "nginx", "tarantool"])
+def test_few_stacks_of_a_real_program_have_an_anonymous_frame(ljprof, subject):
+    capture = Capture(ljprof.folder / "real.data")
+    run([ROOT / "tests/benchmarks/overhead/subject", "--seconds", 2, subject, ljprof.program, "record", *RATE, "-o",
+         capture, "--"])
+    stacks = capture.stacks()
+    anonymous = sum(count for stack, count in stacks.items() if any("<anonymous>" in frame for frame in stack))
+    assert anonymous < 0.05 * stacks.total()
