@@ -34,8 +34,9 @@ static bool start_locked(const struct recording_options *options, int output_des
     if (is_recording(api_session()))
         return option_error_set(error, "already recording: stop that first");
     if (is_recording(startup_session()))
-        return option_error_set(error, "already being recorded from outside: run with LJPROF_PAUSED=1 or "
-                                       "--paused to leave starting to the program");
+        return option_error_set(error,
+                                "already being recorded by an ljprof command: run with LJPROF_PAUSED=1 or "
+                                "--paused to leave starting to the program");
     enum signal_choice signal = life_is_awake() ? sampling_signal_choice() : options->settings.signal;
     if (signal == SIGNAL_PROF && options->settings.signal == SIGNAL_URG)
         return option_error_set(error,

@@ -107,18 +107,19 @@ const struct command record_command = {
     .name = "record",
     .summary = "Run a program, or attach to one, and write a capture",
     .usage = "[options] -- COMMAND...\n[options] -p PID",
-    .description = "Samples every thread of the command and of its descendants that have LuaJIT in them. "
-                   "Standard input and "
-                   "output stay the command's, signals are passed on, and ljprof ends as the command ended: "
-                   "with 127 if it "
-                   "was not found, 126 if it could not be run, and 125 if recording could not start. If the "
-                   "command leaves "
-                   "a daemon behind, recording goes on until that ends or Ctrl-C.\n\n"
-                   "With -p, and for a program that is static or uses musl, no agent is needed: each running "
-                   "thread is stopped for some microseconds with ptrace.\n\n"
-                   "Each long option under Recording can also be given as a variable, such as "
-                   "LJPROF_FREQUENCY. With those, "
-                   "LD_PRELOAD=libljprof.so records without this command.",
+    .description =
+        "Samples every thread of the command and of its descendants that have LuaJIT in them. "
+        "Standard input and "
+        "output stay the command's, signals are passed on, and ljprof ends as the command ended: "
+        "with 127 if it "
+        "was not found, 126 if it could not be run, and 125 if recording could not start. If the "
+        "command leaves "
+        "a daemon behind, recording goes on until that ends or Ctrl-C.\n\n"
+        "With -p, and for a program that is static or has another libc, no agent is needed: each running "
+        "thread is stopped for some microseconds with ptrace.\n\n"
+        "Each long option under Recording can also be given as a variable, such as "
+        "LJPROF_FREQUENCY. With those, "
+        "LD_PRELOAD=libljprof.so records without this command.",
     .groups = (const struct option_group[]){{"Target", target_options, false},
                                             {"Recording", recording_option_specs, true},
                                             {0}},

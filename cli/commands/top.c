@@ -248,7 +248,7 @@ const struct command top_command = {
     .left_out = OWN_RECORDING_LEAVES_OUT,
     .examples = (const struct example[]){{"ljprof top -- luajit app.lua", "Watch a program"},
                                          {"ljprof top -p \"$(cat nginx.pid)\"",
-                                          "Watch the workers of a server that was started with the agent"},
+                                          "Watch the workers of a running server"},
                                          {0}},
     .operands = OPERANDS_COMMAND,
     .run = run,

@@ -129,15 +129,15 @@ static void check_timers(json_t *checks)
     if (posix <= 0) {
         check = add_check(checks, "timer", CHECK_PROBLEM, "threads cannot have a CPU timer: %s",
                           posix ? probe_failure(posix) : "it never fires");
-        set_next_step(
-            check,
-            "allow timer_create and timer_settime in the container's profile or the unit's SystemCallFilter");
+        set_next_step(check, "allow timer_create and timer_settime in the container's profile or the unit's "
+                             "SystemCallFilter, or record with --sampler outside");
     } else if (perf > 0) {
         check = add_check(checks, "timer", CHECK_OK, "perf, measured at %d Hz when asked for %d",
                           rounded_rate(perf), MAX_FREQUENCY);
     } else {
         check = add_check(checks, "timer", CHECK_WARNING,
-                          "posix, measured at %d Hz at most, because perf events are not available: %s",
+                          "posix, measured at %d Hz at most, because perf events are not available: %s. "
+                          "Where it may, 'record' stops threads from outside instead",
                           rounded_rate(posix), perf ? probe_failure(perf) : "they never fire");
         advise_on_perf(check, perf);
     }
@@ -154,7 +154,8 @@ static void check_shared_memory(json_t *checks)
     }
     set_next_step(add_check(checks, "memory", CHECK_PROBLEM, "there is no System V shared memory: %s",
                             probe_failure(result)),
-                  "allow shmget, shmat and shmctl, and set kernel.shmmax to %zu or more",
+                  "allow shmget, shmat and shmctl, and set kernel.shmmax to %zu or more; or record with "
+                  "--sampler outside",
                   (size_t)STORE_RINGS_OFFSET + STORE_MOST_RING_BYTES);
 }
 

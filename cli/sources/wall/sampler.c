@@ -65,8 +65,8 @@ static const char access_denied[] =
 static const char no_statistics[] =
     "waiting time is missing, so the shares are those of running time: this kernel does not count a thread's "
     "turns on a processor. Record on one with /proc/PID/schedstat (CONFIG_SCHED_INFO)";
-static const char other_namespace[] =
-    "the waiting time of a process in another PID namespace is missing: record from inside its container";
+static const char other_namespace[] = "the waiting time of a process in another PID namespace is missing: "
+                                      "record from inside its container, or with --sampler outside";
 
 struct wall_sampler *wall_sampler_create(struct decoder *decoder, struct build_catalog *builds,
                                          const struct recording_settings *settings)
