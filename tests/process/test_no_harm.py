@@ -175,11 +175,14 @@ def test_a_child_can_load_a_library_although_another_thread_was_closing_one(ljpr
 def test_another_librarys_wrappers_are_still_called(ljprof):
     wrapper = compile_c(r"""
         #include <dlfcn.h>
+        #include <errno.h>
         #include <pthread.h>
         #include <stdio.h>
+        #include <string.h>
         int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(*routine)(void *), void *argument)
         {
-            puts("wrapped");
+            if (strcmp(program_invocation_short_name, "ljprof"))
+                puts("wrapped");
             return ((__typeof__(&pthread_create))dlsym(RTLD_NEXT, "pthread_create"))(id, attributes, routine, argument);
         }
     """, ljprof.folder / "wrapper.so")

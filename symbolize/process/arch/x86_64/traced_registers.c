@@ -6,13 +6,22 @@
 #include <sys/uio.h>
 
 enum {
-    SYSCALL_INSTRUCTION_SIZE = 2
+    SYSCALL_INSTRUCTION_SIZE = 2,
+    SYSCALL_INSTRUCTION = 0x050f
 };
 
 bool traced_registers_read(pid_t tid, struct traced_registers *out)
 {
     struct iovec set = {&out->saved, sizeof out->saved};
-    return ptrace(PTRACE_GETREGSET, tid, (long)NT_PRSTATUS, &set) == 0 && set.iov_len == sizeof out->saved;
+    if (ptrace(PTRACE_GETREGSET, tid, (long)NT_PRSTATUS, &set) != 0 || set.iov_len != sizeof out->saved)
+        return false;
+    /* To restart a call, the kernel puts its number back in rax and steps back to the instruction, but leaves
+     * orig_rax. A stop that comes just then must not take that number for the call's result. */
+    struct user_regs_struct *saved = &out->saved;
+    if (saved->rax == saved->orig_rax &&
+        (uint16_t)ptrace(PTRACE_PEEKTEXT, tid, saved->rip, 0L) == SYSCALL_INSTRUCTION)
+        saved->orig_rax = UINT64_MAX;
+    return true;
 }
 
 void traced_registers_write(pid_t tid, const struct traced_registers *registers)

@@ -62,7 +62,7 @@ static void describe_operation(const cs_insn *instruction, struct form *form)
 {
     const cs_x86 *detail = &instruction->detail->x86;
     const cs_x86_op *first = &detail->operands[0];
-    form->kind = operation_kind(instruction->id);
+    form->kind = (uint16_t)operation_kind(instruction->id);
     if (!detail->op_count || only_reads(instruction->id))
         return;
     if (first->type == X86_OP_REG)
