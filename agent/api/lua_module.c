@@ -22,7 +22,7 @@ static int push_outcome(struct host_lua *lua, lua_State *state, bool succeeded,
     return 2;
 }
 
-/* Its arguments are "name=value". */
+/* The Lua arguments are strings of the form "name=value". */
 static int start(lua_State *state)
 {
     struct host_lua *lua = CALLING_LUA();
@@ -61,7 +61,7 @@ static int counters(lua_State *state)
     return 1;
 }
 
-/* These three are for a VM that has no FFI or no JIT. They take the arguments of those in zones.h. */
+/* These three are for a VM that has no FFI or no JIT. Their arguments match the functions in zones.h. */
 static struct zone_table *zones_of(const struct lua_api *api, lua_State *state)
 {
     return &((struct attachment *)api->touserdata(state, LUA_FIRST_UPVALUE))->zones;
@@ -112,7 +112,7 @@ int luaopen_ljprof_native(lua_State *state)
         api->pushcclosure(state, functions[i].function, 1);
         api->setfield(state, -2, functions[i].name);
     }
-    /* A Lua number holds any address of user space. */
+    /* A Lua number can hold any user-space address exactly. */
     set_number(api, state, "zones_address", (uintptr_t)&attachment->zones);
     set_number(api, state, "push_address", (uintptr_t)zone_table_push);
     set_number(api, state, "pop_address", (uintptr_t)zone_table_pop);

@@ -105,7 +105,7 @@ static bool start(const char *const *items, ljprof_writer writer, void *context,
     const struct session *session = current_session();
     if (pump.is_running && session && session->origin == ORIGIN_API && session->epoch)
         return refuse(error, "already recording: stop that first");
-    /* The last one may have reached its duration. */
+    /* The previous recording may have ended by itself, at its duration. */
     writer_pump_finish(&pump);
     return writer ? start_with_pump(writer, context, error) : agent_start(&chosen, -1, error);
 }

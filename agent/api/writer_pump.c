@@ -16,7 +16,7 @@ bool writer_pump_is_this_thread(void)
     return is_pump;
 }
 
-/* The host may have closed the descriptor, and used its number again. */
+/* The host may have closed the descriptor and reused its number. */
 static bool is_our_pipe(const struct writer_pump *pump, int descriptor)
 {
     struct stat status;
@@ -33,7 +33,7 @@ static void *run(void *argument)
         ssize_t size = read(pump->ends[0], bytes, sizeof bytes);
         if (size == 0 || (size < 0 && errno != EINTR))
             return NULL;
-        /* After a refusal the rest is still read, or the recorder would block. */
+        /* After the callback fails, keep draining the pipe, or the recorder would block. */
         if (size > 0 && !pump->has_failed)
             pump->has_failed = !pump->writer(pump->context, bytes, (size_t)size);
     }
@@ -41,7 +41,7 @@ static void *run(void *argument)
     return NULL;
 }
 
-/* The host's signals are for the host's threads. */
+/* Starts the thread with all signals blocked, so that it never takes one that is meant for the host. */
 static int create_deaf_thread(struct writer_pump *pump)
 {
     sigset_t all;
@@ -53,7 +53,7 @@ static int create_deaf_thread(struct writer_pump *pump)
     return failure;
 }
 
-/* The lock keeps a fork from inheriting ends that it does not know of. */
+/* Hold the lock, so that no fork inherits the pipe before its descriptors are stored in `pump`. */
 static bool open_pipe(struct writer_pump *pump)
 {
     struct stat status;

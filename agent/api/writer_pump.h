@@ -1,4 +1,4 @@
-/* Hands what the recorder writes to a pipe on to the host's callback, on a thread of its own. */
+/* A thread that reads the recorder's output from a pipe and passes it to the host's callback. */
 #pragma once
 
 #include <pthread.h>
@@ -22,7 +22,7 @@ int writer_pump_start(struct writer_pump *pump, ljprof_writer writer, void *cont
 /* Waits until the other end is closed everywhere. Returns whether the callback took every byte. */
 bool writer_pump_finish(struct writer_pump *pump);
 
-/* Whether the callback is the caller. */
+/* Whether the caller is on the pump's thread, that is, inside the callback. */
 bool writer_pump_is_this_thread(void);
 
 /* In the child of a fork, which has no such thread, and must not keep the pipe open. */

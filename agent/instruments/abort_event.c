@@ -22,7 +22,7 @@ static uint8_t builtin_id(const struct vm_layout *layout, vm_address function)
     return *(const uint8_t *)vm_member(function, layout->function.builtin_id);
 }
 
-/* 0 for a function that is not Lua's. */
+/* Returns 0 unless `function` is a Lua function. */
 static vm_address prototype_of(const struct vm_layout *layout, vm_address function)
 {
     if (!function || builtin_id(layout, function))
@@ -46,7 +46,7 @@ static void describe_error(const struct host_lua *lua, lua_State *state, struct 
     }
 }
 
-/* A stitched trace has no parent, and the number of the trace that it continues in the place of an exit. */
+/* A stitched trace has no parent. Its exit field holds the number of the trace that it continues. */
 static void describe_parent(const struct vm_layout *layout, vm_address jit, struct record_abort *record)
 {
     uint16_t parent = *(const uint16_t *)vm_member(jit, layout->jit.parent);
@@ -63,7 +63,7 @@ void abort_event_write(const struct attachment *attachment, lua_State *state)
     vm_address trace = member(jit, layout->jit.current);
     vm_address start = vm_reference(layout, trace, layout->trace.start_prototype);
     vm_address start_pc = vm_reference(layout, trace, layout->trace.start_pc);
-    /* It is not yet set if recording fails at once. */
+    /* The start PC is not set yet if trace recording fails at once. */
     if (!start_pc)
         start_pc = *(const vm_address *)vm_member(jit, layout->jit.pc);
     struct record_abort record = {

@@ -5,7 +5,8 @@
 #include "agent/instruments/event_gate.h"
 
 enum {
-    /* Versions end in the time of their last commit. This is 2024-01-01, which leaves forks time to merge. */
+    /* A LuaJIT version ends in its commit time. This is 2024-01-01, which gives forks time to
+     * merge the fix. */
     FIRST_SAFE_VERSION = 1704067200,
     EVENT_MASK_AFTER_HOOK_MASK = 2, /* vmevmask follows hookmask and dispatchmode */
     EVENT_MASK_STALE = 0xff

@@ -55,7 +55,7 @@ struct heap {
     const struct vm_layout *layout;
 };
 
-/* A block of no known VM goes by its allocator. */
+/* If the block's VM is unknown, match it by its allocator's context. */
 static bool is_in_heap(const struct sampled_block *block, void *argument)
 {
     const struct heap *heap = argument;
@@ -105,7 +105,7 @@ static uint64_t sampled_weight(size_t growth)
     if (points_epoch != epoch) {
         points_epoch = epoch;
         sampled_blocks_keep_only(epoch);
-        /* The program that this process ran before an exec had lower numbers. */
+        /* Start from the clock, so that the numbers are above any that this process used before an exec. */
         atomic_compare_exchange_strong(&newest_block, &(uint64_t){0}, monotonic_now());
         sample_points_init(&allocation_points, bytes, monotonic_now() ^ (uintptr_t)&allocation_points << 16);
         allocation_points.until_next -= (int64_t)growth;
@@ -125,7 +125,7 @@ static void write_stack(void *argument)
     writing->is_written = agent_thread_write_sample(writing->thread, &writing->facts);
 }
 
-/* Writes the stack that was walked, and follows the block from now on if the recorder does. */
+/* Writes the walked stack as a sample, and tracks the block from now on if the recorder tracks it. */
 static void write_sample(struct agent_thread *thread, uint64_t weight, uint64_t walk_time,
                          const void *context, const void *address, bool may_be_object)
 {
@@ -146,7 +146,7 @@ static void write_sample(struct agent_thread *thread, uint64_t weight, uint64_t 
     sampled_blocks_put(block, address);
 }
 
-/* A block that shrinks keeps each of its samples with the chance that the sampled byte is still in it. */
+/* When a block shrinks, each of its samples survives with the probability that its byte is still inside. */
 static void follow(struct sampled_block *samples, void *address, size_t old_size, size_t new_size)
 {
     while (samples) {
@@ -164,8 +164,8 @@ void *allocation_sampler_slow_path(void *context, void *block, size_t old_size, 
                                    lua_Alloc original)
 {
     int saved_errno = errno;
-    /* The walk and the look-up come first: the block may be the Lua stack, and once it is freed its address
-     * may be another's. */
+    /* Walk and look up before reallocating: the block may be the Lua stack, and once it is freed its address
+     * may be reused. */
     uint64_t weight = allocation_points.until_next < 0 ? sampled_weight(new_size - old_size) : 0;
     struct agent_thread *thread = weight ? agent_thread_enter() : NULL;
     uint64_t walk_time = 0;

@@ -7,7 +7,7 @@
 
 extern _Thread_local struct sample_points allocation_points;
 
-/* Rises with each sample. */
+/* The number of the newest sampled block. It increases with each sample. */
 uint64_t allocation_sampler_newest(void);
 
 /* For a VM that is being closed, whose last frees will not be seen. */
@@ -16,7 +16,7 @@ void allocation_sampler_forget_heap(vm_address global, const void *context);
 void *allocation_sampler_slow_path(void *context, void *block, size_t old_size, size_t new_size,
                                    lua_Alloc original);
 
-/* Calls `original`. A block that grows counts with its growth, as it does for collectgarbage("count"). */
+/* Calls `original`. For a block that grows only the growth counts, as in collectgarbage("count"). */
 static inline void *allocation_sampler_call(void *context, void *block, size_t old_size, size_t new_size,
                                             lua_Alloc original)
 {
@@ -35,5 +35,5 @@ static inline void *allocation_sampler_call(void *context, void *block, size_t o
     return allocation_sampler_slow_path(context, block, old_size, new_size, original);
 }
 
-/* At the end of a collection. An object whose finalizer it ran is freed only by the next, but is not live. */
+/* Call it at the end of a GC cycle. A finalized object is dead, although only the next cycle frees it. */
 void allocation_sampler_drop_finalized(vm_address global, const struct vm_layout *layout);

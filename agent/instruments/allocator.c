@@ -5,7 +5,7 @@
 #include "contract/record_heap.h"
 
 /* There is one wrapper for each allocator function, and the VM keeps its own context. So a wrapper needs no
- * memory for a VM, a single store puts it in or takes it out, and a copy of its address stays valid. */
+ * memory for a VM, a single store installs or removes it, and a copy of its address stays valid. */
 #define EACH_WRAPPER(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7)
 
 #define WRAPPER_NAME(index) sampling_allocator_##index,
@@ -20,7 +20,7 @@
 
 enum {
     WRAPPERS = 8,
-    /* A block allocated during a sweep is judged only by the cycle after it. */
+    /* A block that is allocated during a sweep cannot be collected until the next cycle. */
     COLLECTIONS_TO_JUDGE = 2
 };
 

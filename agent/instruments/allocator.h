@@ -5,7 +5,7 @@
 
 void allocator_install(struct attachment *attachment, lua_State *state);
 
-/* Puts the VM's allocator back, unless the host has since put one of its own in front. */
+/* Restores the VM's allocator, unless the host has since wrapped ours in one of its own. */
 void allocator_remove(struct attachment *attachment);
 
 void allocator_note_collection(struct attachment *attachment);

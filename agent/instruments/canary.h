@@ -1,9 +1,9 @@
-/* A userdata that is garbage from its birth, so that its finalizer runs when the collector's next cycle has
- * swept the heap. It then releases the next one. That tells which allocations have survived a cycle, and it
- * brings the agent back into the VM after a recording, when no sample would, to take its instruments out. */
+/* The canary is an unreferenced userdata, so its finalizer runs once the next GC cycle has swept the heap.
+ * The finalizer creates the next canary. This shows which allocations have survived a cycle. It also lets the
+ * agent run in the VM after a recording has ended, to remove its instruments. */
 #pragma once
 
 #include "agent/instruments/attachment.h"
 
-/* Does nothing if the VM has one. */
+/* Creates a canary, unless the VM already has one. */
 void canary_release(struct attachment *attachment, lua_State *state);

@@ -1,6 +1,6 @@
 #include "agent/instruments/host_lua.h"
 
-/* Each VM has a table of addresses in its interpreter. */
+/* Identifies the build by the VM's dispatch table, which points into that build's interpreter. */
 struct host_lua *host_lua_of_state(lua_State *state)
 {
     struct reader reader;

@@ -1,16 +1,16 @@
-/* Calling and writing to a VM. All of it is for a thread that is running that VM, outside the handler. */
+/* Helpers that call or write to a VM. Use them only on the thread that runs the VM, outside the handler. */
 #pragma once
 
 #include "agent/sampler/instrument_state.h"
 #include "inspect/luajit/value.h"
 
-/* The copy of LuaJIT that made `state`, or NULL if it is none that ljprof can read and call. */
+/* The copy of LuaJIT that created `state`, or NULL if ljprof cannot read and call that copy. */
 struct host_lua *host_lua_of_state(lua_State *state);
 
 /* The copy of LuaJIT that holds `code`, or else the first that is loaded. */
 struct host_lua *host_lua_at(const void *code);
 
-/* For a function that only LuaJIT calls: which copy did. */
+/* The copy of LuaJIT that called the current function. Only for functions that nothing else calls. */
 #define CALLING_LUA() host_lua_at(__builtin_return_address(0))
 
 /* A member of an object that is known to be alive. */

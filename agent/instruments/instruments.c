@@ -17,7 +17,7 @@ static bool resolve_api(const struct lua_module *module, struct lua_api *out)
     return is_complete;
 }
 
-/* A linker keeps the parts of one archive together, so all between two of LuaJIT's functions is LuaJIT's. */
+/* The linker keeps an archive's objects together, so all code between two LuaJIT functions is LuaJIT's. */
 static void find_own_code(struct host_lua *lua)
 {
     const struct lua_module *module = &lua->module;

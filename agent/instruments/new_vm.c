@@ -8,13 +8,13 @@
 #include "agent/state/allowed_calls.h"
 
 enum {
-    /* From here to the C frame of the call lie only luaopen_package and one helper. */
+    /* Only luaopen_package and one helper lie between here and the VM's C frame. */
     SEARCHED_STACK = 1024
 };
 
 static new_vm_visitor *_Atomic visitor;
 
-/* Whether `frame` is the innermost C frame of a thread, which is then returned. */
+/* If `frame` is the innermost C frame of a Lua thread, returns that thread. */
 static lua_State *thread_of_frame(struct reader *reader, const struct vm_layout *layout, vm_address frame)
 {
     vm_address thread = read_ref(reader, layout, member(frame, layout->c_frame.thread));

@@ -1,7 +1,8 @@
 /* Catches a VM before its first bytecode.
  *
  * Opening the package library asks libc for LUA_CPATH. That happens in a C function called from Lua, so it is
- * a safe point, and static hosts pass it too. A VM that never opens that library is found by a sample. */
+ * a safe point, and it also works with a statically linked LuaJIT. A VM that never opens that library is
+ * found by a sample. */
 #pragma once
 
 #include "agent/sampler/instrument_state.h"

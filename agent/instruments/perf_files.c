@@ -53,7 +53,7 @@ static void fail(struct perf_file *file, const char *cause)
     file->has_failed = true;
 }
 
-/* Anybody can plant a file under such a name, so it must be this user's and nothing else's. */
+/* Anyone can plant a file at this predictable path, so accept only this user's regular file with one link. */
 static int open_file(struct perf_file *file)
 {
     int flags = O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
@@ -103,8 +103,8 @@ void perf_map_add(const void *code, uint32_t size, const char *name)
     spin_lock_release(&lock);
 }
 
-/* perf finds the file by this executable mapping, which nobody touches. It stays, for a perf that comes
- * later. */
+/* perf finds the file through this executable mapping, which is never accessed. It stays mapped, because perf
+ * may attach later. */
 static void begin_dump(int descriptor)
 {
     struct jitdump_header header = {.magic = JITDUMP_MAGIC,

@@ -1,5 +1,5 @@
-/* The two files from which Linux perf learns the names of generated code. Each is made with its first entry
- * and opened anew for every other, so the host can close any descriptor it likes. */
+/* The two files from which Linux perf learns the names of generated code. Each is created with its first
+ * entry and reopened for each later one, so the host can close any descriptor it likes. */
 #pragma once
 
 #include <stdint.h>

@@ -27,7 +27,7 @@ static uint32_t start_line(const struct vm_layout *layout, vm_address trace, vm_
     return member_u32(prototype, layout->prototype.first_line) + offset;
 }
 
-/* The end of a long path says most. */
+/* Keep the end of a long path: it is the most informative part. */
 static const char *file_name(const struct vm_layout *layout, vm_address prototype)
 {
     vm_address chunk = vm_reference(layout, prototype, layout->prototype.chunk_name);
@@ -64,7 +64,7 @@ static void name_traces(const struct attachment *attachment, uint32_t first, uin
     uint32_t capacity = member_u32(jit, layout->jit.trace_capacity);
     for (uint32_t number = first; number <= last && number < capacity; number++) {
         vm_address trace = vm_reference(layout, ref_element(layout, traces, number), 0);
-        /* The one being recorded lies in the jit_State, and has no code yet. */
+        /* The trace that is being recorded lives in the jit_State, and has no machine code yet. */
         if (trace && trace != member(jit, layout->jit.current))
             name_trace(layout, trace);
     }

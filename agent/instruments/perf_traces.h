@@ -3,7 +3,7 @@
 
 #include "agent/instruments/attachment.h"
 
-/* Names those that exist, once for each recording and process. */
+/* Names the existing traces, once per recording and process. */
 void perf_traces_name_all(struct attachment *attachment);
 
 void perf_traces_name_new(struct attachment *attachment, uint32_t number);

@@ -4,6 +4,6 @@
 
 #include "agent/instruments/attachment.h"
 
-/* Each flushes the traces that were compiled the other way. */
+/* Both flush the traces that were compiled in the other mode. */
 void precise_install(struct attachment *attachment, lua_State *state);
 void precise_remove(struct attachment *attachment, lua_State *state);

@@ -10,7 +10,7 @@
 #include "agent/instruments/trace_events.h"
 #include "agent/sampler/safe_point_request.h"
 
-/* Those that need none of the VM's libraries. */
+/* The instruments that need none of the VM's libraries. */
 static void adjust_early_instruments(struct attachment *attachment, lua_State *state)
 {
     if (instrument_is_wanted(INSTRUMENT_PRECISE | INSTRUMENT_ALLOCATIONS))
@@ -43,7 +43,7 @@ static int visit(lua_State *state)
     return 0;
 }
 
-/* The VM may be out of memory. The next sample then asks again. */
+/* The call fails if the VM is out of memory. The next sample then requests another visit. */
 static bool call_protected(const struct host_lua *lua, lua_State *state, lua_CFunction function)
 {
     int saved_errno = errno;
@@ -85,7 +85,7 @@ void safe_point_hook(lua_State *state, lua_Debug *event)
     struct saved_hook host_hook = entry ? entry->host_hook : (struct saved_hook){0};
     bool is_ours = event->event == LUA_HOOKCOUNT;
     if (is_ours) {
-        /* A host that set its own hook meanwhile, and calls the one that it found, keeps its own. */
+        /* If the host has since set its own hook, which chains to ours, leave the host's in place. */
         if (lua->api.gethook(state) == safe_point_hook)
             lua->api.sethook(state, host_hook.function, host_hook.mask, host_hook.count);
         safe_point_visit(lua, state);

@@ -1,8 +1,9 @@
-/* Chooses which allocated bytes are sampled.
+/* Chooses which allocated bytes are sampled, by stratified sampling.
  *
- * A thread's allocations form one stream of bytes, cut into stretches of one interval. One byte is drawn from
- * each stretch, evenly and independently. So every byte has the same chance whatever pattern the program
- * follows, a point stands for exactly one interval, and the total is never off by more than one. */
+ * A thread's allocations form one stream of bytes, cut into stretches of one interval. One byte, the "point",
+ * is drawn from each stretch, uniformly and independently. So every byte has the same chance whatever the
+ * allocation pattern, a point represents exactly one interval, and the total is never off by more than one
+ * interval. */
 #pragma once
 
 #include <stdint.h>

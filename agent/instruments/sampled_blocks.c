@@ -110,7 +110,7 @@ void sampled_blocks_keep_only(uint32_t epoch)
 void sampled_blocks_after_fork(void)
 {
     if (!spin_lock_try(&lock)) {
-        /* Another thread was in the middle of a change. */
+        /* Another thread was changing the table at the fork, so start with an empty one. */
         LIST_INIT(&all_blocks);
         memset(sampled_blocks_used, 0, sizeof sampled_blocks_used);
         if (sampled_blocks)

@@ -31,7 +31,7 @@ extern _Atomic uint64_t sampled_blocks_used[SAMPLED_BLOCK_BUCKETS / 64] __attrib
 /* Maps the buckets, once. Only after it has succeeded may an address be looked up. */
 bool sampled_blocks_init(void);
 
-/* Neighbours share a cache line here, as the collector frees them one after the other. */
+/* Adjacent blocks map to the same cache line, because the collector frees them one after the other. */
 static inline size_t sampled_blocks_index(const void *address)
 {
     return ((uintptr_t)address >> SAMPLED_BLOCK_GRAIN_BITS) % SAMPLED_BLOCK_BUCKETS;

@@ -1,4 +1,4 @@
-/* A lock for short, rare work, which the child of a fork can simply release. */
+/* A lock for short, rare work. The child of a fork can simply release it. */
 #pragma once
 
 #include <sched.h>

@@ -16,9 +16,9 @@ enum {
 };
 
 struct event {
-    int key;                  /* what jit.attach makes of its name */
+    int key;                  /* jit.attach's hash of the event name */
     const char *ours, *hosts; /* the handlers' names in the registry */
-    const char *wrapper;      /* Lua calls the host's, as in Tarantool a lua_call aborts the recording */
+    const char *wrapper;      /* calls the host's from Lua: in Tarantool, lua_call aborts a trace */
 };
 
 #define WRAPPER(pass_on)                                                                                     \
@@ -31,7 +31,7 @@ static const struct event trace_event = {
     .wrapper = WRAPPER("return hosts(...)"),
 };
 
-/* The builtins that the host's handler calls pass the guard's gate too, so ours must have the last word. */
+/* Builtins that the host's handler calls also go through the abort guard's gate, so our handler runs last. */
 static const struct event record_event = {
     .key = -0x6bda0588,
     .ours = "ljprof.record_handler",
@@ -49,7 +49,7 @@ static void handle_trace(struct attachment *attachment, lua_State *state)
         perf_traces_name_new(attachment, (uint32_t)api->tonumber(state, 2));
 }
 
-/* Pushes the table of handlers, ours, and the one in place. Returns whether those two are the same. */
+/* Pushes the table of handlers, our handler and the installed one. Returns whether ours is installed. */
 static bool push_handlers(const struct lua_api *api, lua_State *state, const struct event *event)
 {
     api->findtable(state, LUA_REGISTRYINDEX, HANDLERS, 1);
@@ -58,7 +58,7 @@ static bool push_handlers(const struct lua_api *api, lua_State *state, const str
     return api->rawequal(state, -1, -2);
 }
 
-/* A host with a trace handler of its own must hear every event, and runs LuaJIT's risk with or without us. */
+/* A host with its own trace handler must get every event, and risks LuaJIT's crash with or without us. */
 static bool is_only_listener(const struct lua_api *api, lua_State *state)
 {
     int top = api->gettop(state);
@@ -92,7 +92,7 @@ static void handle_record(struct attachment *attachment, lua_State *state)
         unmute_events(attachment);
     } else if (instrument_is_wanted(INSTRUMENTS_FOR_PERF)) {
         attachment->unheard_trace = (uint32_t)api->tonumber(state, 1);
-        /* No event may follow, so the next sample asks for a visit. */
+        /* There may be no further event, so make the next sample request a visit. */
         struct vm_entry *entry = vm_table_find(attachment->global);
         if (entry)
             entry->epoch = 0;
@@ -129,7 +129,7 @@ static bool make_our_handler(const struct lua_api *api, lua_State *state, const 
     return true;
 }
 
-/* If the handler in place is not ours, it becomes the one that ours calls. */
+/* Installs our handler. If another one was installed, ours forwards to it. */
 static void take_handler_room(const struct lua_api *api, lua_State *state, const struct event *event)
 {
     int top = api->gettop(state);

@@ -1,8 +1,8 @@
 /* Listens to LuaJIT's trace events, for --jit-events, --perf-map and --jitdump.
  *
- * A VM has room for one handler of each event. Ours takes that room and passes every event on to the host's.
- * To keep it there, the C function behind jit.attach is replaced; the Lua function stays the same object, so
- * copies that the host has made follow too. */
+ * A VM has only one handler per event, so ours replaces the host's and forwards every event to it. To keep
+ * ours installed, we replace the C function behind jit.attach. The function object stays the same, so the
+ * host's references to it are covered too. */
 #pragma once
 
 #include "agent/instruments/attachment.h"

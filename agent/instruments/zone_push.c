@@ -54,8 +54,8 @@ uint64_t zone_start_time(void)
     return start;
 }
 
-/* Only a walk tells who resumed a coroutine, or which Lua called the C API, and so which zones enclose this
- * one. */
+/* The enclosing zones depend on who resumed this coroutine, or on which Lua code called the C API. Only a
+ * stack walk can tell. */
 static void find_surroundings(struct agent_thread *thread, const struct registers *registers,
                               const struct zone_table *table)
 {

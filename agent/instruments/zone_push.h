@@ -1,4 +1,4 @@
-/* Opens and closes zones. The handler may read a stack between any two instructions of these. */
+/* Opens and closes zones. The signal handler may read a zone stack between any two instructions here. */
 #pragma once
 
 #include <string.h>
@@ -11,7 +11,7 @@ extern _Thread_local uint64_t zone_pushes;
 bool zone_stack_grow(struct zone_stack *stack);
 void zone_stack_deinit(struct zone_stack *stack);
 
-/* The time, made unique in the process. */
+/* The current time, adjusted to be unique in the process. */
 uint64_t zone_start_time(void);
 /* Tells the recorder that this zone, which is still open, ends now. `table` is NULL for a thread's own. */
 void zone_report_end(const struct zone_table *table, uint64_t start);
@@ -35,7 +35,7 @@ static inline void zone_stack_push(struct zone_stack *stack, const char *name, s
     zone->order = ++zone_pushes;
     zone->previous_size = stack->size - stack->innermost;
     zone->name_size = name_size;
-    /* Not knowing the bound keeps the compiler from a string instruction, which is slow to start. */
+    /* Hide the size's bound from the compiler, or it emits a string instruction, which is slow to start. */
     __asm__("" : "+r"(name_size));
     memcpy(zone->name, name, name_size);
     stack->innermost = stack->size;

@@ -48,7 +48,7 @@ void zone_table_deinit(struct zone_table *table)
     free(buckets);
 }
 
-/* The coroutine may have been freed. Until its memory is used again it may then pass for a suspended one. */
+/* The coroutine may have been freed. Until its memory is reused, it can still look suspended. */
 static bool may_go_on(const struct zone_table *table, struct reader *reader, vm_address thread)
 {
     const struct vm_layout *layout = table->build->layout;

@@ -28,7 +28,7 @@ static bool names_a_session(char *const *environment)
     return false;
 }
 
-/* In the child of a vfork it writes to the session only. */
+/* In the child of a vfork, this writes only to the session: other memory is the parent's. */
 static struct exec_state before_exec(char *const *environment)
 {
     struct exec_state state = {.was_awake = life_is_awake()};
@@ -61,7 +61,7 @@ static int after_failed_exec(const struct exec_state *state, int result)
     return result;
 }
 
-/* A macro, since the room must be on the caller's stack: exec must work where malloc does not. */
+/* A macro, because the buffer must be on the caller's stack: exec must work where malloc does not. */
 #define KEEP_AGENT_IN(environment, path)                                                                     \
     do {                                                                                                     \
         size_t room = upgrade_room(path, environment);                                                       \

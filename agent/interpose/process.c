@@ -1,4 +1,4 @@
-/* Changes to the process as a whole that the agent must hear of. */
+/* Stand-ins for process-wide changes that the agent must know about. */
 #include <errno.h>
 #include <stdarg.h>
 
@@ -13,7 +13,7 @@
 static void note_modules(bool all_are_relocated)
 {
     int saved_errno = errno;
-    /* Listing takes a lock of the loader's, which a fork must not inherit. */
+    /* Listing modules takes the loader's lock, which the child of a fork must not inherit. */
     bool is_locked = life_lock(SECOND);
     own_modules_refresh(all_are_relocated);
     if (is_locked)
@@ -22,8 +22,8 @@ static void note_modules(bool all_are_relocated)
     startup_modules_changed();
 }
 
-/* The start files have every module call this, if anyone defines it, once it is relocated and before its own
- * code runs. Standing in for dlopen instead would change where that looks for libraries. */
+/* Through the C start files (crti.o), every module calls this hook, if it is defined, after relocation and
+ * before its own code runs. Interposing dlopen instead would change its library search path. */
 void __gmon_start__(void); /* NOLINT: the start files' name */
 void __gmon_start__(void)  /* NOLINT */
 {

@@ -22,7 +22,7 @@ void change_action(int number, const struct sigaction *action, struct sigaction 
 {
     (void)number;
     struct sigaction previous = *host_signal_action();
-    /* A host that read the action behind the stand-ins may hand the agent's own handler back. */
+    /* A host that read the action without going through libc may pass the agent's own handler back. */
     if (action && action->sa_sigaction != handle_sampling_signal)
         host_signal_set_action(action);
     if (action)

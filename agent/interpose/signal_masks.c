@@ -9,7 +9,7 @@
 #include "agent/state/signal_mask.h"
 #include "base/thread_id.h"
 
-/* The child of a vfork shares the thread's state, and must leave it alone. */
+/* The child of a vfork shares its parent thread's state, and must not change it. */
 static bool is_own_thread(const struct agent_thread *thread)
 {
     return thread->listing.tid == own_thread_id();
@@ -27,7 +27,7 @@ int change_mask(__typeof__(&pthread_sigmask) next, int how, const sigset_t *set,
     bool was_blocked = is_own ? host_signal_is_blocked(thread, real_mask) : thread->host_blocks_signal;
     sigset_t without = {0};
     if (is_own && named & bit && (how == SIG_BLOCK || how == SIG_SETMASK)) {
-        /* Where the signal really is blocked already, as inside a handler, it stays so. */
+        /* If the signal really is blocked already, as inside a handler, it stays blocked. */
         if (!(real_mask & bit)) {
             set_kernel_mask(&without, named & ~bit);
             set = &without;

@@ -30,7 +30,7 @@ static long change_kernel_action(int number, const struct kernel_action *given,
     return 0;
 }
 
-/* Unlike libc's function, the call can also block the signals that libc keeps for itself. */
+/* Unlike libc's function, the system call can also block the signals that libc reserves for itself. */
 static int change_kernel_mask(int how, const sigset_t *set, sigset_t *old)
 {
     return system_call_next(SYS_rt_sigprocmask, how, (long)set, (long)old, sizeof(uint64_t), 0, 0) ? errno

@@ -10,7 +10,7 @@
 #include "agent/sampler/thread_pool.h"
 #include "agent/state/signal_mask.h"
 
-/* Each ends in a tail call, which leaves no frame of the agent's in the thread's stacks. */
+/* Both end in a tail call, so that no agent frame appears in the thread's stacks. */
 static void *run_thread(void *argument)
 {
     struct agent_thread *thread = argument;

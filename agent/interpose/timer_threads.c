@@ -1,5 +1,5 @@
-/* A SIGEV_THREAD timer runs its function in a thread that libc makes itself, with every signal blocked.
- * Nothing can reach such a thread from outside, so it is given its timers on the way into that function. */
+/* A SIGEV_THREAD timer runs its callback in a thread that libc creates internally, with every signal blocked.
+ * No signal can reach that thread, so we wrap the callback and create the thread's timers there. */
 #include <errno.h>
 #include <stdatomic.h>
 
@@ -9,8 +9,8 @@
 
 typedef void (*notify_function)(union sigval);
 
-/* A thread may start after its timer has been deleted, so nothing is kept for each timer. Each function of
- * the host's has an entry point of its own instead, for good. */
+/* A callback may start after its timer has been deleted, so there is no per-timer state. Instead, each
+ * callback of the host's gets a permanent entry point of its own. */
 #define ENTRY_POINTS(ROW) ROW(0) ROW(1) ROW(2) ROW(3) ROW(4) ROW(5) ROW(6) ROW(7)
 #define ENTRY_NAME(index) enter_##index,
 #define ENTRY_DEFINITION(index)                                                                              \

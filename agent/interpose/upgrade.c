@@ -41,7 +41,7 @@ static bool is_same_file(const struct stat *one, const char *path)
     return path && stat(path, &other) == 0 && other.st_dev == one->st_dev && other.st_ino == one->st_ino;
 }
 
-/* The new version lies where the running one was loaded from. */
+/* An upgrade puts the new executable at the path that the running one was loaded from. */
 static bool is_own_program(const char *path)
 {
     struct stat program;
@@ -98,7 +98,7 @@ char *const *upgrade_environment(char *const *environment, void *room)
     const char *library = identity_library_path();
     if (strstr(preloads, library_name()))
         return variables;
-    /* LD_PRELOAD cannot hold a blank, but a search path can. */
+    /* A path in LD_PRELOAD cannot contain a space, but one in LD_LIBRARY_PATH can. */
     if (strchr(library, ' ')) {
         text = set_variable(variables, text, "LD_LIBRARY_PATH", value_of(environment, "LD_LIBRARY_PATH"),
                             library, (size_t)(library_name() - library));

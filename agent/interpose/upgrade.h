@@ -1,6 +1,5 @@
-/* A server that upgrades itself runs its own program again, often with an environment of its own making, as
- * nginx does. The variables that load the agent are put back, so that the recording follows.
- * Async-signal-safe. */
+/* A server that upgrades itself, such as nginx, execs its own program again, often with a new environment. We
+ * put back the variables that load the agent, so that the recording continues. Async-signal-safe. */
 #pragma once
 
 #include <stddef.h>

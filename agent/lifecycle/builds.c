@@ -9,14 +9,14 @@
 #include "contract/session_store.h"
 #include "inspect/layout/discover.h"
 
-/* Beside the build tables and own_view.builds. An entry stays with its build when that is unloaded, since a
- * handler may still be reading it. */
+/* Parallel to the build tables and own_view.builds. An entry stays reserved for its build after that is
+ * unloaded, because a handler may still be reading it. */
 static struct found_lua {
     struct lua_module module;
     bool loaded, seen_in_scan, entered, is_executable, is_readable;
 } found[TARGET_MAX_VM_BUILDS];
 
-/* The loader appends, so unless something was unloaded only the end of its list is new. */
+/* The loader appends to its module list, so unless a module was unloaded, only the end is new. */
 struct scan {
     size_t position, known;
     unsigned long long unloads;

@@ -3,7 +3,7 @@
 
 #include "contract/session.h"
 
-/* Catches up with the loader. Returns whether a Lua awaits builds_describe. */
+/* Scans for newly loaded or unloaded modules. Returns whether builds_describe has work to do. */
 bool builds_scan(void);
 
 /* Works out the layout of each new Lua, or takes it from the session, enters it in own_view, and makes sure

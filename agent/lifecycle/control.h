@@ -11,8 +11,8 @@ bool agent_default_options(struct recording_options *options, struct option_erro
  * under way when this returns true; otherwise nothing has changed. */
 bool agent_start(const struct recording_options *options, int output_descriptor, struct option_error *error);
 
-/* The capture is whole when this returns true. */
+/* The capture is complete when this returns true. */
 bool agent_stop(struct option_error *error);
 
-/* Makes own_view know every LuaJIT that is loaded now. */
+/* Adds every LuaJIT that is loaded now to own_view. */
 void agent_find_builds(void);

@@ -38,7 +38,7 @@ void identity_init(char **words)
     const char *preloads = secure_getenv("LD_PRELOAD");
     const char *slash = strrchr(loaded_as, '/');
     is_preloaded = preloads && strstr(preloads, slash ? slash + 1 : loaded_as);
-    /* The host may change its folder. */
+    /* Resolve the path now: the host may change its working directory. */
     if (loaded_as[0] != '/' && !realpath(loaded_as, absolute_path))
         absolute_path[0] = '\0';
 }
@@ -52,7 +52,8 @@ void identity_after_fork(void)
         identity_refresh();
 }
 
-/* A namespace that cannot be looked at, as after chroot, has changed only if the parent is out of sight. */
+/* If the pid namespace cannot be read, as after chroot, assume that it changed only if the parent
+ * is not visible. */
 void identity_refresh(void)
 {
     this_process.identity.pid = (uint32_t)getpid();
@@ -82,7 +83,7 @@ void identity_complain(const char *text, const char *consequence)
     if (fstat(STDERR_FILENO, &now) != 0 || now.st_dev != first_standard_error.st_dev ||
         now.st_ino != first_standard_error.st_ino)
         return;
-    /* A closed pipe or a file at its size limit must not end the host. */
+    /* SIGPIPE or SIGXFSZ from this write must not kill the host. */
     sigset_t fatal;
     sigemptyset(&fatal);
     sigaddset(&fatal, SIGPIPE);

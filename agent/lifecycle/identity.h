@@ -6,12 +6,12 @@
 
 void identity_init(char **words);
 void identity_after_fork(void);
-/* Fills in what a dormant agent has no use for. */
+/* Fills in the fields that a dormant agent does not need. */
 void identity_refresh(void);
 
 /* The path of libljprof.so. */
 const char *identity_library_path(void);
-/* As session.listing_offset. */
+/* The value for session.listing_offset. */
 size_t identity_listing_offset(void);
 bool identity_is_preloaded(void);
 

@@ -24,7 +24,7 @@ static _Atomic bool awake;
 static _Thread_local bool locked_for_fork;
 static _Thread_local uint64_t mask_before_fork;
 
-/* A thread that holds the lock and asks again is refused at once. */
+/* An error-checking mutex: locking it twice on one thread fails instead of deadlocking. */
 static void init_mutex(void)
 {
     pthread_mutexattr_t attributes;
@@ -105,8 +105,8 @@ static void renew_in_child(void)
     identity_after_fork();
 }
 
-/* The agent lists the modules only while locked. That takes a lock of the loader's, which a child would find
- * held for ever. */
+/* The agent lists modules only under life_lock, which a fork waits for. Listing takes the loader's lock, and
+ * a child that inherited it locked would deadlock. */
 void life_init(void)
 {
     init_mutex();

@@ -10,21 +10,22 @@
 #include "base/clock.h"
 #include "contract/options.h"
 
-/* Serialises all that changes the agent as a whole. Fails if this thread holds it already, or after
- * `patience` nanoseconds: the loader's lock may be taken before or after it. */
+/* Serialises changes to the agent's global state. Fails if this thread already holds the lock, or after
+ * `patience` nanoseconds. The timeout avoids deadlock with the loader's lock, which has no fixed order
+ * with this one. */
 bool life_lock(uint64_t patience);
 void life_unlock(void);
 
-/* Whether the agent is awake in this very process: a child of vfork or of a raw clone shares or copies its
- * memory, but has no timers. */
+/* Whether the agent is awake in the calling process. False in a child of vfork or of a raw clone, which
+ * shares or copies the agent's memory but has no timers. */
 bool life_is_awake(void);
 /* The same, but true in such a child too. */
 bool life_has_woken(void);
 
-/* Only while locked. `signal` counts the first time. */
+/* Call it under life_lock. `signal` is used only the first time. */
 bool life_wake(enum signal_choice signal, struct option_error *error);
 
-/* From here on, also while dormant, a fork waits a bounded time for the lock. */
+/* After this call, fork waits a bounded time for life_lock, even while the agent is dormant. */
 void life_init(void);
 
 /* Accounts for the calling thread's time and lets the recorder catch up, within a bounded time. */

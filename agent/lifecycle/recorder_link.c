@@ -109,7 +109,7 @@ void recorder_link_flush(struct session *session)
 
 void recorder_link_leave(struct session *session)
 {
-    /* All of a pid namespace dies with its first process, the recorder too. */
+    /* When process 1 exits, the kernel kills its whole pid namespace, including the recorder. */
     if (getpid() == 1 && session->recorder_pid_namespace == pid_namespace_of(0))
         session->stop_wanted = true;
     session->leaving++;

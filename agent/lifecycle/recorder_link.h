@@ -13,16 +13,17 @@ struct session *recorder_link_create(enum session_origin origin, enum signal_cho
 bool recorder_link_await(struct session *session, bool (*holds)(struct session *, uint32_t),
                          uint32_t argument);
 
-/* `recorder` is as recorder_spawn gave it. */
+/* `recorder` is what recorder_spawn returned. */
 bool recorder_link_await_start(struct session *session, pid_t recorder, struct option_error *error);
 bool recorder_link_await_end(struct session *session);
 bool recorder_link_stop(struct session *session, struct option_error *error);
 
-/* Has the rings drained while the recorder can still look at this process. */
+/* Asks the recorder to drain the rings while it can still inspect this process. */
 void recorder_link_flush(struct session *session);
-/* The same, and if this is the last process, has the capture finished. */
+/* The same, and in the last process also asks it to finish the capture. */
 void recorder_link_leave(struct session *session);
 
-/* During an exec the process is not attached, but the recorder must not take it for gone. */
+/* An exec detaches the session for a moment. These keep the recorder from concluding that the
+ * process is gone. */
 void recorder_link_exec_ahead(struct session *session);
 void recorder_link_exec_over(struct session *session);

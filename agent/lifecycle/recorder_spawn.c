@@ -38,7 +38,7 @@ struct launch {
     char *environment[];
 };
 
-/* The go-between of a host that is process 1. */
+/* The intermediate child, which stays alive if the host is process 1. */
 static pid_t lingering;
 
 static bool find_program(char out[PATH_MAX])
@@ -119,8 +119,8 @@ static int start_orphan(void *argument)
     return 0;
 }
 
-/* Process 1 inherits every orphan, so there the go-between stays, in a copy of the memory. It has no exit
- * signal, which hides it from wait(). */
+/* Process 1 inherits every orphan, so under it the intermediate child stays alive as the recorder's parent,
+ * in a copy of the memory. It has no exit signal, which hides it from wait(). */
 static int start_and_linger(void *argument)
 {
     struct launch *launch = argument;

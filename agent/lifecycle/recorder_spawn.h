@@ -6,9 +6,9 @@
 #include "contract/options.h"
 #include "contract/session.h"
 
-/* Returns a process that lives as long as the recorder does, or -1. It does not wait for the recorder. */
+/* Returns the pid of a process that lives as long as the recorder, or -1. Does not wait for the recorder. */
 pid_t recorder_spawn(struct session *session, const struct recording_options *options, int output_descriptor,
                      struct option_error *error);
 
-/* Collects what a recorder that has ended leaves behind. */
+/* Reaps the child, if any, that is left after the recorder has exited. */
 void recorder_reap(void);

@@ -17,7 +17,7 @@ enum {
 
 static _Atomic bool known;
 
-/* Only survival counts, so the arguments make each call fail before it does anything. */
+/* We only test whether the filter kills the caller, so the arguments make each call fail harmlessly. */
 static int try_calls(void *argument)
 {
     uintptr_t groups = (uintptr_t)argument;
@@ -82,7 +82,8 @@ void sandbox_tightens(void)
     known = false;
 }
 
-/* A filter may come by a route that has no stand-in, but without privilege only after PR_SET_NO_NEW_PRIVS. */
+/* A filter can be installed without passing a stand-in, but an unprivileged process must
+ * first set PR_SET_NO_NEW_PRIVS. */
 void sandbox_note_prctl(int option)
 {
     if (option == PR_SET_SECCOMP || option == PR_SET_NO_NEW_PRIVS)

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-/* Whether shared memory and timers are allowed. The first call finds out everything. */
+/* Whether shared memory and timers are allowed. The first call probes every group of calls. */
 bool sandbox_allows_session(void);
 
 /* The host is about to install a filter: make no optional call from here on. */
@@ -12,5 +12,5 @@ void sandbox_tightens(void);
 /* The host is about to call prctl. */
 void sandbox_note_prctl(int option);
 
-/* Finds out again if the host has installed a filter since. */
+/* Probes again if the host has installed a filter since the last probe. */
 void sandbox_reconsider(void);

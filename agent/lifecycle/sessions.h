@@ -13,10 +13,10 @@ void sessions_set_startup(struct session *session);
 /* The API records in a session of its own, so that each worker of a server can have its own capture. It is
  * kept for the next start. A forked child has its parent's for as long as that recording lasts. */
 struct session *api_session(void);
-/* Makes one, unless this very process has done so before. */
+/* Creates the API's session, unless this process (not its parent) already has. */
 struct session *sessions_prepare_api(enum signal_choice signal, struct option_error *error);
 
-/* These only under life_lock. */
+/* Call these only under life_lock. */
 void sessions_follow_api(void);
 void sessions_follow_startup(void);
 

@@ -10,7 +10,7 @@
 #include "agent/sampler/thread_pool.h"
 #include "agent/state/signal_mask.h"
 
-/* The agent's own signals never interrupt a system call, so the host decides about restarting. */
+/* The agent's own signals never interrupt a system call, so SA_RESTART can follow the host's action. */
 void signals_install_handler(void)
 {
     const struct sigaction *hosts = host_signal_action();
@@ -30,7 +30,7 @@ void signals_take_over(void)
     signals_install_handler();
 }
 
-/* Another handler stays, because it may pass signals on to the agent's, which would pass them back. */
+/* Leave any other handler installed: it may chain to the agent's, which would chain back to it. */
 void signals_recover_handler(void)
 {
     struct sigaction installed = {0};
@@ -38,15 +38,14 @@ void signals_recover_handler(void)
         (installed.sa_handler == SIG_DFL || installed.sa_handler == SIG_IGN)) {
         sampling_note_handler_recovered();
         signals_take_over();
-        /* A timer whose signal was ignored may have stopped for good. */
+        /* A timer whose signal was ignored may never fire again. */
         thread_pool_poke_others();
         if (agent_current_thread)
             timers_poke(&agent_current_thread->timers);
     }
 }
 
-/* The host's handler and then the agent's may each need a frame of the kernel's, which holds all registers.
- */
+/* The stack must fit two signal frames, the host's and the agent's, each with all the registers. */
 static bool is_roomy(const stack_t *stack)
 {
     enum {

@@ -8,7 +8,7 @@
 void signals_take_over(void);
 /* Installs it again, after the host's action has changed. */
 void signals_install_handler(void);
-/* Takes over again if the signal was reset or ignored behind the stand-ins. */
+/* Reinstalls the handler if the signal was reset or ignored by a call that bypassed the stand-ins. */
 void signals_recover_handler(void);
 
 /* Installs the thread's own signal stack, unless the host has one that is large enough. */
@@ -22,8 +22,8 @@ void signals_prepare_thread(struct agent_thread *thread);
 /* Undoes that. Returns false if the signal stack is still in use. */
 bool signals_release_thread(struct agent_thread *thread);
 
-/* A new program inherits the mask and an ignored signal, so around exec they are what the host set.
- * No signal of the agent's is left pending. */
+/* exec passes on the signal mask and ignored signals, so both are set to what the host asked for around it.
+ * None of the agent's signals is left pending. */
 struct signals_before_exec {
     uint64_t mask;
     bool is_ignored;

@@ -34,7 +34,7 @@ static struct recording_options options;
 static struct option_error options_error;
 static bool loaded;
 
-/* Another thread may be reading the environment, so it is replaced whole, and the old one stays. */
+/* Another thread may be reading the environment, so swap in a new array and never free the old one. */
 static void export_session(const struct session *session)
 {
     static char entry[sizeof SESSION_VARIABLE + SESSION_TOKEN_SIZE] = SESSION_VARIABLE "=";
@@ -120,7 +120,7 @@ void startup_modules_changed(void)
     errno = saved_errno;
 }
 
-/* Looking takes a lock of the loader's, which a fork may have inherited from another thread. */
+/* The scan takes the loader's lock, which may have been inherited locked from another thread at a fork. */
 void startup_look_for_lua(void)
 {
     if (action_on_first_lua != DO_NOTHING && libc_is_single_threaded())

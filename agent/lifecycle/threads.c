@@ -17,7 +17,7 @@
 #include "base/thread_id.h"
 
 enum {
-    /* The most that lies above a thread's descriptor in the block that holds its stack. */
+    /* An upper bound on the bytes above a thread's descriptor in the mapping that holds its stack. */
     DESCRIPTOR_SIZE = 8192
 };
 
@@ -32,7 +32,7 @@ static void find_stack(struct agent_thread *thread, pid_t tid)
         thread->stack_start = thread->stack_end - (thread->stack_size - DESCRIPTOR_SIZE);
     } else if (tid == getpid() && getrlimit(RLIMIT_STACK, &limit) == 0) {
         rlim_t usual = 8 << 20;
-        /* The kernel has put these bytes above the first frame. */
+        /* The kernel puts the AT_RANDOM bytes above the first frame. */
         thread->stack_end = (getauxval(AT_RANDOM) | ((vm_address)getpagesize() - 1)) + 1;
         thread->stack_start = thread->stack_end - (limit.rlim_cur < usual ? limit.rlim_cur : usual);
     }
@@ -107,8 +107,8 @@ void threads_cover_here(void)
         threads_begin_here(thread);
 }
 
-/* A signal that waits on a thread would interrupt it as soon as ppoll or sigsuspend lets it in. Only libc can
- * block its own signal for setuid, and it does so for moments, as while a thread starts. */
+/* A pending signal would interrupt the thread as soon as ppoll or sigsuspend unblocks it. Only libc can block
+ * its internal setuid signal, and it does so only briefly, as while a thread starts. */
 static bool blocks_signal(pid_t tid)
 {
     const uint64_t setuid_signal_bit = UINT64_C(1) << 32;
@@ -132,7 +132,7 @@ static void adopt_unknown_threads(void)
     closedir(tasks);
 }
 
-/* The recorder must know even of a process whose samples all go missing. */
+/* The recorder must know about the process even if all of its samples are lost. */
 static void announce_process(void)
 {
     struct agent_thread *thread = agent_current_thread;

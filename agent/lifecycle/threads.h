@@ -5,14 +5,14 @@
 
 bool threads_init(void);
 
-/* The first thing that a new thread does. It ends by itself. */
+/* The first call in a new thread. The cleanup at thread exit is automatic. */
 void threads_begin_here(struct agent_thread *thread);
 
 /* The same for a thread that has no state prepared, or was adopted. */
 void threads_cover_here(void);
 
-/* Adopts the threads that the agent did not see start, and has all look at the session soon; the calling one
- * does so at once. */
+/* Adopts the threads that the agent did not see start, and makes every thread check the session soon. The
+ * calling thread checks at once. */
 void threads_cover_all(void);
 
 /* agent_thread_follow and agent_thread_retire, for the calling thread. */

@@ -12,7 +12,8 @@
 
 static _Thread_local bool is_setting_up;
 
-/* A host that uses the same library gets its pipe: libunwind asks again when it finds none. */
+/* Fail only during our set-up. A host that uses the same libunwind still gets the pipe, because libunwind
+ * retries when it has none. */
 static int pipe_unless_setting_up(int ends[2], int flags)
 {
     errno = EMFILE;

@@ -2,6 +2,6 @@
 
 #include <stdbool.h>
 
-/* Loads libunwind, and has it set itself up now: it would do so in the handler, and take two of the host's
- * descriptors for a pipe that only its own way of reading memory needs. Returns whether it is usable. */
+/* Loads libunwind and initialises it now. Otherwise it would initialise itself in the signal handler, and use
+ * two of the host's descriptors for a pipe that ljprof does not need. Returns whether it is usable. */
 bool unwinder_set_up(void);

@@ -58,7 +58,8 @@ static bool patch_table(const struct dl_phdr_info *module, int64_t table_tag, in
     bool any_patched = false;
     for (size_t i = 0; i < count; i++) {
         const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(table[i].r_info)];
-        /* A symbol with a value is the function's address for the whole process, the agent included. */
+        /* An import with a value makes its PLT entry the function's address for the whole process,
+         * including the agent. */
         if (!relocation_fills_got(ELF64_R_TYPE(table[i].r_info)) || symbol->st_value)
             continue;
         vm_address slot = module->dlpi_addr + table[i].r_offset;

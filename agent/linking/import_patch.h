@@ -4,11 +4,11 @@
 
 #include "contract/vm_layout.h"
 
-/* Sends the calls that one module makes to the imported function `name` to `replacement`, for good.
- * No other module is affected. Returns whether there was such an import and it could be changed. */
+/* Permanently redirects one module's calls of the imported function `name` to `replacement`, by patching its
+ * GOT. No other module is affected. Returns whether the import exists and could be patched. */
 bool import_patch(const struct dl_phdr_info *module, const char *name, vm_address replacement);
 
-/* The same for each import for which `choose` returns a replacement, and not 0. */
+/* The same for each import for which `choose` returns a nonzero replacement. */
 typedef vm_address import_chooser(const char *name, vm_address present, void *context);
 bool import_patch_each(const struct dl_phdr_info *module, import_chooser *choose, void *context);
 

@@ -31,8 +31,9 @@ void *libc_find(void *scope, const char *name)
 
 #else
 
-/* musl gives a constructor nothing. The kernel has put the count, the arguments, NULL and the environment on
- * the stack, below the random bytes; a program that has changed its environment has it elsewhere. */
+/* musl passes no arguments to a constructor. The kernel puts argc, argv, NULL and the
+ * environment on the stack, below the AT_RANDOM bytes. If the program has changed its
+ * environment, `environ` points elsewhere. */
 char **libc_arguments(char **given)
 {
     enum {

@@ -1,4 +1,4 @@
-/* What glibc 2.17, later ones and musl do not have in common. */
+/* The differences between glibc 2.17, later glibc versions and musl. */
 #pragma once
 
 #include <signal.h>
@@ -43,7 +43,7 @@ int siggetmask(void);
 int execveat(int folder, const char *path, char *const words[], char *const environment[], int flags);
 #endif
 
-/* False if the libc does not tell. */
+/* False if this libc cannot tell. */
 bool libc_is_single_threaded(void);
 
 /* The program's arguments, ending with NULL. `given` is a constructor's second argument. */

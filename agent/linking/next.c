@@ -10,7 +10,7 @@ const char *const interposed_names[INTERPOSED_COUNT] = {INTERPOSED(NAME_ROW)};
 
 static _Atomic any_function definitions[INTERPOSED_COUNT], libc_definitions[INTERPOSED_COUNT];
 
-/* Asks about a function that nobody else wraps. */
+/* Tests with a function that no other library wraps. */
 bool next_precedes_libc(void)
 {
     return (uintptr_t)dlsym(RTLD_DEFAULT, "__sysv_signal") == (uintptr_t)__sysv_signal;

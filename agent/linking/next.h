@@ -12,14 +12,14 @@
 
 #include "agent/linking/libc.h"
 
-/* musl does not announce a new library, and its dlopen does not depend on who calls it. */
+/* musl does not call __gmon_start__, so stand in for dlopen, which there does not depend on its caller. */
 #ifdef __GLIBC__
 #define LOADING(ROW)
 #else
 #define LOADING(ROW) ROW(dlopen)
 #endif
 
-/* Keep exports.map in step. */
+/* Keep exports.map in sync with this list. */
 /* clang-format off */
 #define INTERPOSED(ROW) \
     ROW(sigaction) ROW(__sigaction) ROW(signal) ROW(bsd_signal) ROW(ssignal) ROW(sysv_signal) \
@@ -44,15 +44,15 @@ typedef void (*any_function)(void);
 
 extern const char *const interposed_names[INTERPOSED_COUNT];
 
-/* Whether the loader leads the host's calls through the agent, as it does with a preload. Calls the loader.
- */
+/* Whether the loader binds the host's calls to the agent, as it does with LD_PRELOAD. Calls the loader. */
 bool next_precedes_libc(void);
 
 /* Async-signal-safe after next_resolve_all. Other libraries' constructors may call in before that. */
 any_function next_definition(enum interposed function);
 void next_resolve_all(void);
 
-/* The same, until next_resolve_libc. Then sigaction and sigaltstack are libc's own, past a sanitizer's. */
+/* Like next_definition, but after next_resolve_libc, sigaction and sigaltstack bypass
+ * a sanitizer's wrappers. */
 any_function libc_definition(enum interposed function);
 void next_resolve_libc(void);
 

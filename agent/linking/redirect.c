@@ -6,7 +6,8 @@
 #include "agent/linking/next.h"
 #include "agent/state/process.h"
 
-/* Under other names, as the headers mark some as deprecated. The linker offers syscall as __real_syscall. */
+/* Declared under other names, because the headers mark some as deprecated. The linker's --wrap renames
+ * syscall to __real_syscall. */
 #define DECLARATION_ROW(name) extern void stand_in_##name(void) __asm__(#name);
 #define FUNCTION_ROW(name) stand_in_##name,
 INTERPOSED(DECLARATION_ROW)
@@ -18,7 +19,7 @@ static _Atomic bool is_needed;
 /* The modules that the loader has bound to the agent by itself. */
 static size_t bound_at_start;
 
-/* The loader appends, so unless something was unloaded only the end of its list is new. */
+/* The loader appends to its module list, so unless a module was unloaded, only the end is new. */
 struct progress {
     size_t position, done;
     unsigned long long unloads;
@@ -38,7 +39,7 @@ static vm_address module_start_at(vm_address address)
     return find_module_in_self(&own_view, address, &found) ? found.start : 0;
 }
 
-/* With a preload, only an import that is bound to libc, or not yet bound, can be getting round the agent. */
+/* With LD_PRELOAD, an import can bypass the agent only if it is bound to libc or not bound yet. */
 static vm_address choose_stand_in(const char *name, vm_address present, void *context)
 {
     const struct dl_phdr_info *module = context;

@@ -14,7 +14,7 @@ const char *__asan_default_options(void)  /* NOLINT */
     return "verify_asan_link_order=0";
 }
 
-/* The sanitizer must go on hearing of libraries, and of the end of a thread that it saw start. */
+/* The sanitizer must still see libraries being loaded, and the join of a thread whose start it saw. */
 static bool must_stay_wrapped(const char *name)
 {
     return strcmp(name, "pthread_join") == 0 || strcmp(name, "dlopen") == 0 || strcmp(name, "dlsym") == 0 ||
@@ -25,7 +25,7 @@ static vm_address choose_libc(const char *name, vm_address present, void *saniti
 {
     const struct loaded_module *runtime = sanitizer;
     bool is_wrapped = present >= runtime->start && present < runtime->end;
-    /* The program's own copy of a variable, such as environ, lies beside a runtime that is linked into it. */
+    /* A copy-relocated variable, such as environ, is in the same module as a statically linked sanitizer. */
     bool is_variable =
         strstr(name, "environ") || strncmp(name, "std", 3) == 0 || strncmp(name, "__libc_", 7) == 0;
     return is_wrapped && !is_variable && !must_stay_wrapped(name) ? (vm_address)libc_symbol(name) : 0;

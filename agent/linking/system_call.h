@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <sys/syscall.h>
 
-/* syscall() with all its arguments spelt out, so that passing a call on is a jump: the child of a clone must
+/* syscall() with all its arguments spelt out, so that forwarding it is a tail call: the child of a clone must
  * find no frame of the agent's on its new stack. */
 typedef long system_call(long number, long a, long b, long c, long d, long e, long f);
 

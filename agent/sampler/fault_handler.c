@@ -37,7 +37,7 @@ struct fault_signal {
     _Atomic unsigned long host_flags;
 };
 
-/* Sections that rely on the handler, and stand-ins that are changing an action, exclude each other. */
+/* A reader-writer lock: fault sections and stand-ins that change an action exclude each other. */
 enum {
     ONE_SECTION = 1,
     ONE_CHANGE = 1 << 20
@@ -113,7 +113,8 @@ static void handle_fault(int number, siginfo_t *signal, void *context)
         AS_FULL(handler)(number, signal, context);
 }
 
-/* Returns whether the agent's handler is installed now. An ignored signal stays so, for exec to pass on. */
+/* Installs the agent's handler over the host's, and returns whether it is installed now. An ignored signal
+ * stays ignored, because exec must inherit that. */
 __attribute__((cold)) static bool cover(int number)
 {
     struct fault_signal *fault = &fault_signals[index_of(number)];
@@ -135,7 +136,7 @@ __attribute__((cold)) static bool cover(int number)
     }
     bool is_covered = swap_action(number, &own, &replaced);
     if (is_covered && replaced.handler != hosts.handler) {
-        /* Another thread installed that one just now, past libc. */
+        /* Another thread installed that action just now, bypassing libc. Put it back. */
         swap_action(number, &replaced, NULL);
         is_covered = false;
     }
@@ -143,7 +144,7 @@ __attribute__((cold)) static bool cover(int number)
     return is_covered;
 }
 
-/* Only the kernel knows whether an action was set past libc, so each section asks. */
+/* The host can set an action without libc, so each fault section asks the kernel which one is installed. */
 static bool is_caught(int number)
 {
     struct kernel_action installed = {0};
@@ -177,7 +178,7 @@ void fault_section_end(struct fault_section *section)
             host_signal_send_again(&section->sent[i]);
 }
 
-/* A section takes microseconds. This sleeps, as the thread that is in one may have a lower priority. */
+/* A section takes microseconds, but sleep rather than spin: its thread may have a lower priority. */
 static void wait_for_sections(void)
 {
     uint32_t own = current_section && current_section->is_counted;
@@ -186,7 +187,7 @@ static void wait_for_sections(void)
                 &(struct timespec){.tv_nsec = 50000});
 }
 
-/* The child of a vfork has actions of its own, and must leave the parent's memory as it is. */
+/* The child of a vfork has its own signal actions, and must not change the parent's memory. */
 void fault_handler_step_aside(int number)
 {
     if (!is_fault_signal(number))

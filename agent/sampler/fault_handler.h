@@ -3,8 +3,8 @@
  * The first sample installs it over the host's action, with the same flags and mask. Any other fault goes to
  * the host's handler by a tail call, or takes the default action with the same registers. Whenever the host
  * asks libc about one of the two signals, its own action is put back first, and the next sample starts over.
- * An action that was installed past libc may pass faults on to this handler, so it is never covered: samples
- * then copy through the kernel. Async-signal-safe. */
+ * An action that was installed without libc may chain to this handler, so it is never replaced: samples then
+ * read memory through the kernel. Async-signal-safe. */
 #pragma once
 
 #include <signal.h>
@@ -17,7 +17,7 @@
 /* A stretch of one thread's code that makes guarded loads. */
 struct fault_section {
     bool is_counted;
-    /* What kill() and its like sent meanwhile, for SIGSEGV and SIGBUS. si_signo is 0 for none. */
+    /* A SIGSEGV and a SIGBUS that kill() or the like sent during the section. si_signo is 0 for none. */
     siginfo_t sent[2];
 };
 
@@ -25,14 +25,14 @@ struct fault_section {
  * All other signals must be blocked before a fault can happen. */
 bool fault_section_begin(struct fault_section *section);
 bool fault_section_has_signals(const struct fault_section *section);
-/* Sends those signals again, so they must be blocked by now. */
+/* Resends the signals in `sent`, so they must be blocked by now. */
 void fault_section_end(struct fault_section *section);
 
 /* A stand-in calls these around any call that reads or sets a signal's action. They ignore other signals. */
 void fault_handler_step_aside(int number);
 void fault_handler_allow_back(int number);
 
-/* Makes such a call, and gives its result. */
+/* Wraps `call` in those two, and evaluates to its result. */
 #define WITH_HOSTS_FAULT_ACTION(number, call)                                                                \
     __extension__({                                                                                          \
         fault_handler_step_aside(number);                                                                    \

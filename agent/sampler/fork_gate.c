@@ -6,7 +6,7 @@
 
 #include "agent/state/signal_mask.h"
 
-/* One word, so that a fork's child never inherits a user that was about to back off. */
+/* Both counts share one word, so that a fork's child never inherits a user that was about to back off. */
 enum {
     ONE_USER = 1,
     ONE_HOLD = 1 << 16

@@ -7,8 +7,8 @@
 
 #include "inspect/unwind/library.h"
 
-/* Around such work. Entering fails while a fork is under way. In between all signals are blocked, as a
- * handler of the host's that forked there would wait for its own thread. */
+/* Call these around such work. Entering fails during a fork. All signals are blocked in between, because a
+ * host's signal handler that forked there would wait for its own thread. */
 bool fork_gate_enter(uint64_t *signal_mask);
 void fork_gate_leave(uint64_t signal_mask);
 extern const struct unwind_guard fork_gate_guard;

@@ -28,8 +28,8 @@ static uint8_t *page_copies(struct agent_thread *thread)
     return thread->page_copies;
 }
 
-/* For when faults may not be caught. If a sandbox forbids the copy too, each page is checked before it is
- * read. */
+/* The fallback when faults cannot be caught. If a sandbox also forbids process_vm_readv, each page is checked
+ * before it is read. */
 __attribute__((cold)) static void run_through_kernel(const struct job *job)
 {
     struct reader *reader = &job->thread->work->walker.reader;
@@ -53,8 +53,8 @@ static void run_directly(const struct job *job)
     reader->direct_size = 0;
 }
 
-/* The kernel would write a fault's frame at the top of the host's signal stack, over what is in use there. So
- * that stack is switched off. The return from a signal handler switches it on again. */
+/* On a fault, the kernel would write the signal frame at the top of the host's signal stack, over live data.
+ * So disable that stack. Returning from the signal handler enables it again. */
 static void run_on_own_stack(void *argument)
 {
     const struct job *job = argument;
@@ -82,7 +82,8 @@ void guarded_reads_run(struct agent_thread *thread, const ucontext_t *interrupte
     else
         job.host_mask = change_signal_mask(SIG_SETMASK, ~UINT64_C(0));
     job.catches_faults = fault_section_begin(&section);
-    /* A handler that is not the agent's must not be given a pending signal that the host has blocked. */
+    /* Unless our fault handler is installed, do not unblock a signal that the host has blocked: it
+     * may be pending. */
     change_signal_mask(SIG_UNBLOCK,
                        job.catches_faults ? FAULT_SIGNAL_BITS : FAULT_SIGNAL_BITS & ~job.host_mask);
 

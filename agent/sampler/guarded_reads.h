@@ -4,7 +4,7 @@
 
 #include "agent/sampler/thread.h"
 
-/* Calls `function` on the thread's signal stack, with signals held off and thread->work->walker.reader set
- * up. `interrupted` is the context in the agent's signal handler, and NULL elsewhere. Only while locked. */
+/* Calls `function` on the thread's signal stack, with signals blocked and thread->work->walker.reader set up.
+ * `interrupted` is the context in the agent's signal handler, and NULL elsewhere. Only while locked. */
 void guarded_reads_run(struct agent_thread *thread, const ucontext_t *interrupted, void (*function)(void *),
                        void *argument);

@@ -101,7 +101,7 @@ static void on_own_signal(void *argument)
         agent_thread_follow(thread, interruption->time);
 }
 
-/* An adopted thread learns of its state at its first tick. The kernel installs the context's signal stack
+/* An adopted thread finds its state at its first tick. The kernel installs the signal stack from `context`
  * when the handler returns. */
 static struct agent_thread *bind_adopted_thread(ucontext_t *context)
 {
@@ -115,7 +115,7 @@ static struct agent_thread *bind_adopted_thread(ucontext_t *context)
     return thread;
 }
 
-/* The signal may have come on the host's own signal stack, or on a fiber's, with little room. */
+/* The signal may have arrived on the host's signal stack or on a fiber's stack, with little room left. */
 static void run_on_own_stack(struct interruption *interruption)
 {
     const stack_t *stack = &interruption->thread->signal_stack;

@@ -9,7 +9,7 @@ enum {
     KEPT_ACTIONS = 8
 };
 
-/* A new action goes to a fresh place, so that a handler on another thread never reads half of one. */
+/* Each new action goes in the next entry, so that a handler on another thread never reads half of one. */
 static struct sigaction actions[KEPT_ACTIONS];
 static _Atomic uint32_t actions_set;
 static const struct sigaction *_Atomic current_action = actions;
@@ -26,8 +26,8 @@ void host_signal_set_action(const struct sigaction *action)
     current_action = place;
 }
 
-/* A mask that was put in place behind the stand-ins, by siglongjmp or by Go's own system calls, shows in the
- * other signals that it unblocked. It has then replaced the host's wish for the sampling signal too. */
+/* siglongjmp and Go's raw system calls set the mask without passing the stand-ins. We notice when a signal
+ * that the host blocked together with ours is unblocked, and then treat ours as unblocked too. */
 bool host_signal_is_blocked(struct agent_thread *thread, uint64_t real_mask)
 {
     if (thread->host_blocks_signal && !thread->is_silenced && thread->blocked_with & ~real_mask)
@@ -67,8 +67,8 @@ void host_signal_discard_own(const struct agent_thread *thread)
     }
 }
 
-/* From here on the signal really is blocked, so it goes to another thread or waits. The timers fall silent
- * until the host unblocks it, or their signals would wait too. */
+/* Really block the signal from here on, so that it goes to another thread or stays pending. Stop the timers
+ * until the host unblocks it, or their signals would be pending too. */
 static void leave_pending(struct agent_thread *thread, siginfo_t *signal, ucontext_t *context)
 {
     if (agent_thread_lock(thread)) {
@@ -82,7 +82,7 @@ static void leave_pending(struct agent_thread *thread, siginfo_t *signal, uconte
     note_problem(PROBLEM_SIGNAL_SHARED);
 }
 
-/* SIGURG is ignored. SIGPROF ends the process, when the handler returns. */
+/* The default action ignores SIGURG. For SIGPROF it kills the process, once the handler returns. */
 static void take_default_action(void)
 {
     if (sampling_signal() == SIGURG)
@@ -113,10 +113,10 @@ void host_signal_deliver(int number, siginfo_t *signal, ucontext_t *context)
     struct agent_thread *thread = agent_current_thread;
     void (*handler)(int) = current_action->sa_handler;
     int saved_errno = errno;
-    /* Without a thread's state, this is the task clock's last word to a thread that is ending. */
+    /* POLL_IN in a thread with no state is a late task clock signal to a thread that is exiting. */
     if (handler == SIG_IGN || (!thread && signal->si_code == POLL_IN))
         return;
-    /* One that comes although it really is blocked was let in for a wait, as by sigsuspend. */
+    /* If the signal arrives although it really is blocked, a wait such as sigsuspend has unblocked it. */
     if (thread && host_signal_is_blocked(thread, kernel_mask(&context->uc_sigmask)) && !thread->is_silenced)
         leave_pending(thread, signal, context);
     else if (handler == SIG_DFL)

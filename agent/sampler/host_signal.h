@@ -19,13 +19,13 @@ void host_signal_note_blocked(struct agent_thread *thread, uint64_t together);
 
 void host_signal_deliver(int number, siginfo_t *signal, ucontext_t *context);
 
-/* The kernel drops a signal to a thread while one of the same number waits there, so one of the agent's may
- * have swallowed one of the host's. Go preempts with SIGURG, and then waits for ever. It is made to cope with
- * extra ones, so it gets the agent's too. */
+/* The kernel drops a signal if one with the same number is already pending on the thread, so the agent's may
+ * have hidden one of the host's. Go preempts with SIGURG and would then wait forever. It tolerates extra
+ * signals, so it gets the agent's too. */
 void host_signal_after_own(int number, siginfo_t *signal, ucontext_t *context);
 
-/* With the signal blocked: takes away the agent's own pending signals. One of the host's stays. */
+/* Discards the agent's pending signals, but keeps the host's. Call it with the signal blocked. */
 void host_signal_discard_own(const struct agent_thread *thread);
 
-/* Makes a signal that was taken pending again, for the thread or the process that it was sent to. */
+/* Makes a dequeued signal pending again, for the thread or process that it was sent to. */
 void host_signal_send_again(siginfo_t *signal);

@@ -32,7 +32,8 @@ struct host_lua {
 };
 
 struct instrument_state {
-    /* The wanted instruments below, the epoch above: one word, so that no thread sees half a change. */
+    /* The wanted instruments in the low half, instrument_epoch in the high half, so
+     * both change atomically. */
     _Atomic uint64_t recording;
     struct host_lua luas[TARGET_MAX_VM_BUILDS];
 };
@@ -47,7 +48,8 @@ static inline bool instrument_is_wanted(uint32_t any_of)
     return atomic_load_explicit(&instrument_state.recording, memory_order_relaxed) & any_of;
 }
 
-/* Differs for each recording and process: every VM then needs another visit. 0 while nothing is recorded. */
+/* Changes with each recording and process, unlike the session's epoch, so that every VM gets another visit. 0
+ * while nothing is recorded. */
 static inline uint32_t instrument_epoch(void)
 {
     return (uint32_t)(atomic_load_explicit(&instrument_state.recording, memory_order_relaxed) >> 32);

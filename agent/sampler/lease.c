@@ -55,7 +55,8 @@ static void introduce(struct agent_thread *thread, struct ring ring, bool with_t
 
 void lease_abandon(struct agent_thread *thread)
 {
-    /* In this order, or the child of a fork in between would unmap whatever has come to lie there. */
+    /* Clear the pointer first, or the child of a fork in between would unmap whatever is mapped
+     * there by then. */
     struct session_ring *ring = thread->ring;
     thread->ring = NULL;
     if (ring)
@@ -80,7 +81,7 @@ static bool open_ring(struct agent_thread *thread, const struct ring_layout *lay
     thread->ring = window.shared;
     introduce(thread, window.ring, with_thread);
     if (index % 16 == 15)
-        session_wake(&session->doorbell); /* many threads come and go: rings want reclaiming */
+        session_wake(&session->doorbell); /* many short threads: have their rings reclaimed */
     return true;
 }
 
@@ -111,7 +112,7 @@ bool lease_resume(struct agent_thread *thread)
     return lease_begin(thread, true);
 }
 
-/* The recorder drains at leisure, unless a ring gets a third full. */
+/* The recorder drains on its own schedule. Wake it early if the ring is a third full. */
 void lease_pause(struct agent_thread *thread)
 {
     const struct ring *ring = &thread->work->writer.ring;
@@ -146,7 +147,7 @@ void lease_update_name(struct agent_thread *thread, uint64_t now)
 {
     if (now < thread->next_name_check)
         return;
-    /* A thread is mostly named just after it has begun. */
+    /* Threads are usually named just after they start, so check young ones more often. */
     uint64_t age = now - thread->listing.identity.birth;
     thread->next_name_check = now + (age < NAME_CHECK_INTERVAL ? age : NAME_CHECK_INTERVAL);
     struct record_thread renamed = thread->listing.identity;

@@ -1,4 +1,5 @@
-/* A thread's hold on one of the session's rings. Async-signal-safe. Only while the thread is locked. */
+/* A lease is a thread's exclusive use of one of the session's rings. Async-signal-safe. Call these
+ * only under agent_thread_lock. */
 #pragma once
 
 #include "agent/sampler/thread.h"
@@ -12,7 +13,7 @@ void lease_end(struct agent_thread *thread);
 /* Only unmaps the ring: in the child of a fork, the lease stays the parent's. */
 void lease_abandon(struct agent_thread *thread);
 
-/* Through a short lease, tells the recorder of the process alone. For a thread without a ring. */
+/* Leases a ring briefly, only to announce the process to the recorder. For a thread that has no ring. */
 void lease_announce_process(struct agent_thread *thread, bool is_leaving);
 
 /* Tells the recorder if the thread has been renamed. Between lease_resume and lease_pause. */

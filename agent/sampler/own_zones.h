@@ -10,5 +10,5 @@ extern _Thread_local struct zone_stack thread_zones;
 /* Whether any coroutine has had zones. */
 extern atomic_bool coroutine_zones_exist;
 
-/* The calling thread's, with 0 for what holds no zone now. */
+/* The calling thread's zone roots. A root that holds no zone now is 0. */
 struct zone_roots own_zone_roots(void);

@@ -1,8 +1,8 @@
-/* A sample that finds its code and data in the caches takes a fraction of the time, but the program has
- * pushed them out since the last one. Asked for together, the misses overlap. Async-signal-safe. */
+/* A sample is much faster with its code and data in the CPU caches, but the host has evicted them since the
+ * last one. Prefetching them all at once overlaps the misses. Async-signal-safe. */
 #pragma once
 
 #include "agent/sampler/thread.h"
 
-/* Only with a ring. */
+/* The thread must have a ring. */
 void prefetch_for_sample(const struct agent_thread *thread);

@@ -14,8 +14,8 @@ void safe_point_request(const struct host_lua *lua, struct vm_entry *entry, lua_
     api->sethook(state, lua->safe_point_hook, entry->host_hook.mask | LUA_MASKCOUNT, 1);
 }
 
-/* The interrupted code must not be changing the hooks or the dispatch table itself. Nothing that a trace
- * calls does. */
+/* The interrupted code must not be changing the hooks or the dispatch table itself. Code that is called from
+ * a trace never does. */
 static bool may_set_hook(const struct stack *stack, struct reader *reader, const struct vm_layout *layout)
 {
     bool runs_lua = stack->state == VM_STATE_TRACE || stack->state == VM_STATE_INTERPRETER ||
@@ -27,7 +27,7 @@ static bool may_set_hook(const struct stack *stack, struct reader *reader, const
 }
 
 /* Setting a hook restarts the count, so a count event that is due but not yet delivered would be lost. The
- * code that counts lies behind all of the interpreter's handlers. */
+ * counting code comes after the interpreter's last bytecode handler. */
 static bool may_owe_count_event(const struct host_lua *lua, lua_State *state, vm_address pc)
 {
     const struct vm_layout *layout = lua->layout;

@@ -17,7 +17,7 @@
 /* In alloc mode the timer only finds VMs. */
 #define ALLOC_MODE_PERIOD (10 * MILLISECOND + 100000)
 
-/* Periods of threads that ended between two of the scheduler's ticks. */
+/* The CPU time, in periods, of threads that exited between two scheduler ticks. */
 static _Atomic uint64_t unclaimed_periods;
 static bool watches_for_recordings;
 static _Atomic uint32_t recording_joined; /* as instrument_epoch */
@@ -78,7 +78,7 @@ static void join_recording(struct agent_thread *thread, struct session *session,
     note_start_of_process(epoch);
     thread->recoveries_seen = handler_recoveries;
     timers_start(&thread->timers, sampling_period(&thread->settings), wants_perf(thread));
-    /* A thread that only ever waits must be known too. */
+    /* In wall mode the recorder must also know about threads that only ever wait. */
     if (thread->settings.mode == SAMPLING_WALL && lease_resume(thread))
         lease_pause(thread);
 }
@@ -89,7 +89,7 @@ static void count_lost(struct session *session, uint64_t weight)
     counters_add_lost(weight);
 }
 
-/* The recorder is stopped or dead. Only the slow tick goes on, and counts what it costs the capture. */
+/* The recorder is stopped or dead. Keep only the slow tick, and count the CPU time as lost. */
 static void idle_without_recorder(struct agent_thread *thread)
 {
     if (thread->settings.mode != SAMPLING_ALLOC)
@@ -110,7 +110,7 @@ bool agent_thread_follow(struct agent_thread *thread, uint64_t now)
             thread->epoch = 0;
             agent_thread_drop_work(thread);
             timers_stop(&thread->timers, watches_for_recordings);
-            /* A recording that began just now may have had its poke undone. */
+            /* If a recording began just now, we may have cancelled its timers_poke. Check again. */
             session = current_session();
             if (session && session->epoch)
                 timers_poke(&thread->timers);
@@ -159,8 +159,9 @@ bool agent_thread_resume_ring(struct agent_thread *thread, uint64_t weight)
     return false;
 }
 
-/* A gap between two samples is a wait or a preemption, and only the kernel's count tells which. Returns the
- * count, having set `facts->waits` if there is one. A sandbox that keeps none gives zeros. */
+/* A gap between two samples is a wait or a preemption; only the kernel's count of voluntary context
+ * switches tells which. Returns that count, and sets `facts->waits` if it is available. Some
+ * sandboxes report zeros. */
 static uint64_t count_waits(const struct agent_thread *thread, uint32_t switch_mark,
                             struct sample_facts *facts)
 {
@@ -240,7 +241,7 @@ void agent_thread_write_missed(struct agent_thread *thread)
 void agent_thread_retire(struct agent_thread *thread)
 {
     if (agent_thread_is_current(thread)) {
-        /* A signal that was blocked has come in by now, unless it still is. */
+        /* A pending signal has been delivered by now, unless it is still blocked. */
         uint64_t missed = timers_take_missed(&thread->timers);
         bool is_blocked = missed && change_signal_mask(SIG_BLOCK, 0) & sampling_signal_bit();
         write_marker(thread, is_blocked ? MARKER_MISSED_BLOCKED : MARKER_MISSED_HANDLER, missed);

@@ -16,10 +16,10 @@ bool agent_thread_write_sample(struct agent_thread *thread, const struct sample_
  * Only while locked. */
 bool agent_thread_follow(struct agent_thread *thread, uint64_t now);
 
-/* Moves from the POSIX timer to the perf task clock, once that is to be had. Only while locked. */
+/* Moves from the POSIX timer to the perf task clock, once that is available. Only while locked. */
 void agent_thread_improve_timers(struct agent_thread *thread);
 
-/* lease_resume, but without a ring `weight` counts as lost. */
+/* Like lease_resume, but counts `weight` as lost if no ring is free. */
 bool agent_thread_resume_ring(struct agent_thread *thread, uint64_t weight);
 
 /* Writes CPU time that no stack accounts for as [kernel]. Only while locked. */
@@ -33,7 +33,8 @@ void agent_thread_write_unclaimed(struct agent_thread *thread);
 void agent_thread_write_missed(struct agent_thread *thread);
 void sampling_note_handler_recovered(void);
 
-/* After agent_thread_retire: has the recorder close its account of this process. Only while locked. */
+/* After agent_thread_retire: tells the recorder to finish its CPU accounting for this process.
+ * Only while locked. */
 void agent_thread_announce_leaving(struct agent_thread *thread);
 
 /* Accounts for the rest of the calling thread's time, gives its ring back and silences its timers, until the

@@ -6,7 +6,7 @@
 #include "contract/session_store.h"
 #include "inspect/encode/sample_writer.h"
 
-/* What it takes to write samples. It is large, so a thread gets it with its first ring. */
+/* The buffers for taking and writing samples. They are large, so a thread gets them with its first ring. */
 struct thread_work {
     struct walker walker;
     struct stack stack;
@@ -22,7 +22,7 @@ struct agent_thread {
      * code touches what follows. */
     _Atomic bool busy;
     struct session *session;
-    uint32_t epoch; /* that the timers are set for; 0 while they only look out for one */
+    uint32_t epoch; /* the timers are set for this one; 0 while they only poll for a recording */
     struct recording_settings settings;
     struct timers timers;
     uint64_t next_name_check;
@@ -39,9 +39,9 @@ struct agent_thread {
     bool rang_doorbell;
 
     bool host_blocks_signal; /* as far as the host can tell, the sampling signal is blocked */
-    bool is_silenced;        /* and it really is, since one of the host's own came */
+    bool is_silenced;        /* it really is blocked, since a signal for the host arrived */
     uint64_t blocked_with;   /* the other signals that the host blocked in the same call, and still does */
-    bool adopted;            /* it began before the agent, and nothing tells when it ends */
+    bool adopted;            /* started before the agent; we are not told when it exits */
     stack_t signal_stack;
     stack_t host_signal_stack; /* one that was too small to be installed */
     union {
@@ -59,7 +59,7 @@ struct agent_thread {
 /* NULL in a thread that is not sampled. */
 extern _Thread_local struct agent_thread *agent_current_thread;
 
-/* Every state that was ever made, whether in use or not. */
+/* Iterates over every thread state that was ever allocated, in use or not. */
 static inline struct agent_thread *agent_thread_first(void)
 {
     return (struct agent_thread *)this_process.threads;

@@ -85,7 +85,7 @@ void thread_pool_adopt(pid_t tid)
         thread_pool_release(thread);
 }
 
-/* An adopted thread's end shows only in that its timer can no longer be set. */
+/* The only sign that an adopted thread has exited is that its timer can no longer be set. */
 static void poke(struct agent_thread *thread, bool may_release)
 {
     if (!thread->listing.tid || thread == agent_current_thread || timers_poke(&thread->timers) ||

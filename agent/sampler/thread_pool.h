@@ -1,4 +1,4 @@
-/* Hands out the states of threads, and takes them back. Async-signal-safe. */
+/* Allocates and recycles struct agent_thread. Async-signal-safe. */
 #pragma once
 
 #include "agent/sampler/thread.h"
@@ -13,7 +13,7 @@ void thread_pool_adopt(pid_t tid);
 /* The same for the threads of this process that the recorder has found running without timers. */
 void thread_pool_adopt_strays(struct session *session);
 
-/* Has every other thread look at the session soon. */
+/* Makes every other thread check the session soon. */
 void thread_pool_poke_others(void);
 
 void thread_pool_after_fork(void);

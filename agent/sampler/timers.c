@@ -9,9 +9,10 @@
 #include "agent/state/signal_mask.h"
 #include "contract/task_clock.h"
 
-/* Of a thread that is idle, or has not been in the kernel lately. Not round, like every period here. */
+/* The tick of a thread that is idle or has not been in the kernel lately. Like every period here it is not a
+ * round number, to avoid lockstep with the host. */
 #define SLOW_TICK (20 * MILLISECOND + 300000)
-/* The scheduler's, on most kernels. */
+/* The scheduler's tick on most kernels. */
 #define USUAL_TICK (4 * MILLISECOND)
 
 #ifndef sigev_notify_thread_id /* glibc names it from 2.41 on */
@@ -23,7 +24,7 @@ enum {
     SHORTEST_PERF_PERIOD = 50000, /* well above what a signal takes */
     REST_FACTOR = 3,
     LONG_CALL = 200000,
-    /* Kernel time waits this many ticks for one that shows its stack. */
+    /* Kernel time is held for up to this many ticks, in the hope that one gives it a stack. */
     TICKS_OF_CREDIT = 6,
     QUIET_TICKS_BEFORE_SLOWING = 25
 };
@@ -115,8 +116,8 @@ bool timers_sent_perf_signal(const struct timers *timers, const siginfo_t *signa
     return signal->si_code == POLL_IN && timers->perf_was_used;
 }
 
-/* The mapping holds the event, so the descriptor can go at once: the host may close and reuse any number, and
- * has all of its limit to itself. Neither fork nor exec passes the mapping on. */
+/* The mapping keeps the perf event alive, so the descriptor is closed at once: the host may close and reuse
+ * any number, and keeps its whole descriptor limit. Neither fork nor exec inherits the mapping. */
 static void *map_perf_event(uint64_t period)
 {
     int event = task_clock_open(period);
@@ -148,15 +149,15 @@ static void open_perf(struct timers *timers, uint64_t period)
         note_problem(PROBLEM_PERF_DENIED);
 }
 
-/* A round rate would keep meeting a loop of fixed period at the same few points. So the clock runs a little
- * fast, and the surplus is skipped. */
+/* A round rate would run in lockstep with a periodic loop and sample the same few points. So the clock runs a
+ * little fast, and the surplus signals are skipped. */
 static uint64_t detuned(uint64_t period)
 {
     uint64_t frequency = (SECOND + period / 2) / period;
     return frequency % 2 == 0 || frequency % 5 == 0 ? period - period / 157 : period;
 }
 
-/* The first period is cut at random, so that a thread that lives for less than one has its fair chance. */
+/* The first period has a random length, so that a thread that lives less than one period can be sampled. */
 void timers_start(struct timers *timers, uint64_t period, bool with_perf)
 {
     uint64_t random = monotonic_now() * UINT64_C(0x9e3779b97f4a7c15) >> 24;
@@ -187,8 +188,8 @@ void timers_slow_down(struct timers *timers)
     set_tick_interval(timers, SLOW_TICK);
 }
 
-/* The CPU clock is too expensive to read around every call. But the account stands at about the time of the
- * signal, so after a long call that clock tells how much of it the thread was preempted for. */
+/* The CPU clock is too expensive to read around every call. But `accounted` is about the CPU time at the
+ * signal, so after a long call one read shows how long the thread was preempted. */
 static uint64_t without_preemption(const struct timers *timers, uint64_t elapsed)
 {
     if (elapsed <= LONG_CALL)
@@ -197,7 +198,8 @@ static uint64_t without_preemption(const struct timers *timers, uint64_t elapsed
     return used < (int64_t)elapsed ? larger(used > 0 ? (uint64_t)used : 0, LONG_CALL) : elapsed;
 }
 
-/* Only two slow calls in a row lead to a rest: one alone has mostly met cold caches or a new definition. */
+/* Sampling pauses ("rests") for long only after two slow calls in a row. A single one is usually due to cold
+ * caches or a new definition. */
 uint64_t timers_charge(struct timers *timers, uint64_t start, uint64_t end)
 {
     uint64_t cost = end - start;
@@ -284,8 +286,8 @@ static uint64_t hold_back(struct timers *timers, uint64_t now, int64_t owed, boo
     return periods;
 }
 
-/* A tick that ends a stay in the kernel stands for the time since the last tick, as any sample does, but is
- * paid only out of what the task clock really skipped. */
+/* A tick that arrives on return from the kernel is weighted by the time since the last tick, like any sample,
+ * but by no more than the task clock really skipped. */
 static struct tick_weights share_out(const struct timers *timers, uint64_t owed, uint64_t elapsed,
                                      bool from_kernel)
 {

@@ -36,13 +36,14 @@ struct timers {
     uint64_t deferred;    /* perf signals that came while the thread was busy or resting */
     uint64_t last_cost, rests_until;
 
-    /* Where the kernel throttles the task clock, the signals that do come share the weight of the rest. */
+    /* When the kernel throttles the task clock, the signals that arrive share the weight of
+     * the missing ones. */
     struct user_time user_time;
     uint64_t held_back, held_back_a_signal; /* periods */
     uint32_t signals_since_tick;
 };
 
-/* What a tick is worth, in periods. */
+/* The weight of a tick, in periods. */
 struct tick_weights {
     uint64_t stack;
     uint64_t unplaced;  /* in the kernel, under no known stack */
@@ -52,7 +53,7 @@ struct tick_weights {
 /* These may be called from any thread. The tick starts out silent. */
 bool timers_init(struct timers *timers, pid_t tid);
 void timers_deinit(struct timers *timers);
-/* Has the thread signalled at its next scheduler tick. Returns false if it has ended. */
+/* Arranges a signal at the thread's next scheduler tick. Returns false if the thread has exited. */
 bool timers_poke(struct timers *timers);
 
 bool timers_sent_tick(const siginfo_t *signal);
@@ -60,25 +61,25 @@ bool timers_sent_perf_signal(const struct timers *timers, const siginfo_t *signa
 
 /* The rest is for the thread itself. */
 void timers_start(struct timers *timers, uint64_t period, bool with_perf);
-/* With `stay_alert`, a slow tick goes on. */
+/* With `stay_alert`, a slow tick keeps running. */
 void timers_stop(struct timers *timers, bool stay_alert);
-/* Leaves only the slow tick, but keeps the account. */
+/* Stops all but the slow tick, and keeps accounting for CPU time. */
 void timers_slow_down(struct timers *timers);
 
-/* Notes, and returns, what a sample cost. Where stacks are so deep that the handler would take more than a
- * quarter of the thread's time, signals are let pass, and their weight goes to the next sample. */
+/* Records and returns the cost of a sample. If stacks are so deep that the handler would use more than a
+ * quarter of the thread's time, signals are skipped and their weight goes to the next sample. */
 uint64_t timers_charge(struct timers *timers, uint64_t start, uint64_t end);
 
 uint64_t timers_weigh_perf_signal(struct timers *timers, uint64_t now);
-/* Call it before the next two. If the thread has run for long without getting the signals that were due,
- * hands out all the periods that are owed: no stack can be known for them. */
+/* Call it before the next two. If the thread has run for a long time without the signals that were due,
+ * returns all CPU time not yet accounted for, in periods. No stack is known for that time. */
 uint64_t timers_take_missed(struct timers *timers);
 struct tick_weights timers_weigh_tick(struct timers *timers, bool from_kernel, bool is_throttled);
-/* Hands out all the periods that are owed. */
+/* Returns all CPU time not yet accounted for, in periods, and marks it as accounted for. */
 uint64_t timers_settle(struct timers *timers);
 
-/* A number that changes whenever the thread gets a processor again, or 0 if there is none. It saves a system
- * call: the kernel raises the sequence lock in the perf event's page at each switch. */
+/* A number that changes whenever the thread is scheduled in, or 0 without a perf event. It saves a system
+ * call: the kernel increments the seqlock in the perf event's page at each context switch. */
 static inline uint32_t timers_switch_mark(const struct timers *timers)
 {
     const volatile struct perf_event_mmap_page *page = timers->perf_page;

@@ -1,9 +1,10 @@
-/* Yama lets only ancestors read a process, and the one process that it names. Async-signal-safe. */
+/* Under Yama, only a process's ancestors and the one named by PR_SET_PTRACER may
+ * read it. Async-signal-safe. */
 #pragma once
 
 #include "contract/session.h"
 
-/* Names the session's recorder, unless the host has named a process itself. */
+/* Sets the recorder as the ptracer, unless the host has set one itself. */
 void tracer_admit_recorder(const struct session *session);
 void tracer_note_hosts_choice(void);
 void tracer_after_fork(void);

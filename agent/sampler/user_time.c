@@ -61,7 +61,7 @@ uint64_t user_time_unsignalled(struct user_time *time, struct thread_clocks now,
     time->is_too_early = cpu < WINDOW / 32 && ticked <= user + 2 * USUAL_TICK;
     if (user < 4 * USUAL_TICK)
         return 0;
-    /* The ticks are a fair sample of the thread's time, whether or not they met all of it. */
+    /* The scheduler's ticks are an unbiased sample of the thread's time, even if they missed some of it. */
     uint64_t kernel_ticks = ticked > user ? ticked - user : 0;
     double scale = (double)cpu / (double)(kernel_ticks + user);
     uint64_t kernel = (uint64_t)((double)kernel_ticks * scale);

@@ -1,6 +1,6 @@
-/* Tells a thread's time in user code from its time in the kernel, by the kernel's own count of where the
- * scheduler's ticks found it. The perf task clock signals only in user code, so time without a signal is
- * kernel time only as far as that count allows. Async-signal-safe. All times are nanoseconds. */
+/* Splits a thread's CPU time into user and kernel time, using the kernel's tick-based accounting. The perf
+ * task clock signals only in user code, but time without a signal counts as kernel time only as far as that
+ * accounting agrees. Async-signal-safe. All times are nanoseconds. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,7 +15,7 @@ struct thread_clocks {
 struct user_time {
     struct thread_clocks start;
     uint64_t charged_to_kernel;
-    bool is_too_early;      /* to believe in kernel time that no tick has met */
+    bool is_too_early;      /* to trust kernel time that no tick has seen */
     bool signals_are_short; /* much user time has passed without a signal */
 };
 

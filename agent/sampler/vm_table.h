@@ -16,7 +16,7 @@ struct vm_entry {
     uint32_t epoch;                        /* of the last visit that left nothing to do */
 };
 
-/* Each entry has the place with the same index here. NULL until the first is added. */
+/* Its indexes match those of the table's entries. NULL until the first entry is added. */
 extern struct vm_directory *_Atomic vm_directory;
 
 struct vm_entry *vm_table_find(vm_address global);

@@ -3,6 +3,6 @@
 
 #include <stddef.h>
 
-/* Returns NULL on failure, and has the recorder say so. */
+/* Returns NULL on failure, which the recorder then reports to the user. */
 void *pages_map(size_t size);
 void pages_unmap(void *pages, size_t size);

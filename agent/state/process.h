@@ -14,8 +14,8 @@ static inline struct session *current_session(void)
     return atomic_load_explicit(&this_process.session, memory_order_acquire);
 }
 
-/* Has the recorder of the current session tell the user. */
+/* Asks the recorder of the current session to report the problem to the user. */
 void note_problem(enum session_problem problem);
 
-/* False in the child of vfork or of a raw clone, which shares or copies the agent's memory unannounced. */
+/* False in the child of vfork or a raw clone, which shares or copies our memory and runs no fork handlers. */
 bool is_own_process(void);

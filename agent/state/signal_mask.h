@@ -35,5 +35,5 @@ static inline void set_kernel_mask(sigset_t *set, uint64_t mask)
     memcpy(set, &mask, sizeof mask);
 }
 
-/* As sigprocmask, past every stand-in. Returns the old mask. */
+/* Like sigprocmask, but bypasses every stand-in. Returns the old mask. */
 uint64_t change_signal_mask(int how, uint64_t mask);

@@ -13,7 +13,7 @@ struct kernel_action {
     uint64_t mask;
 };
 
-/* Returns minus the error number on failure. */
+/* Returns -errno on failure. */
 static inline long kernel_call(long number, long a, long b, long c, long d, long e, long f)
 {
     register long r10 __asm__("r10") = d;
@@ -26,9 +26,9 @@ static inline long kernel_call(long number, long a, long b, long c, long d, long
     return number;
 }
 
-/* As clone(), but it returns minus the error number. Before glibc 2.24, a child of that function overwrites
- * the process and thread ids that libc has cached, and with CLONE_VM those are the host's. `stack` is the top
- * of the child's stack, aligned to 16. */
+/* Like clone(), but returns -errno on failure. Before glibc 2.24, a child of libc's clone() overwrites the
+ * process and thread ids that libc has cached, and with CLONE_VM those are the host's. `stack` is the top of
+ * the child's stack, aligned to 16. */
 static inline long kernel_clone(int (*run)(void *), void *stack, unsigned long flags, void *argument)
 {
     long result = SYS_clone;

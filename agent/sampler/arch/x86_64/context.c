@@ -20,7 +20,7 @@ __asm__(".pushsection .text\n"
         ".size call_on_stack, . - call_on_stack\n"
         ".popsection\n");
 
-/* Unwinders know a signal's frame by these very bytes, which call rt_sigreturn. */
+/* Unwinders recognise a signal frame by these exact bytes, which call rt_sigreturn. */
 void return_from_signal(void) __attribute__((visibility("hidden")));
 __asm__(".pushsection .text\n"
         "    nop\n"
