@@ -1,4 +1,4 @@
-/* Recognises the few instructions with which LuaJIT's stubs, traces and builtins leave for somewhere else. */
+/* Recognises the few instructions with which LuaJIT's stubs, traces and builtins jump elsewhere. */
 #pragma once
 
 #include "inspect/memory/reader.h"
@@ -14,7 +14,7 @@ struct stub {
  * instruction. */
 struct stub stub_follow(struct reader *reader, vm_address pc);
 
-/* If all that is left to do at `pc` is to drop the trace's spill slots and jump, returns where to. */
+/* If the code at `pc` only drops the trace's spill slots and jumps, returns the jump's target. */
 vm_address trace_tail_target(struct reader *reader, vm_address pc);
 
 /* Whether the bytes from `start` to `end` hold a direct jump to `target`. */

@@ -1,5 +1,5 @@
-/* What LuaJIT's interpreter and traces keep on the native stack. Async-signal-safe.
- * A C frame is known by its lowest address, which is the stack pointer while the interpreter runs. */
+/* What LuaJIT's interpreter and traces keep on the native stack. Async-signal-safe. A C frame is identified
+ * by its lowest address, which is the stack pointer while the interpreter runs. */
 #pragma once
 
 #include "contract/interpreter_map.h"
@@ -31,7 +31,7 @@ vm_address trace_stack_pointer(vm_address c_frame, uint32_t spill_size);
 vm_address last_return_address(struct reader *reader, vm_address sp);
 
 /* For a function with no unwind rule. Each sets the registers to what its caller's would be if the function
- * had no frame, or kept a frame pointer. Only a later check can tell whether that is so. */
+ * had no frame, or kept a frame pointer. The caller must verify the guess. */
 bool assume_no_frame(struct reader *reader, struct registers *registers);
 bool assume_frame_pointer(struct reader *reader, struct registers *registers);
 
@@ -48,7 +48,7 @@ vm_address exit_saved_registers(vm_address sp, const struct interpreter_rule *ru
 
 struct exit_registers {
     uint64_t value[GENERAL_REGISTER_COUNT];
-    uint64_t usual_base; /* the value of the one in which traces mostly keep BASE */
+    uint64_t usual_base; /* the value of the register in which traces usually keep BASE */
 };
 
 struct exit_registers exit_read_registers(struct reader *reader, vm_address saved_registers);

@@ -3,7 +3,7 @@
 #include "inspect/elf/image.h"
 
 enum {
-    MAX_CHAIN_LENGTH = 4096 /* ends a circle in a damaged table */
+    MAX_CHAIN_LENGTH = 4096 /* ends a cycle in a damaged table */
 };
 
 struct symbol_tables {

@@ -9,7 +9,7 @@ enum {
     UNWIND_INDEX_HEADER_SIZE = 12 /* the rows follow it */
 };
 
-/* Both count from the start of the header. */
+/* Both are offsets from the start of the header. */
 struct unwind_index_row {
     int32_t function, entry;
 };

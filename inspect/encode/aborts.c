@@ -4,7 +4,7 @@
 #include "inspect/luajit/value.h"
 
 enum {
-    /* An entry stays until 64 other places have aborted, which takes longer than this. */
+    /* A penalty cache entry lasts until 64 other places have aborted, which takes longer than this. */
     WATCH_NANOSECONDS = 3 * 1000 * 1000,
     JIT_FLAG_ON = 1
 };
@@ -38,7 +38,7 @@ static bool jit_is_off(struct reader *reader, const struct vm_layout *layout, vm
 void watch_penalties(struct sample_writer *writer, const struct stack *stack, uint64_t time)
 {
     struct penalty_watch *watch = &writer->penalties;
-    /* Every VM starts with its JIT off and soon turns it on, so while it is off each sample looks again. */
+    /* Every VM starts with its JIT off and soon turns it on, so check at every sample while it is off. */
     bool is_due = time >= watch->next_time || watch->jit_is_off;
     if (!stack->build || !stack->global || stack->state == VM_STATE_TRACE || !is_due)
         return;

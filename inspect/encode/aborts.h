@@ -6,7 +6,7 @@
 
 struct sample_writer;
 
-/* What has been sent of a penalty cache. Start from zero. */
+/* What has been sent of a penalty cache. Initialise it to zero. */
 struct penalty_watch {
     uint64_t next_time;
     vm_address global;

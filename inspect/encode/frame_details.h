@@ -3,7 +3,7 @@
 
 #include "inspect/encode/sample_writer.h"
 
-/* Sends the name at `name` as the sample's load number `*count`, and raises that. */
+/* Sends the chunk name at `name` as the sample's load number `*count`, and increments `*count`. */
 enum definition_result define_load(struct sample_writer *writer, vm_address name, uint32_t *count,
                                    struct sample_frame *frame);
 

@@ -7,9 +7,8 @@
 
 struct zone_list;
 
-/* Most programs never load the module, and a search takes microseconds. So the pause between two searches is
- * a small part of the samples so far: few can pass between loading the module and its discovery.
- * Start from zeroed memory. */
+/* State of the search for jit.zone. Most programs never load it, and a search takes microseconds, so searches
+ * back off: the gap is a small fraction of the samples so far. Initialise it to zero. */
 struct jit_zone_search {
     vm_address global;
     vm_address loaded, nodes; /* package.loaded, and its hash part at the time */
@@ -18,6 +17,6 @@ struct jit_zone_search {
     uint32_t samples, pause;
 };
 
-/* Adds those of the stack's VM. */
+/* Adds the jit.zone zones of the stack's VM. */
 void jit_zone_list(struct jit_zone_search *search, const struct stack *stack, struct reader *reader,
                    struct zone_list *out);

@@ -34,7 +34,7 @@ static uint64_t hash_chunk_name(struct reader *reader, const struct vm_layout *l
         hash = mix_memory(reader, hash, text + length - CHECKED_NAME / 2, CHECKED_NAME / 2);
         length = CHECKED_NAME / 2;
     }
-    /* The last word may hold bytes of no meaning, but they do not change while the string lives. */
+    /* The last word may include padding bytes, but they do not change while the string lives. */
     return mix_memory(reader, hash, text, (length + 3) & ~3U);
 }
 

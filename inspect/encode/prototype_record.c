@@ -3,7 +3,7 @@
 #include "inspect/luajit/object.h"
 
 enum {
-    /* These bound the handler's time and what one definition takes of a ring. */
+    /* These limit the handler's time, and the ring space that one definition uses. */
     LARGEST_RECORD = 256 * 1024,
     MAX_SIBLINGS = 512,
     LONG_PATH = 1024
@@ -146,7 +146,7 @@ static bool copy_parts(const struct source *source, const struct record_prototyp
     return true;
 }
 
-/* A path that finds no room is left out: it only helps to find source. */
+/* A path that does not fit in the ring is dropped: it only helps to find source files. */
 static void send_directories(struct sample_writer *writer)
 {
     const struct target *target = writer->walker->target;

@@ -10,7 +10,7 @@ void sample_writer_init(struct sample_writer *writer, struct ring ring, struct w
     sample_writer_forget(writer);
 }
 
-/* Writes only where it must, so that pages which were never needed stay untouched. */
+/* Skips entries that are already clear, so that unused pages stay untouched. */
 static void clear_slots(struct slot *slots, uint32_t count)
 {
     for (uint32_t i = 0; i < count; i++)
@@ -36,7 +36,7 @@ void sample_writer_begin_round(struct sample_writer *writer)
 {
     if (++writer->round == 0)
         writer->round = 1;
-    /* Slots are given out afresh only between samples, and early enough that one sample does not run out. */
+    /* Module slots are reset only between samples, and early enough that a sample does not run out. */
     uint32_t generation =
         atomic_load_explicit(&writer->walker->target->module_generation, memory_order_relaxed);
     if (generation != writer->module_generation || writer->module_count > MODULE_SLOTS * 3 / 4)
@@ -80,7 +80,7 @@ static enum definition_result encode(struct sample_writer *writer, const struct 
     }
 }
 
-/* Keeps both ends of a stack that a small ring could never hold. `detailed` counts the FRAME_CLOSUREs too. */
+/* Cuts the middle out of a stack that is too large for the ring. `detailed` includes the FRAME_CLOSUREs. */
 static uint32_t fit_to_ring(struct sample_writer *writer, uint32_t count, uint32_t detailed)
 {
     uint32_t room = (ring_largest_payload(&writer->ring) - (uint32_t)sizeof(struct record_sample)) /
@@ -94,7 +94,7 @@ static uint32_t fit_to_ring(struct sample_writer *writer, uint32_t count, uint32
     return room;
 }
 
-/* The list also serves this sample, for the frames that are new. */
+/* The list is also prefetched for this sample, which helps the frames that are new. */
 static void list_what_is_read(struct sample_writer *writer, const struct stack *stack)
 {
     struct warm_list *list = &writer->warm;

@@ -51,7 +51,7 @@ void sample_writer_forget(struct sample_writer *writer);
 bool sample_writer_write(struct sample_writer *writer, const struct stack *stack,
                          const struct sample_facts *facts);
 
-/* Comes before the definitions that one record needs; sample_writer_write calls it itself. */
+/* Call it before writing the definitions for one record. sample_writer_write calls it itself. */
 void sample_writer_begin_round(struct sample_writer *writer);
 
 /* The definitions. Each fills in frame->slot, and first sends the definition if the slot lacks it. */
@@ -74,9 +74,8 @@ enum {
 enum definition_result check_prototype(struct sample_writer *writer, const struct vm_build *build,
                                        vm_address prototype, vm_address closure, struct sample_frame *frame);
 
-/* `closure` is one that runs the prototype, or 0. May turn frame->position into a line.
- * A deep stack mostly repeats prototypes, so the case of one that this sample has checked already is inline.
- */
+/* `closure` is one that runs the prototype, or 0. May turn frame->position into a line. Deep stacks repeat
+ * prototypes, so the fast path, for one that this sample has already checked, is inline. */
 static inline enum definition_result define_prototype(struct sample_writer *writer,
                                                       const struct vm_build *build, vm_address prototype,
                                                       vm_address closure, struct sample_frame *frame)

@@ -14,8 +14,8 @@ static uint32_t read_word(const struct trace_source *source, int32_t offset)
     return offset == LAYOUT_ABSENT ? 0 : read_u32(source->reader, member(source->address, offset));
 }
 
-/* The first IR instruction holds the parent and its exit. A stitched trace has no parent there, and in the
- * exit's place the trace that it continues. */
+/* The first IR instruction holds the parent and its exit. A stitched trace has no parent, and its exit field
+ * holds the trace that it continues. */
 static void read_parent(const struct trace_source *source, struct record_trace *record)
 {
     struct ir_instruction base = {0};
@@ -87,7 +87,7 @@ static void copy_upvalues(const struct trace_source *source, const struct trace_
     }
 }
 
-/* Copies to *cursor and moves it on. */
+/* Copies to *cursor and advances it. */
 static bool append(struct reader *reader, uint8_t **cursor, vm_address address, size_t size)
 {
     *cursor += size;
@@ -202,8 +202,7 @@ static enum definition_result fill_slot(struct sample_writer *writer, const stru
     return DEFINITION_READY;
 }
 
-/* LuaJIT takes a stitched trace for a root, so the chain is followed through those too. Returns 0 for a root.
- */
+/* LuaJIT treats a stitched trace as a root, but we follow stitches too. Returns 0 for a true root. */
 static vm_address find_family_root(struct trace_source source, vm_address global)
 {
     const int most_steps = 64;

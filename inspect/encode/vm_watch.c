@@ -3,8 +3,8 @@
 #include "inspect/encode/sample_writer.h"
 #include "inspect/luajit/vm_usage.h"
 
-/* A compiler that has just made code is read at every sample, so that its caches are seen at their fullest.
- * One at rest is read less often, as its state lies on a page that a sample does not need. */
+/* While the JIT is producing code, read its state at every sample, to see its caches at their fullest. An
+ * idle JIT is read less often, because its state is on a page that a sample does not otherwise touch. */
 enum {
     BUSY_NANOSECONDS = 100 * 1000 * 1000,
     RESTING_INTERVAL_NANOSECONDS = 20 * 1000 * 1000

@@ -6,7 +6,7 @@
 
 struct sample_writer;
 
-/* Zeroed, the ring has been told nothing. */
+/* What has been sent to this ring. All zero means nothing. */
 struct vm_watch {
     struct record_vm sent;
     uint64_t last_look, last_growth;

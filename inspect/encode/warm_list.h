@@ -1,7 +1,7 @@
-/* What one sample read, for the next to prefetch. Async-signal-safe.
+/* The addresses that one sample read, for the next sample to prefetch. Async-signal-safe.
  *
- * Between two samples the program pushes most of it out of the caches and the TLB. A walk meets those misses
- * one after the other, but most of a stack stays the same, so they can be made to overlap. */
+ * Between two samples the host evicts most of them from the caches and the TLB. A walk would take those
+ * misses one at a time, but most of a stack stays the same, so prefetching can overlap them. */
 #pragma once
 
 #include <stdint.h>
@@ -21,7 +21,7 @@ static inline void warm_list_add(struct warm_list *list, uint64_t address)
         list->addresses[list->count++] = address;
 }
 
-/* A prefetch does not fault, whatever has become of the address. */
+/* A prefetch does not fault, even if the address has been unmapped. */
 static inline void warm_list_prefetch(const struct warm_list *list)
 {
     for (uint64_t i = 0; i < list->count; i++)

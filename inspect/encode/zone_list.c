@@ -72,12 +72,12 @@ void zone_list_gather(struct sample_writer *writer, const struct stack *stack, s
 {
     struct reader *reader = &writer->walker->reader;
     out->count = 0;
-    /* jit.zone has one stack for the whole VM, which says nothing of a coroutine that waits. */
+    /* jit.zone has one stack for the whole VM, which does not apply to a suspended coroutine. */
     const struct frame *root = &stack->frames[stack->count ? stack->count - 1 : 0];
     if (stack->global && !(stack->count && root->kind == FRAME_MARKER && root->position == MARKER_COROUTINE))
         jit_zone_list(&writer->jit_zone, stack, reader, out);
 
-    /* The thread's own zones go among those of its coroutines in the order in which they were pushed. */
+    /* Merge the thread's own zones with those of its coroutines, in the order in which they were pushed. */
     struct zone_cursor own = thread_cursor(reader, roots.thread_zones);
     vm_address address = zone_table_of(reader, roots.vm_directory, stack->global);
     struct zone_table table;

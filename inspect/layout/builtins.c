@@ -162,7 +162,7 @@ static bool run_script(struct script script)
 {
     unsigned id = *script.rest.start;
     bool met_landmark = false;
-    /* Padding would pass for builtins without names, but no script starts with one. */
+    /* Padding would parse as unnamed builtins, but no script starts with one. */
     if (id < FIRST_BUILTIN_ID || !skip(&script.rest, SCRIPT_HEADER_SIZE) ||
         (*script.rest.start < TAG_TEXT && !(*script.rest.start & TAG_LENGTH_MASK)))
         return false;
@@ -177,8 +177,8 @@ static bool run_script(struct script script)
     return false;
 }
 
-/* Any item's start parses as a script, with the three bytes before it as a header. The earliest is the true
- * one. */
+/* Parsing succeeds from any item, with the three bytes before it as a header. The earliest match is
+ * the real start. */
 static bool accept_script(const uint8_t *found, struct span segment, void *context)
 {
     const struct script *wanted = context;

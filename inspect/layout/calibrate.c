@@ -7,7 +7,7 @@
 #include "inspect/layout/scratch.h"
 
 enum {
-    /* It takes 2 ms. The rest is for a loaded machine. */
+    /* Calibration takes 2 ms. The rest is a margin for a loaded machine. */
     DEADLINE_MILLISECONDS = 1000
 };
 
@@ -21,7 +21,7 @@ static void calibrate_builtin_code(struct scratch *scratch)
 static const struct stage {
     void (*run)(struct scratch *scratch);
     uint32_t features; /* that it checks */
-    uint32_t needs;    /* it is left out if one of these is in doubt */
+    uint32_t needs;    /* it is skipped if one of these is unverified */
     const char *subject;
 } stages[] = {
     {calibrate_threads, VM_FEATURE_LUA_STACKS, 0, "the layout of threads"},
@@ -38,7 +38,7 @@ static const struct stage {
     {calibrate_profile_mode, VM_FEATURE_PRECISE, VM_FEATURE_TRACES, "the profiling mode"},
 };
 
-/* Shared with the child. What it has settled stands, however it ends. */
+/* Shared with the child. Results that it has stored remain valid even if it then dies. */
 struct calibration {
     struct lua_api api;
     struct survey survey;

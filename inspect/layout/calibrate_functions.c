@@ -1,7 +1,7 @@
 /* Checks strings, closures and prototypes. */
 #include "inspect/layout/scratch.h"
 
-/* The two functions differ in every count. What is in their prototypes is found by its content. */
+/* The two functions differ in every count, so each field of a prototype can be found by its value. */
 static const char first_script[] = "local outer_a, outer_b = 1, 2\n"
                                    "function first(inner_a, b, inner_z)\n"
                                    "  return inner_a + 0.123456789, outer_a, outer_b, 'one'\n"
@@ -108,7 +108,7 @@ struct prototype_facts {
 
 static struct prototype_facts learn_facts(struct scratch *scratch, const struct specimen *specimen)
 {
-    /* It has no zero byte: a round number can turn up by chance, where an address follows zeros. */
+    /* A number with no zero byte. A round one could match by chance, where an address follows zeros. */
     static const double first_number = 0.123456789;
     enum {
         AFTER_LAST_NAME = 3 /* its two bounds, and the end mark */

@@ -83,7 +83,7 @@ static void check_jit_state(struct scratch *scratch, const struct loop *plain, c
 static void check_trace_links(struct scratch *scratch, const vm_address traces[4])
 {
     struct vm_layout *layout = scratch->layout;
-    /* Such small values turn up elsewhere too, so if the number has moved, look beside it first. */
+    /* Such small values also occur elsewhere, so if the trace number has moved, look next to it first. */
     int32_t expected = layout->trace.number;
     if (settle(scratch, &layout->trace.number, 2, SEEN(traces[1], 1), SEEN(traces[3], 3))) {
         int32_t *neighbours[] = {&layout->trace.stack_adjustment, &layout->trace.link, &layout->trace.root,
@@ -177,7 +177,7 @@ void calibrate_snapshots(struct scratch *scratch)
     if (!scratch_number(scratch, "compiled"))
         return;
     bool agree = snapshots_agree(scratch);
-    /* On a copy: the child may be ended at any point, and what is in the layout then stands. */
+    /* Work on a copy: the child may be killed at any point, and the parent keeps what is in the layout. */
     struct vm_layout trial = *layout;
     scratch->layout = &trial;
     for (enum snapshot_format format = 0; !agree && format < SNAPSHOT_FORMAT_COUNT; format++) {

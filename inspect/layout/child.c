@@ -1,4 +1,5 @@
-/* Signals are handled by system call here, since the agent and the host may both wrap libc's functions. */
+/* This file uses raw system calls for signals, because the agent and the host may both
+ * wrap libc's functions. */
 #include "inspect/layout/child.h"
 
 #include <errno.h>
@@ -43,7 +44,8 @@ static bool arm_deadline(unsigned milliseconds)
     const uint64_t default_action[4] = {0};
     struct itimerval deadline = {
         .it_value = {milliseconds / 1000, (suseconds_t)(milliseconds % 1000) * 1000}};
-    /* In this order: one that was sent to the process group must not reach the host's handler. */
+    /* Reset the action before unblocking: a SIGALRM sent to the process group must not run
+     * the host's handler. */
     if (syscall(SYS_rt_sigaction, SIGALRM, default_action, NULL, sizeof(uint64_t)) != 0)
         return false;
     set_blocked_signals(~(UINT64_C(1) << (SIGALRM - 1)));
@@ -71,7 +73,7 @@ bool children_share_our_namespace(void)
 {
     struct stat own;
     struct stat children;
-    /* The link is missing under gVisor. For a new namespace that has no process yet, it leads nowhere. */
+    /* The link is missing under gVisor. For a new namespace that has no process yet, it dangles. */
     if (stat("/proc/thread-self/ns/pid", &own) != 0 ||
         lstat("/proc/thread-self/ns/pid_for_children", &children) != 0)
         return true;
@@ -88,7 +90,8 @@ int run_in_child(int (*work)(void *context), void *context, unsigned millisecond
         return CHILD_NOT_STARTED;
     struct job job = {work, context, milliseconds};
 
-    /* None of the host's handlers may run in the child. With no flags, its end raises no signal either. */
+    /* None of the host's handlers may run in the child. With no clone flags, its exit sends
+     * no signal either. */
     uint64_t blocked = set_blocked_signals(UINT64_MAX);
     pid_t child = clone(start_job, stack + STACK_SIZE, 0, &job);
     set_blocked_signals(blocked);
@@ -102,8 +105,7 @@ int run_in_child(int (*work)(void *context), void *context, unsigned millisecond
     return status;
 }
 
-/* Ticks that pass while the child waits for a processor merge into one, so a loaded machine does not trip
- * this. */
+/* Ticks are merged while the child waits for a CPU, so a loaded machine does not cause a false alarm. */
 static void check_progress(int number)
 {
     static long last_microseconds, last_page_ins;
@@ -125,7 +127,7 @@ static void check_progress(int number)
 void child_end_when_stuck(void)
 {
     const struct itimerval ticks = {{0, TICK_MILLISECONDS * 1000}, {0, TICK_MILLISECONDS * 1000}};
-    /* The deadline still stands while libc's sigaction, which the host may have wrapped, runs. */
+    /* The deadline is still armed while libc's sigaction runs, in case the host has wrapped it. */
     if (sigaction(SIGALRM, &(struct sigaction){.sa_handler = check_progress, .sa_flags = SA_RESTART}, NULL) ==
         0)
         syscall(SYS_setitimer, ITIMER_REAL, &ticks, NULL);

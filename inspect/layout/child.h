@@ -8,8 +8,8 @@ enum {
     CHILD_NOT_STARTED = -1
 };
 
-/* If not, the agent must start no process: after unshare(CLONE_NEWPID) the first child is the new namespace's
- * init, and its end is the namespace's. */
+/* If this is false, the agent must not start a process. After unshare(CLONE_NEWPID), the first child becomes
+ * the new namespace's init, and its exit ends the namespace. */
 bool children_share_our_namespace(void);
 
 /* Waits for the child, and returns its wait status, or CHILD_NOT_STARTED. After `milliseconds` SIGALRM ends
@@ -17,8 +17,8 @@ bool children_share_our_namespace(void);
  * blocked. `work` returns the exit status; anything more must go through shared memory. */
 int run_in_child(int (*work)(void *context), void *context, unsigned milliseconds);
 
-/* For a child whose work may take locks. No thread is left there to release one, so this ends it as soon as
- * it stops making progress, in some 40 ms, rather than at its deadline. */
+/* For a child whose work may take locks. A lock that another thread held is never released in the child, so
+ * this kills it after about 40 ms without progress, rather than at its deadline. */
 void child_end_when_stuck(void);
 
 /* Before Linux 5.9 it closes them one by one, and only those below `limit`. */

@@ -57,7 +57,7 @@ static void describe_other_lua(const struct lua_module *module, struct vm_descri
                out->version);
         return;
     }
-    /* By the functions that each release added. */
+    /* Identify the release by the API functions that each one added. */
     const char *release = elf_image_symbol(&module->image, "lua_newuserdatauv") ? "5.4 or later"
                           : elf_image_symbol(&module->image, "lua_rotate")      ? "5.3"
                           : elf_image_symbol(&module->image, "lua_absindex")    ? "5.2"
@@ -159,7 +159,7 @@ static bool file_agrees(struct vm_description *out, const struct vm_description 
     return !member;
 }
 
-/* What the binary says outright. `given` is NULL, or a layout file's content. */
+/* Reads what can be taken directly from the binary. `given` is NULL, or a layout file's content. */
 static bool read_binary(struct survey *survey, const struct vm_description *given)
 {
     struct vm_description *out = survey->description;

@@ -35,7 +35,7 @@ bool find_lua_module(const struct dl_phdr_info *info, struct lua_module *out);
 struct describe_options {
     const char *layout_file; /* NULL, or a file whose values replace those that were worked out */
     bool without_child;      /* make no scratch VM, as a module of another process cannot be run */
-    bool will_learn;         /* from a live VM (learn.h), so what that can tell is no problem */
+    bool will_learn;         /* from a live VM (learn.h), so do not report what that will supply */
 };
 
 /* Fills all of `out`, in a few milliseconds. The module must be relocated; its constructors need not have

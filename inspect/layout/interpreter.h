@@ -6,7 +6,8 @@
 enum {
     /* Real ones take 12 to 18 KB. */
     MIN_INTERPRETER_SIZE = 10 * 1024,
-    /* From a function's start: room for a long function, and for an interpreter behind it that has no FDE. */
+    /* Measured from a function's start: enough for a long function followed by an interpreter that
+     * has no FDE. */
     MAX_SEARCHED_SIZE = 256 * 1024,
     UNWIND_ENTRY_HEAD_SIZE = 24
 };

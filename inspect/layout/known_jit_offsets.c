@@ -1,5 +1,5 @@
-/* The same as known_offsets.c, for the compiler's state and its traces. Where the size of a stretch between
- * two fields that the interpreter uses is not one that is known, the fields inside it stay absent. */
+/* The same as known_offsets.c, for the compiler's state and its traces. If the distance between two fields
+ * that the interpreter uses matches no known build, the fields between them stay absent. */
 #include "inspect/layout/survey.h"
 
 enum {

@@ -12,7 +12,7 @@ static int32_t aligned(int32_t offset, int32_t alignment)
     return (offset + alignment - 1) / alignment * alignment;
 }
 
-/* Then only three bytes of flags and the interning state lie between hookmask and vmstate. */
+/* In such a build, only three bytes of flags and the interning state lie between hookmask and vmstate. */
 bool has_string_ids(const struct vm_layout *layout)
 {
     return layout->global.vm_state == aligned(layout->global.hook_mask + 3, 8) + STRING_STATE_SIZE;

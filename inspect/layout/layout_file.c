@@ -170,7 +170,7 @@ static bool parse_line(struct parser *parser, char *line)
     line = trim(line);
     if (!*line)
         return true;
-    /* Its words may end up in a message or a frame's name. */
+    /* Reject unprintable bytes: the text may end up in a message or a frame's name. */
     for (const char *letter = line; *letter; letter++)
         if ((*letter < ' ' || *letter > '~') && *letter != '\t')
             return fail(parser, "byte 0x%02x is not printable ASCII: remove it", (uint8_t)*letter);

@@ -22,7 +22,7 @@ enum {
  * On failure `error` names the file, the line, the cause and the next step. Allocates nothing. */
 bool layout_file_read(const char *path, struct vm_description *out, char *error, size_t error_size);
 
-/* The same, for the verdict alone. */
+/* The same, but only checks the file. */
 bool layout_file_check(const char *path, char *error, size_t error_size);
 
 /* Copies all that a file gave. */

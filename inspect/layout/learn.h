@@ -1,5 +1,6 @@
-/* What a build's binary does not tell, but any of its VMs does. For a process in which no scratch VM can be
- * made. These only read, trust nothing, and leave the description as it was if they learn nothing. */
+/* Learns from a live VM what the binary does not reveal, for a process in which no scratch VM can be
+ * created. These functions only read, validate all that they read, and leave the description unchanged if
+ * they learn nothing. */
 #pragma once
 
 #include "contract/vm_description.h"

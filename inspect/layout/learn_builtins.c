@@ -1,5 +1,5 @@
-/* Finds each builtin's code, which names it once it has put a result in its own slot; and the names of the
- * builtins that a fork adds. */
+/* Finds the names of the builtins that a fork adds, and each builtin's code address. The address identifies a
+ * builtin after it has overwritten its own stack slot with a result. */
 #include <stdio.h>
 
 #include "inspect/layout/learn.h"
@@ -97,7 +97,7 @@ static void search_module(struct builtin_search *search, vm_address node)
         note_node(search, table_node(search->layout, &parts, i), name);
 }
 
-/* Several builtins share some fallbacks; such code names none of them. */
+/* Several builtins share some fallback functions, so those addresses identify none of them. */
 static void drop_shared_code(struct vm_layout *layout)
 {
     for (int id = 0; id < VM_MAX_BUILTINS; id++) {

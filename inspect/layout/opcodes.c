@@ -60,7 +60,8 @@ static const struct opcode_run bit_operators[] = {{"BNOT BAND BOR BXOR BSHL BSHR
 static const struct opcode_run headers[] = {
     {"FUNCF IFUNCF JFUNCF FUNCV IFUNCV JFUNCV FUNCC FUNCCW", READ_BASE, 0}, {0}};
 
-/* The kind of the first operand and the effect on memory, in lj_ir_mode. Its other bits have drifted. */
+/* The kind of the first operand and the effect on memory, in lj_ir_mode. Its other bits
+ * differ between versions. */
 enum {
     REFERENCE,
     LITERAL,

@@ -1,6 +1,6 @@
-/* A VM of our own, made with the host's Lua API in a throwaway child, in which known values can be looked
- * for. Its reader checks nothing: a wrong pointer ends the child, and the parent then doubts what was being
- * checked. */
+/* A VM of our own, created with the host's Lua API in a throwaway child, in which we search for known values.
+ * Its reader checks nothing: a bad pointer kills the child, and the parent then marks what was being checked
+ * as unverified ("in doubt"). */
 #pragma once
 
 #include "inspect/layout/survey.h"
@@ -88,8 +88,9 @@ struct observation {
     uint64_t value;
 };
 
-/* Keeps the offset in `field`, a member of the layout, if both objects have their values there. Else takes
- * the only offset below `limit` where they do. If there is none, or several, it puts the member in doubt. */
+/* Finds a member's offset. Keeps the one in `field` if both objects have their expected values
+ * there. Otherwise takes the only offset below `limit` where they do. If there is none, or several,
+ * marks the member unverified. */
 bool settle_within(struct scratch *scratch, int32_t *field, int32_t width, int32_t limit,
                    struct observation first, struct observation second);
 
@@ -101,7 +102,7 @@ static inline bool settle(struct scratch *scratch, int32_t *field, int32_t width
 
 #define SEEN(object, value) ((struct observation){(vm_address)(object), (uint64_t)(value)})
 
-/* Puts the member in doubt unless `holds`, which it returns. */
+/* Marks the member unverified unless `holds`. Returns `holds`. */
 bool confirm(struct scratch *scratch, const int32_t *field, bool holds);
 
 /* The stages of calibration, in order. */
@@ -115,5 +116,5 @@ void calibrate_snapshots(struct scratch *scratch);
 void calibrate_penalties(struct scratch *scratch);
 void calibrate_profile_mode(struct scratch *scratch);
 
-/* For stages after calibrate_functions: of the Lua function in a global variable. */
+/* The bytecode of the Lua function in a global variable. Only for stages after calibrate_functions. */
 vm_address scratch_bytecode(struct scratch *scratch, const char *name);

@@ -26,7 +26,7 @@ static inline uint16_t load_u16(const uint8_t *bytes)
     return value;
 }
 
-/* Judges one place where the bytes were found. `segment` bounds what may be read around it. */
+/* Decides whether to accept one match. `segment` bounds what may be read around it. */
 typedef bool image_match(const uint8_t *found, struct span segment, void *context);
 
 struct image_query {

@@ -10,7 +10,8 @@ enum {
     VM_FEATURES_ALL = (1 << VM_FEATURE_COUNT) - 1,
 };
 
-/* Places that ljprof never reads, but from which others are reckoned. LAYOUT_ABSENT where not found. */
+/* Offsets of fields that ljprof never reads, but from which others are computed. LAYOUT_ABSENT
+ * if not found. */
 struct landmarks {
     int32_t hook_count, gc_total, gc_threshold; /* in global_State */
     int32_t jit_thread;                         /* in jit_State */
@@ -30,7 +31,7 @@ struct survey {
     const char *doubts[VM_FEATURE_COUNT];
 };
 
-/* Records that `features` cannot be had because `what` is in doubt, unless they are in doubt already. */
+/* Records that `features` are unavailable because `what` is unverified. An earlier reason is kept. */
 static inline void survey_doubt(struct survey *survey, uint32_t features, const char *what)
 {
     for (unsigned bit = 0; bit < VM_FEATURE_COUNT; bit++)
@@ -81,5 +82,5 @@ void apply_snapshot_format(struct vm_layout *layout, enum snapshot_format format
 void apply_known_offsets(struct survey *survey);
 void apply_known_jit_offsets(struct survey *survey);
 
-/* Checks the layout against a scratch VM in a child, and corrects it. Does nothing if it cannot have one. */
+/* Checks the layout against a scratch VM in a child, and corrects it. Does nothing if none can be created. */
 void calibrate(struct survey *survey);

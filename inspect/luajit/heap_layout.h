@@ -1,5 +1,6 @@
-/* The fields that only a reader of the whole heap needs. In every known build each is a neighbour of a field
- * in the vm_layout. A wrong one shows: the objects' sizes must add up to the collector's own total. */
+/* The fields that only a reader of the whole heap needs. In every known build each is a neighbour of a
+ * field in the vm_layout. A wrong offset is detectable: the objects' sizes must add up to the
+ * collector's own total. */
 #pragma once
 
 #include "inspect/luajit/object.h"
@@ -52,8 +53,8 @@ struct c_types {
 
 struct c_types global_c_types(struct reader *reader, const struct heap_layout *layout, vm_address global);
 
-/* The buffer of string.buffer that a userdata is, or 0. It starts with its write position, its end and its
- * start, and then has these references. */
+/* The string.buffer inside a userdata, or 0. It starts with its write position, its end and its start,
+ * followed by the references below. */
 vm_address userdata_buffer(struct reader *reader, const struct heap_layout *layout, vm_address userdata);
 
 enum {

@@ -8,7 +8,8 @@ static struct object_blocks one_block(vm_address object, int32_t fixed, uint64_t
     return (struct object_blocks){{{object, (uint32_t)fixed + variable}}};
 }
 
-/* A small array lies in the table's own block, which keeps that room after the array has moved out. */
+/* A small array is colocated in the table's own block, which keeps that size after the array
+ * has moved out. */
 static struct object_blocks table_blocks(struct reader *reader, const struct heap_layout *layout,
                                          vm_address table)
 {
@@ -45,7 +46,7 @@ static uint32_t c_type_size(struct reader *reader, const struct c_types *types, 
     return 0;
 }
 
-/* One of variable size or large alignment comes after its overhead, in 16 bits, and its length. */
+/* A cdata of variable size or large alignment is preceded by its overhead (16 bits) and its length. */
 static struct object_blocks cdata_blocks(struct reader *reader, const struct heap_layout *layout,
                                          const struct c_types *types, vm_address cdata)
 {
@@ -141,7 +142,7 @@ static uint64_t c_types_size(struct reader *reader, const struct heap_layout *la
     return STATE_SIZE - (has_finalizers ? 0U : 8U) + (uint64_t)types.capacity * (uint32_t)types.entry_size;
 }
 
-/* The sizes of the recorder's buffers lie before the array of traces. */
+/* The sizes of the trace recorder's buffers are just before the array of traces. */
 static uint64_t compiler_size(struct reader *reader, const struct vm_layout *vm, vm_address global)
 {
     enum {

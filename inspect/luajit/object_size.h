@@ -1,4 +1,4 @@
-/* What LuaJIT has allocated for each thing: the sizes that it will give its allocator when it frees them. */
+/* The size of each of LuaJIT's allocations, as it will pass it to its allocator when it frees the block. */
 #pragma once
 
 #include "inspect/luajit/heap_layout.h"
@@ -22,7 +22,7 @@ static inline uint64_t object_blocks_size(const struct object_blocks *object)
     return object->blocks[0].size + object->blocks[1].size + object->blocks[2].size;
 }
 
-/* What a VM allocates that is no object. */
+/* A VM's allocations that are not GC objects. */
 enum vm_part {
     VM_PART_STATE,
     VM_PART_STRING_TABLE,

@@ -137,8 +137,8 @@ static uint64_t mix_prototype(const struct trace_source *source, uint64_t hash, 
     return mix(mix(hash, name), read_u32(reader, member(name, layout->string.hash)));
 }
 
-/* Code that is generated from one template gives traces that differ in nothing but whose functions they
- * inline, so those are part of the content. */
+/* Code generated from one template gives traces that differ only in the functions that they inline, so the
+ * hash includes those. */
 uint32_t trace_source_content(const struct trace_source *source)
 {
     const struct vm_layout *layout = source->layout;
@@ -189,8 +189,8 @@ static void add_function(const struct trace_source *source, struct trace_functio
     functions->closures[index] = constant->closure;
 }
 
-/* A frame that a side trace inherits may run a closure that is no constant. Its prototype is found from the
- * PC: only the first instruction of a function is a header. */
+/* A frame that a side trace inherits may run a closure that is not a constant. Its prototype is found from
+ * the PC: only the first instruction of a function is a header. */
 static void add_function_at(const struct trace_source *source, struct trace_functions *functions,
                             vm_address pc)
 {

@@ -22,11 +22,11 @@ struct trace_source {
     uint32_t snapshot_count, map_count; /* 0 where the layout does not tell */
 };
 
-/* Returns false if what lies at `address` is no trace. */
+/* Returns false if there is no trace at `address`. */
 bool trace_source_open(struct trace_source *source, struct reader *reader, const struct vm_layout *layout,
                        vm_address address);
 
-/* A hash that tells it from a trace that lay at the same address before a flush. */
+/* A hash that distinguishes it from a trace that had the same address before a flush. */
 uint32_t trace_source_content(const struct trace_source *source);
 
 struct trace_snapshot trace_source_snapshot(const struct trace_source *source, uint32_t index);

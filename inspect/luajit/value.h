@@ -102,7 +102,8 @@ static inline vm_address read_value_as(struct reader *reader, const struct vm_la
     return value_as(layout, read_u64(reader, address), type);
 }
 
-/* A frame's function slot is a value with GC64, and a bare reference without. These take either. */
+/* A frame's function is stored as a tagged value with GC64, and as a bare reference without.
+ * These accept either. */
 static inline vm_address untag(uint64_t slot)
 {
     return slot & ((UINT64_C(1) << GC64_ADDRESS_BITS) - 1);

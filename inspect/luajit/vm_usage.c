@@ -22,8 +22,8 @@ struct code_areas {
 
 uint32_t vm_instance(struct reader *reader, const struct vm_layout *layout, vm_address global)
 {
-    /* Builds that number their strings end the interning state, just before vmstate, with a random seed. It
-     * guards against hash flooding, so only a digest leaves the process. */
+    /* In builds with string ids, the interning state ends with a random seed, just before vmstate. The seed
+     * guards against hash flooding, so only a digest of it leaves the process. */
     if (layout->string.id == LAYOUT_ABSENT || layout->string.id == layout->string.hash)
         return 0;
     uint64_t seed = read_u64(reader, member(global, layout->global.vm_state - 8));

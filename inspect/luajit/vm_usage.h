@@ -1,4 +1,4 @@
-/* What a VM's global state says about its life so far. Async-signal-safe. */
+/* A VM's identity and JIT usage, read from its global state. Async-signal-safe. */
 #pragma once
 
 #include "contract/record_vm.h"

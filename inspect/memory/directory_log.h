@@ -1,5 +1,5 @@
-/* The working directories that a process has had. A chunk's relative path starts at one of them, and the
- * process has often left it by the time that the chunk is sampled. Async-signal-safe. */
+/* The working directories that a process has had. A chunk's path may be relative to any of them, because the
+ * process often changes directory before the chunk is sampled. Async-signal-safe. */
 #pragma once
 
 #include <stdatomic.h>

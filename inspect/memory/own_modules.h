@@ -16,7 +16,7 @@ struct own_module_table {
     _Atomic uint32_t count;
     uint32_t capacity, path_capacity;
     char *paths;                 /* its last byte is always NUL */
-    struct own_module modules[]; /* by falling address, the order in which they are mostly loaded */
+    struct own_module modules[]; /* by descending address, the usual order of loading */
 };
 
 extern struct own_module_table *_Atomic own_modules;
@@ -24,6 +24,6 @@ extern struct own_module_table *_Atomic own_modules;
 /* Async-signal-safe. The path is empty for the executable. */
 bool own_modules_find(vm_address address, struct loaded_module *out, bool *is_relocated);
 
-/* Lists the modules anew, if any was loaded or unloaded. It takes the loader's lock, and may be called from
- * several threads. `all_are_relocated` vouches that no other thread is in the middle of dlopen. */
+/* Rebuilds the table if any module was loaded or unloaded. It takes the loader's lock, and may be called from
+ * several threads. With `all_are_relocated`, the caller promises that no other thread is inside dlopen. */
 void own_modules_refresh(bool all_are_relocated);

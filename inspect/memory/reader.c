@@ -2,7 +2,8 @@
 
 void reader_forget(struct reader *reader)
 {
-    /* The round lives in the low bits of a key, so forgetting rarely has to touch the pages. */
+    /* Each key includes the round in its low bits, so a new round invalidates all entries
+     * without clearing them. */
     if (++reader->round >= READER_PAGE_SIZE) {
         memset(reader->pages, 0, sizeof reader->pages);
         reader->round = 1;
@@ -17,7 +18,7 @@ static inline uintptr_t locate(struct reader *reader, vm_address address)
     if (!page)
         return 0;
     if (entry->key != page + reader->round) {
-        /* Where all user addresses are direct, any other is bad. */
+        /* If every user address is read directly, an address that gets here is invalid. */
         const uint8_t *bytes =
             reader->direct_size == USER_ADDRESS_END ? NULL : reader->map_page(reader, page);
         if (!bytes)

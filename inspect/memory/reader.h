@@ -42,17 +42,19 @@ struct reader {
  * for memory that no other thread may unmap. With `may_copy`, guesses go through process_vm_readv. */
 void reader_init_self(struct reader *reader, bool may_copy);
 
-/* Makes that reader copy each page through the kernel, into room for READER_PAGES of them. */
+/* Makes that reader copy each page through the kernel. `copies` holds READER_PAGES pages. */
 void reader_self_copy_pages(struct reader *reader, uint8_t *copies);
 
-/* Makes that reader load from any address, for as long as a handler calls guarded_load_recover. */
+/* Makes that reader load directly from any address. Valid only while a fault
+ * handler calls guarded_load_recover. */
 static inline void reader_self_load_directly(struct reader *reader)
 {
     reader->direct_start = READER_PAGE_SIZE;
     reader->direct_size = USER_ADDRESS_END;
 }
 
-/* Forgets what was readable. Call it before each walk: the host's allocator unmaps. */
+/* Forgets which pages were readable. Call it before each walk: the host's allocator may
+ * have unmapped them. */
 void reader_forget(struct reader *reader);
 
 bool reader_copy_pages(struct reader *reader, vm_address address, void *out, size_t size);
@@ -69,7 +71,7 @@ static inline size_t reader_page_index(vm_address address)
  */
 bool reader_try_page(struct reader *reader, vm_address address);
 
-/* Whether reader_bytes may be used. It never may across two pages. */
+/* Whether reader_bytes may be used for this range. Always false for a range that crosses a page boundary. */
 static inline bool reader_reach(struct reader *reader, vm_address address, size_t size)
 {
     return address % READER_PAGE_SIZE + size <= READER_PAGE_SIZE && reader_try_page(reader, address);

@@ -20,12 +20,12 @@ static const uint8_t *probe_page(struct reader *reader, vm_address page)
     return is_readable ? (const uint8_t *)page : NULL;
 }
 
-/* Clears reader->copy_guess if the kernel refuses the call itself. */
+/* Clears reader->copy_guess if process_vm_readv fails for any reason but a bad address. */
 static bool try_copy(struct reader *reader, vm_address address, void *out, size_t size)
 {
     struct iovec local = {out, size};
     struct iovec remote = {(void *)address, size};
-    /* The pid would not do once the first thread has ended. */
+    /* Use the tid: the pid stops working once the main thread has exited. */
     long copied = syscall(SYS_process_vm_readv, syscall(SYS_gettid), &local, 1, &remote, 1, 0);
     if (copied < 0 && errno != EFAULT)
         reader->copy_guess = NULL;

@@ -39,7 +39,8 @@ struct target {
     char executable[PATH_MAX];
     char directory[PATH_MAX];
     struct directory_log later_directories; /* only the agent sees them */
-    /* Raised whenever a module is loaded or unloaded: all that is cached by address is then stale. */
+    /* Incremented whenever a module is loaded or unloaded, which invalidates every cache that is
+     * keyed by address. */
     _Atomic uint32_t module_generation;
     struct vm_build builds[TARGET_MAX_VM_BUILDS];
 };

@@ -18,7 +18,7 @@ struct found_object {
 int find_object(vm_address address, struct found_object *out) __asm__("_dl_find_object")
     __attribute__((weak));
 
-/* Nothing announces a library that has no start files, and the loader lists none of another namespace. */
+/* Our table misses libraries that have no start files, and those in another link namespace (dlmopen). */
 static bool find_unannounced(vm_address address, struct loaded_module *out)
 {
     struct found_object found;

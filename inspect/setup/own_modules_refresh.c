@@ -78,7 +78,7 @@ static bool fill_spare(struct listing *listing)
     return true;
 }
 
-/* glibc holds a recursive lock around this call, so the list stands still and refreshes take turns. musl
+/* glibc holds a recursive lock around this call, so the list cannot change and refreshes are serialised. musl
  * holds none, but never unloads. */
 static int refresh_if_changed(struct dl_phdr_info *first, size_t size, void *context)
 {

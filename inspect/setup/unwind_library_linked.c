@@ -1,4 +1,5 @@
-/* For a release, whose files must need no library. The agent's version script keeps this copy hidden. */
+/* For release builds, which must not depend on a shared libunwind. The agent's version script
+ * hides this copy. */
 #include <stddef.h>
 
 #include "inspect/unwind/entry_points.h"

@@ -36,7 +36,8 @@ const struct unwind_rule *unwind_cache_find(struct unwind_cache *cache, const st
     struct unwind_rule rule;
     if (!unwind_rule_derive(target, reader, pc, &rule))
         return NULL;
-    /* That is quick to find out again, and a module may be loaded there before the generation is raised. */
+    /* Not cached: it is cheap to recompute, and a module may be loaded there before
+     * the generation changes. */
     if (rule.kind == UNWIND_NO_MODULE)
         return &no_module;
     number = ++cache->count;

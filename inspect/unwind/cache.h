@@ -1,7 +1,7 @@
 /* A thread's cache of unwind rules. Async-signal-safe.
  *
- * A sample finds this memory cold, so entries lie in the order of their first use, which keeps those of one
- * stack together. When the cache is full it starts again. */
+ * This memory is cold at each sample, so entries are stored in order of first use, which keeps those of one
+ * stack together. A full cache is emptied. */
 #pragma once
 
 #include "inspect/unwind/rule.h"
@@ -26,6 +26,6 @@ struct unwind_cache {
     struct cached_rule entries[UNWIND_CACHE_ENTRIES];
 };
 
-/* Returns the rule for `pc`, valid until the next call, or NULL if libunwind is held for a fork. */
+/* Returns the rule for `pc`, valid until the next call, or NULL if it needs libunwind during a fork. */
 const struct unwind_rule *unwind_cache_find(struct unwind_cache *cache, const struct target *target,
                                             struct reader *reader, vm_address pc);

@@ -3,9 +3,8 @@
 
 #include "inspect/unwind/rule.h"
 
-/* Of a blocked thread the kernel tells only the PC and the stack pointer.
- * Sets the frame pointer if the stack holds the return address of a call that provably went to the function
- * at `pc`. */
+/* For a blocked thread, the kernel reports only the PC and the stack pointer. This recovers the frame pointer
+ * if the stack holds the return address of a call that provably went to the function at `pc`. */
 void recover_frame_pointer(struct reader *reader, const struct unwind_rule *rule, vm_address pc,
                            struct registers *registers);
 
@@ -14,8 +13,8 @@ void recover_frame_pointer(struct reader *reader, const struct unwind_rule *rule
 struct unwind_rule correct_ffi_call_rule(struct reader *reader, vm_address pc, bool at_call,
                                          const struct unwind_rule *rule);
 
-/* The _init that every module has lacks an unwind entry, but all that follows its one call is known.
- * Sets the rule if `pc` is in that call. */
+/* Every module's _init lacks an FDE, but the code after its one call is known. Sets the rule if `pc` is
+ * in that call. */
 void describe_init(struct reader *reader, vm_address pc, struct unwind_rule *out);
 
 /* Whether the call at `pc` is followed by one that takes its result. In musl, which has no unwind tables,

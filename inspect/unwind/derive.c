@@ -1,4 +1,5 @@
-/* libunwind takes one step over symbols instead of values. What it computes from them is the rule.
+/* Derives an unwind rule by having libunwind step once with symbolic register values. The expressions that it
+ * computes are the rule.
  *
  * It is used only through its remote interface: the local one faults on JIT code, takes the loader's lock,
  * and validates addresses by writing to a descriptor that the host may have reused. */
@@ -9,8 +10,8 @@
 #include "inspect/unwind/entry_points.h"
 #include "inspect/unwind/plain_rule.h"
 
-/* A term is a symbol plus an offset, in a word that is no valid address. The first symbols are the
- * registers; each further one is the value loaded from some term. */
+/* A term is a symbol plus an offset, encoded as a word that is not a valid address. The first symbols are the
+ * registers; each later one is the value loaded from some term. */
 #define TERM_TAG (UINT64_C(0xa5a5) << 48)
 #define TERM_ZERO UINT64_C(0x80000000)
 enum {

@@ -1,4 +1,5 @@
-/* libunwind, loaded privately: linked the ordinary way it would take over the host's exceptions. */
+/* libunwind, loaded privately: if it were linked normally, it would take over the
+ * host's exception handling. */
 #pragma once
 
 #include <stdbool.h>

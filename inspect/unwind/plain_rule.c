@@ -60,7 +60,7 @@ static uint64_t take_leb128(struct cursor *cursor)
     return value;
 }
 
-/* A CIE or an FDE. Memory that cannot be read would pass for no-ops, so its end is tried first. */
+/* Opens a CIE or an FDE. Unreadable memory would parse as DW_CFA_nop, so check the entry's end first. */
 static bool open_entry(struct cursor *cursor, vm_address entry)
 {
     cursor->next = entry;
@@ -80,7 +80,7 @@ static vm_address find_entry(struct reader *reader, vm_address header, vm_addres
     if (!count)
         return 0;
     for (uint32_t half; (half = count / 2); count -= half) {
-        /* Both rows that may come next, so that the cache misses overlap. */
+        /* Prefetch both rows that may come next, so that the cache misses overlap. */
         __builtin_prefetch((const void *)(row + half / 2 * row_size));
         __builtin_prefetch((const void *)(row + (half + half / 2) * row_size));
         row += member(header, (int32_t)read_u32(reader, row + half * row_size)) <= pc ? half * row_size : 0;

@@ -33,13 +33,13 @@ struct unwind_rule {
     bool throws; /* the function ends by returning to where an exception is caught */
     int32_t cfa_offset;
     uint32_t function_offset; /* of the instruction, from the start of its unwind entry */
-    /* A bit for each of `saved` that is in memory by the CFA, if all the others keep their values. Else 0. */
+    /* A bit for each entry of `saved` that is stored relative to the CFA. 0 unless all the
+     * others are unchanged. */
     uint16_t plainly_saved;
     struct saved_register saved[UNWIND_SAVED_COUNT];
 };
 
-/* Reads the unwind tables. Returns false if that takes libunwind, and it is held for a fork.
- * Async-signal-safe. */
+/* Reads the unwind tables. Returns false if that needs libunwind during a fork. Async-signal-safe. */
 bool unwind_rule_derive(const struct target *target, struct reader *reader, vm_address pc,
                         struct unwind_rule *out);
 

@@ -29,8 +29,8 @@ bool activation_open(struct walk *walk, const struct vm_build *build, vm_address
     vm_address thread = read_ref(walk->reader, layout, member(c_frame, layout->c_frame.thread));
     if (read_u8(walk->reader, member(thread, layout->object.type)) != OBJECT_THREAD)
         return false;
-    /* The main thread lies just below a true global_State. This also checks the layout against the live VM.
-     */
+    /* In a real VM the main thread is just below the global_State. This also checks the layout against
+     * the live VM. */
     vm_address global = read_ref(walk->reader, layout, member(thread, layout->thread.global));
     vm_address main_thread = read_ref(walk->reader, layout, member(global, layout->global.main_thread));
     if (global - main_thread - 1 >= MAX_THREAD_SIZE)

@@ -19,14 +19,14 @@ static inline const struct interpreter_rule *interpreter_rule_at(const struct vm
     return map && offset < VM_MAX_INTERPRETER_SIZE ? &map->rules[map->rule_at[offset]] : NULL;
 }
 
-/* Fills in the activation that has this C frame. Returns false if that names no Lua thread. */
+/* Fills in the activation that has this C frame. Returns false if the frame refers to no Lua thread. */
 bool activation_open(struct walk *walk, const struct vm_build *build, vm_address c_frame,
                      struct activation *out);
 
 /* Whether its C frame is still in its coroutine's chain. An error unlinks it before the stack is unwound. */
 bool activation_is_live(struct walk *walk, const struct activation *activation);
 
-/* Searches the stack upward from the frame at hand, for when no unwind rule leads to the next activation. */
+/* Searches the stack upward from the current frame, for when no unwind rule leads to the next activation. */
 bool activation_search(struct walk *walk, struct activation *out);
 
 /* Finds the activation of the running coroutine in the VM of the last walk, if it is not far up the stack.
@@ -36,13 +36,13 @@ bool activation_recall(struct walk *walk, struct activation *out);
 /* If an inner activation of the same coroutine has been walked, the base at which it ended. Else 0. */
 vm_address activation_resumed_base(const struct walk *walk, const struct activation *activation);
 
-/* Notes the base of the frame below the activation's own, which is 0 if their walk failed. */
+/* Records the base of the frame below the activation's Lua frames, or 0 if walking them failed. */
 void activation_close(struct walk *walk, const struct activation *activation, vm_address base);
 
 /* Moves the walk to the C function that entered the VM. */
 void activation_unwind(struct walk *walk, const struct vm_build *build, vm_address c_frame);
 
-/* What activation_resumed_base gives after a failed walk: nothing can be read there. */
+/* What activation_resumed_base returns after a failed walk. It is an unreadable address. */
 enum {
     BASE_LOST = 1
 };

@@ -6,7 +6,7 @@
 #include "inspect/walk/running_builtin.h"
 #include "inspect/walk/torn_frame.h"
 
-/* Gives 0 for a value that cannot be had. */
+/* Returns 0 if the value is unavailable. */
 static uint64_t fetch(const struct walk *walk, const struct activation *activation, unsigned source)
 {
     const struct vm_layout *layout = activation->layout;
@@ -57,8 +57,8 @@ static struct lua_position top_frame(const struct walk *walk, const struct activ
 {
     struct lua_position top = lua_frame_at(walk->reader, activation->layout, base);
     if (rule->pc_form == PC_CALL_LINK) {
-        /* The frame at `base` may not be this activation's, so start from the callee's, unless the error
-         * that it cannot be called has pushed a frame for it. */
+        /* The frame at `base` may not belong to this activation, so start from the callee's frame. The
+         * exception is a callee that is not callable, for which the error has pushed a dummy frame. */
         uint64_t link = fetch(walk, activation, rule->pc);
         if (!link_is_pc(link) && !(top.link == link && lua_frame_is_dummy(activation, &top)))
             return (struct lua_position){.base = base + (link & ~(uint64_t)LUA_FRAME_TYPE_MASK),
@@ -124,8 +124,8 @@ static bool add_top_function(struct walk *walk, const struct activation *activat
                     (rule->flags & RULE_CALLS_FUNCTION && frame.position == POSITION_UNKNOWN);
         is_valid = !is_absent;
     }
-    /* A builtin in the slot may be a result. But once a helper has L->base, it is a pcall that caught an
-     * error. */
+    /* A builtin in the stack slot may be a result. But once a helper has L->base, it is a pcall that
+     * caught an error. */
     bool may_be_result = rule->flags & RULE_IN_OWN_HANDLER && rule->base != SOURCE_THREAD;
     uint32_t builtin = !is_valid || may_be_result ? running_builtin(walk, activation, rule) : 0;
     if (builtin)

@@ -66,7 +66,7 @@ static uint32_t declared_trace(struct reader *reader, const struct activation *a
     return read_u32(reader, member(activation->global, activation->layout->global.vm_state));
 }
 
-/* The declared trace may have jumped to the one that it links to, or to a side trace of its root. */
+/* The trace that vmstate names may have jumped to its linked trace, or to a side trace of its root. */
 static vm_address successor_holding(struct reader *reader, const struct activation *activation,
                                     uint32_t number, vm_address pc)
 {
@@ -86,8 +86,8 @@ static vm_address successor_holding(struct reader *reader, const struct activati
     return found;
 }
 
-/* Whether the frame at hand is of other generated code, such as a regular expression's, that a trace called.
- */
+/* Whether the current frame is in other generated code that a trace called, such
+ * as a regular expression's. */
 static bool is_called_by_trace(struct walk *walk, const struct activation *activation, uint32_t number)
 {
     vm_address call_sp = trace_call_sp(walk, activation);
@@ -143,7 +143,7 @@ bool add_trace_frames(struct walk *walk, const struct activation *activation, vm
         return false;
     vm_address target = walk->at_call ? 0 : trace_tail_target(walk->reader, pc);
     if (target) {
-        /* jit_base is that of the linked trace already. */
+        /* jit_base already belongs to the linked trace. */
         uint32_t link = read_u16(walk->reader, member(trace, layout->trace.link));
         vm_address linked = trace_numbered(walk->reader, activation, link);
         if (code_of(walk->reader, layout, linked) == target) {

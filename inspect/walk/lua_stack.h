@@ -5,10 +5,11 @@
 #include "inspect/luajit/object.h"
 #include "inspect/walk/walk.h"
 
-/* A Lua frame. Its function and link are kept here too, as its slots may not hold them yet, or any more. */
+/* A Lua frame. Its function and link are kept here too, because its stack slots may not hold them yet,
+ * or any more. */
 struct lua_position {
     vm_address base;
-    uint64_t function; /* as a slot holds it; the thread, to leave the frame out */
+    uint64_t function; /* as stored on the stack; the thread, to leave the frame out */
     uint64_t link;
     vm_address pc; /* past the current bytecode, PC_OF_HEADER, or 0 */
 };
@@ -19,13 +20,13 @@ enum {
     MAX_LUA_STACK_SIZE = 1 << 20
 };
 
-/* From the caller's base to the slot of the function that a bytecode calls. */
+/* The offset from the caller's base to the stack slot of the function that a call bytecode calls. */
 static inline uint32_t call_slot_offset(uint32_t call)
 {
     return (call >> 8 & 0xff) * 8;
 }
 
-/* Reads the frame's slots. The PC is left unknown. */
+/* Reads the frame's stack slots. The PC is left unknown. */
 struct lua_position lua_frame_at(struct reader *reader, const struct vm_layout *layout, vm_address base);
 
 /* Returns false unless the position has a valid function. A PC that does not fit it gives POSITION_UNKNOWN.

@@ -2,7 +2,7 @@
 
 #include "inspect/walk/lua_stack.h"
 
-/* The slots that lie beyond L->maxstack. */
+/* The stack slots beyond L->maxstack. */
 enum {
     STACK_RESERVE = 16 * 8
 };
@@ -33,8 +33,8 @@ static bool holds_frame(const struct walk *walk, const struct activation *activa
                            member(start, function_slot_distance(layout)));
 }
 
-/* Other memory can pass for a stack: a closure holds the thread too, and a block's size looks like a link. An
- * allocator writes only to the first words of what it frees, unless it unmaps it all. */
+/* Other memory can look like a stack: a closure also holds the thread, and a block's size looks like a link.
+ * An allocator overwrites only the first words of a freed block, unless it unmaps all of it. */
 static bool may_be_copy(struct reader *reader, vm_address old_start, vm_address start)
 {
     enum {
@@ -70,8 +70,8 @@ __attribute__((cold, noinline)) static vm_address base_in_new_stack(const struct
     return 0;
 }
 
-/* For one instruction L->stack is new and L->maxstack old, and the old stack may lie between them. The count
- * of slots, which follows L->cframe, tells. */
+/* For one instruction L->stack is new and L->maxstack old, and the old stack may lie between them.
+ * L->stacksize, which follows L->cframe, detects that. */
 static bool bounds_agree(struct reader *reader, const struct activation *activation, uint64_t size)
 {
     uint64_t slots = read_u32(reader, member(activation->thread, activation->layout->thread.c_frame + 8));
@@ -114,7 +114,8 @@ vm_address base_in_moved_stack(const struct walk *walk, const struct activation 
     bool is_in_bounds =
         base >= start && base <= end + STACK_RESERVE && bounds_agree(walk->reader, activation, end - start);
 
-    /* The allocator's links in a freed stack can pass for frames, but they do not end where frames do. */
+    /* The allocator's free-list pointers in a freed stack can look like frame links, but they do not end
+     * where frames do. */
     bool has_outer = read_u64(walk->reader, member(activation->c_frame, layout->c_frame.previous));
     if (is_in_bounds)
         return below == bottom || (has_outer && below > bottom)

@@ -38,7 +38,7 @@ static enum native_step step_out(struct walk *walk, struct registers *registers)
     return is_start_of_fiber(walk, pc + 1) ? AT_START_OF_FIBER : STUCK;
 }
 
-/* Landing on the very stack pointer is what shows that each assumption on the way was true. */
+/* Arriving at exactly `call_sp` confirms every guess that was made on the way. */
 static bool leads_to(struct walk *walk, struct registers registers, vm_address call_sp)
 {
     for (int steps = 0; steps < MAX_STEPS && registers.value[REGISTER_SP] < call_sp; steps++) {
@@ -66,7 +66,7 @@ static bool runs_in_fiber(struct walk *walk, const struct activation *activation
     return step == AT_START_OF_FIBER;
 }
 
-/* A thread's own stack is one piece, unless the stacks of fibers are arrays on it. */
+/* A thread's own stack is contiguous, unless fiber stacks are allocated as arrays on it. */
 bool activation_is_own(struct walk *walk, const struct activation *activation, vm_address call_sp)
 {
     const struct walker *walker = walk->walker;
@@ -83,7 +83,7 @@ static bool may_have_left_vm(const struct walk *walk, const struct activation *a
                HOOK_ACTIVE;
 }
 
-/* LuaJIT is often stripped, so the collector's entry points are known by what they do: they set the state. */
+/* LuaJIT is often stripped, so recognise the collector's entry points by their store to vmstate. */
 static bool has_collector_frame(const struct walk *walk, const struct activation *activation)
 {
     enum {

@@ -1,5 +1,5 @@
-/* Proofs that what a walk has found is the walked thread's. Threads may share a VM, and so its state, and the
- * stacks of fibers may lie side by side. */
+/* Checks that what a walk has found belongs to the walked thread. Threads may share a VM, and therefore its
+ * vmstate, and the stacks of fibers may be adjacent. */
 #pragma once
 
 #include "inspect/walk/walk.h"
@@ -8,7 +8,7 @@
  * `call_sp` is the stack pointer with which that activation made its last call. */
 bool activation_is_own(struct walk *walk, const struct activation *activation, vm_address call_sp);
 
-/* Whether it is this thread that collects, compiles or leaves a trace, as the VM's state says. `top` is the
- * activation's innermost frame. */
+/* Whether this thread is the one doing the GC, compilation or trace exit that the VM's state reports. `top`
+ * is the activation's innermost frame. */
 bool vm_work_is_own(const struct walk *walk, const struct activation *activation, struct frame top,
                     enum vm_state state);

@@ -107,9 +107,9 @@ static bool is_spilled(const struct walk *walk, vm_address end, uint64_t wanted)
     return false;
 }
 
-/* In a recursion, the frames below the trace look just like those that it adds. But one of the trace's
- * registers nearly always held its base. If the stack has moved since, the restoring code's own pointer
- * tells. */
+/* In a recursion, the frames below the trace look just like those that it adds. But one of the
+ * trace's registers nearly always held its base. If the stack has moved since, use the restoring
+ * code's own pointer. */
 static bool has_moved(const struct walk *walk, const struct vm_layout *layout, vm_address saved_registers,
                       vm_address base, vm_address old_base)
 {

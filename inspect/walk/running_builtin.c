@@ -11,7 +11,7 @@ static uint32_t builtin_with_code(const struct activation *activation, vm_addres
     return 0;
 }
 
-/* Where a builtin's code ends at the latest, as far as a tail call from it is looked for. */
+/* An upper bound on the end of a builtin's code, for the search for its tail call. */
 static int32_t end_of_code(const struct vm_layout *layout, int32_t start)
 {
     enum {

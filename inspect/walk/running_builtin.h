@@ -1,5 +1,5 @@
-/* A builtin puts its results, or the metamethod that is to replace it, in its own slot while it still runs.
- * Its code then has to tell which one it is. */
+/* A builtin overwrites its own stack slot while it still runs, with a result or with the metamethod that
+ * replaces it. It must then be identified by its code. */
 #pragma once
 
 #include "inspect/walk/walk.h"

@@ -25,13 +25,13 @@ struct stack {
     const struct vm_build *build;
     vm_address global;
     vm_address thread; /* the lua_State that is running */
-    /* That one and then those that resumed it, as far as they fit and the mode walks. */
+    /* That thread and then its resumers, as many as fit and as the stack mode walks. */
     vm_address threads[STACK_MAX_THREADS];
     uint32_t thread_count;
     enum vm_state state;
     enum gc_phase gc_phase;
-    /* The innermost instruction is the interpreter's or a trace's own, so none of the VM's C code is half
-     * done. */
+    /* The innermost instruction is in the interpreter or a trace, so none of the VM's C code
+     * is in progress. */
     bool in_vm_code;
     bool in_trace; /* the innermost Lua code is a trace, which may have called out */
     uint32_t count;

@@ -1,6 +1,6 @@
-/* LuaJIT's C code rewrites a live frame in three places, and for a few instructions its slots make no sense:
- * a builtin that ends in a tail call and a trace exit, both without GC64, and the recorder when it stitches.
- */
+/* LuaJIT's C code rewrites a live frame in three places, and for a few instructions its stack slots are
+ * inconsistent: in a builtin that ends in a tail call and in a trace exit, both without GC64, and in the
+ * trace recorder when it stitches. */
 #pragma once
 
 #include "inspect/walk/lua_stack.h"

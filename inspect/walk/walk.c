@@ -43,7 +43,7 @@ void walk_end(struct walk *walk)
     stack->dropped++;
 }
 
-/* No call made that address: it is the start of a function. */
+/* A fiber's first return address is the start of a function, so no call can have pushed it. */
 bool is_start_of_fiber(struct walk *walk, vm_address return_address)
 {
     struct walker *walker = walk->walker;
@@ -54,7 +54,7 @@ bool is_start_of_fiber(struct walk *walk, vm_address return_address)
 
 void walk_add_native(struct walk *walk, struct frame frame)
 {
-    /* The leaf mode keeps a native leaf in case no Lua turns up. */
+    /* Leaf mode keeps the native leaf frame in case no Lua frame is found. */
     if (walk->mode == STACKS_MIXED || (walk->mode == STACKS_LEAF && !walk->native_count))
         push(walk->stack, frame, 0);
     walk->native_count++;

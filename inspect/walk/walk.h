@@ -22,7 +22,7 @@ struct walk {
     struct reader *reader;
     struct stack *stack;
     enum stack_mode mode;
-    struct registers registers; /* of the native frame at hand */
+    struct registers registers; /* of the current native frame */
     const struct registers *innermost;
     vm_address callee_entry; /* of the native function that it has called, or 0 */
     bool callee_throws;
@@ -59,7 +59,7 @@ bool is_start_of_fiber(struct walk *walk, vm_address return_address);
 /* Adds a native frame, or a FRAME_UNKNOWN in place of some. */
 void walk_add_native(struct walk *walk, struct frame frame);
 
-/* Adds a frame that is no function's, but that stacks of Lua frames alone show too. */
+/* Adds a frame that is not a function's, and that also appears in Lua-only stacks. */
 void walk_add_work(struct walk *walk, struct frame frame);
 
 /* Adds a frame of the activation, or a FRAME_UNKNOWN in place of some. The first one settles the state. */
@@ -88,7 +88,7 @@ static inline bool walk_add_in_run(struct walk *walk, const struct activation *a
     return true;
 }
 
-/* A point that the walk can go back to, in order to try something else. */
+/* A checkpoint to which the walk can backtrack. */
 struct walk_mark {
     uint32_t count, dropped, thread_count;
     bool classified;

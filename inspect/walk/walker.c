@@ -75,7 +75,7 @@ static bool leave_trace(struct walk *walk, const struct activation *activation)
     return leave(walk, activation);
 }
 
-/* In a VM that threads share, the trace may be another's. */
+/* If threads share the VM, the trace may be running on another thread. */
 static bool runs_own_trace(struct reader *reader, const struct activation *activation)
 {
     const struct vm_layout *layout = activation->layout;
@@ -84,7 +84,7 @@ static bool runs_own_trace(struct reader *reader, const struct activation *activ
                activation->thread;
 }
 
-/* Goes on at an activation that a search found, from the return address of its last call. */
+/* Continues at an activation that a search found, from the return address of its last call. */
 static bool skip_to(struct walk *walk, const struct activation *activation)
 {
     bool in_trace = runs_own_trace(walk->reader, activation);
@@ -116,7 +116,7 @@ static bool skip_to_next_activation(struct walk *walk, enum unknown_reason reaso
     return activation_search(walk, &activation) && skip_to(walk, &activation);
 }
 
-/* An error lands at an instruction that follows no call. */
+/* An error's landing pad is an instruction that does not follow a call. */
 static bool is_landing_pad(const struct vm_build *build, vm_address pc)
 {
     const struct interpreter_rule *before = interpreter_rule_at(build, pc - 1);
@@ -238,7 +238,7 @@ static bool add_frames_if_in_trace(struct walk *walk, const struct activation *a
 
 static bool step_generated_code(struct walk *walk)
 {
-    /* The only return address that leads to a stub is where an error in a trace is to land. */
+    /* A return address points to a stub only if it is the landing pad for an error in a trace. */
     struct stub stub = stub_follow(walk->reader, walk->registers.value[REGISTER_PC]);
     const struct vm_build *build = build_of_interpreter(walk->walker->target, stub.target);
     if (build && (!walk->at_call || stub.push_count == sizeof stub.pushed))

@@ -36,8 +36,8 @@ struct walk_survey {
     vm_address last_sp;
 };
 
-/* One for each thread. Start from zeroed memory, best fresh pages: the caches are touched only as they fill.
- */
+/* One for each thread. It must start zeroed, ideally in fresh pages: the caches are touched only
+ * as they fill. */
 struct walker {
     const struct target *target;
     /* The thread's own stack, or zeros if that is not known. Callers on any other stack need more proof. */
@@ -65,5 +65,5 @@ void walker_init(struct walker *walker, const struct target *target);
 void walker_walk(struct walker *walker, const struct registers *registers, enum stack_mode mode,
                  struct stack *out);
 
-/* What the collector of a VM is at, whether or not it is running. */
+/* The phase of a VM's collector, whether or not it is running. */
 enum gc_phase gc_phase_of(struct reader *reader, const struct vm_layout *layout, vm_address global);

@@ -27,7 +27,7 @@ static vm_address far_jump_target(struct reader *reader, vm_address pc)
     return 0;
 }
 
-/* Returns the size of an instruction that changes nothing that a walk needs, or 0. */
+/* Returns the instruction's size if it changes nothing that a walk needs, or else 0. */
 static unsigned harmless_size(uint32_t code)
 {
     if ((code & 0xff) == LOAD_AL || (code & 0xff) == LOAD_AH)

@@ -18,7 +18,7 @@ vm_address c_frame_return_address(struct reader *reader, const struct vm_layout 
     return last_return_address(reader, member(c_frame, layout->c_frame.size));
 }
 
-/* A register whose slot is below the stack pointer is not saved yet, or is restored already. */
+/* A register whose save area is below the stack pointer is not saved yet, or is already restored. */
 void c_frame_leave(struct reader *reader, const struct vm_layout *layout, const struct interpreter_map *map,
                    vm_address c_frame, struct registers *registers)
 {
@@ -86,7 +86,7 @@ struct trace_exit exit_being_taken(struct reader *reader, const struct registers
     return (struct trace_exit){vm_state, high << 8 | low};
 }
 
-/* The last two take the place of the stub's words. */
+/* The last two registers overwrite the words that the stub pushed. */
 vm_address exit_saved_registers(vm_address sp, const struct interpreter_rule *rule)
 {
     return member(sp, rule->stack_offset + (EXIT_STUB_WORDS - GENERAL_REGISTER_COUNT) * WORD);

@@ -67,8 +67,8 @@ static struct span interpreter_code(const struct survey *survey)
     return (struct span){start, start + survey->description->layout.interpreter_size};
 }
 
-/* `origin` is where the register that the operands are relative to points, in the struct that they belong to.
- */
+/* The operands are relative to a register. `origin` is the offset in their struct at which
+ * that register points. */
 static void read_operands(const struct survey *survey, const struct operand *operands, size_t count,
                           int32_t origin, void *target)
 {

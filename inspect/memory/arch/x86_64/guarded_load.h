@@ -1,5 +1,5 @@
-/* Loads that a handler of SIGSEGV and SIGBUS can turn into failures. Each lists its instruction in a table,
- * from which guarded_load_recover learns where to go on. Async-signal-safe. */
+/* Loads that a SIGSEGV or SIGBUS handler can turn into failed reads. Each adds its instruction to a fixup
+ * table, from which guarded_load_recover finds where to resume. Async-signal-safe. */
 #pragma once
 
 #include <stdbool.h>

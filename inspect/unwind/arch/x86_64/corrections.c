@@ -78,7 +78,7 @@ void recover_frame_pointer(struct reader *reader, const struct unwind_rule *rule
 {
     if (rule->cfa_base != REGISTER_RBP || rule->cfa_in_memory)
         return;
-    /* A call through a pointer does not say what it called, so only the frame's size can vouch for it. */
+    /* An indirect call does not show its target, so only the frame's size can confirm it. */
     uint32_t size = fixed_frame_size(reader, rule, pc);
     vm_address expected = registers->value[REGISTER_SP] + size;
     if (size && expected % FRAME_ALIGNMENT == 0 &&
