@@ -49,7 +49,7 @@ __attribute__((format(printf, 1, 2))) static inline char *format_text(const char
     return allocated_or_exit(length < 0 ? NULL : text);
 }
 
-/* Returns `items`, moved if need be, with room for at least `needed`. New room is zeroed. */
+/* Returns `items`, reallocated if necessary, with capacity for at least `needed`. New elements are zeroed. */
 static inline void *grow_array(void *items, size_t *capacity, size_t needed, size_t size)
 {
     if (items && needed <= *capacity)

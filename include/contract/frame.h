@@ -19,13 +19,13 @@ enum frame_kind {
     FRAME_LUA,
     /* The position is the builtin's id. */
     FRAME_BUILTIN,
-    /* The entry of a C function that Lua called. Its native frame follows, unless it made a tail call,
-     * has not begun, or native frames were not asked for. */
+    /* The entry address of a C function that Lua called. Its native frame follows, unless it made a tail
+     * call, has not started yet, or native frames were not requested. */
     FRAME_C_FUNCTION,
     /* Stands for the function that the trace runs in and all that is inlined there. The position is the
      * offset in the machine code of the instruction that ran, or of the last byte of a call. */
     FRAME_TRACE,
-    /* The same, while the trace is being left. The position is the exit's number, or POSITION_UNKNOWN. */
+    /* The same, during a trace exit. The position is the exit's number, or POSITION_UNKNOWN. */
     FRAME_TRACE_EXIT,
     /* The position is an enum frame_marker. */
     FRAME_MARKER,
@@ -33,15 +33,16 @@ enum frame_kind {
     FRAME_UNKNOWN,
     /* LuaJIT is reading and parsing a chunk. The position is a hash of the chunk's name. */
     FRAME_LOAD,
-    /* No frame of its own. These follow a sample's root, and tell the closures of one C function apart: the
-     * slot is the index of a FRAME_C_FUNCTION, and the position the low half of its closure's address. */
+    /* Not a real frame. These follow a sample's root frame and distinguish the closures of one C
+     * function. The `slot` field holds the index of a FRAME_C_FUNCTION, and the position the low 32
+     * bits of its closure's address. */
     FRAME_CLOSURE,
     FRAME_KIND_COUNT
 };
 
 enum frame_flag {
-    /* On a FRAME_LUA: its callee returns to it through a continuation. At a call, only a trace that was
-     * stitched there sets one up. */
+    /* On a FRAME_LUA: its callee returns to it through a continuation. At a call bytecode, that happens only
+     * if a trace was stitched there. */
     FRAME_AWAITS_CONTINUATION = 1 << 1
 };
 
@@ -51,7 +52,7 @@ enum frame_marker {
     MARKER_TRACE_EXIT,
     MARKER_KERNEL,
     MARKER_TRUNCATED,
-    MARKER_COROUTINE, /* the root of a coroutine that waits */
+    MARKER_COROUTINE, /* the root of a suspended coroutine */
     /* CPU time for which no stack could be taken, by cause. */
     MARKER_MISSED_BLOCKED,
     MARKER_MISSED_HANDLER,

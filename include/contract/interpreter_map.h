@@ -9,7 +9,7 @@ enum rule_kind {
     RULE_UNKNOWN,
     /* The activation runs the Lua frame at `base` and those below it, down to the one that C called. */
     RULE_FRAMES,
-    /* It runs none, not yet or no longer. `base` is then that of the frame which the caller runs. */
+    /* The activation has no Lua frame yet, or has none left. `base` is then that of the caller's frame. */
     RULE_EMPTY,
     /* A subroutine such as floor, which the interpreter and traces call. It keeps BASE and PC as they are. */
     RULE_SUBROUTINE,
@@ -21,14 +21,14 @@ enum rule_kind {
 enum rule_source {
     SOURCE_NONE = REGISTER_COUNT,
     SOURCE_THREAD,   /* L->base */
-    SOURCE_SAVED_PC, /* the C frame's slot */
-    SOURCE_FRAME,    /* the Lua frame's own slot */
+    SOURCE_SAVED_PC, /* the saved PC in the C frame */
+    SOURCE_FRAME,    /* the Lua frame's own stack slot */
 };
 
 enum rule_pc {
     PC_AT_HEADER, /* the function has not begun; there is no source */
     PC_UNKNOWN,
-    PC_AFTER,     /* it points past the current bytecode, as it mostly does */
+    PC_AFTER,     /* it points past the current bytecode: the usual case */
     PC_AT,        /* it points at the next one: after a branch, until the fetch */
     PC_CALL_LINK, /* it is the link that a callee is about to get: a PC, or a distance and a frame type */
 };
@@ -45,13 +45,13 @@ enum rule_link {
 };
 
 enum rule_flag {
-    /* The function's slot may hold a result by now, or a Lua function's position is lost. */
+    /* The function's stack slot may already hold a result, or a Lua function's position is lost. */
     RULE_BUILTIN_ONLY = 1 << 0,
     /* The frame's own link may have been overwritten by a helper; `link` is the fallback. */
     RULE_TRY_FRAME_LINK = 1 << 1,
     /* A helper is pushing or popping the frame of an FFI callback. */
     RULE_CALLBACK = 1 << 2,
-    /* The code belongs to one builtin alone: the one whose handler starts last before it. */
+    /* The code belongs to a single builtin: the one whose handler is the last to start before it. */
     RULE_IN_OWN_HANDLER = 1 << 3,
     /* The callee is the frame's C function. */
     RULE_CALLS_FUNCTION = 1 << 4,
@@ -72,8 +72,8 @@ enum {
 #define STACK_OFFSET_UNKNOWN INT16_MIN
 
 struct interpreter_rule {
-    /* From the stack pointer up to the C frame. In a subroutine, to the return address.
-     * In the exit handler, to the two words that the exit stub pushed. */
+    /* The offset from the stack pointer to the C frame. In a subroutine it leads to the return address, and
+     * in the exit handler to the two words that the exit stub pushed. */
     int16_t stack_offset;
     uint8_t kind;
     uint8_t flags;
@@ -91,8 +91,8 @@ enum {
 };
 
 struct interpreter_map {
-    /* An instruction's first byte has its rule. The last byte of a call has the rule for while the callee
-     * runs. Rule 0 is RULE_UNKNOWN. */
+    /* An instruction's rule is at its first byte. The last byte of a call has the rule that applies while the
+     * callee runs. Rule 0 is RULE_UNKNOWN. */
     uint8_t rule_at[VM_MAX_INTERPRETER_SIZE];
     struct interpreter_rule rules[INTERPRETER_MAX_RULES];
     /* The caller's registers, in the order in which they are pushed below the return address. */

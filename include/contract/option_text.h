@@ -52,7 +52,7 @@ static inline bool option_parse_flag(const char *value, uint32_t *out)
     return true;
 }
 
-/* Gives the number times `scale`, a power of ten. Only a scale above 1 allows a fraction. */
+/* Parses the number and multiplies it by `scale`, a power of ten. A fraction needs a scale above 1. */
 static inline bool option_parse_decimal(const struct recording_option *option, const char *value,
                                         uint32_t scale, uint32_t *out)
 {
@@ -140,7 +140,7 @@ static inline bool recording_option_get(const struct recording_options *options,
     return number != 0;
 }
 
-/* "LJPROF_JIT_EVENTS" */
+/* Writes the name of the option's environment variable, such as "LJPROF_JIT_EVENTS". */
 static inline void recording_option_variable(const struct recording_option *option,
                                              char out[OPTION_VARIABLE_SIZE])
 {

@@ -88,7 +88,7 @@ struct option_error {
     char text[OPTION_ERROR_SIZE];
 };
 
-/* Returns false. */
+/* Always returns false, so that a caller can return its result. */
 __attribute__((format(printf, 2, 3))) static inline bool option_error_set(struct option_error *error,
                                                                           const char *format, ...)
 {

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-/* The chunk name of the Lua functions through which the agent hears LuaJIT's events. */
+/* The chunk name of the Lua functions through which the agent receives LuaJIT's events. */
 #define EVENT_HANDLER_CHUNK "=ljprof"
 
 enum {

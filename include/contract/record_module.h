@@ -11,7 +11,7 @@ enum {
 struct record_module {
     uint64_t bias;
     uint64_t start, end; /* at run time */
-    /* module_check() of the loaded .eh_frame_hdr, which tells a replaced file that has no build id. */
+    /* module_check() of the loaded .eh_frame_hdr. It detects a replaced file that has no build id. */
     uint64_t check;
     uint32_t checked_size; /* at most MODULE_CHECKED_BYTES */
     uint16_t slot;

@@ -1,4 +1,4 @@
-/* Whose a ring is. Every lease of a ring starts with a RECORD_PROCESS and a RECORD_THREAD. */
+/* The records that identify a ring's owner. Every lease starts with a RECORD_PROCESS and a RECORD_THREAD. */
 #pragma once
 
 #include <stdint.h>
@@ -14,7 +14,7 @@ struct record_process {
     uint64_t cpu_at_start;  /* its CPU clock when it joined this recording */
     uint32_t epoch;
     uint32_t pid, parent;
-    char command[PROCESS_MAX_COMMAND]; /* the words with blanks between; ends with a NUL */
+    char command[PROCESS_MAX_COMMAND]; /* the arguments, separated by spaces; ends with a NUL */
 };
 
 /* Where in the process the agent keeps a thread's zones. */

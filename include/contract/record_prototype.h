@@ -28,7 +28,8 @@ enum prototype_part {
     PART_COUNT
 };
 
-/* An entry in PART_OBJECTS is one byte of these, or else a string's length and that much of its start. */
+/* An entry in PART_OBJECTS is one of these tag bytes, or a length byte and that many bytes of
+ * a string's start. */
 enum prototype_object_tag {
     OBJECT_CHILD = 0xfe, /* a struct prototype_shape follows */
     OBJECT_OTHER = 0xff
@@ -50,8 +51,8 @@ struct record_prototype {
     uint16_t slot;
     uint8_t vm_build;
     uint8_t reserved;
-    /* How many prototypes of its shape come before it in its chunk. That tells apart equal functions that are
-     * stripped, or on one line. */
+    /* The number of earlier prototypes of the same shape in its chunk. This distinguishes identical functions
+     * that are stripped or on one line. */
     uint32_t twin;
     uint8_t parts[];
 };

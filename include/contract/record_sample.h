@@ -2,7 +2,7 @@
 
 #include "contract/frame.h"
 
-/* A sample's frame has those of enum frame_flag too. */
+/* A sample's frame may also have the flags of enum frame_flag. */
 enum sample_frame_flag {
     /* On a FRAME_LUA whose prototype was too large to send whole: the position is a line. */
     FRAME_POSITION_IS_LINE = 1 << 0,
@@ -40,7 +40,7 @@ struct sample_facts {
     uint64_t weight; /* sampling periods, or bytes in alloc mode */
     uint32_t zone;   /* 0 outside any */
     uint16_t flags;
-    uint16_t waits; /* 1 more than the times that the thread blocked since its last sample; 0 if not known */
+    uint16_t waits; /* 1 + how often the thread blocked since its last sample; 0 if unknown */
 };
 
 struct record_sample {

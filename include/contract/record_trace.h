@@ -1,4 +1,4 @@
-/* A compiled trace, copied from the VM with as little decoding as can be. */
+/* A compiled trace, copied from the VM with as little decoding as possible. */
 #pragma once
 
 #include <stdint.h>
@@ -34,7 +34,7 @@ struct record_trace {
     uint8_t form;
     uint8_t vm_build; /* as in a sample */
     uint8_t reserved;
-    /* For a side or stitched trace, the trace that its family began with. That one is defined first. */
+    /* For a side or stitched trace, the first trace of its family. That trace's definition is sent first. */
     uint16_t family, family_slot; /* the first is 0 if there is none */
 
     uint32_t function_count;    /* struct trace_function; the first is where the trace starts */
@@ -78,7 +78,7 @@ struct trace_snapshot {
     uint16_t entry_count;
 };
 
-/* LuaJIT's IRIns. A 64-bit constant has its value in the place of the next instruction. */
+/* LuaJIT's IRIns. A 64-bit constant's value occupies the next instruction. */
 struct ir_instruction {
     uint16_t left, right;
     uint8_t type, opcode, reg, spill;

@@ -1,4 +1,4 @@
-/* What tells one VM from the next at the same address, and how full its compiler's caches are. */
+/* Identifies a VM, whose address may be reused, and says how full its JIT's caches are. */
 #pragma once
 
 #include <stdint.h>

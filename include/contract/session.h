@@ -1,14 +1,14 @@
 /* The memory that the agents of a family of processes share with a recorder.
  *
- * It is two System V segments that are marked for removal at birth. So it costs the host no descriptor,
- * survives fork, setuid and the closing of all descriptors, cannot be resized, and goes with its last user;
- * the kernel counts those. Only its owner and root can attach it. A program joins after exec through
- * LJPROF_SESSION. One segment is the small struct session. The other is the store, which holds all that is
- * large, and of which a process maps only what it is using (session_store.h).
+ * It is two System V segments, marked for removal as soon as they are created. So it costs the host no
+ * descriptor, survives fork, setuid and the closing of all descriptors, cannot be resized, and is freed when
+ * its last user detaches. Only its owner and root can attach it. A program joins after exec through
+ * LJPROF_SESSION. One segment is the small struct session. The other is the store, which holds everything
+ * large; a process maps only the parts of it that it uses (session_store.h).
  *
- * Recorders come and go: each recording is an epoch. Any process of the family can write anything here, so
- * the recorder checks all that it reads, and an agent reads only through its reader with a layout from here.
- * The inline functions are async-signal-safe. */
+ * Recorders come and go, and each recording has a number, its epoch. Any process of the family can write
+ * anything here, so the recorder checks all that it reads, and an agent uses a layout from here only through
+ * its reader. The inline functions are async-signal-safe. */
 #pragma once
 
 #include <linux/futex.h>
@@ -22,7 +22,7 @@
 
 #define SESSION_VARIABLE "LJPROF_SESSION"
 
-/* A recorder that has shown no sign of life for this long counts as gone. */
+/* A recorder whose heartbeat is this old is taken to be gone. */
 #define RECORDER_PATIENCE (5 * SECOND)
 
 enum {
@@ -34,7 +34,7 @@ enum {
     HANDLER_TIME_BUCKETS = 96
 };
 
-/* Who made the session. The letter opens its token. */
+/* Who created the session. The letter is the first character of its token. */
 enum session_origin {
     ORIGIN_RECORD = 'r',
     ORIGIN_PRELOAD = 'b',
@@ -50,7 +50,7 @@ enum recorder_state {
     RECORDER_FAILED /* absent, and session.message says why */
 };
 
-/* What the agents ran into. The recorder words it. */
+/* Problems that the agents met. The recorder has the message for each. */
 enum session_problem {
     PROBLEM_PERF_DENIED = 1 << 0,
     PROBLEM_NO_TIMER = 1 << 1,
@@ -76,7 +76,8 @@ enum build_state {
     BUILD_UNANALYSABLE
 };
 
-/* One build of LuaJIT, or of another Lua. The agent that sets the key describes it for all. */
+/* One build of LuaJIT, or of another Lua. The agent that sets the key describes the build
+ * for all processes. */
 struct session_build {
     _Atomic uint64_t key;
     _Atomic uint32_t state;
@@ -102,12 +103,12 @@ enum lease_state {
     LEASE_STATES
 };
 
-/* They grow during a lease. Weights are in the unit of sample_facts.weight. */
+/* These only increase during a lease. Weights are in the unit of sample_facts.weight. */
 struct ring_counts {
-    uint64_t lost;          /* weight that found the ring full */
-    uint64_t overruns;      /* weight beyond one period a stack */
+    uint64_t lost;          /* weight dropped because the ring was full */
+    uint64_t overruns;      /* weight beyond one period per stack */
     uint64_t perf_signals;  /* stacks taken at the perf task clock's signal */
-    uint64_t posix_signals; /* stacks taken where that clock was not to be had */
+    uint64_t posix_signals; /* stacks taken where that clock was unavailable */
     uint64_t held_back;     /* periods of user code for which that clock sent no signal */
     uint64_t handler_nanoseconds;
     uint32_t handler_times[HANDLER_TIME_BUCKETS]; /* of the calls that took a stack */
@@ -132,7 +133,7 @@ struct session {
     _Atomic uint32_t recorder_state;
     _Atomic uint32_t epoch; /* 0 while nothing is being recorded */
     uint32_t last_epoch;
-    _Atomic uint32_t perf_ready; /* the machine's first perf event takes 10 ms, which the recorder spends */
+    _Atomic uint32_t perf_ready; /* the machine's first perf event takes 10 ms; the recorder opens it */
     _Atomic uint32_t perf_is_throttled; /* the kernel's limit is below the frequency */
     int32_t recorder_pid;
     uint64_t recorder_pid_namespace;
@@ -140,9 +141,9 @@ struct session {
     _Atomic uint64_t heartbeat; /* CLOCK_MONOTONIC */
     _Atomic uint32_t deserted;  /* the recorder saw the last process go, and nobody may join */
     _Atomic uint32_t flushes_done;
-    _Atomic uint32_t news; /* raised and woken after each change that an agent may wait for */
-    /* Threads that run without timers: the pid in the upper half, the tid in the lower. Their process clears
-     * it. */
+    _Atomic uint32_t news; /* a futex, incremented after each change that an agent may wait for */
+    /* Threads that run without timers: the pid in the upper half, the tid in the lower. The process that owns
+     * the thread clears the entry. */
     _Atomic uint64_t strays[SESSION_MAX_STRAYS];
     char message[SESSION_MESSAGE_SIZE];
 
@@ -159,13 +160,13 @@ struct session {
     _Atomic uint32_t problems;
     _Atomic uint32_t store_used; /* no byte of a ring from this offset on has been written */
     _Atomic uint32_t rings_used; /* no ring from here on has ever been leased */
-    _Atomic uint64_t lost;       /* weight that found no ring, or no recorder */
+    _Atomic uint64_t lost;       /* weight dropped for lack of a ring or a recorder */
 
     struct session_build builds[SESSION_MAX_BUILDS];
     _Alignas(64) _Atomic uint64_t leases[SESSION_MAX_RINGS];
 };
 
-/* Neighbouring rings are busy together, so their leases lie in different cache lines. */
+/* Adjacent rings are busy at the same time, so their leases are in different cache lines. */
 static inline _Atomic uint64_t *session_lease(struct session *session, uint32_t index)
 {
     enum {
@@ -198,7 +199,7 @@ static inline void session_sleep(_Atomic uint32_t *word, uint32_t seen, uint64_t
     syscall(SYS_futex, word, FUTEX_WAIT, seen, &timeout, NULL, 0);
 }
 
-/* Four buckets to each doubling, from 64 ns on. */
+/* Four buckets per power of two, starting at 64 ns. */
 static inline uint32_t handler_time_bucket(uint64_t nanoseconds)
 {
     uint64_t units = nanoseconds / 16 < 4 ? 4 : nanoseconds / 16;

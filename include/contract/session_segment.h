@@ -1,4 +1,4 @@
-/* Makes, finds and leaves the shared memory of a session. */
+/* Creates, attaches and detaches the shared memory of a session. */
 #pragma once
 
 #include <errno.h>
@@ -21,7 +21,8 @@ static inline uint64_t session_magic(void)
     return module_check((const uint8_t *)version, sizeof version) + sizeof(struct session);
 }
 
-/* Unguessable from the kernel's random bytes, which it does not give away: they seed the stack protector. */
+/* Unguessable, because it comes from AT_RANDOM. Those bytes also seed the stack protector, so only a hash of
+ * them is used. */
 static inline uint64_t make_cookie(void)
 {
     const uint8_t *random = (const uint8_t *)getauxval(AT_RANDOM);
@@ -39,7 +40,7 @@ static inline int create_segment(size_t size)
     return shmget(IPC_PRIVATE, size, SHM_NORESERVE | S_IRUSR | S_IWUSR);
 }
 
-/* It lasts for as long as it is mapped. Keeps errno. */
+/* The segment then lasts until its last mapping is gone. Preserves errno. */
 static inline void mark_for_removal(int id)
 {
     int error = errno;
@@ -47,7 +48,7 @@ static inline void mark_for_removal(int id)
     errno = error;
 }
 
-/* Keeps errno. */
+/* Preserves errno. */
 static inline void session_detach(struct session *session)
 {
     int error = errno;
@@ -92,8 +93,8 @@ static inline bool attach_store(struct store *store, int id)
     return true;
 }
 
-/* After mlockall(MCL_FUTURE), attaching would make all of the store resident. Only a locked page refuses
- * this. */
+/* After mlockall(MCL_FUTURE), attaching would make the whole store resident. MADV_DONTNEED detects that: it
+ * fails on a locked page. */
 static inline bool new_pages_are_locked(size_t page_size)
 {
     void *page = mmap(NULL, page_size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -124,7 +125,8 @@ static inline bool create_store(struct session *session)
     return store->start != NULL;
 }
 
-/* These give NULL and errno on failure; EPROTO for a segment that is no session of this version. */
+/* These return NULL and set errno on failure. EPROTO means that the segment is not a session
+ * of this version. */
 static inline struct session *session_create(enum session_origin origin, enum signal_choice signal)
 {
     int id = create_segment(sizeof(struct session));
@@ -147,7 +149,7 @@ static inline struct session *session_create(enum session_origin origin, enum si
     return session;
 }
 
-/* Without its store, the session is good for its header only. */
+/* Does not attach the store, so only struct session itself can be used. */
 static inline struct session *session_attach_header(int id)
 {
     size_t size = segment_size(id);

@@ -1,7 +1,7 @@
 /* The store of a session: the builds, and then the rings. All of this is async-signal-safe.
  *
  * A process keeps one page of the store mapped, and makes windows onto the rest from that page with mremap.
- * That needs no descriptor and no right, so it still works after setuid. What is not in a window counts
+ * That needs no descriptor and no permission, so it still works after setuid. What is not in a window counts
  * toward neither 'ulimit -v' nor mlockall. */
 #pragma once
 
@@ -17,7 +17,7 @@ enum {
 };
 _Static_assert(SESSION_MAX_BUILDS * sizeof(struct stored_build) <= STORE_RINGS_OFFSET, "the builds fit");
 
-/* A process's own hold on the store. It lies just below the session, in a private page. */
+/* A process's own mapping of the store. This struct is in a private page just below the session. */
 struct store {
     uint8_t *start;
     size_t size, page_size;
@@ -83,8 +83,9 @@ static inline void store_unmap_build(struct session *session, struct stored_buil
     store_unmap(session_store(session), build, sizeof *build);
 }
 
-/* Half of the space holds rings of the capacity asked for. The other half holds smaller ones, which are
- * leased only when hundreds of threads are busy, and each of those has little time to fill its ring. */
+/* Half of the space holds rings of the requested capacity. The other half holds smaller rings. Those
+ * are leased only when hundreds of threads are busy, and then each thread has little CPU time to
+ * fill its ring. */
 struct ring_layout {
     uint32_t capacity, small_capacity;
     uint32_t large_count, count;

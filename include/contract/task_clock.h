@@ -1,5 +1,5 @@
-/* The perf event behind the sampling signal. The recorder and `doctor` try the very call that the agent
- * makes. */
+/* The perf event behind the sampling signal. The recorder and `doctor` test with the same call that
+ * the agent makes. */
 #pragma once
 
 #include <linux/perf_event.h>

@@ -10,7 +10,7 @@ enum {
     VM_MAX_TRACE_ERRORS = 64,
 };
 
-/* What vouches for a layout, besides the interpreter's code. */
+/* What has confirmed a layout, besides the interpreter's code. */
 enum vm_evidence {
     VM_EVIDENCE_SCRATCH_VM = 1 << 0,
     VM_EVIDENCE_FILE = 1 << 1,

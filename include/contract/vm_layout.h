@@ -30,7 +30,7 @@ enum {
     VM_HEADER_OPCODES
 };
 
-/* What the layout is good for. A part that cannot be verified clears its bit, and only that. */
+/* The features that the layout supports. A part that cannot be verified clears only its own bit. */
 enum vm_feature {
     VM_FEATURE_LUA_STACKS = 1 << 0,
     VM_FEATURE_TRACES = 1 << 1,
@@ -46,7 +46,7 @@ enum {
     VM_FEATURE_COUNT = 8
 };
 
-/* For people, by the number of the feature's bit. */
+/* A feature's name in messages, by the number of its bit. */
 static inline const char *vm_feature_name(unsigned bit)
 {
     static const char *const names[VM_FEATURE_COUNT] = {
@@ -63,7 +63,7 @@ enum {
 struct vm_layout {
     uint64_t fingerprint;
     uint32_t features;
-    int32_t gc64; /* 1: references take 8 bytes and a frame two slots. 0: 4 bytes and one slot. */
+    int32_t gc64; /* 1: references take 8 bytes and a frame two stack slots. 0: 4 bytes and one. */
     int32_t has_jit;
     int32_t has_ffi;
 
@@ -110,7 +110,7 @@ struct vm_layout {
         int32_t result_count; /* NRES: negative in a C frame that has no Lua frame */
     } c_frame;
     struct {
-        /* From global.jit. `current` is the GCtrace in the making. */
+        /* Offsets from global.jit. `current` is the GCtrace that is being compiled. */
         int32_t traces, trace_capacity, flags, state, parent, exit, pc, current, penalties, profile_mode;
     } jit;
     struct {
@@ -136,7 +136,7 @@ struct vm_layout {
     uint32_t handler_count;
     uint16_t handlers[VM_MAX_HANDLERS];
 
-    /* Only a VM tells these, a scratch one or a live one; until then they are 0. */
+    /* These can only be read from a VM, scratch or live. Until then they are 0. */
     uint8_t builtin_of_handler[VM_MAX_HANDLERS];
     int32_t builtin_code[VM_MAX_BUILTINS]; /* by id: its C function, from the interpreter's start */
 };

@@ -1,6 +1,6 @@
-/* The open zones of each thread and coroutine, as the handler reads them. Only the thread that a handler
- * interrupts changes them (agent/instruments/zones.c), in an order that keeps them whole at every
- * instruction. */
+/* The open zones of each thread and coroutine, as the handler reads them. Only the thread that a
+ * handler interrupts changes them (agent/instruments/zones.c), in an order that keeps them consistent
+ * at every instruction. */
 #pragma once
 
 #include <stdatomic.h>
@@ -26,7 +26,7 @@ struct zone_stack {
     uint32_t left_out; /* pushed past the limit, or with no memory left, and not yet popped */
 };
 
-/* It was left by a dead coroutine, unless `thread` has the mark. */
+/* Stale, left by a dead coroutine, unless `thread` has ZONE_MARK. */
 struct coroutine_zones {
     vm_address thread;
     struct coroutine_zones *next;
@@ -35,9 +35,9 @@ struct coroutine_zones {
 
 enum {
     ZONE_BUCKETS = 2048,
-    /* A lua_State has a byte that makes it look like a C function, which any value but 0 does as well. LuaJIT
-     * sets it to 1 when it makes or recycles a coroutine, so this mark ends with the coroutine, even if the
-     * next one has the same address. */
+    /* Stored in a lua_State's dummy_ffid, where any nonzero value works for LuaJIT. LuaJIT resets that byte
+     * to 1 when it creates or recycles a coroutine, so the mark dies with the coroutine, even if the next one
+     * has the same address. */
     ZONE_MARK = 0xff
 };
 
@@ -55,7 +55,7 @@ struct zone_table {
 
 enum {
     VM_DIRECTORY_CAPACITY = 16384,
-    /* A VM's key lies within this many places from its hash, so removing one needs no tombstone. */
+    /* A VM's key is within this many entries of its hash, so removing one needs no tombstone. */
     VM_DIRECTORY_WINDOW = 32
 };
 

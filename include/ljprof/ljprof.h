@@ -38,7 +38,7 @@ typedef bool (*ljprof_writer)(void *context, const void *bytes, size_t size);
 bool ljprof_start_with_writer(const char *const *options, ljprof_writer writer, void *context,
                               struct ljprof_error *error);
 
-/* Stops recording. The capture is whole when this returns true. */
+/* Stops recording. The capture is complete when this returns true. */
 bool ljprof_stop(struct ljprof_error *error);
 
 /* `mode=alloc`, `precise`, `jit-events`, `perf-map` and `jitdump` reach a VM that is older than the recording

@@ -27,7 +27,7 @@ enum register_number {
 
 enum {
     ELF_MACHINE = EM_X86_64,
-    /* The registers below this number may hold any value. */
+    /* Register numbers below this are the general-purpose registers. */
     GENERAL_REGISTER_COUNT = REGISTER_PC,
     CALLEE_SAVED_REGISTERS = 1 << REGISTER_RBX | 1 << REGISTER_RBP | 1 << REGISTER_R12 | 1 << REGISTER_R13 |
                              1 << REGISTER_R14 | 1 << REGISTER_R15,
