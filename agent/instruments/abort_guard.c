@@ -51,8 +51,8 @@ bool abort_guard_is_stack_safe(const struct lua_api *api, lua_State *state, int 
     for (lua_Debug frame; api->getstack(state, level, &frame); level++)
         if (api->getinfo(state, "S", &frame) && strcmp(frame.what, "C") != 0)
             return true;
-    /* Not even the recorded function is there: this LuaJIT is so new that events have a thread of their own.
-     */
+    /* Not even the recorded function is there:
+     * this LuaJIT is so new that events have a thread of their own. */
     return level == own_levels;
 }
 

@@ -64,8 +64,8 @@ static uint32_t skip_native(const struct stack *stack, uint32_t index, vm_addres
     return index;
 }
 
-/* Every allocation passes through the agent and LuaJIT's constructors, so the stack starts at their caller.
- */
+/* Every allocation passes through the agent and LuaJIT's constructors,
+ * so the stack starts at their caller. */
 static void drop_allocator_frames(struct stack *stack)
 {
     uint32_t count = skip_native(stack, 0, (vm_address)__ehdr_start, (vm_address)__etext);

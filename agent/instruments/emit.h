@@ -9,8 +9,8 @@ void emit_warning(const char *format, ...) __attribute__((format(printf, 1, 2)))
 
 /* The rest may be called only between agent_thread_enter and agent_thread_leave. */
 
-/* Calls `function` as guarded_reads_run does, with the registers from which it may walk the caller's stack.
- */
+/* Calls `function` as guarded_reads_run does,
+ * with the registers from which it may walk the caller's stack. */
 typedef void (*reading_function)(struct agent_thread *thread, const struct registers *registers,
                                  void *argument);
 void read_from_here(struct agent_thread *thread, reading_function function, void *argument);

@@ -9,8 +9,8 @@ enum {
 };
 
 /* Whether a block of the calling thread's VM is a userdata or a cdata that the collector has found dead, and
- * keeps for one more cycle because it has a finalizer. A block that is no object does not begin with a
- * reference. */
+ * keeps for one more cycle because it has a finalizer.
+ * A block that is no object does not begin with a reference. */
 static inline bool is_finalized_object(const struct vm_layout *layout, const uint8_t *block)
 {
     enum {

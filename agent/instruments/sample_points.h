@@ -2,8 +2,8 @@
  *
  * A thread's allocations form one stream of bytes, cut into stretches of one interval. One byte, the "point",
  * is drawn from each stretch, uniformly and independently. So every byte has the same chance whatever the
- * allocation pattern, a point represents exactly one interval, and the total is never off by more than one
- * interval. */
+ * allocation pattern, a point represents exactly one interval,
+ * and the total is never off by more than one interval. */
 #pragma once
 
 #include <stdint.h>

@@ -4,8 +4,8 @@
 
 #include <stddef.h>
 
-/* The bytes that upgrade_environment needs for an exec of `path`. 0 if the environment should stay as it is.
- */
+/* The bytes that upgrade_environment needs for an exec of `path`.
+ * 0 if the environment should stay as it is. */
 size_t upgrade_room(const char *path, char *const *environment);
 
 char *const *upgrade_environment(char *const *environment, void *room);

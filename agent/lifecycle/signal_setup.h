@@ -1,5 +1,5 @@
-/* Keeps the sampling signal and a signal stack working for the agent, while the host sees what it asked for.
- */
+/* Keeps the sampling signal and a signal stack working for the agent,
+ * while the host sees what it asked for. */
 #pragma once
 
 #include "agent/sampler/thread.h"
@@ -14,9 +14,8 @@ void signals_recover_handler(void);
 /* Installs the thread's own signal stack, unless the host has one that is large enough. */
 void signals_replace_small_stack(struct agent_thread *thread);
 
-/* For the calling thread: unblocks the signal, and installs its signal stack unless the host has a usable
- * one.
- */
+/* For the calling thread: unblocks the signal,
+ * and installs its signal stack unless the host has a usable one. */
 void signals_prepare_thread(struct agent_thread *thread);
 
 /* Undoes that. Returns false if the signal stack is still in use. */

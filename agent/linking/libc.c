@@ -19,8 +19,8 @@ char **libc_arguments(char **given)
     return given;
 }
 
-/* Before glibc 2.36, RTLD_NEXT finds the oldest version, and the oldest timer_create gives another kind of
- * id. */
+/* Before glibc 2.36, RTLD_NEXT finds the oldest version,
+ * and the oldest timer_create gives another kind of id. */
 void *libc_find(void *scope, const char *name)
 {
     void *found = dlsym(scope, name);

@@ -4,7 +4,6 @@
 
 #include "contract/vm_layout.h"
 
-/* If the host has a sanitizer, binds the imports of the module at `address` straight to libc. Calls the
- * loader.
- */
+/* If the host has a sanitizer, binds the imports of the module at `address` straight to libc.
+ * Calls the loader. */
 void sanitizers_bypass_in(vm_address address);

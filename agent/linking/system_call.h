@@ -1,6 +1,5 @@
-/* The agent stands in for syscall(), and its own calls must get past that stand-in. So the linker sends them
- * to
- * __wrap_syscall. Async-signal-safe. */
+/* The agent stands in for syscall(), and its own calls must get past that stand-in.
+ * So the linker sends them to __wrap_syscall. Async-signal-safe. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,5 +1,5 @@
-/* Runs code that reads the host's memory so that no read can fault, whatever other threads unmap meanwhile.
- * Async-signal-safe. */
+/* Runs code that reads the host's memory so that no read can fault,
+ * whatever other threads unmap meanwhile. Async-signal-safe. */
 #pragma once
 
 #include "agent/sampler/thread.h"

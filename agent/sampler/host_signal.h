@@ -1,6 +1,6 @@
-/* The sampling signal as the host sees it. The agent's handler stays installed and the signal unblocked,
- * whatever the host asks for. A signal that the agent did not cause is then treated as the host asked.
- * Async-signal-safe. */
+/* The sampling signal as the host sees it. The agent's handler stays installed and the signal
+ * unblocked, whatever the host asks for. A signal that the agent did not cause is then treated as the
+ * host asked. Async-signal-safe. */
 #pragma once
 
 #include <signal.h>

@@ -1,6 +1,6 @@
 /* Asks a VM to call the agent at its next bytecode, where the whole Lua API may be used. LuaJIT lets a signal
- * handler set a hook; agent/instruments/safe_point.c is that hook, and puts the host's own back.
- * Async-signal-safe. */
+ * handler set a hook; agent/instruments/safe_point.c is that hook,
+ * and puts the host's own back. Async-signal-safe. */
 #pragma once
 
 #include "agent/sampler/vm_table.h"

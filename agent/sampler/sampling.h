@@ -28,8 +28,8 @@ void agent_thread_write_kernel(struct agent_thread *thread, uint64_t weight);
 /* At the end of the process or the recording: writes what no thread has claimed. Only while locked. */
 void agent_thread_write_unclaimed(struct agent_thread *thread);
 
-/* At a tick: writes the time for which the thread's signals did not get through, if any. Only while locked.
- */
+/* At a tick: writes the time for which the thread's signals did not get through, if any.
+ * Only while locked. */
 void agent_thread_write_missed(struct agent_thread *thread);
 void sampling_note_handler_recovered(void);
 

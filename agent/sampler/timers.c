@@ -251,8 +251,8 @@ uint64_t timers_settle(struct timers *timers)
     return (uint64_t)owed;
 }
 
-/* A long system call also delays the tick, but then the scheduler's ticks do not find the thread in user
- * code. */
+/* A long system call also delays the tick,
+ * but then the scheduler's ticks do not find the thread in user code. */
 uint64_t timers_take_missed(struct timers *timers)
 {
     uint64_t longest = timers->tick_interval + 2 * LONGEST_TICK + timers->last_cost;

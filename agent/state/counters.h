@@ -1,5 +1,5 @@
-/* What ljprof_get_counters reports: counts since the process began, or the API last started a recording.
- * Async-signal-safe. */
+/* What ljprof_get_counters reports:
+ * counts since the process began, or the API last started a recording. Async-signal-safe. */
 #pragma once
 
 #include <stdint.h>

@@ -138,8 +138,8 @@ static inline uint32_t ir_constant_width(uint32_t kind, int gc64)
     return gc64 && kind >= IR_CONSTANT_OBJECT && kind <= IR_CONSTANT_FIXED_POINTER ? 2 : 1;
 }
 
-/* An entry of the snapshot map is a stack slot's number, these flags and an IR reference: 8, 8 and 16 bits.
- */
+/* An entry of the snapshot map is a stack slot's number, these flags and an IR reference:
+ * 8, 8 and 16 bits. */
 enum {
     SNAPSHOT_FRAME = 0x10000,
     SNAPSHOT_CONTINUATION = 0x20000

@@ -10,8 +10,8 @@ struct stub {
     uint8_t pushed[2]; /* the constants among what is still to be pushed */
 };
 
-/* Follows `pc` through pushes, constant loads and jumps, and stops at the first far jump or other
- * instruction. */
+/* Follows `pc` through pushes, constant loads and jumps,
+ * and stops at the first far jump or other instruction. */
 struct stub stub_follow(struct reader *reader, vm_address pc);
 
 /* If the code at `pc` only drops the trace's spill slots and jumps, returns the jump's target. */

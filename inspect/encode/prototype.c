@@ -1,5 +1,5 @@
-/* Tells whether a slot still holds the prototype at an address. This runs for each Lua frame of each sample.
- */
+/* Tells whether a slot still holds the prototype at an address.
+ * This runs for each Lua frame of each sample. */
 #include "inspect/encode/prototype_record.h"
 #include "inspect/luajit/object.h"
 

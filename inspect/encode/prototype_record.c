@@ -51,8 +51,8 @@ static uint32_t encode_object(const struct source *source, uint32_t operand,
     return 1;
 }
 
-/* Returns the size of PART_OBJECTS, or more than `room` if it does not fit. With no `out`, it only measures.
- */
+/* Returns the size of PART_OBJECTS, or more than `room` if it does not fit.
+ * With no `out`, it only measures. */
 static uint32_t encode_objects(const struct source *source, uint8_t *out, uint32_t room)
 {
     uint32_t size = 0;

@@ -30,8 +30,8 @@ static const struct stage {
     {calibrate_builtins, VM_FEATURE_BUILTIN_NAMES, 0, "the builtins' ids"},
     {calibrate_heap, VM_FEATURE_HEAP_NAMES, 0, "the layout of tables"},
     {calibrate_builtin_code, 0, VM_FEATURE_GC_PHASES | VM_FEATURE_HEAP_NAMES, "the builtins' code"},
-    /* Last, as compiling and aborting reach into libgcc and so into malloc, whose locks another thread may
-       hold. */
+    /* Last, as compiling and aborting reach into libgcc and so into malloc,
+     * whose locks another thread may hold. */
     {calibrate_traces, VM_FEATURE_TRACES, VM_FEATURE_TRACES, "the layout of traces"},
     {calibrate_snapshots, VM_FEATURE_SNAPSHOTS, VM_FEATURE_TRACES, "the layout of snapshots"},
     {calibrate_penalties, VM_FEATURE_PENALTIES, VM_FEATURE_TRACES, "the penalty cache"},

@@ -74,8 +74,8 @@ static void know_tail(const struct survey *survey, struct vm_layout *layout)
 }
 
 /* Backward from `parent`: startpc, scev, the back-propagation cache, [prngstate,] penaltyslot, the penalties.
- * Forward from `trace`: sizes, the IR chains, the slots, parameters and exit stubs, whose lengths drift a
- * little. */
+ * Forward from `trace`: sizes, the IR chains, the slots, parameters and exit stubs,
+ * whose lengths drift a little. */
 static void know_penalties(struct vm_layout *layout)
 {
     enum {
@@ -103,8 +103,8 @@ void apply_known_jit_offsets(struct survey *survey)
     layout->jit.state = layout->jit.flags + 68;
     layout->jit.trace_capacity = layout->jit.traces + 12;
     know_traces(layout);
-    /* jit_State starts with a trace and a pointer. If that trace is longer than known, a fork has added a
-     * field. */
+    /* jit_State starts with a trace and a pointer.
+     * If that trace is longer than known, a fork has added a field. */
     int32_t after_code = thread - 8 - layout->trace.code;
     if (after_code != TRACE_TAIL_SIZE && after_code != TRACE_TAIL_SIZE + GDB_ENTRY_SIZE)
         layout->trace.loop_offset = LAYOUT_ABSENT;

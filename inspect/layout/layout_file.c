@@ -200,8 +200,8 @@ static bool parse_text(struct parser *parser, char *text)
            fail(parser, "it has no line \"format = %d\": make the file with ljprof-layout", FORMAT);
 }
 
-/* Every profiled process reads the file anew, so a pipe will not do. `text` is zeroed and has room for a NUL.
- */
+/* Every profiled process reads the file anew, so a pipe will not do.
+ * `text` is zeroed and has room for a NUL. */
 static bool read_text(const struct parser *parser, char *text)
 {
     int descriptor = open(parser->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);

@@ -46,8 +46,8 @@ static inline void survey_trust(struct survey *survey, uint32_t features)
             survey->doubts[bit] = NULL;
 }
 
-/* Finds the opcodes' names and their number. Returns false for an instruction set that is not LuaJIT 2.1's.
- */
+/* Finds the opcodes' names and their number.
+ * Returns false for an instruction set that is not LuaJIT 2.1's. */
 bool read_opcode_names(struct survey *survey);
 
 /* Given the number of opcodes, finds where their handlers start. */

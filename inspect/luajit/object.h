@@ -16,8 +16,8 @@
  *   prototype  [ header | bytecode | object constants | numbers | upvalue refs | lines and names ]
  *     └── chunk name ──> string  [ header | text ]    ^ constants
  *
- * Every object starts with a reference to the next in a list of the collector's, a byte of marks and a byte
- * with its type. value.h has references and tagged values. */
+ * Every object starts with a reference to the next in a list of the collector's,
+ * a byte of marks and a byte with its type. value.h has references and tagged values. */
 #pragma once
 
 #include "contract/record_prototype.h"
@@ -29,8 +29,8 @@ static inline enum object_type object_type_of(struct reader *reader, const struc
     return (enum object_type)read_u8(reader, member(object, layout->object.type));
 }
 
-/* Where a function or a userdata has its table of globals. A userdata has its metatable where a table does.
- */
+/* Where a function or a userdata has its table of globals.
+ * A userdata has its metatable where a table does. */
 static inline int32_t environment_offset(const struct vm_layout *layout)
 {
     return 2 * reference_size(layout);

@@ -67,8 +67,8 @@ static inline size_t reader_page_index(vm_address address)
     return address / READER_PAGE_SIZE % READER_PAGES;
 }
 
-/* Finds out whether the page of `address` is readable. These three are for other targets than this process.
- */
+/* Finds out whether the page of `address` is readable.
+ * These three are for other targets than this process. */
 bool reader_try_page(struct reader *reader, vm_address address);
 
 /* Whether reader_bytes may be used for this range. Always false for a range that crosses a page boundary. */

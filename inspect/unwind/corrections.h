@@ -8,8 +8,8 @@
 void recover_frame_pointer(struct reader *reader, const struct unwind_rule *rule, vm_address pc,
                            struct registers *registers);
 
-/* The unwind entry of LuaJIT's FFI call routine describes only its body. Returns the rule that holds at `pc`.
- */
+/* The unwind entry of LuaJIT's FFI call routine describes only its body.
+ * Returns the rule that holds at `pc`. */
 struct unwind_rule correct_ffi_call_rule(struct reader *reader, vm_address pc, bool at_call,
                                          const struct unwind_rule *rule);
 

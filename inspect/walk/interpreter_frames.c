@@ -142,8 +142,8 @@ static bool is_callback_frame(struct reader *reader, const struct vm_layout *lay
            lua_frame_step(reader, layout, &position) == LUA_STEP_TO_C;
 }
 
-/* A vararg frame repeats the function of the frame below. In a freed stack, a link may only seem to be one.
- */
+/* A vararg frame repeats the function of the frame below.
+ * In a freed stack, a link may only seem to be one. */
 static bool is_false_vararg(struct reader *reader, const struct activation *activation,
                             struct lua_position top)
 {

@@ -61,8 +61,8 @@ static enum lua_step step_through_continuation(struct reader *reader, const stru
     *position = lua_frame_at(reader, layout, parent);
     position->pc = pc;
     if (continuation == CONTINUATION_TAIL_CALL) {
-        /* The parent holds the function that is to replace it, which has not begun, and its link was put
-         * aside. */
+        /* The parent holds the function that is to replace it, which has not begun,
+         * and its link was put aside. */
         position->function = position->pc = 0;
         position->link = pc;
         return LUA_STEP_TO_REPLACED;

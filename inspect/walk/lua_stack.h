@@ -29,8 +29,8 @@ static inline uint32_t call_slot_offset(uint32_t call)
 /* Reads the frame's stack slots. The PC is left unknown. */
 struct lua_position lua_frame_at(struct reader *reader, const struct vm_layout *layout, vm_address base);
 
-/* Returns false unless the position has a valid function. A PC that does not fit it gives POSITION_UNKNOWN.
- */
+/* Returns false unless the position has a valid function.
+ * A PC that does not fit it gives POSITION_UNKNOWN. */
 bool lua_frame_describe(struct reader *reader, const struct vm_layout *layout,
                         const struct lua_position *position, struct frame *out);
 

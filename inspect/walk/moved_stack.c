@@ -48,8 +48,8 @@ static bool may_be_copy(struct reader *reader, vm_address old_start, vm_address 
             memcmp(old, copy, sizeof old) == 0);
 }
 
-/* The old stack is freed, and only the allocator knows the new one: in a register, or saved on the C stack.
- */
+/* The old stack is freed, and only the allocator knows the new one:
+ * in a register, or saved on the C stack. */
 __attribute__((cold, noinline)) static vm_address base_in_new_stack(const struct walk *walk,
                                                                     const struct activation *activation,
                                                                     vm_address old_start, vm_address base)

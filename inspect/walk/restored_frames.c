@@ -69,8 +69,8 @@ static bool lies_on_stack(struct reader *reader, const struct vm_layout *layout,
     return true;
 }
 
-/* Whether the trace could as well have started in the frame at `base`: it runs the same code as the old one.
- */
+/* Whether the trace could as well have started in the frame at `base`:
+ * it runs the same code as the old one. */
 static bool repeats(struct reader *reader, const struct vm_layout *layout, vm_address old_base,
                     vm_address base)
 {

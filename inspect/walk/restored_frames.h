@@ -1,5 +1,5 @@
-/* Leaving a trace writes the frames of its inlined functions to the Lua stack, and moves L->base above them.
- */
+/* Leaving a trace writes the frames of its inlined functions to the Lua stack,
+ * and moves L->base above them. */
 #pragma once
 
 #include "inspect/walk/walk.h"

@@ -10,8 +10,8 @@ enum {
     MAX_UNCOVERED_SIZE = 2 * VM_MAX_INTERPRETER_SIZE,
 };
 
-/* vm_call's start: push rbp, rbx, r15 and r14, in a build without unwind tables also r13 and r12; sub rsp, N.
- */
+/* vm_call's start: push rbp, rbx, r15 and r14, in a build without unwind tables also r13 and r12;
+ * sub rsp, N. */
 static const struct {
     const char *pattern;
     uint32_t pushed_size; /* with the return address */
@@ -20,8 +20,8 @@ static const struct {
     {"55 53 41 57 41 56 41 55 41 54 48 83 EC #1", 7 * 8},
 };
 
-/* The start of ISLT, the first handler: both operands are loaded (GC64), or the first one's tag is compared.
- */
+/* The start of ISLT, the first handler:
+ * both operands are loaded (GC64), or the first one's tag is compared. */
 static const char *const first_handlers[] = {"4C 8B 1C CA 48 8B 2C C2", "81 7C CA 04 FF FF FE FF"};
 static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
 

@@ -1,6 +1,6 @@
 /* The interpreter is written in assembly, so every build has the same instructions, and only their operands
- * tell where a field lies. r14 is DISPATCH, rbp is L in all that is matched here, and r15 is scratch or
- * KBASE. */
+ * tell where a field lies. r14 is DISPATCH, rbp is L in all that is matched here,
+ * and r15 is scratch or KBASE. */
 #include "inspect/layout/interpreter.h"
 #include "inspect/layout/pattern.h"
 

@@ -139,8 +139,8 @@ void describe_init(struct reader *reader, vm_address pc, struct unwind_rule *out
 
 bool passes_result_on(struct reader *reader, vm_address pc)
 {
-    /* A call through a register or what it points at; a move from eax or rax to the first argument; a call.
-     */
+    /* A call through a register or what it points at; a move from eax or rax to the first argument;
+     * a call. */
     uint8_t code[6];
     return reader_copy(reader, pc - 1, code, sizeof code) && code[0] == 0xff && (code[1] & 0x38) == 0x10 &&
            (memcmp(code + 2, "\x89\xc7\xe8", 3) == 0 || memcmp(code + 2, "\x48\x89\xc7\xe8", 4) == 0 ||
