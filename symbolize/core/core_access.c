@@ -52,7 +52,7 @@ static char *executable(const struct target_access *access)
     return copy_if_absolute(((const struct core_target *)access->context)->remote.target.executable);
 }
 
-/* A core has only the start of them. */
+/* A core file holds only the start of the command line. */
 static FILE *open_arguments(const struct target_access *access __attribute__((unused)))
 {
     return NULL;

@@ -79,7 +79,7 @@ static void read_auxiliary_vector(struct core_file *core, struct note note)
     }
 }
 
-/* A count and a unit; a start, an end and an offset in that unit for each mapping; then their paths. */
+/* NT_FILE: a count and a page size; the start, end and page offset of each mapping; then their paths. */
 static void read_mappings(struct core_file *core, struct note note)
 {
     struct {
@@ -132,8 +132,8 @@ static void read_notes(struct core_file *core, uint64_t offset, uint64_t end)
     }
 }
 
-/* With PN_XNUM the true count is in a section header at the file's end, which is the first thing to be cut
- * off. The program headers end where the first thing that they describe begins. */
+/* With PN_XNUM the real count is in a section header at the end of the file, which truncation removes first.
+ * So take the program headers to end where the first segment's data begins. */
 static void read_segments(struct core_file *core, const Elf64_Ehdr *header)
 {
     uint64_t end =

@@ -1,4 +1,4 @@
-/* Parses an ELF core file, the kernel's or gcore's. Nothing in it is trusted, and it may be cut off. */
+/* Parses an ELF core file, the kernel's or gcore's. Nothing in it is trusted, and it may be truncated. */
 #pragma once
 
 #include <sys/types.h>
@@ -29,7 +29,7 @@ struct core_thread {
 struct core_file {
     const uint8_t *bytes;
     uint64_t size;
-    uint64_t whole_size;                 /* more than `size` if the file is cut off */
+    uint64_t whole_size;                 /* more than `size` if the file is truncated */
     ARRAY(struct core_segment) segments; /* by rising address */
     ARRAY(struct core_mapping) mappings; /* the same */
     ARRAY(struct core_thread) threads;   /* the one that got the signal first */
@@ -41,7 +41,8 @@ struct core_file {
     vm_address entry_point, vdso, program_name; /* or 0 */
 };
 
-/* Returns NULL, or the cause and the next step, which the caller frees. Close the file in either case. */
+/* Returns NULL on success, or else an error message, which the caller frees. Close the file
+ * in either case. */
 char *core_file_open(struct core_file *core, const char *path);
 void core_file_close(struct core_file *core);
 

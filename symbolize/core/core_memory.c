@@ -133,8 +133,8 @@ static const uint8_t *page_from_file(struct core_memory *memory, vm_address addr
     return page->bytes;
 }
 
-/* A page that was meant to be dumped may differ from its file, so the file cannot stand in if it is cut off.
- */
+/* A page that should have been dumped may differ from its file, so if the core is truncated, the file
+ * is no substitute. */
 static const uint8_t *map_core_page(struct reader *reader, vm_address page)
 {
     struct core_memory *memory = reader->context;

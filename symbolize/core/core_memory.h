@@ -25,7 +25,7 @@ struct core_module {
 
 struct core_search {
     const char *executable; /* NULL, or the file to use for the program */
-    const char *root;       /* NULL, or the folder that stands for the process's "/" */
+    const char *root;       /* NULL, or the folder to use as the process's "/" */
 };
 
 struct core_memory {

@@ -7,15 +7,15 @@
 
 struct core_target {
     struct remote_target remote;
-    struct core_search search; /* its texts are the caller's */
+    struct core_search search; /* the caller owns its strings */
     struct core_file file;
     struct core_memory memory;
     struct reader reader;
     ARRAY(char *) warnings; /* what cannot be trusted, and the next step */
 };
 
-/* Returns NULL, or the cause and the next step, which the caller frees. Close it in either case. `core` must
- * not move afterwards. */
+/* Returns NULL on success, or else an error message, which the caller frees. Close `core` in either case, and
+ * do not move it afterwards. */
 char *core_target_open(struct core_target *core, const char *path, struct core_search search);
 void core_target_close(struct core_target *core);
 

@@ -10,7 +10,7 @@ enum {
     ADDRESS_RECENT_REGIONS = 2048
 };
 
-/* Start from zeroes and `bytes_per_region`. */
+/* Initialise it to zero, and set `bytes_per_region`. */
 struct address_map {
     size_t bytes_per_region;
     struct address_region *regions;
@@ -24,7 +24,8 @@ void address_map_deinit(struct address_map *map);
 
 void *address_map_search(struct address_map *map, vm_address address, bool may_add);
 
-/* The bytes for the region of `address`, which start as zeroes. NULL if there are none and may be none. */
+/* The bytes for the region of `address`, initially zero. NULL if the region has none yet and
+ * cannot be added. */
 static inline void *address_map_region(struct address_map *map, vm_address address, bool may_add)
 {
     uint64_t number = address / ADDRESS_REGION_SIZE;

@@ -20,7 +20,7 @@ struct sorted_reference {
     char key[48];
 };
 
-/* A breadth-first search, which takes up less urgent references only when it has no others. */
+/* A breadth-first search with priorities: it follows less urgent references only when no others are left. */
 struct search {
     struct heap_census *census;
     struct vm_heap *heap;
@@ -64,7 +64,8 @@ static void reach(struct search *search, vm_address object, struct mark *mark, u
         *ARRAY_PUSH(search->next_level) = object;
 }
 
-/* Whether the reference would keep the object if its first path were cut. One from below it would not. */
+/* Whether the reference would keep the object alive if its first path were cut. One from a
+ * descendant would not. */
 static bool is_other_holder(struct search *search, const struct reference *reference, const struct mark *mark)
 {
     bool is_variable = reference->kind == REFERENCE_ELEMENT || reference->kind == REFERENCE_KEY ||
@@ -87,7 +88,7 @@ static void note_other_holder(struct search *search, struct mark *mark, uint32_t
     struct step *step = &search->tree->steps.items[mark->step];
     mark->is_shared = true;
     step->shared_count++;
-    /* Boyer and Moore's vote finds a majority, if there is one. */
+    /* The Boyer-Moore majority vote. */
     if (!step->other_holder_lead)
         step->other_holder = other;
     step->other_holder_lead += step->other_holder == other ? 1 : (uint64_t)-1;
@@ -108,7 +109,7 @@ static void follow(void *context, const struct reference *reference)
         return;
     }
     enum urgency urgency = urgency_of_reference(&search->namer, &search->holder, reference);
-    /* A variable waits even behind a better path, to be noted as another holder. */
+    /* Queue a variable even if a better path exists, so that it is noted as another holder. */
     bool is_variable = urgency >= URGENCY_LOCAL && !reference->is_open_upvalue;
     if (urgency <= mark->urgency && !is_variable)
         return;
@@ -142,8 +143,8 @@ static int compare_keys(const void *left, const void *right)
                   ((const struct sorted_reference *)right)->key);
 }
 
-/* Which of a module's functions gets an upvalue that they share must not depend on the order of its nodes,
- * which differs between runs. So the first table of each step is taken by the order of its keys. */
+/* When a module's functions share an upvalue, which one gets it must not depend on node order, which differs
+ * between runs. So the first table of each step is traversed in key order. */
 static void expand_table(struct search *search, vm_address table)
 {
     struct step *step = &search->tree->steps.items[search->holder.step];
@@ -184,7 +185,7 @@ static void expand_levels(struct search *search)
     }
 }
 
-/* Reaches what waits with the highest urgency. Returns false if nothing waits. */
+/* Follows the queued references of the highest urgency. Returns false if none is queued. */
 static bool take_up_waiting(struct search *search)
 {
     enum urgency urgency = URGENCY_AT_ONCE - 1;
@@ -207,8 +208,7 @@ static void start_at_roots(struct search *search)
 {
     struct vm_heap *heap = search->heap;
     struct heap_census *census = search->census;
-    /* The modules come before the globals, so that one which is both goes by the name that `require` takes.
-     */
+    /* Modules come before globals, so that a table that is both gets the name that `require` uses. */
     vm_address modules = global_loaded_modules(heap->reader, heap->layout.vm, heap->global);
     struct mark *mark = mark_of(&census->marks, modules);
     if (mark)

@@ -166,7 +166,7 @@ void heap_census_take(struct heap_census *census)
         note_break(census);
         add_list(census, heap->main_thread, 0, true);
     }
-    /* What waits for its finalizer is in a ring, which is known by its last member. */
+    /* Objects that await their finalizer are in a circular list, and the VM points to its last member. */
     vm_address last = read_ref(reader, vm, member(heap->global, heap->layout.finalizing));
     if (last)
         add_list(census, read_ref(reader, vm, last), last, false);

@@ -22,17 +22,17 @@ struct heap_census {
     uint64_t collector_bytes; /* the VM's own count */
     bool is_partial;          /* a list was broken; of what it lost, only the reachable objects are listed */
     ARRAY(vm_address) prototypes, fixed_strings;
-    /* Options, and how far it has come. */
+    /* Options and progress. */
     bool reads_ahead; /* also read all that a traversal will, for a reader that copies on demand */
     void (*show_progress)(const char *activity, double fraction);
     uint64_t counted_bytes;
 };
 
-/* Start from zeroes, a heap and the options. The struct is too large for a small stack. */
+/* Zero the struct, then set the heap and the options. It is too large for a small stack. */
 void heap_census_take(struct heap_census *census);
 void heap_census_deinit(struct heap_census *census);
 
-/* An object that claims more than the whole heap counts as nothing. */
+/* An object whose size exceeds the whole heap's is damaged, and counts as 0. */
 static inline uint64_t counted_size(const struct heap_census *census, const struct object_blocks *object)
 {
     uint64_t size = object_blocks_size(object);

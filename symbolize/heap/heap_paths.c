@@ -4,10 +4,11 @@
 #include "symbolize/heap/step_names.h"
 
 enum {
-    /* A path with less than this part of the heap, or than these bytes, goes into its parent's "[others]". */
+    /* A path with less than 1/SMALL_PART of the heap, or less than SMALL_BYTES, is merged into
+     * its parent's "[others]". */
     SMALL_PART = 20000,
     SMALL_BYTES = 1024,
-    /* Only for a path with this part of the heap is the source searched for its definition. */
+    /* The source is searched for a definition only for paths with at least 1/NOTABLE_PART of the heap. */
     NOTABLE_PART = 2000
 };
 
@@ -52,7 +53,7 @@ static uint32_t others_of(struct pruning *pruning, uint32_t step)
     return pruning->others[step];
 }
 
-/* `M.add` says all that the field `add` before it does. */
+/* The function name `M.add` makes the field `add` before it redundant. */
 static bool repeats_field(const struct pruning *pruning, const struct step *step,
                           const struct heap_path *function)
 {
@@ -182,7 +183,7 @@ void heap_paths_deinit(struct heap_paths *paths)
     free(paths->paths.items);
 }
 
-/* A VM that is parsing or compiling has some buffers that only its C stack knows. */
+/* A VM that is parsing or compiling has buffers that only its C stack refers to. */
 int64_t heap_paths_missed_bytes(const struct heap_paths *paths)
 {
     enum {

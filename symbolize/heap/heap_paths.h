@@ -40,6 +40,5 @@ void heap_paths_find(struct heap_paths *out, struct vm_heap *heap, const struct 
                      void (*show_progress)(const char *activity, double fraction));
 void heap_paths_deinit(struct heap_paths *paths);
 
-/* How far the paths' sum is from the VM's own count, unless that is too little to matter. Negative if they
- * have more. */
+/* The VM's own count minus the sum of the paths, or 0 if the difference is negligible. */
 int64_t heap_paths_missed_bytes(const struct heap_paths *paths);

@@ -1,4 +1,4 @@
-/* Tells the keys that are names, such as `cache`, from those that are data, such as a session's token. Data
+/* Distinguishes keys that are names, such as `cache`, from keys that are data, such as a login token. Data
  * must stay out of a capture. A key is a name if it looks like one and the program's code mentions it. */
 #pragma once
 
@@ -7,7 +7,7 @@
 /* Sets the mark `is_name` of those strings. */
 void mark_names(struct heap_census *census);
 
-/* By where a table stands, what else is taken for a name. */
+/* Which other keys count as names, depending on the table's role. */
 enum key_rule {
     KEYS_IN_CODE,
     KEYS_LIKE_NAMES, /* a module or the globals, which C or a chunk that is gone may have filled */

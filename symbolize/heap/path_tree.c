@@ -44,9 +44,9 @@ static bool is_same(const struct step_name *a, const struct step_name *b)
     return a->kind == b->kind && a->key == b->key;
 }
 
-/* The earlier step that `name` after `from` repeats, or 0. One equal step proves little: `[*]` and `data`
- * occur all over a path. So it takes `next` straight after `next`, the same two steps in a row, or a field's
- * third time. */
+/* The earlier step that `name` after `from` repeats, or 0. One equal step proves little, because `[*]` and
+ * `data` occur all over a path. So a repetition is `next` directly after `next`, the same pair of steps
+ * again, or a field's third occurrence. */
 static uint32_t find_repetition(const struct path_tree *tree, uint32_t from, const struct step_name *name)
 {
     const struct step *steps = tree->steps.items;

@@ -9,7 +9,7 @@ enum step_kind {
     STEP_FIELD,    /* `subject` is the key's string */
     STEP_FUNCTION, /* `subject` is the prototype */
     STEP_UPVALUE,  /* `subject` is the prototype, or 0 for a C function; with an `index` */
-    STEP_LOCAL     /* `subject` is the prototype; with the slot's `index`, and a `position` */
+    STEP_LOCAL     /* `subject` is the prototype; with the stack slot's `index` and a `position` */
 };
 
 struct step_name {
@@ -45,7 +45,7 @@ void path_tree_deinit(struct path_tree *tree);
 /* The step that follows `from`. Past a limit on their number, steps share one named "[others]". */
 uint32_t path_tree_step(struct path_tree *tree, uint32_t from, const struct step_name *name);
 
-/* The same for a text that is always at the same address. */
+/* The same for a label whose string has a constant address. */
 static inline uint32_t path_tree_label(struct path_tree *tree, uint32_t from, const char *label)
 {
     return path_tree_step(tree, from, &(struct step_name){STEP_LABEL, (uintptr_t)label, .label = label});

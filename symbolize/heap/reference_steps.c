@@ -28,8 +28,8 @@ static uint64_t mixed(uint64_t key, uint64_t more)
     return key ^ key >> 29;
 }
 
-/* Code that is loaded again and again has a prototype for each time, but should have one step. A chunk from a
- * string is named by its text, which may differ each time too. */
+/* Code that is loaded repeatedly gets a new prototype each time, but should have one step. A chunk from a
+ * string is named by its text, which may also differ each time. */
 static uint64_t key_of_prototype(const struct vm_heap *heap, vm_address prototype)
 {
     struct reader *reader = heap->reader;
@@ -82,8 +82,8 @@ static uint32_t step_of_upvalue(struct step_namer *namer, const struct holder *h
     return path_tree_step(namer->tree, holder->step, &name);
 }
 
-/* Fills in the name of a slot's local variable. A function whose names were stripped has them all by number.
- */
+/* Fills in the name of the local variable in a stack slot. In a stripped function, locals are
+ * named by number. */
 static bool name_local(struct step_namer *namer, const struct reference *slot, struct step_name *out)
 {
     const struct vm_heap *heap = namer->census->heap;

@@ -6,13 +6,13 @@
 #include "symbolize/heap/prototypes.h"
 #include "symbolize/heap/references.h"
 
-/* An object counts on the shortest of its most urgent paths. The names that a programmer chose come first.
- * They also stay the same from one look to the next, which the stacks do not. */
+/* An object is counted on the shortest of its most urgent paths. Names that a programmer chose have priority.
+ * Unlike the stacks, they also stay the same from one heap snapshot to the next. */
 enum urgency {
     URGENCY_NONE,
     URGENCY_VM,       /* the VM's own roots */
     URGENCY_CODE,     /* constants of prototypes and traces */
-    URGENCY_HIDDEN,   /* metatables, environments, and slots with no name */
+    URGENCY_HIDDEN,   /* metatables, environments, and unnamed stack slots */
     URGENCY_LOCAL,    /* local variables */
     URGENCY_REGISTRY, /* what C code holds */
     URGENCY_AT_ONCE   /* fields, elements and upvalues */

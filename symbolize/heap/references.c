@@ -218,7 +218,7 @@ uint64_t visit_references(struct vm_heap *heap, vm_address object, enum object_t
     return 0;
 }
 
-/* For a word that is a reference in some builds only. */
+/* For a word that is a reference only in some builds. */
 static void visit_if_object(const struct vm_heap *heap, vm_address address, struct reference_visitor visitor)
 {
     vm_address object = field(heap, address, 0);

@@ -1,6 +1,6 @@
 /* The references that keep objects alive, as LuaJIT's collector sees them: weak ones are left out. A
- * traversal starts with visit_roots, and calls visit_references once for each object that it is told of. What
- * a reference leads to has not been checked. */
+ * traversal starts with visit_roots, and calls visit_references once for each object that it reaches. A
+ * reference's target has not been validated. */
 #pragma once
 
 #include "inspect/walk/stack.h"
@@ -19,7 +19,7 @@ enum reference_kind {
     REFERENCE_CONTENT,  /* from an upvalue to its value, or from a buffer to what it shows */
     REFERENCE_CODE,     /* to a prototype, a trace, or a constant of one */
     REFERENCE_FUNCTION, /* from a stack to the function of `frame` */
-    REFERENCE_SLOT      /* from a stack; `key` is the slot's index in `frame`, if there is one */
+    REFERENCE_SLOT      /* from a stack; `key` is the stack slot's index in `frame`, if any */
 };
 
 struct reference {
@@ -27,8 +27,8 @@ struct reference {
     enum object_type type; /* what the holder takes it for; OBJECT_NIL if it does not say */
     vm_address object;
     uint64_t key;
-    const struct frame *frame; /* lasts for the call */
-    bool is_open_upvalue;      /* this variable is both a stack slot and an upvalue, so it is told of twice */
+    const struct frame *frame; /* valid only during the call */
+    bool is_open_upvalue;      /* both a stack slot and an upvalue, so it is visited twice */
 };
 
 struct reference_visitor {
@@ -42,7 +42,7 @@ void visit_roots(struct vm_heap *heap, struct reference_visitor visitor);
 uint64_t visit_references(struct vm_heap *heap, vm_address object, enum object_type type,
                           struct reference_visitor visitor);
 
-/* Tells the visitor of `reference`, made to lead to what `value` refers to, if that is an object. */
+/* If `value` refers to an object, passes `reference` to the visitor with that object as its target. */
 static inline void visit_value(const struct vm_heap *heap, struct reference_visitor visitor,
                                struct reference reference, uint64_t value)
 {

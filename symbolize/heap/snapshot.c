@@ -28,7 +28,7 @@ static bool add_pool(struct snapshot *snapshot, size_t size)
     uint8_t *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (bytes == MAP_FAILED)
         return false;
-    /* A traversal jumps all over it. The guardian of a hold is a fork, and has no use for it. */
+    /* Huge pages, because a traversal accesses it at random. The guardian is forked, and does not need it. */
     madvise(bytes, size, MADV_HUGEPAGE);
     madvise(bytes, size, MADV_DONTFORK);
     *ARRAY_PUSH(snapshot->pools) = (struct pool){bytes, size, 0};
@@ -87,7 +87,7 @@ static const uint8_t *map_page(struct reader *reader, vm_address page)
     const uint8_t *bytes = find_page(snapshot, page);
     if (bytes || !snapshot->copies_on_demand)
         return bytes || !is_anonymous(snapshot, page) ? bytes : zeroes;
-    /* The page's neighbours come with it, once it has proved to be there. */
+    /* Once the page has proved readable, copy its neighbours too. */
     copy_range(snapshot, page, page + READER_PAGE_SIZE);
     bytes = find_page(snapshot, page);
     if (!bytes)

@@ -24,8 +24,8 @@ struct snapshot {
     struct address_map pages;
 };
 
-/* Takes `expected_size` of memory now, so that the copying has no page faults. Returns false if there is not
- * that much. Deinit it in either case. `snapshot` must not move afterwards. */
+/* Allocates and touches `expected_size` bytes now, so that the copying has no page faults. Returns false if
+ * there is not enough memory. Deinit `snapshot` in either case, and do not move it afterwards. */
 bool snapshot_init(struct snapshot *snapshot, struct process_memory *source, uint64_t expected_size);
 void snapshot_deinit(struct snapshot *snapshot);
 

@@ -88,7 +88,7 @@ static bool is_captured(struct stack_scan *scan, vm_address slot)
     return true;
 }
 
-/* Visits the slots from `end` down to `base`. */
+/* Visits the stack slots from `end` down to `base`. */
 static void visit_slots(struct stack_scan *scan, const struct frame *frame, vm_address base, vm_address end)
 {
     for (vm_address slot = end; slot >= base + VALUE_SIZE;) {
@@ -116,7 +116,7 @@ void visit_stack(struct vm_heap *heap, vm_address thread, struct reference_visit
     struct reader *reader = heap->reader;
     const struct vm_layout *vm = heap->layout.vm;
     struct block stack = vm_heap_blocks(heap, thread, OBJECT_THREAD).blocks[1];
-    /* Nothing vouches for the address of an empty one. */
+    /* The address of an empty stack has not been validated. */
     heap->damage_count += !stack.size;
     if (!stack.size || !vm_heap_may_scan(heap, stack.address, stack.size))
         return;

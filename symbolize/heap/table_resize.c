@@ -3,7 +3,7 @@
 #include "inspect/luajit/table.h"
 
 enum {
-    /* A smaller part is lost among the bytes that a sound census may miss, and holds little. */
+    /* A smaller hash part is within the census's normal error, and holds little. */
     LEAST_NODES = 64,
     CHECKED_NODES = 4096
 };
@@ -21,7 +21,7 @@ static bool is_hash_part(const struct vm_heap *heap, vm_address nodes, uint32_t 
     struct table_parts parts = {.nodes = nodes};
     uint64_t node_size = (uint32_t)vm->table.node_size;
     uint32_t chained = 0;
-    /* From both ends, so that a pointer into the middle of the part does not pass. */
+    /* Check from both ends, so that a pointer into the middle of the hash part is rejected. */
     for (uint32_t i = 0; i < count && i < CHECKED_NODES; i++) {
         vm_address node = table_node(vm, &parts, i % 2 ? count - 1 - i / 2 : i / 2);
         vm_address next = read_ref(heap->reader, vm, member(node, vm->table.node_next));

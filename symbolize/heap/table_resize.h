@@ -1,5 +1,5 @@
-/* Recovers from a stop in the middle of a table's resize. The table has its new hash part by then, and only
- * the thread that moves the entries knows the old one. Without it, most of them would pass for garbage. */
+/* Recovers from a stop in the middle of a table's resize. The table already has its new hash part, and only
+ * the resizing thread still points to the old one. Without that, most entries would look like garbage. */
 #pragma once
 
 #include "symbolize/heap/census.h"

@@ -5,7 +5,7 @@ bool vm_heap_init(struct vm_heap *heap, struct reader *reader, const struct vm_l
 {
     enum {
         MODE_AMONG_ROOTS = 3,
-        /* A sound heap is scanned about once, and its prototypes twice. */
+        /* An intact heap is scanned about once, and its prototypes twice. */
         SCANS = 4
     };
     *heap = (struct vm_heap){.reader = reader, .global = global, .budget = SCANS * readable_size};

@@ -1,9 +1,11 @@
-/* One VM's heap, opened for a traversal. Its memory may hold anything: no read faults, and all work ends. */
+/* One VM's heap, opened for a traversal. Its memory may be corrupt: no read faults, and
+ * every loop terminates. */
 #pragma once
 
 #include "inspect/luajit/object_size.h"
 
-/* What a stopped thread knows that the VM's memory does not yet: its registers, and the top of its stack. */
+/* A stopped thread's registers and the top of its stack, which may hold values that are not yet in
+ * the VM's memory. */
 struct thread_words {
     const uint64_t *registers, *stack;
     size_t register_count, stack_count;
@@ -33,7 +35,7 @@ struct vm_heap {
 bool vm_heap_init(struct vm_heap *heap, struct reader *reader, const struct vm_layout *layout,
                   vm_address global, uint64_t readable_size);
 
-/* Whether a block may be scanned. It is paid for from the budget, or else counts as damage. */
+/* Whether a block may be scanned. Its size is deducted from the budget; otherwise it counts as damage. */
 bool vm_heap_may_scan(struct vm_heap *heap, vm_address address, uint64_t size);
 
 /* Touches each page of a block, for a reader that copies on demand. */

@@ -8,7 +8,7 @@
 
 #include "contract/interpreter_map.h"
 
-/* What a register, or the saved PC's slot, holds. */
+/* What a register, or the C frame's saved PC, holds. */
 enum meaning {
     MEANS_NOTHING,
     MEANS_THREAD,
@@ -25,7 +25,7 @@ enum meaning {
     MEANS_LINK,
 };
 
-/* How far a slot of the anchor can be trusted. */
+/* How far a stack slot of the anchor can be trusted. */
 enum slot_trust {
     SLOT_LOST,
     SLOT_DOUBTFUL,

@@ -1,4 +1,4 @@
-/* LuaJIT's bytecode, in terms that hold for every build: builds number their opcodes differently. */
+/* LuaJIT's bytecode, in a build-independent form: builds number their opcodes differently. */
 #pragma once
 
 #include "contract/vm_description.h"
@@ -63,5 +63,5 @@ void opcode_map_init(struct opcode_map *map, const struct vm_description *vm);
 struct instruction instruction_decode(const struct opcode_map *map, uint32_t word);
 const char *opcode_name(enum opcode opcode);
 
-/* Whether it sets slot A, and no other. */
+/* Whether it sets stack slot A, and no other. */
 bool opcode_sets_a(enum opcode opcode);

@@ -1,5 +1,5 @@
-/* The facts of source_facts.h, from bytecode. It uses no instruction that the JIT replaces with another kind.
- */
+/* The facts of source_facts.h, from bytecode.
+ * It uses no instruction that the JIT replaces with another kind. */
 #include <math.h>
 
 #include "symbolize/lua/source_facts.h"

@@ -38,12 +38,13 @@ static bool may_be_skipped(const struct prototype *prototype, uint32_t write, ui
     return false;
 }
 
-/* The instruction that the slot's value is sure to come from. */
+/* The instruction that definitely wrote the stack slot's value. */
 static uint32_t last_write(const struct prototype *prototype, uint32_t slot, uint32_t position)
 {
     for (uint32_t at = position - 1; at && at < position && position - at < MAX_DISTANCE; at--) {
         struct instruction instruction = prototype->code[at];
-        /* At a jump, the slots from A on are free: this one is a variable of the loop that starts there. */
+        /* At a jump, the stack slots from A on are free, so this one is a variable of the loop
+         * that starts there. */
         if ((instruction.opcode == OP_JMP || instruction.opcode == OP_ISNEXT) && instruction.a <= slot)
             break;
         if (overwrites(instruction, slot))
@@ -74,7 +75,7 @@ static struct name indexed(const struct prototype *prototype, uint32_t position,
     if (instruction.opcode == OP_TGETB || instruction.opcode == OP_TSETB)
         return numbered_element(&table, key);
 
-    /* Only a function's first 256 constants fit an operand. Later ones come through a slot. */
+    /* Only a function's first 256 constants fit an operand. Later ones are loaded into a stack slot. */
     const char *variable = prototype_local_name(prototype, key, position);
     struct instruction source = prototype->code[last_write(prototype, key, position)];
     if (!variable && source.opcode == OP_KSTR)
@@ -144,7 +145,8 @@ struct name name_of_destination(const struct prototype *prototype, uint32_t posi
     return variable ? name_of(variable) : destination(prototype, position, 0);
 }
 
-/* A method call first copies its object to the first argument's slot, and then looks the method up in it. */
+/* A method call first copies its object to the first argument's stack slot, and then looks the method
+ * up in it. */
 static bool calls_method(const struct prototype *prototype, uint32_t call)
 {
     uint32_t base = prototype->code[call].a;
@@ -165,7 +167,7 @@ struct name name_of_call_taking(const struct prototype *prototype, uint32_t posi
     if (call == prototype->shape.bytecode_count || prototype->code[call].opcode < OP_CALLM ||
         prototype->code[call].opcode > OP_CALLT || prototype->code[call].a >= slot)
         return no_name;
-    /* Until the call, an argument's slot is left alone. Any other temporary is read, or dropped. */
+    /* Until the call, an argument's stack slot is left alone. Any other temporary is read, or dropped. */
     for (uint32_t at = position + 1; at < call; at++) {
         if (prototype->code[at].a <= slot)
             return no_name;

@@ -4,7 +4,7 @@
 #include "symbolize/lua/name_text.h"
 #include "symbolize/lua/prototype.h"
 
-/* Where the function or table goes that the instruction at `position` makes: `M.parse`. */
+/* The name of the place that stores the function or table created at `position`: `M.parse`. */
 struct name name_of_destination(const struct prototype *prototype, uint32_t position);
 
 /* If that function is an argument of a call, its name after that call: `router.get("/orders")`. */

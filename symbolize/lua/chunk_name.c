@@ -33,7 +33,7 @@ static char *excerpt(const char *before, const char *text, size_t limit, const c
                        after);
 }
 
-/* Hosts often pass a module's name or a path with no mark before it. */
+/* Hosts often pass a module's name or a path with no leading '@' or '='. */
 static bool is_bare_path(const char *text)
 {
     size_t size = 0;
@@ -59,7 +59,7 @@ struct name chunk_module(const char *name)
 {
     if (chunk_path(name))
         return module_of_path(chunk_path(name));
-    /* A host's word for the chunk, less where it came from: "=content_by_lua(nginx.conf:28)". */
+    /* The host's label for the chunk, without the location: "=content_by_lua(nginx.conf:28)". */
     struct name word = name_of(*name == '=' ? name + 1 : NULL);
     word.text[strcspn(word.text, "(")] = '\0';
     return is_bare_path(word.text) && strcmp(name, "=stdin") != 0 ? word : name_of(NULL);

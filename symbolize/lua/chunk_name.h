@@ -20,7 +20,8 @@ struct name chunk_module(const char *name);
 /* Whether the chunk name is the chunk's source, as far as can be told. */
 bool chunk_name_is_source(const char *name);
 
-/* Stripped bytecode does not say, so there it is whether the prototype could be a main chunk. */
+/* Stripped bytecode does not record this, so for that it returns whether the prototype could
+ * be a main chunk. */
 bool is_main_chunk(const struct prototype *prototype);
 
 /* "table.remove" for a builtin that LuaJIT writes in bytecode. No name for any other prototype. */

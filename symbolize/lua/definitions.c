@@ -123,8 +123,9 @@ static bool is_called_after(const struct definitions *definitions, const char *f
     return false;
 }
 
-/* Whether a call's result that goes to `place` is what the call was given. `M.price = timed(function` is, as
- * a module's fields are mostly functions, but `local total = retry(function` is not. */
+/* Whether a call whose result is stored in `place` returns the function that it was given, or a wrapper.
+ * Assume so for `M.price = timed(function`, because a module's fields are mostly functions, but not for
+ * `local total = retry(function`. */
 static bool keeps_its_nature(const struct definitions *definitions, uint32_t index, const struct name *place,
                              bool is_field)
 {
@@ -140,7 +141,7 @@ static bool keeps_its_nature(const struct definitions *definitions, uint32_t ind
     }
 }
 
-/* Prefixes the paths with `place`, and lets go of the functions for which that would be a guess. */
+/* Prefixes the paths with `place`, and drops the functions for which that would be a guess. */
 static void move_to(struct definitions *definitions, struct held_functions value, const struct name *place,
                     bool is_field)
 {

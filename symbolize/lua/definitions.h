@@ -14,7 +14,7 @@ struct held_functions {
     uint32_t first, end; /* indexes in the outline; not all between them belong to the group */
 };
 
-/* Start from zero, with an outline. */
+/* Initialise it to zero, and set the outline. */
 struct definitions {
     struct outline *outline;
     ARRAY(struct placement) placements; /* one for each function */
@@ -41,7 +41,7 @@ struct held_functions definitions_put(struct definitions *definitions, struct he
 
 void definitions_return(struct definitions *definitions, struct held_functions value);
 
-/* A call, as far as it has been read. Start from zero, with the callee's text. */
+/* A call, as far as it has been read. Initialise it to zero, and set the callee's text. */
 struct call {
     struct text_span callee, first_argument;
     bool is_method;

@@ -32,7 +32,7 @@ static bool holds_files(const struct target_access *target, const char *path)
     return is_archive;
 }
 
-/* Takes `path` over. */
+/* Takes ownership of `path`. */
 static void add_if_it_holds_files(struct directory_list *list, const struct target_access *target, char *path)
 {
     if (holds_files(target, path)) {

@@ -1,4 +1,4 @@
-/* The directories and archives that a process's relative paths of source may start from. */
+/* The directories and archives against which a process's relative source paths may be resolved. */
 #pragma once
 
 #include "base/allocate.h"
@@ -11,11 +11,12 @@ struct directory_list {
     bool has_programs_own;
 };
 
-/* Takes `path` over, which may be NULL. Leaves it out if it is known or relative, or the list is full. */
+/* Takes ownership of `path`, which may be NULL. Drops it if it is a duplicate or relative, or the
+ * list is full. */
 void directory_list_add(struct directory_list *list, char *path);
 
-/* Adds where the process works now and where we do. The first time, also adds the places that its program
- * resolves paths from: the folder or archive of a LÖVE game, and Neovim's runtime. */
+/* Adds the process's current working directory and ours. The first time, also adds the places that its
+ * program resolves paths from: the folder or archive of a LÖVE game, and Neovim's runtime. */
 void directory_list_update(struct directory_list *list, const struct target_access *target);
 
 void directory_list_deinit(struct directory_list *list);

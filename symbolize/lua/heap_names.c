@@ -107,15 +107,15 @@ static struct target_entry *target_of(struct walk *walk, vm_address closure)
     return entry && is_c == !entry->target->prototype ? entry : NULL;
 }
 
-/* A function may be kept in many places. The order of a table differs between runs, so it never decides. */
+/* A function may be stored in many places. Table order differs between runs, so it must not break ties. */
 static bool is_better_name(const struct heap_target *target, const struct name *name, uint32_t cost)
 {
     return !*target->name.text || cost < target->cost ||
            (cost == target->cost && strcmp(name->text, target->name.text) < 0);
 }
 
-/* Another closure of the same C function lends its name, unless closures turn out to differ in what they do,
- * as cjson.safe's encode and decode do. */
+/* Use the name of another closure of the same C function, unless its closures turn out to do different
+ * things, as cjson.safe's encode and decode do. */
 static void offer_c_name(struct heap_target *target, vm_address closure, bool has_upvalues,
                          const struct name *name, uint32_t cost)
 {
@@ -258,7 +258,8 @@ static bool declares(const struct walk *walk, vm_address user, vm_address closur
     return true;
 }
 
-/* So is one that is called as its chunk is, as a template that was compiled under the name "catalog". */
+/* An upvalue is also a function's own name if it equals the chunk's name, as for a template that was compiled
+ * under the name "catalog". */
 static bool is_named_as_chunk(struct walk *walk, vm_address closure, const struct name *name)
 {
     const struct target_entry *entry = target_of(walk, closure);

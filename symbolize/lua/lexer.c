@@ -20,7 +20,7 @@ static const struct spelling keywords[] = {
     {"return", TOKEN_RETURN},     {"then", TOKEN_THEN},   {"true", TOKEN_TRUE},   {"until", TOKEN_UNTIL},
     {"while", TOKEN_WHILE}};
 
-/* One that starts another comes after it. */
+/* A symbol that is a prefix of another comes after it. */
 static const struct spelling symbols[] = {{"...", TOKEN_DOTS},
                                           {"..", TOKEN_CONCAT},
                                           {"==", TOKEN_EQUAL},

@@ -71,8 +71,8 @@ struct name module_of_path(const char *path)
     return name;
 }
 
-/* Editors' plugin managers keep each plugin in a folder of its own. Returns the path from there on, or NULL.
- */
+/* Editors' plugin managers keep each plugin in a folder of its own.
+ * Returns the path from there on, or NULL. */
 static const char *plugin_folder(const char *path)
 {
     const char *packs = after_folders(path, "pack/");

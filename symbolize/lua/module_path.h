@@ -8,8 +8,8 @@
 /* The name that `require` is likely to know the file by: `resty.redis` for ".../lualib/resty/redis.lua". */
 struct name module_of_path(const char *path);
 
-/* The plugin that the file belongs to, or else its top-level module: `telescope.nvim`, `pl`, `resty.redis`.
- */
+/* The plugin that the file belongs to, or else its top-level module:
+ * `telescope.nvim`, `pl`, `resty.redis`. */
 struct name package_of_path(const char *path);
 
 /* An editor's plugin has modules in `lua`, and scripts in `plugin` or `ftplugin`. For a path of the one kind

@@ -22,7 +22,7 @@ struct name name_of(const char *text)
     return name;
 }
 
-/* Leaves out parts from the start until the rest fits. */
+/* Drops leading parts until the rest fits. */
 static struct name name_of_end(const char *text)
 {
     while (strlen(text) >= NAME_CAPACITY && strpbrk(text + 1, ".["))

@@ -46,7 +46,7 @@ struct name name_of_result(const struct name *maker);
 /* `<shared by list.map and others>`, for the code of closures that go by different names. */
 struct name name_of_shared(const struct name *one);
 
-/* Whether it tells how the function is used, for want of a place where it is stored. */
+/* Whether the name describes how the function is used, because it is not stored anywhere. */
 bool name_is_description(const struct name *name);
 
 /* `area` of `Shape.area` or `Shape:area`. It points into `name`. */

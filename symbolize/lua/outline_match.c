@@ -8,7 +8,7 @@
 
 enum {
     FEW_CANDIDATES = 32, /* trying each of these costs less than an index of words */
-    /* With fewer, a stripped function could pass for another in a source of another version. */
+    /* With fewer, a stripped function could match the wrong function in another version of the source. */
     LEAST_MARKS_IF_STRIPPED = 2
 };
 
@@ -99,8 +99,8 @@ static void narrow_by_word(struct outline *outline, const char *word, struct can
         *candidates = users;
 }
 
-/* Those on the prototype's first line. Stripped or minified code leaves many: then those that use its rarest
- * word. */
+/* Those on the prototype's first line.
+ * Stripped or minified code leaves many: then those that use its rarest word. */
 static struct candidates find_candidates(struct outline *outline, const struct prototype *prototype)
 {
     struct candidates candidates = {.count = outline->functions.count};

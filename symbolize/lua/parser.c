@@ -372,8 +372,8 @@ struct text_facts parse_facts(const struct outline *outline, const struct outlin
         parser.first_line = function->first_line;
         advance(&parser);
         parse_parameters_and_body(&parser, &copy, 0);
-        /* A short function that ends this one has its instructions on the line of a token that was cut off.
-         */
+        /* A short function that ends this one has its instructions on the line of a token that
+         * was cut off. */
         if (parser.previous.kind != TOKEN_END || *function->start != '(')
             note_statement(&parser, parser.previous.line, function->last_line);
     } else {

@@ -1,5 +1,5 @@
-/* Parses Lua, with LuaJIT's extensions. It runs nothing and builds no tree, and skips what it cannot parse.
- */
+/* Parses Lua, with LuaJIT's extensions.
+ * It runs nothing and builds no tree, and skips what it cannot parse. */
 #pragma once
 
 #include "symbolize/lua/outline.h"

@@ -33,7 +33,8 @@ enum value_kind {
     VALUE_STRING
 };
 
-/* What is known of an expression. A constant becomes a fact only when it is used, as it may yet be folded. */
+/* What is known of an expression. A constant becomes a fact only when it is used, because it may
+ * still be folded. */
 struct value {
     enum value_kind kind;
     double number;
@@ -67,8 +68,8 @@ static inline const char *end_of_previous(const struct parser *parser)
     return parser->previous.text ? parser->previous.text + parser->previous.size : parser->token.text;
 }
 
-/* Returns false, having skipped the rest of the text, if it is nested too deeply. Else lower `depth` later.
- */
+/* Returns false, having skipped the rest of the text, if it is nested too deeply.
+ * Else lower `depth` later. */
 bool parser_descend(struct parser *parser);
 
 enum need {

@@ -27,7 +27,8 @@ static bool split_parts(const struct record_prototype *record, size_t size, stru
     return !code_size || code_size == (size_t)record->shape.bytecode_count * sizeof(uint32_t);
 }
 
-/* A compiled loop's closing jump has made way for a trace's number, but its opening jump still tells. */
+/* The JIT replaces a compiled loop's closing jump with a trace number, but the opening jump still
+ * gives the target. */
 static void restore_loop_jumps(struct instruction *code, uint32_t count)
 {
     for (uint32_t at = 0; at < count; at++) {
@@ -131,7 +132,7 @@ static void decode_variables(struct prototype *prototype, struct part part)
     prototype->variable_count = variables.count;
 }
 
-/* What is left of an instruction when all is taken away that the JIT may patch. */
+/* The instruction without the parts that the JIT may patch. */
 static struct instruction unpatched(struct instruction instruction)
 {
     enum opcode opcode = instruction.opcode;

@@ -95,7 +95,7 @@ static void match_text(struct source_text *source, const struct prototype *proto
     match->hash = match->matches && !prototype_is_stripped(prototype) ? source->hash : 0;
 }
 
-/* Takes `path`, which is absolute. */
+/* Takes ownership of `path`, which is absolute. */
 static void match_file(struct source_cache *cache, const struct target_access *target, char *path,
                        const struct prototype *prototype, struct source_match *match)
 {

@@ -1,7 +1,7 @@
 /* Finds the source of prototypes, and keeps texts with their outlines.
  *
- * Its memory follows reuse. It starts small, so that a host that loads new code without end takes little.
- * When a text is needed again after it was dropped, the room grows by that text. */
+ * The cache starts small, so that a host that keeps loading new code costs little memory. When an evicted
+ * text is needed again, the size limit grows by that text's size. */
 #pragma once
 
 #include "symbolize/lua/directory_list.h"

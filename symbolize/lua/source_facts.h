@@ -71,8 +71,8 @@ struct text_facts {
 /* Changes the order and the lines of `text`. Without `has_lines`, the function counts as one statement. */
 bool facts_agree(struct text_facts *text, const fact_list *code, bool has_lines);
 
-/* Whether nearly all facts are on both sides, wherever they are: the text is the function after a small edit.
- */
+/* Whether nearly all facts are on both sides, wherever they are:
+ * the text is the function after a small edit. */
 bool facts_are_similar(struct text_facts *text, const fact_list *code);
 
 void text_facts_deinit(struct text_facts *text);

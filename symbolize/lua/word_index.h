@@ -11,6 +11,6 @@ struct word_use {
 struct word_index *word_index_create(const struct outline *outline);
 void word_index_free(struct word_index *index); /* takes NULL too */
 
-/* Returns the number of uses, one for each function. A few may be those of another word with the same hash.
- */
+/* Returns the number of uses, one for each function.
+ * A few may be those of another word with the same hash. */
 size_t word_index_find(const struct word_index *index, const char *word, const struct word_use **uses);

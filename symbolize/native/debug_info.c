@@ -109,7 +109,7 @@ static bool find_unit(struct debug_info *info, uint64_t address)
     return true;
 }
 
-/* Finds a child that covers `address`, also within namespaces and classes, which cover nothing. */
+/* Finds a child that covers `address`, also within namespaces and classes, which have no address range. */
 static bool find_child(Dwarf_Die *parent, uint64_t address, unsigned depth, Dwarf_Die *found)
 {
     Dwarf_Die child;

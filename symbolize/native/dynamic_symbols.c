@@ -34,8 +34,8 @@ static uint32_t word_at(const uint8_t *words, size_t index)
     return words ? (uint32_t)load_unsigned(words + index * sizeof(uint32_t), sizeof(uint32_t)) : 0;
 }
 
-/* The table is a header, a Bloom filter, the buckets and the chains. The last chain ends at the last symbol.
- */
+/* The table is a header, a Bloom filter, the buckets and the chains.
+ * The last chain ends at the last symbol. */
 static size_t count_by_gnu_hash(const struct elf_file *file, uint64_t address)
 {
     enum {

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 
 enum {
-    /* A sparse file can claim any size for nothing, so no larger table is read. */
+    /* A sparse file can be any size at no cost, so no larger table is read. */
     ELF_MAX_PART_SIZE = 1 << 30
 };
 
@@ -22,7 +22,7 @@ struct elf_file {
 };
 
 /* These leave `file` closed and return false, unless they find a 64-bit ELF file. `target` is as for
- * target_open_file(). What is adopted is closed or freed with the file. */
+ * target_open_file(). The file takes ownership of what it adopts. */
 bool elf_file_open(struct elf_file *file, const struct target_access *target, const char *path);
 bool elf_file_adopt(struct elf_file *file, int descriptor); /* takes -1 too */
 bool elf_file_adopt_image(struct elf_file *file, void *image, size_t size);
@@ -33,7 +33,7 @@ void elf_file_close(struct elf_file *file);
 void elf_file_read_build_id(const struct elf_file *file, struct module_identity *identity);
 bool elf_file_has_identity(const struct elf_file *file, const struct module_identity *identity);
 bool elf_file_has_build_id(const struct elf_file *file, const struct module_identity *identity);
-/* Whether the file was written since it was opened. If so, what was read from it is void. */
+/* Whether the file was written since it was opened. If so, what was read from it is invalid. */
 bool elf_file_changed(const struct elf_file *file);
 
 /* The bytes loaded at `address`, or NULL. Valid until the file is closed. */

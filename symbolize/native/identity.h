@@ -1,4 +1,4 @@
-/* What tells one ELF file from another that has taken its path. */
+/* Distinguishes an ELF file from another that has replaced it at the same path. */
 #pragma once
 
 #include "contract/record_module.h"

@@ -22,8 +22,9 @@ static uint64_t nanoseconds_of(struct timespec time)
     return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
 }
 
-/* Two builds with no build id may differ in nothing that is loaded, so only a file's times can tell that it
- * came after the sighting. Deleting a file sets its ctime too. A time in the future is another clock's. */
+/* Two builds with no build id may have identical loaded parts, so only the file's times can show
+ * that it is newer than the sighting. Deleting a file also sets its ctime. A time in the future
+ * comes from another clock. */
 static bool is_newer(const struct search *search)
 {
     const struct stat *status = &search->file->status;
@@ -34,7 +35,7 @@ static bool is_newer(const struct search *search)
     return changed <= now && now - changed + search->time < monotonic_now();
 }
 
-/* Takes `descriptor` over. */
+/* Takes ownership of `descriptor`. */
 static bool try_file(struct search *search, int descriptor)
 {
     if (!elf_file_adopt(search->file, descriptor))
@@ -83,7 +84,7 @@ static void find_in_target(struct module_location *location, struct search *sear
     const char *path = loaded_as[0] != '/' && mapped.path ? mapped.path : loaded_as;
     *location = (struct module_location){.path = copy_text(*path ? path : "[executable]")};
 
-    /* What has taken a deleted file's path is most likely another file: only a build id can vouch for it. */
+    /* A new file at a deleted file's path is probably different, so accept it only by build id. */
     bool trusts_paths = !mapped.is_deleted || search->identity->build_id_size;
     if (try_file(search, mapped.descriptor) ||
         (trusts_paths &&
@@ -105,7 +106,7 @@ void module_location_in_target(struct module_location *location, struct elf_file
         find_in_target(location, &(struct search){identity, sighting->time, file, false}, sighting,
                        loaded_as);
     } else {
-        /* That of a core may be another kernel's. */
+        /* A core's vDSO may come from another kernel. */
         module_location_at_path(location, file, VDSO_PATH, identity);
         location->origin = file->elf ? MODULE_FROM_FILE : MODULE_FROM_MEMORY;
     }

@@ -25,8 +25,8 @@ struct module_sighting {
     uint64_t time; /* when it was loaded there, as CLOCK_MONOTONIC; 0 if that is now */
 };
 
-/* Both open `file` if one with `identity` is found. The first may leave that to module_location_read_memory.
- */
+/* Both open `file` if one with `identity` is found.
+ * The first may leave that to module_location_read_memory. */
 void module_location_in_target(struct module_location *location, struct elf_file *file,
                                const struct module_sighting *sighting,
                                const struct module_identity *identity);

@@ -12,7 +12,7 @@ static bool holds(const Elf64_Phdr *segment, const Elf64_Phdr *part)
     return part->p_vaddr - segment->p_vaddr < segment->p_filesz;
 }
 
-/* Code and data are not, unless they share a segment with the tables. */
+/* Code and data are not needed, unless they share a segment with the tables. */
 static bool is_needed(const Elf64_Phdr *segments, size_t count, const Elf64_Phdr *segment)
 {
     bool holds_tables = !segment->p_offset || segment->p_flags == PF_R;
@@ -50,7 +50,7 @@ bool memory_image_open(struct elf_file *file, struct reader *reader, vm_address 
     }
     uint8_t *image = allocate(size, 1);
     for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
-        /* What a core has left out stays zero, which no table takes for an entry. */
+        /* What a core omits stays zero, which is not a valid entry in any table. */
         if (is_needed(segments, count, segment))
             reader_copy_pages(reader, bias + segment->p_vaddr, image + segment->p_offset, segment->p_filesz);
         if (segment->p_type == PT_DYNAMIC)

@@ -1,4 +1,4 @@
-/* Rebuilds, from a target's memory, as much of a module's file as names its exported functions. */
+/* Rebuilds enough of a module's ELF file from a target's memory to name its exported functions. */
 #pragma once
 
 #include "symbolize/native/elf_file.h"

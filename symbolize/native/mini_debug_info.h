@@ -1,5 +1,5 @@
-/* MiniDebugInfo: the symbols that stripping took, kept in the binary as an xz-compressed ELF file. Fedora and
- * RHEL ship their packages so. */
+/* MiniDebugInfo: the symbols that stripping removed, kept in the binary as an xz-compressed ELF file. Fedora
+ * and RHEL packages use it. */
 #pragma once
 
 #include "symbolize/native/elf_file.h"

@@ -22,8 +22,8 @@ struct native_module {
     struct module_location location;
     struct target_access target;   /* where it was first seen; zero if it was opened by its path */
     struct debug_folders *folders; /* may be NULL */
-    /* In a target's module, closed once the symbols are read, so that any number of modules take no
-     * descriptors. */
+    /* In a target's module, closed once the symbols are read,
+     * so that any number of modules take no descriptors. */
     struct elf_file file;
     bool read_symbols, has_symbol_table;
     struct unwind_entries entries;

@@ -40,7 +40,7 @@ static struct module_set_entry *entry_for(struct module_set *set, const struct r
     return entry;
 }
 
-/* A server may start processes without end, so those that lack a file share a module. */
+/* A server may start any number of processes, so those whose file is missing share one module. */
 static struct native_module *missing_alike(const struct module_set_entry *entry,
                                            const struct native_module *module)
 {

@@ -15,7 +15,7 @@ struct module_set {
 struct native_module *module_set_open(struct module_set *set, const struct module_sighting *sighting);
 void module_set_deinit(struct module_set *set);
 
-/* Whether so many have been opened since the last sweep that another is worth its time. */
+/* Whether enough modules have been opened since the last sweep to make another worthwhile. */
 bool module_set_is_crowded(const struct module_set *set);
 
 /* Closes the modules that are not in use. */

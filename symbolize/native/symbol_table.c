@@ -17,7 +17,8 @@ static bool is_function(Elf *elf, const GElf_Sym *symbol)
     return offset < section.sh_size && symbol->st_size <= section.sh_size - offset;
 }
 
-/* Linkers leave no gap between names, so a second NUL means that a hole in the file has cut this one. */
+/* Linkers leave no gap between names, so a second NUL means that a hole in the file has
+ * truncated this one. */
 static bool is_whole_name(const Elf_Data *strings, size_t start)
 {
     const char *text = strings->d_buf;

@@ -20,7 +20,7 @@ struct symbol_table {
 bool symbol_table_read(struct symbol_table *table, const struct elf_file *file, const char *section);
 /* Returns a copy that lasts as long as the table. */
 char *symbol_table_keep_names(struct symbol_table *table, const char *names, size_t size);
-/* Takes `name` over. */
+/* Takes ownership of `name`. */
 void symbol_table_add(struct symbol_table *table, uint64_t start, uint64_t size, char *name);
 /* Call after adding and before finding. Keeps the best name at each address, and gives a symbol without a
  * size the rest of its unwind entry. */

@@ -50,7 +50,7 @@ void unwind_entries_read(struct unwind_entries *entries, const struct elf_file *
     for (size_t i = 0; heads && i < count; i++) {
         struct unwind_index_row row = unwind_index_row(rows, i);
         memcpy(&head, heads + (row.entry - first), sizeof head);
-        /* An entry that agrees with its row on the start has the encoding that we assume. */
+        /* If an FDE and its index row agree on the start address, the FDE has the encoding that we assume. */
         if (row.entry + (int64_t)offsetof(struct entry_head, start) + head.start == row.function)
             append_in_order(entries,
                             (struct unwind_entry){segment.p_vaddr + (uint64_t)row.function, head.size});

@@ -12,12 +12,12 @@ struct breakpoint {
     bool is_close;
 };
 
-/* Start from zeroes. `tid` below is any thread of the process that is in a ptrace stop. */
+/* Initialise it to zero. `tid` below is any thread of the process that is in a ptrace stop. */
 struct close_breakpoints {
     ARRAY(struct breakpoint) set;
 };
 
-/* Goes by the modules that are loaded now. */
+/* Updates the breakpoints for the modules that are loaded now. */
 void close_breakpoints_update(struct close_breakpoints *breakpoints, pid_t tid);
 
 const struct breakpoint *breakpoint_at(const struct close_breakpoints *breakpoints, vm_address address);

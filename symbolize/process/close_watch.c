@@ -103,7 +103,7 @@ static void add_child(struct tracer *tracer, struct watched_process *parent, pid
 
 static void handle_exec(struct tracer *tracer, pid_t tid)
 {
-    /* A thread that execs takes over the id of the first. */
+    /* A thread that execs takes over the thread group leader's id. */
     pid_t former = event_message(tid);
     if (former != tid)
         forget_thread(tracer, former);
@@ -234,7 +234,7 @@ static void leave(struct tracer *tracer)
         detach(tracer, tracer->threads.items[0].tid, 0);
 }
 
-/* The terminal's signals reach the command by themselves. Once it has ended, any signal ends the wait. */
+/* The command gets the terminal's signals directly. Once it has exited, any signal ends the wait. */
 static void follow(struct tracer *tracer, const sigset_t *signals)
 {
     while (tracer->command_runs || has_thread(tracer, true)) {
@@ -254,7 +254,7 @@ static void follow(struct tracer *tracer, const sigset_t *signals)
     }
 }
 
-/* The child waits on `link` until it is traced, and tells there why it could not start the command. */
+/* The child waits on `link` until it is traced, and reports on it why it could not start the command. */
 static _Noreturn void become_command(char **words, int link, const sigset_t *mask,
                                      const struct sigaction *on_child)
 {
@@ -268,8 +268,9 @@ static _Noreturn void become_command(char **words, int link, const sigset_t *mas
     _exit(1);
 }
 
-/* A breakpoint that is left behind kills the command. So the process that the user knows only passes signals
- * and the exit status on, and if it is killed, its child takes the breakpoints out. Returns in that child. */
+/* A breakpoint that is left behind kills the command. So the process that the user started only forwards
+ * signals and the exit status, and its child does the tracing. If the parent is killed, the child removes the
+ * breakpoints. Returns in the child. */
 static void continue_in_child(const sigset_t *signals)
 {
     pid_t parent = getpid(), child = fork();
@@ -324,7 +325,7 @@ void close_watch_run(struct close_watch *watch, char **words)
         recv(link[0], &watch->start_error, sizeof watch->start_error, MSG_DONTWAIT);
     }
     close(link[0]);
-    /* What the terminal sent to the command, and we have not taken yet, must not end us now. */
+    /* Discard pending signals: the terminal meant them for the command, and they must not kill us now. */
     while (sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0)
         continue;
     sigprocmask(SIG_SETMASK, &mask, NULL);

@@ -1,5 +1,5 @@
-/* Runs a command under ptrace, and stops it whenever a VM is about to go: at lua_close, and at the end of a
- * process. It follows the command's children, but not the programs that Lua code starts. */
+/* Runs a command under ptrace, and stops it whenever a VM is about to be destroyed: at lua_close, and at the
+ * end of a process. It follows the command's children, but not the programs that Lua code starts. */
 #pragma once
 
 #include <sys/types.h>

@@ -1,10 +1,10 @@
-/* How much more memory this process can take before the kernel has to kill something. */
+/* How much more memory this process can take before the OOM killer runs. */
 #pragma once
 
 #include <stdint.h>
 
-/* The least of what the machine and each of our cgroups have left. UINT64_MAX if nothing tells. */
+/* The least that the machine or any of our cgroups has left. UINT64_MAX if that is unknown. */
 uint64_t free_memory(void);
 
-/* If memory runs out all the same, the kernel is to pick this process. */
+/* Makes this process the OOM killer's first choice, in case memory still runs out. */
 void volunteer_for_oom_killer(void);

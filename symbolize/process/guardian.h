@@ -1,5 +1,5 @@
-/* A guardian is the child process that stops threads for ljprof. It has a session of its own and takes no
- * signal, so whatever kills or suspends ljprof leaves it to let the threads go. */
+/* A guardian is the child process that stops threads for ljprof. It calls setsid and blocks signals, so if
+ * ljprof is killed or suspended, the guardian survives to resume the threads. */
 #pragma once
 
 #include <stdbool.h>

@@ -35,7 +35,7 @@ static int open_root(const struct target_access *access)
     return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
-/* map_files takes CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE. exe does not. */
+/* map_files needs CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE. exe does not. */
 static int open_mapping(pid_t pid, const struct mapping *mapping)
 {
     char path[80];

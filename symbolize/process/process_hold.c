@@ -36,7 +36,7 @@ struct holder {
     struct hold_header header;
 };
 
-/* Takes down where the thread sleeps. Returns false if it does not. */
+/* Records where the thread is sleeping. Returns false if it is not asleep. */
 static bool note_sleeper(pid_t pid, struct held_thread *thread)
 {
     struct thread_status status = {.pid = pid, .tid = thread->tid, .times_file = -1, .position_file = -1};
@@ -110,7 +110,7 @@ static bool is_listed(const struct holder *holder, pid_t tid)
     return false;
 }
 
-/* Until it stops, a thread may start another. So the list is read until it has no news. */
+/* A running thread may start another, so reread the list until it has no new threads. */
 static void stop_threads(struct holder *holder, pid_t only)
 {
     uint64_t deadline = monotonic_now() + STOP_PATIENCE;
@@ -129,7 +129,8 @@ static void stop_threads(struct holder *holder, pid_t only)
     holder->header.count = holder->header.error ? 0 : holder->threads.count;
 }
 
-/* Sends what the socket takes, and never waits. Returns whether the parent has asked for the end in time. */
+/* Sends as much as the socket accepts without blocking. Returns whether the parent ended the hold
+ * before the deadline. */
 static bool serve(int link, const char *message, size_t size, uint64_t deadline, size_t *sent)
 {
     while (monotonic_now() < deadline && !guardian_parent_is_suspended()) {

@@ -12,9 +12,9 @@
 #include "symbolize/process/thread_status.h"
 
 enum hold_manner {
-    /* A thread whose timeout a stop would start again is left asleep, and may wake during the hold. */
+    /* A thread whose timeout a stop would restart is left asleep, and may wake during the hold. */
     HOLD_GENTLY,
-    /* It is stopped too, which makes that one timeout late. For a second try. */
+    /* Such a thread is stopped too, which delays that one timeout. For a second attempt. */
     HOLD_FIRMLY
 };
 
@@ -30,7 +30,7 @@ struct held_thread {
     char state_letter;       /* before the hold, as ps shows it */
     struct system_call call; /* in which it was waiting before the hold, if any */
     struct registers registers;
-    uint64_t turns; /* of a sleeper, on a processor */
+    uint64_t turns; /* how often a sleeper had been scheduled */
 };
 
 struct process_hold {
@@ -41,9 +41,10 @@ struct process_hold {
 };
 
 /* `tid` is one thread, or 0 for all. The hold ends by itself after `longest` nanoseconds. On failure there is
- * nothing to clean up, and `refusal` gets the cause and the cure, for the caller to free. */
+ * nothing to clean up, and `refusal` gets an error message, for the caller to free. */
 bool process_hold_begin(struct process_hold *hold, pid_t pid, pid_t tid, enum hold_manner manner,
                         uint64_t longest, char **refusal);
 
-/* Lets go. Returns whether no thread has run since the hold began. The caller frees hold->threads.items. */
+/* Resumes the threads. Returns whether none has run since the hold began. The
+ * caller frees hold->threads.items. */
 bool process_hold_end(struct process_hold *hold);

@@ -99,7 +99,7 @@ static const uint8_t *map_page(struct reader *reader, vm_address address)
     return page->state == PAGE_COPIED ? page->bytes : NULL;
 }
 
-/* The kernel stops at the first page that it cannot read, so go on behind that one. */
+/* The kernel stops at the first page that it cannot read, so continue after that page. */
 static void copy_batch(struct process_memory *memory, struct page_copy **pages, size_t count)
 {
     struct iovec local[PREFETCH_BATCH], remote[PREFETCH_BATCH];
@@ -154,7 +154,7 @@ void process_memory_forget(struct process_memory *memory)
     reader_forget(&memory->reader);
     memory->is_frozen = false;
     memory->refused_count = 0;
-    /* An open /proc/PID/mem stays with the program that the process ran before an exec. */
+    /* An open /proc/PID/mem still refers to the address space from before an exec. */
     if (memory->file >= 0)
         close(memory->file);
     memory->file = -1;

@@ -30,7 +30,7 @@ void process_memory_forget(struct process_memory *memory);
 /* Copies many pages in one system call. The pages that a walk used are a good guess for the next one. */
 void process_memory_prefetch(struct process_memory *memory, const vm_address *pages, size_t count);
 
-/* Appends the pages that were asked for since process_memory_forget, but for those found unreadable. */
+/* Appends the pages that were asked for since process_memory_forget, except unreadable ones. */
 void process_memory_used_pages(const struct process_memory *memory, page_list *out);
 
 /* Reads straight from the process, and keeps no copy. Returns how many bytes it could read. */

@@ -32,7 +32,7 @@ static void copy_link(char out[PATH_MAX], pid_t pid, const char *name)
 
 static bool may_be_module(const struct mapping *mapping)
 {
-    /* A device's mapping may act on being read. */
+    /* Reading a device's mapping may have side effects. */
     bool is_device = strncmp(mapping->name, "/dev/", 5) == 0 && strncmp(mapping->name, "/dev/shm/", 9) != 0;
     return !mapping->offset && mapping->is_private && *mapping->name == '/' && !is_device;
 }

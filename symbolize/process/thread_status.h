@@ -13,11 +13,11 @@ struct thread_status {
     int stat_file;                 /* 0 unless it is kept open */
 };
 
-/* The kernel brings the first two up to date when the thread leaves or gets a processor. */
+/* The kernel updates the first two at context switches. */
 struct thread_times {
     uint64_t running; /* nanoseconds */
     uint64_t queued;  /* nanoseconds that it could have run, but had no processor */
-    uint64_t turns;   /* on a processor */
+    uint64_t turns;   /* times that it was scheduled */
 };
 
 struct system_call {
@@ -34,7 +34,7 @@ struct thread_position {
 enum thread_activity {
     THREAD_RUNNABLE,
     THREAD_BLOCKED,
-    THREAD_HIDDEN, /* the recorder may not look */
+    THREAD_HIDDEN, /* the recorder lacks permission */
     THREAD_GONE
 };
 
@@ -52,11 +52,11 @@ struct thread_stat {
     uint64_t stack_start; /* of its process; 0 if that may not be read */
 };
 
-/* These return false if the thread is gone. Without schedstat, times are coarse and none is queued. */
+/* These return false if the thread is gone. Without schedstat, times are coarse and `queued` is 0. */
 bool thread_status_stat(const struct thread_status *status, struct thread_stat *out);
 bool thread_status_times(const struct thread_status *status, struct thread_times *out);
 
-/* For a blocked thread, gives the place in user space where it will go on. */
+/* For a blocked thread, gives the place in user space where it will resume. */
 enum thread_activity thread_status_position(const struct thread_status *status, struct thread_position *out);
 
 /* Needs no permission to trace. */

@@ -10,7 +10,8 @@
 #include "symbolize/process/short_transfer.h"
 
 enum {
-    /* The kernel's own results: start the call again, the second unless a signal handler runs first. */
+    /* The kernel's ERESTARTSYS and ERESTARTNOHAND: restart the call, the second only if no
+     * signal handler runs. */
     RESTART_SYSTEM_CALL = 512,
     RESTART_UNLESS_HANDLED = 514,
     INTERRUPT_STOP = SIGTRAP | PTRACE_EVENT_STOP << 8,
@@ -47,7 +48,7 @@ static void forget(struct thread_stopper *stopper, struct traced_thread *thread)
     *thread = stopper->threads.items[--stopper->threads.count];
 }
 
-/* The signal that the thread was about to take, which is lost unless it is handed back. */
+/* The signal that the thread was about to receive. It is lost unless the tracer injects it again. */
 static long signal_of(int stop)
 {
     return stop < NSIG ? stop : 0;
@@ -130,7 +131,7 @@ static void undo_interruption(struct traced_thread *thread)
     traced_registers_write(thread->tid, &thread->own);
 }
 
-/* Lets a thread go on from a stop. Returns whether it is still traced. */
+/* Resumes a thread from a stop. Returns whether it is still traced. */
 static bool resume(struct traced_thread *thread)
 {
     if (thread->phase == STOPPED && thread->has_registers) {
@@ -180,7 +181,7 @@ void thread_stopper_sleep(uint64_t deadline)
     sigtimedwait(&child, NULL, &left);
 }
 
-/* A thread that finishes a transfer is as good as held: it cannot leave the kernel without us. */
+/* A thread that is finishing a transfer counts as held: it cannot return to user space without us. */
 int thread_stop_wait(struct thread_stopper *stopper, pid_t tid, uint64_t deadline, struct thread_stop *out)
 {
     struct traced_thread *thread = find(stopper, tid);
@@ -219,7 +220,7 @@ void thread_stop_release(struct thread_stopper *stopper, pid_t tid)
     tend_thread(stopper, thread);
 }
 
-/* A thread that calls exec takes the id of its process, and then stops under that. */
+/* A thread that calls exec takes its process's id, and then reports its stop under that id. */
 static void adopt_renamed_thread(struct thread_stopper *stopper)
 {
     siginfo_t news = {0};

@@ -5,13 +5,13 @@
  * stop until then. A restarted timeout begins anew, so do not stop a thread that is seen to wait, unless
  * system_call_resumes_exactly.
  *
- * A tracer that is suspended keeps the thread stopped, and one that is killed makes no repair. So only a
- * guardian (guardian.h) may use this. Other code uses process_hold.h. */
+ * A tracer that is suspended keeps the thread stopped, and one that is killed makes no repair.
+ * So only a guardian (guardian.h) may use this. Other code uses process_hold.h. */
 #pragma once
 
 #include "symbolize/process/arch/traced_registers.h"
 
-/* Start from zeroes. */
+/* Initialise it to zero. */
 struct thread_stopper {
     ARRAY(struct traced_thread) threads;
 };
@@ -29,14 +29,14 @@ int thread_stop_request(struct thread_stopper *stopper, pid_t tid);
  * ETIMEDOUT if the request still stands; ESRCH if the thread is gone; ENOEXEC if it runs 32-bit code. */
 int thread_stop_wait(struct thread_stopper *stopper, pid_t tid, uint64_t deadline, struct thread_stop *out);
 
-/* Lets a held thread go, or withdraws a request. Every request needs one. */
+/* Resumes a held thread, or withdraws a request. Call it once for every request. */
 void thread_stop_release(struct thread_stopper *stopper, pid_t tid);
 
-/* A released thread stays traced while it has yet to stop, or finishes a transfer. This attends to those, and
- * returns whether any is left. Call it whenever SIGCHLD has come. */
+/* A released thread stays traced until it has stopped, or has finished a transfer. This services those
+ * threads, and returns whether any is left. Call it after each SIGCHLD. */
 bool thread_stopper_tend(struct thread_stopper *stopper);
 
-/* Sleeps until a traced thread has news, or until `deadline`. */
+/* Sleeps until a traced thread changes state, or until `deadline`. */
 void thread_stopper_sleep(uint64_t deadline);
 
 /* Releases every thread, and returns when none is traced. That takes as long as their transfers do. */

@@ -22,7 +22,7 @@ struct descriptor_link descriptor_link(int descriptor)
     return link;
 }
 
-/* Reading one of these may block or have effects, although it passes for a regular file. */
+/* Files on the kernel's pseudo file systems look regular, but reading them may block or have side effects. */
 static bool is_the_kernels(int place)
 {
     struct statfs system;
@@ -32,7 +32,7 @@ static bool is_the_kernels(int place)
            system.f_type == DEBUGFS_MAGIC || system.f_type == TRACEFS_MAGIC;
 }
 
-/* Takes over an O_PATH descriptor. Opening through that leaves no moment in which to swap the file. */
+/* Takes ownership of an O_PATH descriptor. Reopening through it leaves no race in which to swap the file. */
 static int open_if_regular(int place)
 {
     if (place < 0)
@@ -92,7 +92,7 @@ static bool enter_folder(struct path_walk *walk, const char *name)
     return true;
 }
 
-/* Takes `root` over, and returns an O_PATH descriptor or -1. */
+/* Takes ownership of `root`, and returns an O_PATH descriptor or -1. */
 static int find_under(int root, const char *path)
 {
     struct path_walk walk = {.folders = {root}, .depth = 1, .path = copy_text(path)};

@@ -12,7 +12,7 @@ struct mapped_file {
     char *path; /* NULL if no file is mapped there; the caller frees it */
     uint64_t inode;
     bool is_deleted;
-    int descriptor; /* of that very file, whatever has become of its path; or -1. The caller closes it. */
+    int descriptor; /* of the mapped file itself, even if its path is gone; or -1. The caller closes it. */
 };
 
 struct target_access {
@@ -31,7 +31,7 @@ struct target_methods {
     /* Absolute paths, or NULL. The caller frees them. */
     char *(*directory)(const struct target_access *access);
     char *(*executable)(const struct target_access *access);
-    /* The words of its command line, each ended by a NUL; or NULL. The caller closes it. */
+    /* Its command-line arguments, each ended by a NUL; or NULL. The caller closes it. */
     FILE *(*open_arguments)(const struct target_access *access);
 };
 

@@ -1,5 +1,5 @@
-/* The builds of Lua that were found from outside. Each is worked out once, for all the targets that have it.
- */
+/* The builds of Lua that were found from outside.
+ * Each is worked out once, for all the targets that have it. */
 #pragma once
 
 #include "base/allocate.h"
@@ -16,7 +16,7 @@ struct known_build {
     struct interpreter_map map;
 };
 
-/* Start from zeroes. */
+/* Initialise it to zero. */
 struct build_catalog {
     const char *layout_file; /* NULL, or what --layout names */
     uint8_t first_index;     /* for when lower ones are given out elsewhere */

@@ -1,4 +1,4 @@
-/* gcc links a static program with no .eh_frame_hdr. This makes the same rows from its .eh_frame. */
+/* gcc links a static program with no .eh_frame_hdr. This builds the same table from its .eh_frame. */
 #pragma once
 
 #include "inspect/elf/image.h"

@@ -25,8 +25,8 @@ void remote_target_deinit(struct remote_target *remote);
 /* Lists the module that is mapped from `start` on. Returns false if no ELF file is. */
 bool remote_target_list_module(struct remote_target *remote, vm_address start, const char *path);
 
-/* Ends a listing: drops the modules that it left out, and raises module_generation if anything has changed.
- */
+/* Ends a listing: drops the modules that it left out, and increments module_generation if
+ * anything has changed. */
 void remote_target_end_listing(struct remote_target *remote);
 
 /* Looks for Lua in the modules that are new, and fills in target.builds with those that can be walked. */

@@ -1,4 +1,4 @@
-/* Answers the questions about a trace. */
+/* Implements the queries of trace.h. */
 #include <stdlib.h>
 #include <uthash.h>
 
@@ -39,10 +39,11 @@ static struct trace_place place_of(struct trace *trace, struct point point)
     return (struct trace_place){place->frames, place->count, point.may_be_deeper, false};
 }
 
-/* All that holds anywhere in the trace. */
+/* What is true at every instruction of the trace. */
 static struct point whole_trace(struct trace *trace)
 {
-    /* In a build whose snapshots cannot be read, that loss is announced, and this is all there is. */
+    /* If the build's snapshots cannot be read, this is all that is known. The user is told
+     * of that elsewhere. */
     if (!(trace->vm->layout.features & VM_FEATURE_SNAPSHOTS))
         return (struct point){activation_intern(trace, (struct activation){0}), POSITION_UNKNOWN, true, true};
     /* Only a loop is sure to stay in the function where it starts: others may return or make tail calls. */

@@ -1,6 +1,6 @@
 #include "symbolize/vm/live_reader.h"
 
-/* A page that loses its buffer must lose its entry in the reader too. */
+/* When a page's buffer is reused, its entry in the reader must be replaced too. */
 _Static_assert(LIVE_READER_PAGES % READER_PAGES == 0, "pages that share a buffer share an entry");
 
 static bool copy_now(struct reader *reader, vm_address address, void *out, size_t size)

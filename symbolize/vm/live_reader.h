@@ -1,6 +1,6 @@
 /* A reader for going through much of a running process, in bounded memory. After reader_forget it reads the
- * process anew, and reader_copy_guess always does. What reader_bytes returns lasts only until the next read.
- */
+ * process anew, and reader_copy_guess always does.
+ * What reader_bytes returns lasts only until the next read. */
 #pragma once
 
 #include "symbolize/process/process_memory.h"

@@ -19,7 +19,8 @@ static bool may_hold_vm(const struct mapping *mapping)
             strncmp(mapping->name, "[anon", 5) == 0 || strncmp(mapping->name, "/anon_hugepage", 14) == 0);
 }
 
-/* A VM is the first thing in its heap, which grows to one side. So the ends of each mapping come first. */
+/* A VM is the first thing in its heap, which grows in one direction. So search the ends of
+ * each mapping first. */
 void vm_sweep_begin(struct vm_sweep *sweep, pid_t pid)
 {
     vm_sweep_end(sweep);

@@ -5,7 +5,7 @@
 
 #include "symbolize/vm/vm_search.h"
 
-/* Start from zeroes. */
+/* Initialise it to zero. */
 struct vm_sweep {
     ARRAY(struct address_range) ranges; /* yet to be searched, the last first */
     int page_map;

@@ -1,5 +1,5 @@
-/* Goes through all the frames on one lua_State's stack, from a known one outward, with the walker's steps.
- * It needs no native stack, so it serves a coroutine that is not running. */
+/* Iterates over the frames on one lua_State's stack, outward from a known one, with the walker's steps. It
+ * needs no native stack, so it works for a coroutine that is not running. */
 #pragma once
 
 #include "inspect/walk/lua_stack.h"

@@ -50,7 +50,7 @@ void vm_list_add(found_vm_list *vms, struct reader *reader, const struct vm_buil
         *ARRAY_PUSH(*vms) = (struct found_vm){build, global, main_thread_of(reader, build->layout, global)};
 }
 
-/* Takes each aligned word for the reference to a main thread. */
+/* Tries each aligned word as a reference to a main thread. */
 static void search_bytes(struct reader *reader, const struct vm_build *build, vm_address start,
                          const uint8_t *bytes, size_t size, found_vm_list *vms)
 {

@@ -1,5 +1,5 @@
-/* Finds the VMs of a target by searching its memory, so that idle ones, which no stack leads to, are found.
- */
+/* Finds the VMs of a target by searching its memory, so that idle ones, which no stack leads to,
+ * are found. */
 #pragma once
 
 #include "base/allocate.h"

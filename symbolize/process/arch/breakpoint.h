@@ -3,7 +3,8 @@
 
 #include "symbolize/process/arch/traced_registers.h"
 
-/* A word of code with a breakpoint in place of its first instruction, and with that put back. */
+/* These return a word of code with a breakpoint in place of its first instruction, and with
+ * the original restored. */
 long code_with_breakpoint(long word);
 long code_without_breakpoint(long word, long original);
 

@@ -20,8 +20,8 @@ struct system_call traced_call(const struct traced_registers *registers);
 int64_t traced_result(const struct traced_registers *registers);
 void traced_set_result(struct traced_registers *registers, int64_t result);
 
-/* Sets a thread that is leaving a system call back onto the instruction that made it, to make `call`. */
+/* Rewinds a thread that is leaving a system call to the instruction that made it, so that it makes `call`. */
 void traced_repeat_with(struct traced_registers *registers, const struct system_call *call);
 
-/* Whether a wait in `call` goes on after a stop with the same deadline and no part of its work done. */
+/* Whether a wait in `call` resumes after a stop with the same deadline and none of its work done. */
 bool system_call_resumes_exactly(const struct system_call *call);

@@ -184,7 +184,8 @@ static unsigned cost_so_far(const struct open_run *open)
     return open->cost_before + open->run.cost;
 }
 
-/* Two runs that have seen the same will fare the same, so only the cheaper stays. That makes a row linear. */
+/* Runs that have seen the same kinds have the same future costs, so keep only the cheaper. That
+ * makes a row linear. */
 static void keep_open(struct open_runs *runs, struct open_run open)
 {
     size_t i = 0;

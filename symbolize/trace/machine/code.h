@@ -5,8 +5,8 @@
 
 const struct code_piece *code_whole(struct trace *trace);
 
-/* The smallest piece that tells where the instruction at `offset` comes from. Its branches lack their exits.
- */
+/* The smallest piece that tells where the instruction at `offset` comes from.
+ * Its branches lack their exits. */
 const struct code_piece *code_around(struct trace *trace, uint32_t offset);
 
 /* Whether the instruction is a call through the FFI, not of a helper of the VM. */

@@ -1,4 +1,4 @@
-/* A trace's IR, in terms that hold for every build: builds number their opcodes differently. */
+/* A trace's IR, in a build-independent form: builds number their opcodes differently. */
 #pragma once
 
 #include "contract/record_trace.h"

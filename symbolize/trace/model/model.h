@@ -32,23 +32,24 @@ struct function {
     uint16_t constant;   /* the IR that holds its closure, or 0 */
 };
 
-/* One call of a function, within the trace. They form a tree. */
+/* One call of a function within the trace. The calls form a tree. This is not the walker's activation, which
+ * is an entry from C into the VM. */
 struct activation {
     uint32_t caller;
     uint32_t call_position; /* the caller's bytecode */
     uint16_t function;
-    uint16_t base;         /* its slot 0, as snapshots number the slots */
+    uint16_t base;         /* its first stack slot, as snapshots number them */
     uint16_t vararg_count; /* or UNKNOWN_COUNT */
     uint16_t depth;
     uint32_t next; /* in its bucket */
 };
 
-/* A whole stack of inlined frames. Zeroed, it says nothing. */
+/* A whole stack of inlined frames. All zero means unknown. */
 struct point {
     uint32_t activation;
     uint32_t position;
     bool may_be_deeper;
-    bool is_set; /* with NO_ACTIVATION: even the outermost function is in doubt */
+    bool is_set; /* with NO_ACTIVATION: even the outermost function is uncertain */
 };
 
 /* The IR instructions that something may come from. `first` is 0 if that is not known. */
@@ -66,7 +67,7 @@ struct code_piece {
 struct snapshot {
     struct trace_snapshot raw;
     const uint32_t *entries;
-    struct point resume;    /* where the interpreter would go on */
+    struct point resume;    /* where the interpreter would resume */
     bool is_replayed;       /* the IR from here to the next snapshot has its points */
     struct code_piece code; /* its machine code and a little more, once that has been asked for */
 };
@@ -90,7 +91,7 @@ struct trace {
     uint32_t function_count;
     struct snapshot *snapshots;
 
-    /* All that follows is made when a question needs it. */
+    /* The members below are computed on demand. */
     bool has_resolved_snapshots, has_whole_code, is_analysed_whole;
     ARRAY(struct activation) activations;
     uint16_t activation_buckets[ACTIVATION_BUCKETS];
@@ -101,7 +102,7 @@ struct trace {
     struct cached_place *places;
 };
 
-/* The slots of a frame's function and link. */
+/* The number of stack slots for a frame's function and link. */
 static inline uint16_t frame_overhead(const struct trace *trace)
 {
     return trace->vm->layout.gc64 ? 2 : 1;
@@ -132,7 +133,7 @@ uint32_t activation_intern(struct trace *trace, struct activation activation);
 /* Whether they are the same bytecode under the same calls. */
 bool points_equal(const struct trace *trace, struct point a, struct point b);
 
-/* All that is true of both. Two bytecodes on one line count as the first. */
+/* What both points have in common. Two bytecodes on one line count as the first. */
 struct point points_merge(const struct trace *trace, struct point a, struct point b);
 
 bool point_is_in_c_function(const struct trace *trace, struct point point);

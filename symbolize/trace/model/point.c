@@ -1,4 +1,4 @@
-/* Stacks of inlined frames, as paths in a tree of activations. */
+/* Stacks of inlined frames, as paths in a tree of calls. */
 #include <string.h>
 
 #include "symbolize/trace/model/model.h"

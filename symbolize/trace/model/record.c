@@ -1,4 +1,4 @@
-/* Takes a RECORD_TRACE apart. */
+/* Parses a RECORD_TRACE. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -40,7 +40,7 @@ static void parse_functions(struct trace *trace, const struct trace_function *en
     }
 }
 
-/* Builtins with upvalues, such as coroutine.wrap's, are no constants: a guard checks their id. */
+/* Builtins with upvalues, such as coroutine.wrap's, are not constants: a guard checks their id. */
 static void add_guarded_builtins(struct trace *trace)
 {
     for (uint32_t ref = IR_BASE_REF; ref < trace->ir.end && trace->function_count < 2 * TRACE_MAX_FUNCTIONS;

@@ -1,4 +1,4 @@
-/* A RECORD_TRACE, taken apart and checked. */
+/* A RECORD_TRACE, parsed and validated. */
 #pragma once
 
 #include <stddef.h>
@@ -11,7 +11,7 @@ struct trace;
 
 /* Takes the payload of a RECORD_TRACE, and what the ring's PROTOTYPE_SLOTS slots mean now (NULL for nothing).
  * It retains the prototypes that it needs. Returns NULL if the record is malformed. `vm` must outlive the
- * trace. Cheap: the analysis waits for the first question. */
+ * trace. It is cheap, because the analysis is done on demand. */
 struct trace *trace_parse(const struct vm_description *vm, const void *payload, size_t size,
                           struct prototype *const *prototypes);
 void trace_free(struct trace *trace);

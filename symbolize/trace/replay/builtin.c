@@ -1,4 +1,4 @@
-/* Replays a builtin, by the families of IR that its recorder emits. */
+/* Replays a builtin, by the families of IR that the trace recorder emits for it. */
 #include <string.h>
 
 #include "symbolize/trace/replay/replay.h"

@@ -78,7 +78,7 @@ static void enter(struct replay next, uint16_t function, int slot, uint16_t argu
         replay_offer(&next, cost);
 }
 
-/* After its guard, the recorder uses the constant in the place of the value. */
+/* After its guard, the trace recorder uses the constant instead of the value. */
 static void pin_closure(struct replay *replay, int slot, uint32_t end)
 {
     uint32_t value = replay_get(replay, slot);
@@ -138,8 +138,8 @@ void offer_metamethod_lookup(const struct replay *replay, const char *name, cons
               value_is_metamethod_name(replay, ir_access(replay->ir, run.end - 1).key)));
 }
 
-/* Each guess tries every function, and in there all values are unknown, which invites the next guess. So the
- * replay may guess only so often before it has to explain some IR. */
+/* Each guess tries every function, and inside those all values are unknown, which leads to more guesses. So
+ * the replay may guess only a few times before it must explain some IR. */
 static bool may_guess(struct replay_state *state, uint32_t cursor)
 {
     if (state->guess_cursor != cursor)

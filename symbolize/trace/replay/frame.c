@@ -19,7 +19,7 @@ void step_header(struct replay *replay)
     replay_go_to(replay, 1, COST_NONE);
 }
 
-/* Into the slots from A on: as many as B asks for, or all. */
+/* Stores into the stack slots from A on: as many results as B asks for, or all. */
 static void store_results(struct replay *replay, const struct operands *results, uint16_t count)
 {
     uint32_t wanted = instruction_b(replay->instruction) ? instruction_b(replay->instruction) - 1U : count;

@@ -26,7 +26,7 @@ static struct point end_point(struct trace *trace)
 }
 
 /* Sets the points from snapshot `first` to snapshot `end`. The search covers some more on both sides: it
- * learns there what the slots hold, and which way the branches went. */
+ * learns there what the stack slots hold, and which way the branches went. */
 static void replay_between(struct trace *trace, uint32_t first, uint32_t end)
 {
     uint32_t count = trace->record->instruction_count, from = first, to = end, last = last_snapshot(trace);

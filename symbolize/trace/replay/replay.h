@@ -1,10 +1,10 @@
 /* Finds the bytecode that each IR instruction was recorded for.
  *
- * LuaJIT's recorder emits IR in the order in which it runs bytecode. The replay runs that bytecode again,
- * with IR references for values, and lets each bytecode claim the IR instructions that come next. Which way a
- * branch went, what a call reached and what the optimizer left out are not recorded anywhere, so a step
- * offers every possibility, at a cost for what it cannot explain. The search keeps the cheapest ways from
- * snapshot to snapshot. */
+ * LuaJIT's trace recorder emits IR in the order in which it runs bytecode. The replay runs that bytecode
+ * again, with IR references for values, and lets each bytecode claim the IR instructions that come next.
+ * Which way a branch went, what a call reached and what the optimizer left out are not recorded anywhere, so
+ * a step offers every possibility, at a cost for what it cannot explain. The search keeps the cheapest ways
+ * from snapshot to snapshot. */
 #pragma once
 
 #include "symbolize/trace/model/model.h"
@@ -78,14 +78,14 @@ void replay_start_at(struct replay *replay, uint32_t snapshot);
 /* Offers to go on at another bytecode of the same function. */
 void replay_go_to(const struct replay *replay, uint32_t position, unsigned cost);
 
-/* Offers to go on at the next bytecode, with the IR up to `cursor` claimed, and `value` in slot A if it is
- * set. */
+/* Offers to go on at the next bytecode, with the IR up to `cursor` claimed,
+ * and `value` in slot A if it is set. */
 void replay_finish(const struct replay *replay, uint32_t cursor, uint32_t value, unsigned cost);
 
 /* If the next snapshot is here and resumes at `position`, passes it and returns true. */
 bool replay_meet_snapshot(struct replay *replay, uint32_t position);
 
-/* Slots count from the function's base, and may be negative. */
+/* Stack slots are numbered from the function's base, and may be negative. */
 uint32_t replay_get(const struct replay *replay, int slot);
 void replay_set(struct replay *replay, int slot, uint32_t value);
 
@@ -125,7 +125,7 @@ bool value_is_metamethod_name(const struct replay *replay, uint32_t value);
 /* An instruction before the cursor that the optimizer may have used again for one of these families, or 0. */
 uint32_t find_common(const struct replay *replay, uint32_t families, const struct operands *operands);
 
-/* What it costs that a bytecode has no IR, when nothing shows why. */
+/* The cost of a bytecode that has no IR and no visible reason for that. */
 unsigned silence_cost(const struct replay *replay, const struct operands *operands);
 
 /* The steps, by kind of bytecode. */
@@ -149,8 +149,8 @@ void step_vararg(struct replay *replay);
 void step_return(const struct replay *replay, const struct operands *results, uint16_t count);
 void step_builtin(const struct replay *replay);
 
-/* Offers to go on after the current call, or metamethod, with these results. `count` may be more than they
- * are. */
+/* Offers to go on after the current call, or metamethod, with these results.
+ * `count` may be more than they are. */
 void replay_take_results(const struct replay *replay, const struct operands *results, uint16_t count);
 
 /* Whether the bytecode is a branch with a snapshot of its own, and where it may go. */

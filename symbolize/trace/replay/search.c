@@ -1,4 +1,5 @@
-/* Dijkstra's search over the states of the replay. States that differ only in their slots count as one. */
+/* Dijkstra's search over the states of the replay. States that differ only in their stack slots
+ * count as one. */
 #include <stdlib.h>
 
 #include "symbolize/trace/replay/replay.h"
@@ -24,7 +25,7 @@ enum claim {
     CLAIM_SPAN        /* no path explains the code between two snapshots */
 };
 
-/* Nodes, edges and states go by their numbers, from 1 on. */
+/* Nodes, edges and states are referred to by number, starting at 1. */
 struct edge {
     uint32_t from;
     enum claim claim;
@@ -224,8 +225,8 @@ static void offer_start(struct search *search, uint32_t from, uint32_t snapshot,
     replay_start_at(&(struct replay){.search = search, .trace = search->trace}, snapshot);
 }
 
-/* Whether a much cheaper state has explained as much. Nodes come by rising cost, so the first is the
- * cheapest. */
+/* Whether a much cheaper state has explained as much.
+ * Nodes come by rising cost, so the first is the cheapest. */
 static bool is_outdone(struct search *search, const struct node *node)
 {
     while (search->furthest_cursor < node->key.cursor)

@@ -1,4 +1,4 @@
-/* Where the replay meets snapshots, which say where it must be and what its slots hold. */
+/* Where the replay meets snapshots, which say where it must be and what its stack slots hold. */
 #include <string.h>
 
 #include "symbolize/trace/replay/replay.h"

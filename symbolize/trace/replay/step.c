@@ -16,7 +16,7 @@ static bool reads_as_table_bytecode(struct instruction instruction, int slot)
            (opcode >= OP_TSETV && slot == instruction.a);
 }
 
-/* Negative slots hold the function and its frame. */
+/* Negative stack slots hold the function and its frame. */
 static bool reads(struct instruction instruction, int slot)
 {
     int opcode = instruction.opcode, a = instruction.a;
@@ -215,7 +215,7 @@ static void step_bytecode(struct replay *replay)
         step_other(replay);
 }
 
-/* Before its last snapshot, a trace turns the integers in its slots back into numbers. */
+/* Before its last snapshot, a trace turns the integers in its stack slots back into numbers. */
 static void offer_snapshot_here(const struct replay *current)
 {
     bool is_last = current->state.snapshot + 1 == current->trace->record->snapshot_count;

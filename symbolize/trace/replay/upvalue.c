@@ -5,7 +5,7 @@
 #include "symbolize/trace/replay/replay.h"
 
 enum {
-    /* An open upvalue is checked against the trace's own slots. */
+    /* An open upvalue is checked against the trace's own stack slots. */
     UPVALUE_FAMILIES = FAMILY_UPVALUE | FAMILY_ADD | FAMILY_SUBTRACT | FAMILY_COMPARE | FAMILY_CONVERT
 };
 
@@ -98,7 +98,8 @@ static bool extend_access(const struct replay *replay, struct run *run, uint32_t
     return run->family == FAMILY_CONVERT || run->last->type < IR_TYPE_FLOAT;
 }
 
-/* An open upvalue that is one of the trace's own slots is checked to be so, and then used as that slot. */
+/* An open upvalue that points to one of the trace's own stack slots gets a guard for that, and is then used
+ * as that stack slot. */
 static bool is_slot_check(const struct run *run)
 {
     return run->last->opcode == IR_EQ && (run->last->left == IR_BASE_REF || run->last->right == IR_BASE_REF);

@@ -1,6 +1,6 @@
-/* A forward data-flow analysis. It starts at the opcodes' handlers, where the registers have their usual
- * meaning, and then at each piece of code that no branch leads to, which it tells by its first instructions.
- */
+/* A forward data-flow analysis. It starts at the opcodes' handlers, where the registers have
+ * their usual meaning, and then at each piece of code that no branch leads to, which it
+ * identifies by its first instructions. */
 #include "symbolize/interpreter/analysis.h"
 
 #include <stdlib.h>
@@ -30,7 +30,7 @@ static void merge_into(struct analysis *analysis, const struct machine_instructi
         *ARRAY_PUSH(analysis->pending) = index_of(analysis, target);
 }
 
-/* A handler is entered by its contract, whichever other one goes there. */
+/* Every handler starts in the same known state, whichever code jumps to it. */
 static void flow_to(struct analysis *analysis, const struct machine_instruction *target,
                     const struct knowledge *knowledge)
 {
@@ -239,8 +239,8 @@ static void mark_targets(struct analysis *analysis)
     }
 }
 
-/* Code that a later entry jumps back into is no entry itself, so targets of branches wait for their source.
- */
+/* Code that a later entry point jumps back into is not an entry point, so branch targets wait until their
+ * source is analysed. */
 static void start_at_other_entries(struct analysis *analysis)
 {
     const struct interpreter_code *code = &analysis->code;

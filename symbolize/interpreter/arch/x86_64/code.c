@@ -107,9 +107,9 @@ static uint32_t extend_hash(uint32_t hash, uint8_t byte)
     return (hash * 257 + byte + 1) % KNOWN_ENCODINGS;
 }
 
-/* Capstone takes much of a start's time, and most of the interpreter's instructions are repeats. `known` has
- * the offset of each by the hash of its bytes. No instruction begins with another, so any match is the right
- * one. */
+/* Capstone dominates start-up time, and most of the interpreter's instructions are repeats. `known`
+ * maps the hash of an instruction's bytes to its offset. No instruction is a prefix of another, so any
+ * match is right. */
 static bool repeat_known(const struct interpreter_code *code, const uint8_t *bytes, const uint32_t *known,
                          uint32_t offset, struct machine_instruction *out)
 {

@@ -17,8 +17,8 @@ enum {
     NO_REGISTER = REGISTER_COUNT,
 };
 
-/* In order: those that write their first operand come before OPERATION_TEST, and the branches stand together.
- */
+/* In order: those that write their first operand come before OPERATION_TEST,
+ * and the branches stand together. */
 enum operation {
     OPERATION_OTHER,
     OPERATION_MOVE,

@@ -269,8 +269,8 @@ static void move_stack_pointer(const struct machine_instruction *instruction, st
     } else if (does_to(instruction, OPERATION_MOVE, REGISTER_SP)) {
         knowledge->stack_offset = 0; /* it is only ever set to a C frame */
         if (knowledge->kind == RULE_SUBROUTINE) {
-            /* An error lands here. If pcall caught it, the C frame came with a flag, and L->base is pcall's.
-             */
+            /* An error lands here. If pcall caught it, the C frame came with a flag,
+             * and L->base is pcall's. */
             bool in_pcall = instruction->offset && instruction[-1].operation == OPERATION_AND;
             knowledge->kind = in_pcall ? RULE_FRAMES : RULE_EMPTY;
             knowledge->thread_has_base = in_pcall;

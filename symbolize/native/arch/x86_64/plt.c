@@ -8,7 +8,7 @@ enum {
     LONG_STUB = 16
 };
 
-/* A word of the global offset table, and the function whose address the loader puts there. */
+/* A GOT entry, and the function whose address the loader puts there. */
 struct slot {
     uint64_t address;
     const char *function;

@@ -130,7 +130,7 @@ static struct cached_form *cache_entry(uint64_t key)
 
 bool form_of(const uint8_t *code, size_t size, struct form *form)
 {
-    /* No form's bytes are the start of another's, so the first that is found is right. */
+    /* No form's bytes are a prefix of another's, so the first match is right. */
     uint64_t key = 1;
     for (size_t i = 0; i < size && i < MAX_KEY_SIZE; i++) {
         key = key << 8 | code[i];

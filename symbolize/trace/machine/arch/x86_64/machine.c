@@ -1,7 +1,7 @@
 #include "symbolize/trace/machine/machine.h"
 #include "symbolize/trace/machine/arch/x86_64/form.h"
 
-/* The last guard of a loop is turned round: it jumps back, and the jump after it exits. */
+/* The last guard of a loop is inverted: it jumps back, and the jump after it exits. */
 static enum machine_kind classify_jump(const struct record_trace *record, enum form_branch branch,
                                        struct trace_instruction *out)
 {
