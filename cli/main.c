@@ -47,8 +47,8 @@ static int dispatch(char **words)
     return EXIT_DONE;
 }
 
-/* Else a capture could get the number of a closed standard error, and the messages with it. Using the
- * stand-in fails as using a closed descriptor does, and a command that is run finds it closed. */
+/* If descriptor 0, 1 or 2 is closed, a capture could get that number, and receive our messages. The
+ * placeholder fails as a closed descriptor does, and is closed in any command that we run. */
 static void reserve_standard_descriptors(void)
 {
     for (int standard = 0; standard < 3; standard++)

@@ -26,8 +26,8 @@ struct costs {
     ARRAY(struct cost) items;
 };
 
-/* `functions` says for each function of the catalog whether to count it. If it is NULL, traces are counted.
- */
+/* `functions` says for each function of the catalog whether to count it.
+ * If it is NULL, traces are counted. */
 void costs_init(struct costs *costs, struct profile *profile, const bool *functions);
 void costs_deinit(struct costs *costs);
 

@@ -27,7 +27,7 @@ static uint32_t word_at(struct capture_bytes bytes, size_t index)
     return word;
 }
 
-/* The list is the view's. */
+/* The view owns the list. */
 static json_t *bytecode_of_line(const struct lua_view *view, uint32_t line)
 {
     char key[16];

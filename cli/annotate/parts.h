@@ -15,10 +15,11 @@ void add_note(json_t *annotation, const char *note);
 
 /* A frame at its current line, with the text of that line if `source` has it. */
 json_t *frame_json(const char *function, const char *file, uint32_t line, const struct source_file *source);
-/* Takes `frames` over. `target` is the name of the instruction's target, or NULL. */
+/* Takes ownership of `frames`. `target` is the name of the instruction's target, or NULL. */
 json_t *instruction_json(const struct disassembled_instruction *instruction, uint64_t offset,
                          const uint8_t *code, const char *target, json_t *frames, const struct cost *cost);
-/* Sets "instructions", which it takes over, and "lines": their costs by innermost frame, highest first. */
+/* Sets "instructions", taking ownership of the list, and "lines": their costs by innermost
+ * frame, highest first. */
 void set_instructions(json_t *annotation, json_t *instructions);
 
 /* Source files, each read once. Empty when zeroed. */

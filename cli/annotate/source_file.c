@@ -76,8 +76,8 @@ static void set_problem(struct source_file *file, const char *path, const char *
     free(name);
 }
 
-/* For a file that the recorder did not find. Every function that it saw of it must fit, and there must be
- * one. */
+/* For a file that the recorder did not find. Every recorded function of that file must match the text, and
+ * there must be at least one. */
 static bool fits_bytecode(struct content content, const struct catalog *catalog,
                           const struct capture_function *wanted)
 {
@@ -120,7 +120,7 @@ static bool take_if_same(struct search *search, const char *path)
     return same;
 }
 
-/* A checkout has its files under other folders than a server, so those are left out one by one. */
+/* A checkout has other parent folders than the server had, so drop the path's leading folders one by one. */
 static bool take_from_below(struct search *search, const char *root, const char *path)
 {
     bool found = false;

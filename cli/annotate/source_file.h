@@ -18,7 +18,7 @@ struct source_file {
 void source_file_init(struct source_file *file, const struct profile *profile,
                       const struct capture_function *function);
 
-/* A compiler's input. With no hash to go by, one that was written after `built` counts as changed. */
+/* The source of native code. It has no hash, so a file that was modified after `built` counts as changed. */
 void source_file_init_native(struct source_file *file, const char *path, struct timespec built);
 
 void source_file_deinit(struct source_file *file);

@@ -126,7 +126,7 @@ static capture_id define(struct catalog *catalog, enum capture_kind kind, const 
     return *id;
 }
 
-/* What would nest too deeply starts again from a root, so that every walk to a root is short. */
+/* A stack that would be too deep restarts from a root, so that every walk to a root is short. */
 static capture_id define_stack(struct catalog *catalog, struct capture_stack stack)
 {
     if (catalog->stack_depths.items[stack.caller] >= CAPTURE_MAX_STACK_DEPTH)

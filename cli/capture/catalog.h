@@ -25,8 +25,7 @@ struct catalog {
     };
     struct key_table identities[CAPTURE_KIND_COUNT];
     ARRAY(uint16_t) stack_depths, zone_depths; /* at most CAPTURE_MAX_STACK_DEPTH */
-    bool skips_code; /* bytecode, and a trace's machine code with its ranges and targets: most of a large
-                        capture */
+    bool skips_code; /* bytecode and traces' machine code, most of a large capture */
 };
 
 void catalog_init(struct catalog *catalog);
@@ -35,5 +34,5 @@ void catalog_deinit(struct catalog *catalog);
 /* Copies a definition or an event, whose ids are the catalog's. Returns a definition's id. */
 capture_id catalog_add(struct catalog *catalog, enum capture_kind kind, const void *record);
 
-/* What stands for a definition that a damaged capture has lost: an "[unknown" frame, or else 0. */
+/* The placeholder for a definition that a damaged capture has lost: an "[unknown" frame, or else 0. */
 capture_id catalog_missing(struct catalog *catalog, enum capture_kind kind);

@@ -13,7 +13,8 @@ struct record_decoder {
     struct catalog *catalog;
     uint64_t start_time;
     ARRAY(struct id_pair) ids[CAPTURE_KIND_COUNT]; /* ascending */
-    /* Ids up to here are the same in both, as all of a single sound file's are. That saves a cache miss. */
+    /* Ids up to here are the same in the file and the catalog, as all are for one intact file. That saves
+     * a cache miss. */
     capture_id same_ids[CAPTURE_KIND_COUNT];
     capture_id last_id_in_frame[CAPTURE_KIND_COUNT];
     capture_id missing_stack;

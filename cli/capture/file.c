@@ -14,8 +14,8 @@
 #include <sys/file.h>
 #include <time.h>
 
-/* What reading may cost, in bytes decompressed or kept, is bounded by the size of the file. Real captures
- * expand less than a hundred times. */
+/* The work of reading, in bytes decompressed or kept, is limited in proportion to the file's size. Real
+ * captures expand less than a hundred times. */
 enum {
     FREE_WORK = 32 << 20,
     WORK_PER_BYTE = 512,
@@ -43,7 +43,7 @@ static bool refuse_unreadable(struct capture_file *file, int error)
     return refuse(file, format_text("cannot read %s: %s%s", file->path, strerror(error), advice));
 }
 
-/* A file that ends inside its header is a capture that was cut off. */
+/* A file that ends inside its header is a capture that was truncated. */
 static bool check_header(struct capture_file *file)
 {
     const struct frame_source *source = &file->reading->source;
@@ -79,7 +79,8 @@ static bool adopt(struct capture_file *file, const char *path, int descriptor)
     return error ? refuse_unreadable(file, error) : check_header(file);
 }
 
-/* A recorder holds a lock. When its program has been killed, it needs a moment to notice and finish. */
+/* A recorder locks the file that it writes. After its host is killed, it needs a moment to
+ * notice and finish. */
 static void await_recorder(int descriptor)
 {
     enum {
@@ -133,7 +134,7 @@ static void take_note(struct capture_file *file, enum capture_kind kind)
         add_counters(&file->counters, &catalog->counters.items[catalog->counters.count - 1]);
     } else if (kind == CAPTURE_SESSION) {
         file->session = catalog->sessions.items[catalog->sessions.count - 1];
-        /* Times that were read before a late session must stay comparable with those after it. */
+        /* Times that were read before a late session record must stay comparable with those after it. */
         if (!file->has_session && !file->damaged_parts)
             reading->decoder.start_time = file->session.start_unix_nanoseconds;
         file->start_time = reading->decoder.start_time;
@@ -197,7 +198,7 @@ bool capture_file_load(struct capture_file *file, struct catalog *catalog)
 
     uint64_t work_limit = FREE_WORK + (uint64_t)source->size * WORK_PER_BYTE;
     for (struct found_frame frame; frame_source_next(source, &file->loaded_size, work_limit, &frame);) {
-        /* Ids start again there, so its samples would get the stacks of the first. */
+        /* Ids restart after a second header, so its samples would get the first capture's stacks. */
         if (frame.after_header)
             return refuse(file, format_text("%s holds several captures, one after another: give each as a "
                                             "file of its own, and they merge",

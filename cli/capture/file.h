@@ -28,8 +28,8 @@ void capture_file_close(struct capture_file *file);
  * Returns false and sets `error` if the file is refused. */
 bool capture_file_load(struct capture_file *file, struct catalog *catalog);
 
-/* Gives back the descriptor and most of the memory, so that thousands of files can be open. Visits still
- * work. */
+/* Closes the descriptor and frees most of the memory, so that thousands of files can be open.
+ * Visits still work. */
 void capture_file_stop_loading(struct capture_file *file);
 
 typedef void capture_visitor(void *context, const void *record);

@@ -20,8 +20,8 @@ enum {
     CAPTURE_MAX_STACK_DEPTH = 8192,
     CAPTURE_MAX_FIELDS = 24,
     CAPTURE_NANOSECONDS_PER_TICK = 1000,
-    /* The recorder keeps the machine code of each trace with so many samples, and this much of the others'.
-     */
+    /* The recorder keeps the machine code of each trace with this many samples, and this many bytes of
+     * other traces' code. */
     CAPTURE_HOT_TRACE_SAMPLES = 16,
     CAPTURE_COLD_CODE_SIZE = 8 << 10,
 };

@@ -89,7 +89,7 @@ void frame_source_deinit(struct frame_source *source)
         munmap((void *)source->bytes, source->size);
 }
 
-/* Returns the frame's size in the file, or 0 if it is not sound. */
+/* Returns the frame's size in the file, or 0 if it is damaged. */
 static size_t decompress(struct frame_source *source, const uint8_t *start, size_t left)
 {
     if (left <= sizeof zstd_magic || !(start[sizeof zstd_magic] & CHECKSUM_FLAG))
@@ -113,7 +113,7 @@ static size_t decompress(struct frame_source *source, const uint8_t *start, size
     return size;
 }
 
-/* Keeps the resident memory from following the size of the file. */
+/* Keeps resident memory from growing with the size of the file. */
 static void release_pages(const struct frame_source *source, uint64_t from, uint64_t to)
 {
     const uint64_t step = 1 << 20;

@@ -1,9 +1,9 @@
 #include "cli/capture/recent_ids.h"
 
 enum {
-    /* Just under what a table of 16,384 slots holds. */
+    /* Just under the capacity of a table of 16,384 entries. */
     FIRST_LIMIT = 12000,
-    /* If one key in so many came back in time, others are likely to come back too late. */
+    /* If one key in this many was reused before its eviction, others are probably being evicted too early. */
     WORTHWHILE_REUSE = 16
 };
 

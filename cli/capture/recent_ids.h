@@ -1,13 +1,13 @@
-/* The ids of what the writer has defined lately, in memory that follows how much of it is used again.
- * A program that makes new code without end needs little; one with many recurring stacks gets more.
- * Zeroed, it is empty. */
+/* A cache of the ids that the writer has defined recently. It grows with reuse: a program that
+ * keeps generating new code needs little memory, and one with many recurring stacks gets more.
+ * Empty when zeroed. */
 #pragma once
 
 #include "cli/support/key_table.h"
 
 struct recent_ids {
-    /* When `newer` is full it becomes `older`. What is asked for before the next such turn is carried over.
-     */
+    /* When `newer` is full it becomes `older`.
+     * What is asked for before the next such turn is carried over. */
     struct key_table newer, older;
     size_t carried;
     unsigned doublings;

@@ -29,7 +29,7 @@ enum capture_mode {
     CAPTURE_MODE_CPU,
     CAPTURE_MODE_WALL,
     CAPTURE_MODE_ALLOC,
-    CAPTURE_MODE_HEAP, /* one look at a heap: stacks are paths of references, and end in a type */
+    CAPTURE_MODE_HEAP, /* one snapshot of a heap: stacks are paths of references, and end in a type */
     CAPTURE_MODE_COUNT
 };
 
@@ -38,7 +38,8 @@ static inline bool mode_is_in_bytes(enum capture_mode mode)
     return mode == CAPTURE_MODE_ALLOC || mode == CAPTURE_MODE_HEAP;
 }
 
-/* Write it again when more is known: the last one holds. */
+/* The capture's header, unrelated to the shared-memory session. Write it again when more is known: the
+ * last one wins. */
 struct capture_session {
     uint32_t mode;              /* enum capture_mode */
     uint32_t frequency_hz;      /* a weight of 1 is one such period */
@@ -66,7 +67,7 @@ enum capture_notice_level {
 
 struct capture_notice {
     uint32_t level;   /* enum capture_notice_level */
-    const char *text; /* the thing, the cause and the next step */
+    const char *text; /* what went wrong, why, and what to do */
 };
 
 /* Increments: readers add all of them up. */
@@ -201,7 +202,7 @@ enum capture_trace_kind {
     CAPTURE_TRACE_KIND_COUNT
 };
 
-/* Relatives go by LuaJIT's numbers, since they may never have been sampled. */
+/* Related traces are given by LuaJIT's trace numbers, because they may never have been sampled. */
 struct capture_trace {
     capture_id vm;
     uint32_t generation; /* differs across flushes; the same for a whole family */
@@ -259,7 +260,7 @@ enum capture_abort_flag {
     CAPTURE_ABORT_JIT_OFF = 1 << 1,
     CAPTURE_ABORT_INFERRED = 1 << 2, /* a detail of the reason was worked out from bytecode */
     CAPTURE_ABORT_EXACT = 1 << 3,    /* from LuaJIT's own event */
-    CAPTURE_ABORT_FUNCTION = 1 << 4, /* the recording began at a function's entry, not at a loop */
+    CAPTURE_ABORT_FUNCTION = 1 << 4, /* trace recording began at a function's entry, not at a loop */
     CAPTURE_ABORT_COMPILED = 1 << 5, /* it has a root trace now; the reason is about its other paths */
 };
 
@@ -271,7 +272,7 @@ enum capture_abort_flag {
 struct capture_abort {
     uint64_t time;
     capture_id vm;
-    capture_id start;   /* the location where the recording began */
+    capture_id start;   /* the location where trace recording began */
     capture_id stop;    /* the location where it gave up, or 0 */
     const char *reason; /* in LuaJIT's words; empty if it was missed */
     uint32_t flags;     /* enum capture_abort_flag */
@@ -280,7 +281,7 @@ struct capture_abort {
     uint32_t parent_number, parent_exit;    /* of a side trace */
 };
 
-/* One look at the heaps of a process. */
+/* One snapshot of the heaps of a process. */
 struct capture_heap {
     uint64_t time;
     capture_id process;
@@ -328,8 +329,7 @@ struct capture_sample {
     uint32_t trace_position; /* an offset in its code, an exit, or CAPTURE_POSITION_UNKNOWN */
     capture_id zone;
     uint64_t zone_instance; /* the innermost open one, where zones are timed; else 0 */
-    /* On the CPU: 1 more than the times that the thread blocked since its last such sample; 0 if not known.
-     */
+    /* On the CPU: 1 + how often the thread blocked since its last such sample; 0 if unknown. */
     uint32_t waits;
     uint64_t objects; /* heap mode: how many the bytes are in */
 };
@@ -350,8 +350,8 @@ enum capture_wait_flag {
         1 << 2, /* its coroutine has waited with the very same stack before: it may be several */
 };
 
-/* Waits of coroutines that began and ended together. Their time is in samples too. Lengths are nanoseconds.
- */
+/* Waits of coroutines that began and ended together. Their time is in samples too.
+ * Lengths are nanoseconds. */
 struct capture_wait {
     uint64_t time;        /* their start */
     uint64_t duration;    /* 0 if they were seen only once */

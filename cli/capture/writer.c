@@ -12,8 +12,8 @@
 #include <zstd.h>
 
 enum {
-    /* zstd's memory follows the largest frame, so with a high limit the recorder would grow when the load
-     * does. */
+    /* zstd's memory grows with the largest frame, so with a high limit the recorder would grow
+     * with the load. */
     FRAME_TARGET_SIZE = 60 << 10,
     MAX_STREAM_ROWS = 16384,
     COMPRESSION_LEVEL = 3,
@@ -87,7 +87,7 @@ static void put_stream(struct capture_writer *writer, enum capture_kind kind)
     buffer_put_varint(&writer->payload, stream->count);
     for (size_t i = 0; i < capture_schemas[kind].field_count; i++) {
         struct byte_buffer *column = &stream->columns[i];
-        /* The first column is whole, so that a reader can hold the count against it. */
+        /* The first column is written in full, so that a reader can check the count against it. */
         buffer_put_sized(&writer->payload, column->data,
                          i ? size_without_trailing_zeros(column) : column->size);
         column->size = 0;

@@ -64,7 +64,7 @@ static void compared_cell(struct table *table, const struct comparison *comparis
     table_text(table, amount > 0 ? format_compared(comparison, amount).text : "-");
 }
 
-/* The C frames at the root of every stack only repeat the change of the whole. */
+/* The C frames at the root of every stack only repeat the overall change. */
 static json_t *telling_rows(const json_t *rows)
 {
     json_t *telling = json_array();

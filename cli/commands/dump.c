@@ -85,7 +85,7 @@ static int run(const struct arguments *arguments)
     int status = selection_init(&selection, arguments, SELECT_KEEP_LINES);
     if (status != EXIT_DONE)
         return status;
-    selection.pids.count = 0; /* -p is no filter here */
+    selection.pids.count = 0; /* -p is not a filter here */
     struct dump dump;
     if (!dump_init(&dump)) {
         selection_deinit(&selection);

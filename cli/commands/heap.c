@@ -41,7 +41,7 @@ static void open_capture(struct heap_run *run, const char *command)
     run->writer = capture_writer_open(run->output.descriptor, &session, monotonic_now());
 }
 
-/* Takes over `look` and `error`. */
+/* Takes ownership of `look` and `error`. */
 static void add_look(struct heap_run *run, struct look *look, char *error)
 {
     for (size_t i = 0; error && i < look->warnings.count; i++)

@@ -33,8 +33,8 @@ static int leave_host_descriptors(int output)
     return output >= 0 ? OUTPUT_DESCRIPTOR : -1;
 }
 
-/* A service manager signals every process of the service, and the host's last moments belong in the capture.
- * The recorder ends when the host has. */
+/* A service manager signals every process of the service. Ignore that, so that the capture includes the
+ * host's shutdown. The recorder exits when the host has. */
 static void outlive_signals(void)
 {
     static const int ignored[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ};

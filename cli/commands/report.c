@@ -30,7 +30,7 @@ static const struct option_spec view_options[] = {
     {0},
 };
 
-/* By the option that asks for it. Collapsed stacks are no table, and have no view. */
+/* Indexed by the option that selects it. Collapsed stacks are not a table, and have no view. */
 static const struct named_view {
     const char *option;
     const struct report_view *view;

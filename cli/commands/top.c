@@ -168,8 +168,8 @@ static int watch_signals(void)
     return signalfd(-1, &set, SFD_CLOEXEC);
 }
 
-/* The whole run stays on the terminal, as `report` would show it. An error that went to the alternate screen
- * comes again here. */
+/* Leaves a report of the whole run on the terminal. An error that went to the alternate screen is
+ * printed again here. */
 static void print_whole_run(struct top *top)
 {
     top->display.is_paused = false;

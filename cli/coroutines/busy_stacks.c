@@ -4,7 +4,7 @@
 #include "symbolize/process/procfs.h"
 
 enum {
-    /* How far below a C frame its callees are taken to reach. A fiber's stack is larger. */
+    /* How far below a C frame its callees are assumed to reach. A fiber's stack is larger. */
     CALLEES_REACH = 48 * 1024,
     /* The kernel maps nothing this close below the main stack. */
     MAIN_STACK_ROOM = 120 * 1024 * 1024,

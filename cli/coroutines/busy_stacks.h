@@ -5,7 +5,7 @@
 #include "symbolize/process/thread_status.h"
 #include "symbolize/vm/vm_search.h"
 
-/* Start from zeroes and a pid, or from zeroes alone to add the stack pointers of a core. */
+/* Initialise it to zero and set the pid. For a core, leave the pid 0 and add its stack pointers. */
 struct busy_stacks {
     pid_t pid;
     struct address_range main_stack;
@@ -19,7 +19,7 @@ struct busy_stacks {
 /* `c_frame` is the innermost of the lua_State, and `current_c_frame` that of the VM's last to run, or 0. */
 bool busy_stacks_hold(struct busy_stacks *stacks, vm_address c_frame, vm_address current_c_frame);
 
-/* Has the threads looked at again, if that is needed. */
+/* Makes the next query read the threads again, if it needs them. */
 static inline void busy_stacks_forget(struct busy_stacks *stacks)
 {
     stacks->is_current = false;

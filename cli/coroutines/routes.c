@@ -8,7 +8,7 @@ enum {
 };
 
 enum {
-    /* With this many keys that lead to coroutines, a table is taken for a dictionary and not a record. */
+    /* A table with this many keys that lead to coroutines is treated as a dictionary, not a record. */
     KEYS_OF_DICTIONARY = 8,
     LONGEST_CYCLE = 8
 };

@@ -1,4 +1,4 @@
-/* The ways through a heap that have led to coroutines.
+/* The paths through a heap that have led to coroutines.
  *
  * Addresses would not do: a scheduler makes a new record for each wait, and a new queue for each round. So a
  * route is made of steps, each a kind of reference: "the table under the key `timers`", "any table in such a
@@ -17,11 +17,11 @@ struct route_step {
     bool makes_collection; /* the holder is worth reading however large it is */
 };
 
-/* Start from zeroes. */
+/* Initialise it to zero. */
 struct routes {
     struct key_table steps;
-    /* For how many more searches the stacks of waiting coroutines are read too. Most hold no other's only
-     * reference, and they are many. */
+    /* The number of further searches that also read the stacks of waiting coroutines. Those are many, and few
+     * hold the only reference to another coroutine. */
     uint32_t stack_searches;
 };
 

@@ -5,7 +5,7 @@
 #include "inspect/walk/lua_stack.h"
 
 enum {
-    LARGE_TABLE = 1024,    /* slots. Its keys are not told apart, and it is read in parts. */
+    LARGE_TABLE = 1024,    /* entries. Its keys are not told apart, and it is read in parts. */
     SAMPLED_SLOTS = 16384, /* of one table */
     SAMPLED_OBJECTS = 16,  /* of one step */
     MAX_TABLE_SLOTS = 1 << 27,
@@ -145,7 +145,7 @@ static void reach_table_at(struct coroutine_search *search, const struct reached
           OBJECT_TABLE, (struct route_step){.id = step_id(kind, 0, holder->type)});
 }
 
-/* Takes all of it at one moment, as far as the reader can. */
+/* Copies it all at once, so that it is as consistent as the reader allows. */
 static const uint64_t *copy_words(struct coroutine_search *search, vm_address address, size_t count)
 {
     search->words.items = grow_array(search->words.items, &search->words.capacity, count, VALUE_SIZE);
@@ -232,7 +232,7 @@ static void read_nodes(struct coroutine_search *search, const struct table_readi
     }
 }
 
-/* The array's slots come first, then the nodes. */
+/* The array part comes first, then the nodes. */
 static void read_slots(struct coroutine_search *search, const struct table_reading *reading, uint32_t first,
                        uint32_t end)
 {
@@ -339,11 +339,12 @@ static void read_thread(struct coroutine_search *search, const struct reached_ob
     vm_address stack = read_ref(search->reader, layout, member(thread->address, layout->thread.stack));
     size_t count = live_slot_count(search, thread->address, stack);
     const uint64_t *slots = copy_words(search, stack, count);
-    /* A function's upvalues have steps of their own, so its slot need not be told from others. */
+    /* A function's upvalues have steps of their own, so it does not matter which stack slot holds it. */
     struct route_step to_function = {.id = step_id(kind, 0, OBJECT_FUNCTION)};
     for (size_t i = 0; slots && i < count; i++) {
         enum object_type type = type_of_value(layout, slots[i]);
-        /* Without GC64 a frame's function shares a slot with its link, and the two look like a number. */
+        /* Without GC64 a frame's function shares a stack slot with its link, and the two look
+         * like a number. */
         bool may_be_frame = !layout->gc64 && type == OBJECT_NUMBER && slots[i] % VALUE_SIZE == 0;
         if (type == OBJECT_FUNCTION || may_be_frame)
             reach(search, thread, value_address(layout, slots[i]), OBJECT_FUNCTION, to_function);
@@ -408,8 +409,8 @@ void coroutine_search_begin(struct coroutine_search *search)
         *ARRAY_PUSH(search->queue) = (struct reached_object){.address = current, .type = OBJECT_THREAD};
 }
 
-/* Breadth first, so that the routes are short. The stacks of waiting coroutines come when all else is done.
- */
+/* Breadth first, so that the routes are short.
+ * The stacks of waiting coroutines come when all else is done. */
 static bool take_next(struct coroutine_search *search, struct reached_object *out)
 {
     object_list *queue = &search->queue;

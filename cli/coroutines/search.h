@@ -1,7 +1,6 @@
-/* Finds the coroutines that a VM can still reach, from its registry, its globals and the running stacks. Weak
- * references do not count. The VM may be running: what has changed under the search is missed, never
- * believed.
- */
+/* Finds the coroutines that a VM can still reach, from its registry, its globals and the running stacks.
+ * Weak references do not count. The VM may be running: what changes during the search may be missed, but
+ * is not misread. */
 #pragma once
 
 #include "cli/coroutines/routes.h"
@@ -9,8 +8,7 @@
 
 enum search_kind {
     SEARCH_ROUTES, /* follows the known routes only */
-    SEARCH_SAMPLE, /* learns routes from a few objects of each kind, so its cost does not follow the heap's
-                      size */
+    SEARCH_SAMPLE, /* learns routes from a few objects of each kind, at a bounded cost */
     SEARCH_ALL     /* learns routes from every object */
 };
 

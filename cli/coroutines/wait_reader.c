@@ -109,7 +109,7 @@ static bool take_copy(struct wait_reader *waits, vm_address thread, struct wait_
     return true;
 }
 
-/* Hashes the slots with those of open upvalues blanked. */
+/* Hashes the stack slots, with those of open upvalues zeroed. */
 static uint64_t hash_own_slots(struct wait_reader *waits, const struct wait_copy *copy)
 {
     const struct vm_layout *layout = layout_of(waits);
@@ -145,7 +145,7 @@ static uint64_t read_now(struct wait_reader *waits, vm_address address, int32_t 
     return reader_copy_guess(waits->memory, address, &value, (size_t)size) ? value : 0;
 }
 
-/* One that was resumed is part of whatever resumed it. */
+/* A coroutine that has been resumed belongs to its resumer's stack. */
 static bool was_resumed(struct wait_reader *waits, vm_address c_frame)
 {
     for (int i = 0; i < MAX_C_FRAMES; i++) {
@@ -205,7 +205,7 @@ enum wait_state wait_reader_look(struct wait_reader *waits, struct found_vm vm, 
     return WAIT_NONE;
 }
 
-/* The two readers give a page the same entry, so this one never keeps a page that `memory` has dropped. */
+/* Both readers cache a page at the same index, so this one never keeps a page that `memory` has dropped. */
 static const uint8_t *map_copy_page(struct reader *reader, vm_address page)
 {
     struct wait_reader *waits = reader->context;

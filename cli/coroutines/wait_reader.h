@@ -5,7 +5,7 @@
 #include "cli/coroutines/busy_stacks.h"
 #include "inspect/walk/stack.h"
 
-/* Tells one wait of a coroutine from its next, as far as its stack does. Zeroed, it stands for no wait. */
+/* Distinguishes one wait of a coroutine from the next, as far as its stack allows. All zero means no wait. */
 struct wait_mark {
     uint64_t all_slots;
     uint64_t own_slots;   /* without those that other coroutines can change, through upvalues */
@@ -32,8 +32,8 @@ struct wait_reader {
     struct busy_stacks *busy;
     struct found_vm vm;
     struct wait_copy copy, second_copy;
-    /* After wait_reader_walk: the stack; where each frame's slots start; and a reader of those and the heap.
-     */
+    /* After wait_reader_walk: the stack; where each frame's stack slots start; and a reader of those
+     * and the heap. */
     struct stack stack;
     vm_address bases[STACK_MAX_FRAMES];
     struct reader copy_reader;

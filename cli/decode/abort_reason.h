@@ -15,5 +15,5 @@ bool error_is_about_bytecode(const struct decoded_vm *vm, uint32_t error);
 /* The error for a bytecode that is not compiled. */
 uint32_t bytecode_error(const struct decoded_vm *vm);
 
-/* Whether it says only that the recording began at a bad moment. LuaJIT then simply tries again. */
+/* Whether the error only means that trace recording began at a bad moment. LuaJIT then simply tries again. */
 bool error_is_bad_luck(const struct decoded_vm *vm, uint32_t error);

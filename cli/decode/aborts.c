@@ -10,7 +10,7 @@
 
 enum {
     MAX_PENALTIES = 16384,
-    /* In decoded_vm.penalties. A penalty is used once: its address may come to be another function's. */
+    /* In decoded_vm.penalties. A penalty is used once: another function may reuse its address. */
     PENALTY_USED = 1,
     PENALTY_FIRST_ERROR,
     NO_ERROR = VM_MAX_TRACE_ERRORS
@@ -19,7 +19,7 @@ enum {
 struct spot_review {
     struct hot_spot spot;
     uint32_t error;
-    uint64_t written_errors; /* a bit for each, so that errors that take turns are not written without end */
+    uint64_t written_errors; /* a bit for each, so that alternating errors are written only once */
     uint32_t written_flags;
 };
 

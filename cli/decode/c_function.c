@@ -46,8 +46,8 @@ uint64_t key_of_address(const struct decoded_module *module, uint64_t address)
     return KEY_OF_NUMBERS((uintptr_t)module->native, address);
 }
 
-/* Two builds of a library with no build id may look the same to the capture, and differ only in their names.
- */
+/* Two builds of a library with no build id may look the same to the capture,
+ * and differ only in their names. */
 static uint64_t variant_of(const struct decoded_module *module, struct native_function function)
 {
     bool is_certain = native_module_identity(module->native)->build_id_size || function.nameless;

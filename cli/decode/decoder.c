@@ -56,7 +56,7 @@ void decoder_set_writer(struct decoder *decoder, struct capture_writer *writer)
         naming_give_up(decoder, &decoder->naming->wanted.items[i]);
     tell_cost_of_events(decoder);
     decoder->weight = decoder->own_handler_weight = 0;
-    /* Also those that no sample met: they tell why a profile has no Lua in it. */
+    /* Also write the builds that no sample saw: they explain why a profile has no Lua in it. */
     for (size_t i = 0; decoder->writer && i < DECODER_MAX_VM_BUILDS; i++)
         if (decoder->builds[i])
             vm_build_id(decoder, decoder->builds[i]);

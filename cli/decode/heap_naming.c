@@ -9,7 +9,7 @@ enum {
     MAX_PAGES = 2048, /* that one search may copy: names beyond them are not found */
     FIRST_RETRY_NANOSECONDS = 100 * 1000 * 1000, /* then four times as long each time */
     REST_FACTOR = 200,
-    GAP_FACTOR = 25,                     /* between two searches, so that one finds several names */
+    GAP_FACTOR = 25,                     /* between two searches, so that each finds several names */
     RETRY_GAP_FACTOR = 200,              /* before one that is only for names that were not found before */
     BURST_NANOSECONDS = 50 * 1000 * 1000 /* of searching before the first rest: start-up needs the most */
 };
@@ -35,7 +35,7 @@ static void add_sampled_closures(const struct decoder *decoder, uint64_t target,
     }
 }
 
-/* A daemon loads its code and ends, but its children have that heap at the same address. */
+/* A daemon's first process loads the code and exits, but its children have that heap at the same address. */
 static struct target_access heir_of(const struct decoder *decoder, const struct wanted_name *wanted)
 {
     struct target_access heir = wanted->target;

@@ -124,7 +124,8 @@ enum decode_result heap_event_decode(struct decoder_stream *stream, const void *
         add_or_cancel(process, record->subject);
         break;
     case HEAP_OPENED:
-        /* A program closes its VM just before it exits. One that goes on to open another has let go of it. */
+        /* A program closes its VM just before it exits, so its blocks still count. If it opens another, they
+         * were really freed. */
         drop_closed_heaps(process);
         break;
     case HEAP_COLLECTED:

@@ -56,7 +56,7 @@ static void write_bytecode(struct decoder *decoder, const struct lua_function *f
 {
     const struct prototype *prototype = function->prototype;
     size_t size = prototype->shape.bytecode_count * sizeof(uint32_t);
-    /* With these a reader can tell the right source, where the recorder had none. */
+    /* These let a reader verify a source file that the recorder did not have. */
     fact_list facts =
         prototype->lines && !function->source_hash ? facts_of_prototype(prototype) : (fact_list){0};
     struct capture_bytecode record = {

@@ -12,7 +12,7 @@ static bool is_marked(const struct native_module *module, const void *in_use)
     return key_table_get(in_use, (uintptr_t)module);
 }
 
-/* Keeps the recorder from growing under a host that loads new libraries without end. */
+/* Keeps the recorder from growing under a host that keeps loading new libraries. */
 static void sweep_if_crowded(struct decoder *decoder)
 {
     if (!module_set_is_crowded(&decoder->modules))

@@ -28,7 +28,7 @@ static uint64_t chunk_key(const struct prototype *prototype)
     return key_of_bytes(prototype->chunk_name, prototype->chunk_name_size, 0);
 }
 
-/* With no process in it, so that the children of a fork share what their parent learnt. */
+/* The key omits the process, so that forked children share what was learnt from their parent. */
 static uint64_t child_key(uint64_t chunk, const struct prototype_shape *shape)
 {
     return KEY_OF_NUMBERS(chunk, shape->address, shape->first_line, shape->line_count, shape->bytecode_count,
@@ -62,13 +62,14 @@ static void learn_child(struct naming *naming, uint64_t key, const struct protot
     }
     struct child_name *child = KEYED_ITEM(&naming->child_index, naming->children, key);
     child->name = name_of_destination(parent, position);
-    /* What a main chunk makes without a name, it returns or hands over for good, and the heap knows it by
-     * that. */
+    /* A main chunk returns or stores the unnamed functions that it creates, so the heap may have a better
+     * name for them. */
     bool is_last_word = parent->lines && (*child->name.text || !is_main_chunk(parent));
     child->rank = is_last_word ? NAME_FROM_PARENT : NAME_FROM_UNSURE_PARENT;
     if (*child->name.text)
         return;
-    /* The source sees further than the call, through wrappers, so this must not replace its name. */
+    /* The source gives a better name than the call, because it sees through wrappers, so this must
+     * not replace it. */
     child->name = name_of_call_taking(parent, position);
     bool is_labelled = *child->name.text && *child->name.text != '<';
     if (*child->name.text && (is_last_word || (is_labelled && parent->lines)))

@@ -7,7 +7,7 @@
 #include "cli/decode/traces.h"
 #include "contract/record_abort.h"
 
-/* Who called the native frames at hand. */
+/* Who called the current native frames. */
 enum native_caller {
     CALLER_HOST, /* or a C function */
     CALLER_VM,   /* on behalf of a Lua function or a builtin */
@@ -105,8 +105,8 @@ static bool has_trait(struct decoder_stream *stream, struct sample_frame frame, 
     return frame.kind == FRAME_NATIVE && native_location(stream, frame).traits & trait;
 }
 
-/* Of the frames that a C function has called, its own the last, how many are the VM at work. The compiler may
- * have left out the call of the API. */
+/* Of the frames under a C function (its own is the last), returns how many are VM work. The compiler may have
+ * optimised away the frame of the Lua API call. */
 static size_t count_of_vm_work(struct decoder_stream *stream, const struct sample_frame *frames, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -156,9 +156,9 @@ static uint32_t closure_of(size_t index, const struct sample_frame *closures, co
     return closures < end ? closures->position : 0;
 }
 
-/* Most of a stack is as in the sample before. Returns how many of the outermost frames are, up to a Lua
- * frame, and leaves the builder as it was after that one. The rest of `frames` replace what was remembered.
- */
+/* Most of a stack is the same as in the previous sample. Returns how many of the outermost frames
+ * match, up to a Lua frame, and restores the builder's state after that frame. The rest of `frames`
+ * replace the remembered ones. */
 static size_t resume(struct builder *builder, const struct sample_frame *frames, size_t count,
                      const struct sample_frame *closures, const struct sample_frame *end_of_closures)
 {

@@ -15,7 +15,7 @@ enum {
     DECODER_CACHED_LOCATIONS = 8192
 };
 
-/* An id that holds only in the capture where it was given out. */
+/* An id that is valid only in the capture that assigned it. */
 struct written_id {
     capture_id id;
     uint32_t capture;
@@ -34,7 +34,7 @@ struct decoded_module {
     struct written_id written;
 };
 
-/* What a sample's frames come to. */
+/* The result of decoding a sample's frames. */
 struct decoded_stack {
     uint64_t key;
     capture_id stack;
@@ -85,9 +85,9 @@ struct decoder_stream {
     struct decoder *decoder;
     struct decoder_stream *prev, *next;
     struct target_access target;
-    struct directory_list directories; /* where the process has worked */
+    struct directory_list directories; /* the process's working directories */
     char *loads[LOAD_SLOTS];           /* the chunk names of the next sample's FRAME_LOADs */
-    uint64_t epoch;                    /* unique among streams, and new whenever a slot changes its meaning */
+    uint64_t epoch;                    /* a version: unique among streams, new when a slot changes */
     capture_id process, thread;
     ARRAY(uint8_t) zones; /* the last RECORD_ZONES */
     struct {

@@ -27,7 +27,7 @@ static void retain_functions(struct decoder_stream *stream, struct decoded_trace
     }
 }
 
-/* Returns NULL for a root, and if the root's slot has since been given away. */
+/* Returns NULL for a root, and if the root's slot has since been reassigned. */
 static struct decoded_trace *family_root(const struct decoder_stream *stream,
                                          const struct record_trace *record)
 {
@@ -50,7 +50,7 @@ static uint64_t address_key(const struct record_trace *record)
     return key_of_pair(1, record->number);
 }
 
-/* The number of a collected trace is given out again too. But its code stays, and new code goes below it in
+/* LuaJIT also reuses the number of a collected trace. But its code stays, and new code goes below it in
  * the same area. */
 static bool follows_collected_trace(const struct decoded_vm *vm, const struct record_trace *record)
 {
@@ -71,8 +71,8 @@ static bool is_unseen_flush(const struct decoded_vm *vm, const struct record_tra
     return vm->usage.code_used < LITTLE_CODE && !follows_collected_trace(vm, record);
 }
 
-/* A generation ends when a number comes to mean another trace, or a loop or function has another root.
- * That finds the flushes which vm_decode has missed. */
+/* A generation ends when a trace number is reused, or a loop or function gets another root trace. That
+ * catches the flushes that vm_decode has missed. */
 static uint32_t generation_of(struct decoder_stream *stream, struct decoded_vm *vm, const struct trace *trace)
 {
     const struct record_trace *record = trace_header(trace);

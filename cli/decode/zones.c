@@ -42,7 +42,8 @@ static capture_id write_path(struct capture_writer *writer, const struct zone_pa
     return id;
 }
 
-/* An instance goes by its start. Of the first `count` zones, this is the innermost that is timed. */
+/* An instance is identified by its start time. Returns that of the innermost timed zone among
+ * the first `count`. */
 static uint64_t innermost_instance(const struct zone_path *path, uint32_t count)
 {
     while (count && !path->zones[count - 1]->start)

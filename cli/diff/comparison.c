@@ -4,7 +4,8 @@
 
 #include "symbolize/lua/module_path.h"
 
-/* A table compares many functions at once, so two would call some change real in most tables. */
+/* A table compares many functions at once, so a threshold of two deviations would give most
+ * tables a false positive. */
 static const double NOISE_DEVIATIONS = 3;
 
 struct run_tally {
@@ -159,9 +160,9 @@ static double mean_sample(const struct compared_side *side)
     return side->whole.mean / (double)(totals->independent_samples ? totals->independent_samples : 1);
 }
 
-/* Student's t that chance exceeds once in 10,000 times. A gate looks at about a hundred measures that are
- * large enough to fail it, and should do so by chance no more than once in a hundred runs. Under four runs a
- * side the true values are so large that no change would count, so there it settles for 10. */
+/* The value of Student's t for p = 0.0001. A gate tests about a hundred measures that are large enough to
+ * fail it, and should fail by chance at most once in a hundred runs. With fewer than four runs a side, the
+ * true values are so large that no change would count, so they are capped at 10. */
 static double deviations_for(uint32_t degrees_of_freedom)
 {
     static const double few[] = {10, 10, 10, 10, 9.68, 8.02, 7.06, 6.44, 6.01, 5.69};
@@ -170,8 +171,8 @@ static double deviations_for(uint32_t degrees_of_freedom)
     return 3.719 + 13.8 / degrees_of_freedom + 58.0 / degrees_of_freedom / degrees_of_freedom;
 }
 
-/* Runs differ by more than sampling explains: the machine's speed varies, and so does what the JIT compiles.
- */
+/* Runs differ by more than sampling explains:
+ * the machine's speed varies, and so does what the JIT compiles. */
 static double noise_between_runs(const struct comparison *comparison, struct amount before,
                                  struct amount after)
 {
@@ -186,7 +187,8 @@ static double noise_between_runs(const struct comparison *comparison, struct amo
 struct change change_between(const struct comparison *comparison, struct amount before, struct amount after)
 {
     double growth = after.mean - before.mean;
-    /* If nothing changed, both sides are Poisson counts of one amount, and the finer side knows it better. */
+    /* If nothing changed, both sides are Poisson counts with the same mean, and the more finely sampled side
+     * estimates it better. */
     double variance =
         before.mean * mean_sample(&comparison->after) + after.mean * mean_sample(&comparison->before);
     double noise = fmax(NOISE_DEVIATIONS * sqrt(variance), noise_between_runs(comparison, before, after));

@@ -1,4 +1,4 @@
-/* Two sides, each of one or more runs, place against place. */
+/* Compares two sides, each of one or more runs, place by place. */
 #pragma once
 
 #include "cli/diff/matching.h"
@@ -12,8 +12,8 @@ struct amount {
 };
 
 enum measure {
-    /* A function's self, with what it has libraries, builtins and C code do. For other places it is the self.
-     */
+    /* A function's self weight, plus the libraries, builtins and C code that it calls. For other places
+     * it equals self. */
     MEASURE_OWN,
     MEASURE_SELF, /* of a directory, with those below it */
     MEASURE_TOTAL,

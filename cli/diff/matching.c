@@ -10,8 +10,9 @@ struct identity {
     uint64_t layout_hash;        /* of the lines of its bytecode, which older captures have too */
 };
 
-/* What must be equal besides the path, from the strictest rule to the loosest. Each pairs what those before
- * it left. A line alone never pairs two functions: an edit above them gives it to another. */
+/* What must be equal besides the path, from the strictest rule to the loosest. Each rule pairs what
+ * the earlier ones left. A line number alone never pairs two functions, because an edit above them
+ * shifts the lines. */
 enum rule {
     SAME_NAME_AND_VARIANT,
     SAME_NAME_AND_CODE,
@@ -160,7 +161,7 @@ static void pair(struct matching *matching, uint32_t old_place, uint32_t new_pla
 }
 
 /* Functions of one file that share a key pair in the order of their lines, if both sides have as many. If
- * not, any pairing could show a change that is none, so those that share a name count as one. */
+ * not, any pairing could show a false change, so those that share a name count as one. */
 static void pair_group(struct matching *matching, enum rule rule, const struct candidate *group, size_t count)
 {
     size_t old_count = 0;

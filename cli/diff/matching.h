@@ -8,8 +8,8 @@ struct matched_side {
     const struct places *places;
     const struct place_weights *weights; /* a place with no total is left out */
     uint32_t *partners;                  /* the same place on the other side, or 0 */
-    /* Functions that cannot be told apart are compared as one, the first of them. Any other is its own
-     * leader. */
+    /* Functions that cannot be told apart are compared as one, the first of them.
+     * Any other is its own leader. */
     uint32_t *leaders;
 };
 

@@ -3,7 +3,8 @@
 
 #include "cli/diff/comparison.h"
 
-/* An edited function whose total grew this many times is taken for the cause, whatever it has do the work. */
+/* An edited function whose total grew by this factor is assumed to be the cause, whichever callee
+ * does the work. */
 static const double SUSPECT_GROWTH = 1.5;
 
 const char *measure_key(enum measure measure)
@@ -55,7 +56,7 @@ static json_t *new_row(const struct compared_side *side, uint32_t place)
                      side->places.list.items[place].name);
 }
 
-/* The row that the default order puts first: the largest change that a function has to answer for itself. */
+/* The row that the default order puts first: the largest change that a function causes itself. */
 struct lead {
     json_t *row;
     double size;
@@ -71,7 +72,7 @@ static void consider_as_lead(struct lead *lead, json_t *row, const struct change
 {
     const struct change *own = &changes[MEASURE_OWN], *total = &changes[MEASURE_TOTAL];
     double size = (own->percent > 0) == lead->prefers_growth ? size_unless_noise(own) : 0;
-    /* A quarter more, as its total and the own of a function under it are often the same samples. */
+    /* A 25% bonus, because its total and a callee's own weight are often the same samples. */
     if (lead->prefers_growth && row_flag(row, "edited") && total->after >= SUSPECT_GROWTH * total->before)
         size = fmax(size, 1.25 * size_unless_noise(total));
     if (size > lead->size) {
@@ -80,8 +81,8 @@ static void consider_as_lead(struct lead *lead, json_t *row, const struct change
     }
 }
 
-/* Sets "rank" and "size", by which rows are sorted: a clear change in `order`, one in the total, and noise.
- */
+/* Sets "rank" and "size", by which rows are sorted:
+ * a clear change in `order`, one in the total, and noise. */
 static void set_order(json_t *row, const struct change *changes, enum measure order)
 {
     const struct change *main_change = &changes[order == MEASURE_OWN ? MEASURE_SELF : order];

@@ -16,9 +16,9 @@ static vm_address c_frame_of(struct reader *reader, const struct found_vm *vm, v
     return read_u64(reader, member(thread, vm->build->layout->thread.c_frame)) & ~(vm_address)C_FRAME_FLAGS;
 }
 
-/* A thread's own stack is among the last things in a core, and so the first to be cut off. The Lua stack is
- * in the heap. The VM notes its innermost frame in C and in traces; the interpreter keeps that in a register.
- */
+/* A thread's own stack is among the last things in a core, and so the first to be lost by truncation. The
+ * Lua stack is in the heap. The VM notes its innermost frame in C and in traces; the interpreter keeps
+ * that in a register. */
 static void add_lua_frames_from_heap(struct dump_subject *subject, const struct found_vm *vm)
 {
     struct stack *stack = &subject->encoder->stack;

@@ -1,4 +1,4 @@
-/* What processes are doing at one moment. Its stacks take the way of all samples, through the encoder, the
+/* What processes are doing at one moment. Its stacks go the same way as samples, through the encoder, the
  * decoder and a capture in memory, so that their frames have the same names as in a profile. */
 #pragma once
 
@@ -62,7 +62,7 @@ void dump_walk(struct dump_subject *subject, const struct registers *registers);
 /* Keeps encoder->stack. Returns the thread's row. */
 json_t *dump_add_thread(struct dump_subject *subject, pid_t tid);
 
-/* The same for a waiting coroutine, whose slots `slots` reads at `bases`. */
+/* The same for a waiting coroutine. `slots` reads its stack slots, at `bases`. */
 json_t *dump_add_coroutine(struct dump_subject *subject, struct reader *slots, const vm_address *bases);
 
 /* Forgets the subject's stacks, for another try. */
@@ -71,5 +71,5 @@ void dump_drop_stacks(struct dump_subject *subject);
 /* Names the subject's stacks and lists its VMs. It closes `stream`, and leaves nothing to free. */
 void dump_end_subject(struct dump_subject *subject, struct decoder_stream *stream);
 
-/* Returns the whole dump, or NULL having printed the error. It takes `selection` over. */
+/* Returns the whole dump, or NULL having printed the error. Takes ownership of `selection`. */
 json_t *dump_finish(struct dump *dump, struct selection *selection);

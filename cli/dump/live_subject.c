@@ -68,8 +68,8 @@ static void add_thread(struct dump_subject *subject, const struct held_thread *t
     json_object_set_new(row, "status", json_string(status_of(thread->state_letter)));
 }
 
-/* Returns NULL, or the refusal. A gentle hold leaves sleepers asleep, so one of them may wake and spoil it.
- */
+/* Returns NULL, or an error message. A gentle hold does not stop sleeping threads, so one may wake and
+ * force a retry. */
 static char *add_threads(struct dump_subject *subject, struct process_memory *memory)
 {
     for (int try = 0; try <= GENTLE_TRIES; try++) {
@@ -110,7 +110,7 @@ static void search_process(struct dump_subject *subject, uint64_t time)
         dump_coroutines(subject, start + time);
 }
 
-/* Returns NULL, or the refusal. */
+/* Returns NULL, or an error message. */
 static char *dump_process(struct dump *dump, struct process_walker *walker, uint64_t search_time)
 {
     struct process_memory *memory = &walker->process.memory;

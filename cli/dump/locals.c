@@ -18,8 +18,8 @@ static uint32_t next_lua_frame(const struct stack *stack, uint32_t index)
     return index;
 }
 
-/* Returns the index after the frames that lie on this Lua stack, or 0 unless they are all as they were
- * walked. */
+/* Returns the index after the frames that lie on this Lua stack,
+ * or 0 unless they are all as they were walked. */
 static uint32_t match_frames(struct thread_frames frames, const struct stack *stack, uint32_t index,
                              vm_address *bases)
 {
@@ -47,8 +47,8 @@ static bool is_frame_of(struct reader *reader, const struct vm_layout *layout, v
     return !(flags & PROTOTYPE_VARARG) || (position.link & LUA_FRAME_TYPE_MASK) == LUA_FRAME_VARARG;
 }
 
-/* The walker does not keep the bases. Only one frame on a Lua stack has just the callers that it has found.
- */
+/* The walker does not keep the bases, so find them again: only one frame on a Lua stack has exactly
+ * the walked callers. */
 static uint32_t find_in_thread(struct reader *reader, const struct stack *stack, vm_address thread,
                                uint32_t index, vm_address *bases)
 {
@@ -134,7 +134,7 @@ json_t *read_locals(struct reader *reader, const struct stack *stack, const vm_a
     return frames;
 }
 
-/* A tail call puts the callee's arguments in the same slots. */
+/* A tail call puts the callee's arguments in the same stack slots. */
 static bool may_change(const struct prototype *prototype, uint32_t slot, bool stays_in_loop)
 {
     for (uint32_t i = 1; i < prototype->shape.bytecode_count; i++) {

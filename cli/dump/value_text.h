@@ -1,4 +1,4 @@
-/* Lua values as a person would write them: cut short, and with nothing that a terminal acts on. */
+/* Lua values as a person would write them: shortened, and with no terminal control characters. */
 #pragma once
 
 #include "inspect/memory/reader.h"

@@ -10,7 +10,7 @@ struct output_file {
     char *final_path, *temporary_path; /* NULL for standard output, a pipe or a device */
 };
 
-/* NULL and "-" are, too. Nothing else may then be printed there. */
+/* NULL and "-" also mean standard output. Nothing else may then be printed there. */
 bool is_standard_output(const char *path);
 
 /* A capture is never replaced.

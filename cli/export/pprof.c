@@ -28,7 +28,7 @@ enum label {
     LABEL_COUNT
 };
 
-/* The samples that pprof cannot tell apart, having no times. */
+/* A group of samples that are identical in pprof, which has no timestamps. */
 struct sample_group {
     struct capture_sample first;
     uint32_t node;
@@ -173,7 +173,7 @@ static Pprof__ValueType value_type(struct pprof_writer *writer, const char *type
     return made;
 }
 
-/* The types have the names that Go's runtime gives them, which stores of profiles know. */
+/* The types have the names that Go's runtime uses, which profile databases recognise. */
 static void write_units(struct pprof_writer *writer)
 {
     const struct profile *profile = writer->profile;

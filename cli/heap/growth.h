@@ -1,4 +1,4 @@
-/* Two looks at a heap, holder against holder. */
+/* Compares two heap snapshots, holder by holder. */
 #pragma once
 
 #include "cli/report/view.h"

@@ -5,8 +5,8 @@
 #include "cli/profile/process_bytes.h"
 #include "cli/report/view.h"
 
-/* Has "name", "path", "file", "line" and "is_rest"; and of that side, "also_held_by" and
- * "entries_also_held_by". */
+/* Has "name", "path", "file", "line" and "is_rest";
+ * and of that side, "also_held_by" and "entries_also_held_by". */
 json_t *holder_row(const struct holders *holders, uint32_t holder, size_t side);
 
 /* The last two cells of a row, "Holder|Defined", and the note under it. `column` is that of the first. */

@@ -4,11 +4,11 @@
 #include <string.h>
 
 enum {
-    /* With less than this part of the heap, a path is left to the holder above it. */
+    /* A path with less than 1/LEAST_PART of the heap is counted in the holder above it. */
     LEAST_PART = 2000,
     /* A collection has at least this many elements. */
     LEAST_SPREAD = 4,
-    /* It gives way to one inside it that has this many times as many. */
+    /* A collection inside it is the holder instead if that has this many times as many. */
     DEEPER_SPREAD = 16
 };
 

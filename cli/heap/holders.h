@@ -30,7 +30,7 @@ struct holder_path {
     struct path_facts sides[HOLDER_SIDES];
 };
 
-/* Start from zeroes. It must not outlive the profiles. */
+/* Initialise it to zero. It must not outlive the profiles. */
 struct holders {
     ARRAY(struct holder_path) paths; /* the first is the root */
     struct key_table children;

@@ -1,4 +1,4 @@
-/* One look at the heaps of a process: from its memory, live or in a core, to paths. */
+/* A "look" is one snapshot of the heaps of a process, live or in a core. This turns its memory into paths. */
 #pragma once
 
 #include "inspect/arch/registers.h"
@@ -14,7 +14,7 @@ struct seen_vm {
 
 typedef ARRAY(uint64_t) word_list;
 
-/* Start from zeroes. */
+/* Initialise it to zero. */
 struct look {
     pid_t pid;
     char *command;
@@ -32,9 +32,9 @@ void look_restart(struct look *look);
 /* Notes a thread's registers, and the top of its stack as `reader` has it now. */
 void look_add_thread(struct look *look, struct reader *reader, const struct registers *registers);
 
-/* Completes what is known of their builds, and leaves out the VMs whose heap cannot be read. Returns NULL if
- * any is left, or else the cause and the next step, which the caller frees. `subject` is "process 123" or a
- * core's path. */
+/* Completes what is known of their builds, and leaves out the VMs whose heap cannot be read. Returns
+ * NULL if any is left, or else an error message, which the caller frees. `subject` is "process 123" or
+ * a core's path. */
 char *keep_readable_vms(struct remote_target *remote, found_vm_list *vms, const char *subject);
 
 /* Analyses those of `vms` that are open in `reader`. */

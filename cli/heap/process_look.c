@@ -17,7 +17,7 @@
 
 enum {
     MEGABYTE = 1 << 20,
-    /* A stop inside the allocator can leave a table without its array. That is rare, and soon over. */
+    /* A stop inside the allocator can catch a table without its array. That is rare and brief, so retry. */
     MAX_TRIES = 3
 };
 
@@ -76,8 +76,8 @@ static void measure(struct subject *subject)
     }
 }
 
-/* To copy all is several times faster for each byte than to find the objects' pages. That wins only where
- * most of the memory is not Lua's, or the page tables to go through are vast, as under a sanitizer. */
+/* Copying everything is several times faster per byte than finding the objects' pages. Finding them wins only
+ * if most of the memory is not Lua's, or if the page tables are vast, as under a sanitizer. */
 static char *prepare_snapshot(struct subject *subject)
 {
     uint64_t heap = subject->heap_bytes, all = subject->look->private_bytes, available = free_memory();
@@ -92,7 +92,8 @@ static char *prepare_snapshot(struct subject *subject)
             "a look at this heap of %s takes %s of memory, and only %s is free, so the process "
             "was not stopped: free some, or take a core with gcore and use --core elsewhere",
             format_bytes(heap).text, format_bytes(size + for_analysis).text, format_bytes(available).text);
-    /* The room for the analysis is only tried, so that a limit on the address space shows before the stop. */
+    /* Test-allocate the memory for the analysis, so that an address-space limit fails before the
+     * process is stopped. */
     void *room = malloc(for_analysis);
     bool has_room = snapshot_init(&subject->snapshot, &subject->process.memory, size) && room;
     free(room);
@@ -184,7 +185,7 @@ static char *take_look(struct subject *subject)
             *ARRAY_PUSH(look->warnings) = copy_text(
                 "a thread could not be held while the memory was copied, so the heap may have changed "
                 "meanwhile: look again");
-        /* The same flaw twice is no accident of the moment. */
+        /* The same discrepancy twice is not transient, so another try would not help. */
         int64_t missed = look->vms.count ? heap_paths_missed_bytes(&look->vms.items[0].paths) : 0;
         if (error || is_last || (stood_still && (look_is_sound(look) || (missed && missed == missed_before))))
             return error;

@@ -4,7 +4,7 @@
 #include "cli/heap/look.h"
 #include "symbolize/process/close_watch.h"
 
-/* These return NULL, or the cause and the next step, which the caller frees. */
+/* These return NULL on success, or else an error message, which the caller frees. */
 char *look_at_process(struct look *look, struct build_catalog *builds, pid_t pid);
 
 /* For a process that its tracer has stopped. It is no error if there is no VM, or none of `least_bytes`. */

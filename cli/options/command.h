@@ -80,8 +80,8 @@ struct command {
 const struct option_spec *next_option(const struct command *command, const struct option_group *group,
                                       const struct option_spec *previous);
 
-/* Values are checked before a command runs. Where an option was given twice, these return the last; where
- * it was not given, its default, else NULL, 0 or -1. So they do for an option that the command lacks. */
+/* Values are checked before a command runs. Where an option was given twice, these return the last; where it
+ * was not given, its default, else NULL, 0 or -1. The same goes for an option that the command lacks. */
 bool option_given(const struct arguments *arguments, const char *name);
 const char *option_text(const struct arguments *arguments, const char *name);
 double option_number(const struct arguments *arguments, const char *name);

@@ -41,7 +41,7 @@ static bool number_fits(const struct option_spec *option, const char *value)
     return plain && end != value && !*end && number >= option->minimum && number <= option->maximum;
 }
 
-/* Returns NULL for a good value, else what a good one is. */
+/* Returns NULL for a valid value, or else a description of the valid ones. */
 static char *expectation(const struct option_spec *option, const char *value)
 {
     switch (option->type) {

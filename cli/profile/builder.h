@@ -61,9 +61,9 @@ uint32_t path_of_sample(struct profile *profile, const struct capture_sample *sa
 /* --focus and --ignore. */
 bool path_passes(const struct profile *profile, const struct capture_sample *sample, uint32_t node);
 
-/* Every filter but those two, and --live. */
 /* Clears thread_passes for the processes that only waited, if another ran Lua. */
 void leave_out_bystanders(struct profile *profile);
+/* Every filter but those two, and --live. */
 bool filter_passes(const struct profile *profile, const struct capture_sample *sample, uint64_t time);
 
 /* Fills the profile's totals, counters and stacks. */

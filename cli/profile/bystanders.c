@@ -1,5 +1,5 @@
 /* A server's master, or a worker with no requests, waits for the whole recording and runs no Lua. In wall
- * mode that would lead every table. */
+ * mode it would be at the top of every table. */
 #include <inttypes.h>
 
 #include "cli/profile/builder.h"

@@ -13,7 +13,7 @@ static bool any_matches(const pattern_list *patterns, const char *label)
     return false;
 }
 
-/* Takes over the frame's label and name. */
+/* Takes ownership of the frame's label and name. */
 static uint32_t add_frame(struct profile *profile, struct profile_frame frame)
 {
     struct profile_builder *builder = profile->builder;

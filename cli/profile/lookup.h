@@ -9,6 +9,6 @@
  * error and returns NULL. */
 bool *find_frames(const struct profile *profile, const struct function_weights *weights, const char *name);
 
-/* A frame's name for where its place is left out. One that would not tell whose it is, such as `_M.get`, gets
- * its module or its file. The caller frees it. */
+/* A frame's name, for output that omits its file and line. An ambiguous name, such as `_M.get`, gets its
+ * module or its file. The caller frees it. */
 char *name_without_place(const struct profile *profile, const char *label);

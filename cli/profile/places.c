@@ -67,7 +67,7 @@ static bool has_lua_file(const struct profile_frame *frame)
 }
 
 /* Between `require` and the chunk that it loads lies only the loader, which a host may have written in Lua.
- * The time is the chunk's and its user's, not the loader's. */
+ * Charge the time to the chunk and the code that required it, not to the loader. */
 static uint32_t user_of_load(const struct profile *profile, uint32_t load)
 {
     for (uint32_t node = profile->nodes.items[load].parent; node; node = profile->nodes.items[node].parent) {

@@ -30,7 +30,8 @@ struct places {
     enum grouping grouping;
     ARRAY(struct place) list;
     uint32_t *of_frame;
-    /* By node. A Lua function's place pays for what it has C do, and a chunk's for being loaded. */
+    /* By node. A Lua function's place is charged for the C code that it calls, and a chunk's
+     * for being loaded. */
     uint32_t *charged;
     uint32_t
         *next_counted; /* the next node towards the root whose place has this node's weight in its total */
@@ -53,6 +54,6 @@ struct place_weights {
 struct place_weights *weigh_places(const struct places *places, const uint64_t *node_weights);
 struct place_weights *weigh_all_places(const struct places *places);
 
-/* By place, whether it is a directory that only leads to another, and so says nothing. The caller frees it.
- */
+/* By place, whether it is a directory that only leads to another, and so says nothing.
+ * The caller frees it. */
 bool *find_redundant_places(const struct places *places, const struct place_weights *weights);

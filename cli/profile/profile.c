@@ -41,8 +41,8 @@ uint32_t frequency_of(const struct capture_file *file)
     return frequency && frequency <= most ? frequency : DEFAULT_FREQUENCY;
 }
 
-/* A capture that was cut off before its session has no say. One that lost its first to damage has no start.
- */
+/* Ignore a capture that was truncated before its session record. One whose first is damaged has
+ * no start time. */
 static int merge_sessions(struct profile *profile)
 {
     const struct capture_file *first = NULL;
@@ -73,7 +73,7 @@ static int check_selection(const struct profile *profile)
 {
     const struct selection *selection = &profile->selection;
     const char *mode = capture_mode_name(profile->mode);
-    /* Before its session, a capture has no mode yet. */
+    /* A capture has no mode until its session record has been read. */
     if (!profile->catalog.sessions.count)
         return EXIT_DONE;
     if (selection->live && profile->mode != CAPTURE_MODE_ALLOC)

@@ -1,5 +1,5 @@
-/* A profile: captures merged, filtered and named. Its memory follows the distinct stacks; whoever needs
- * single samples visits them. Every text in it is printable UTF-8. */
+/* A profile: captures merged, filtered and named. Its memory grows with the number of distinct stacks; single
+ * samples are not kept, but can be visited. Every text in it is printable UTF-8. */
 #pragma once
 
 #include "cli/capture/file.h"
@@ -73,12 +73,14 @@ struct profile {
     struct profile_builder *builder;
 };
 
-/* Reads `paths`, or ljprof.data if there are none, and takes `selection` over. Prints warnings, and why the
- * profile is empty if it is. Returns an exit status, having printed the error. Deinit it in either case. */
+/* Reads `paths`, or ljprof.data if there are none, and takes ownership of `selection`. Prints
+ * warnings, and why the profile is empty if it is. Returns an exit status, having printed the error.
+ * Deinit it in either case. */
 int profile_load(struct profile *profile, struct selection *selection, char *const *paths, size_t path_count);
 void profile_deinit(struct profile *profile);
 
-/* The usual way: the selection and the files both come from the command line. `flags` are selection_flags. */
+/* The usual way: the selection and the files both come from the command line. `flags` are
+ * from enum selection_flag. */
 int profile_load_arguments(struct profile *profile, const struct arguments *arguments, unsigned flags);
 
 /* For a capture that is still being written to `descriptor`: reads what is there, with no warnings. */
@@ -134,5 +136,5 @@ struct time_span {
 };
 struct time_span profile_span(const struct profile *profile);
 
-/* "cpu", "wall" or "alloc". */
+/* "cpu", "wall", "alloc" or "heap". */
 const char *capture_mode_name(enum capture_mode mode);

@@ -117,7 +117,8 @@ static void append_to_variable(const char *name, const char *text, size_t length
     free(value);
 }
 
-/* It goes last, as sanitizers want to be first. LD_PRELOAD cannot hold a blank, but a search path can. */
+/* The agent goes last, because sanitizers must be first. A path in LD_PRELOAD cannot contain a space, but one
+ * in LD_LIBRARY_PATH can. */
 static void preload(const char *agent)
 {
     const char *name = strrchr(agent, '/') + 1;
@@ -128,7 +129,7 @@ static void preload(const char *agent)
     append_to_variable("LD_PRELOAD", agent, strlen(agent));
 }
 
-/* The program may change its folder before it uses a path. */
+/* The program may change its working directory before it uses a path. */
 static void export_option(const struct recording_options *options, const struct recording_option *option)
 {
     char variable[OPTION_VARIABLE_SIZE];

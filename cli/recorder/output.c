@@ -85,7 +85,7 @@ static bool holds_other_than_capture(const char *path)
     return size > 0 && memcmp(start, CAPTURE_MAGIC, (size_t)size) != 0;
 }
 
-/* Else two runs with a mistyped name would be the end of the file that had it. */
+/* Otherwise two runs with a mistyped output name would destroy the file of that name. */
 static bool may_replace_old(const struct output *output, struct option_error *error)
 {
     char *old = format_text("%s.old", output->path);
@@ -161,8 +161,8 @@ static int create_file(const char *path)
     return file;
 }
 
-/* A pipe's reader may be starting at the same time. A blocking open would wait for ever, and outlast Ctrl-C.
- */
+/* A pipe's reader may be starting at the same time.
+ * A blocking open would wait for ever, and outlast Ctrl-C. */
 static int open_pipe_or_device(const char *path)
 {
     enum {
@@ -179,7 +179,7 @@ static int open_pipe_or_device(const char *path)
     return file;
 }
 
-/* A descriptor is shared, not opened anew: that would write over the start of its file. */
+/* Share the descriptor rather than reopen it, which would overwrite the start of its file. */
 static int open_path(const struct output *output)
 {
     int descriptor = output_descriptor_named(output->path);

@@ -22,7 +22,7 @@ void output_deinit(struct output *output);
  * is an error. */
 bool output_open(struct output *output, struct option_error *error);
 
-/* Starts in memory, once it is plain that the file could be made. */
+/* Starts the capture in memory, after checking that the file could be created. */
 bool output_hold(struct output *output, struct option_error *error);
 /* Moves what is held to the file, under the same descriptor. If another recorder is writing that file, `pid`
  * goes into the name. */

@@ -67,7 +67,7 @@ bool recorder_step(struct recorder *recorder)
         source->kind->end_step(source);
     if (now >= recorder->next_rotation)
         rotate(recorder, now);
-    /* A later capture may fare better. */
+    /* A later capture may succeed. */
     return !recorder->failure.text[0] || recorder->next_rotation != UINT64_MAX;
 }
 

@@ -27,8 +27,8 @@ struct recorder {
     struct option_error failure; /* empty if there was none */
 };
 
-/* Takes over the source. The plan's texts must outlive the recorder. Sampling begins
- * on success. Otherwise recorder->failure says why, and only recorder_deinit is left to call. */
+/* Takes ownership of the source. The plan's strings must outlive the recorder. Sampling begins on success.
+ * Otherwise recorder->failure says why, and only recorder_deinit is left to call. */
 bool recorder_open(struct recorder *recorder, struct source *source, const struct recorder_plan *plan);
 
 /* Does what is due. Returns false when the recording should end. */
@@ -37,7 +37,7 @@ bool recorder_step(struct recorder *recorder);
 /* Returns when the source has news, a signal comes, or the next step is due. */
 void recorder_sleep(struct recorder *recorder);
 
-/* Finishes the capture, and tells the source. Returns false if recorder->failure has something to say. */
+/* Finishes the capture, and tells the source. Returns false if recorder->failure is set. */
 bool recorder_close(struct recorder *recorder);
 
 /* Waits for the --on-rotate commands. */

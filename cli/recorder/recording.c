@@ -15,7 +15,7 @@
 
 #define OUTSIDE_WAS_CHOSEN "--sampler outside does without it: leave one of the two out"
 
-/* The last of a pipeline often end just after the command. */
+/* The last processes of a pipeline often exit just after the command. */
 #define STRAGGLER_TIME (300 * MILLISECOND)
 
 static char *join_words(char **words)
@@ -95,7 +95,8 @@ static int start_command(struct recording *recording, struct recorder_plan *plan
     status = open_recorder(recording, plan, error);
     if (status)
         return status;
-    /* Orphans stay descendants: that tells when the last has ended, and lets Yama allow reading them. */
+    /* As a subreaper we keep orphans as descendants, so we see the last one exit, and Yama lets
+     * us read them. */
     prctl(PR_SET_CHILD_SUBREAPER, 1L, 0L, 0L, 0L);
     status = launch_child(&recording->launch, plan->options, recording->session, &recording->child, error);
     recording->recorder.plan.host = recording->child;
@@ -117,7 +118,7 @@ static int start_attached(struct recording *recording, struct recorder_plan *pla
         option_error_set(error, OUTSIDE_WAS_CHOSEN);
     else
         recording->session = attach_to_process(recording->process, &is_denied, error);
-    /* Where an agent is out of reach, the way to reach it is the better cure. */
+    /* If there is an agent that we cannot reach, how to reach it is the more useful advice. */
     struct option_error ignored;
     if (!recording->session && !(may_do_without_agent(&recording->request, error) &&
                                  family_may_be_stopped(recording->process, is_denied ? &ignored : error)))
@@ -182,7 +183,7 @@ bool recording_step(struct recording *recording)
 bool recording_close(struct recording *recording)
 {
     bool whole = recorder_close(&recording->recorder);
-    /* The failure is this process's to tell, not the agent's. */
+    /* This process reports the failure, so the agent must not. */
     uint32_t failed = RECORDER_FAILED;
     if (recording->session)
         atomic_compare_exchange_strong(&recording->session->recorder_state, &failed, RECORDER_ABSENT);

@@ -22,7 +22,7 @@ struct recording {
     struct recorder recorder;
     struct recording_request request;
     struct session *session;                  /* NULL if it records from outside */
-    _Atomic uint32_t *doorbell, own_doorbell; /* signals ring the session's, if there is one */
+    _Atomic uint32_t *doorbell, own_doorbell; /* signals wake the session's, if there is one */
     struct launch launch;
     char *command;
     pid_t process;      /* that was attached to, or 0 */
@@ -36,8 +36,8 @@ struct recording {
 int recording_start(struct recording *recording, const struct recording_request *request,
                     struct option_error *error);
 
-/* Returns false when the recording should end: its processes have, its time is up, or Ctrl-C had no command
- * to go to. */
+/* Returns false when the recording should end: its processes have exited, its time is up, or Ctrl-C came with
+ * no command to forward it to. */
 bool recording_step(struct recording *recording);
 
 /* As recorder_close. */

@@ -53,8 +53,8 @@ static void on_signal(int number, siginfo_t *signal, void *context)
     atomic_fetch_add(bell, 1);
 }
 
-/* Or `pkill ljprof` would reach the witness too, and pass for a signal to the group. The command line lies in
- * one piece, from the program's name on. */
+/* Rename the witness, or `pkill ljprof` would signal it too, which would look like a signal to the group. The
+ * command line is contiguous, starting at the program's name. */
 static void take_own_name(void)
 {
     static const char name[] = "signal-witness";
@@ -78,8 +78,8 @@ static bool is_stopped(pid_t pid)
     return state == 'T' || state == 't';
 }
 
-/* Someone may continue or kill the command alone, and ljprof cannot notice that while it is stopped itself.
- */
+/* Someone may continue or kill the command alone,
+ * and ljprof cannot notice that while it is stopped itself. */
 static void watch_until_next_question(pid_t command, pid_t ljprof)
 {
     enum {
@@ -204,7 +204,7 @@ static void stop_as(int number)
         sigaction(number, &action, NULL);
 }
 
-/* The shell waits for ljprof, and gets the terminal back only when that stops. */
+/* The shell waits for ljprof, and regains the terminal only when ljprof stops too. */
 static void stop_with(pid_t child)
 {
     siginfo_t change = {0};
@@ -245,7 +245,7 @@ void relay_end_as(int status)
         exit(WEXITSTATUS(status));
     int number = WTERMSIG(status);
     (void)fflush(NULL);
-    prctl(PR_SET_DUMPABLE, 0L, 0L, 0L, 0L); /* the core that counts is the command's */
+    prctl(PR_SET_DUMPABLE, 0L, 0L, 0L, 0L); /* the core dump that matters is the command's */
     (void)signal(number, SIG_DFL);
     sigset_t none;
     sigemptyset(&none);

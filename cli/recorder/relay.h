@@ -1,7 +1,8 @@
-/* Passes the signals that ljprof gets on to the command, so that it gets each exactly once.
+/* Forwards the signals that ljprof gets to the command, so that it gets each exactly once.
  *
- * A signal to the whole process group has reached the command already, and nothing in a signal tells how it
- * was addressed. So a witness waits in the group: what it got too is not passed on. */
+ * A signal to the whole process group has already reached the command, but nothing in a signal tells how it
+ * was addressed. So a child process, the "witness", waits in the group:
+ * a signal that it also got is not forwarded. */
 #pragma once
 
 #include <stdatomic.h>
@@ -9,7 +10,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Each signal raises `doorbell`. */
+/* Each signal increments `doorbell`. */
 void relay_start(_Atomic uint32_t *doorbell, bool with_witness);
 void relay_stop(void);
 

@@ -4,7 +4,7 @@
 struct rotation_hook;
 
 struct rotation_hook *rotation_hook_create(const char *command);
-/* Takes `path` over. */
+/* Takes ownership of `path`. */
 void rotation_hook_add(struct rotation_hook *hook, char *path);
-/* Waits until every capture has had its turn. */
+/* Waits until the command has run on every capture. */
 void rotation_hook_destroy(struct rotation_hook *hook);

@@ -86,7 +86,7 @@ void abort_places_deinit(struct abort_places *places)
 }
 
 /* Entering and leaving a trace is the work of an interpreted caller. A loop enters at its last two
- * instructions. A function may leave at any return, so only other evidence speaks against it. */
+ * instructions. A function may leave at any return, so it counts unless there is other evidence. */
 static bool is_cost_of_entry(const struct abort_place *place, uint64_t position, bool is_at_stitch)
 {
     if (!place->state || !(place->state->flags & CAPTURE_ABORT_COMPILED) || is_at_stitch)

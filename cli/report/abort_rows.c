@@ -6,15 +6,16 @@
 #include "cli/report/abort_places.h"
 
 enum {
-    /* Every compiled loop was interpreted while it warmed up. It is listed only if it costs more. */
+    /* Every compiled loop was interpreted while it warmed up. It is listed only if it costs
+     * more than this. */
     COMPILED_LEAST_PERCENT = 2,
     COMPILED_LEAST_SAMPLES = 10
 };
 
 struct tally {
     uint64_t weight;
-    /* The collector leaves a trace to finish each cycle, so its time is no sign of a path that is not
-     * compiled. */
+    /* The collector leaves a trace to finish each cycle,
+     * so its time is no sign of a path that is not compiled. */
     uint64_t weight_outside_gc, samples_outside_gc;
     uint64_t weight_at_stitches;
     capture_id callee; /* at a stitch: the one with the most weight */
@@ -95,7 +96,7 @@ static void explain(struct abort_row *row, const struct catalog *catalog, const 
     const struct capture_abort *event = tally->events[is_compiled || !tally->events[0]];
     row->abort_count = tally->event_counts[1] + (is_compiled ? 0 : tally->event_counts[0]);
     bool mostly_calls = is_compiled && tally->callee && tally->weight_at_stitches * 2 > tally->weight;
-    /* A stitch has no event, and must not give way to the abort of some cheap path out of its loop. */
+    /* A stitch has no abort event, and must not be hidden by the abort of some cheap path out of its loop. */
     if (event && !(row->flags & CAPTURE_ABORT_JIT_OFF) && !mostly_calls) {
         take_reason(row, event);
     } else if (mostly_calls) {

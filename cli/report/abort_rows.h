@@ -8,7 +8,7 @@ struct abort_row {
     capture_id start; /* the location of the loop, or of the function */
     uint32_t first_position, last_position;
     char *reason;    /* never empty: it says so where the reason was missed */
-    capture_id stop; /* the location where recording gave up, or 0 */
+    capture_id stop; /* the location where trace recording gave up, or 0 */
     /* enum capture_abort_flag. With COMPILED, the row is about the paths that leave its trace. */
     uint32_t flags;
     bool reason_is_missed;

@@ -6,7 +6,7 @@
 
 typedef ARRAY(uint32_t) frame_path;
 
-/* Readers of the format take a last word that is a number for a second count. */
+/* Readers of the format would parse a trailing number in a label as a second count. */
 static bool ends_like_a_count(const char *label)
 {
     const char *space = strrchr(label, ' ');

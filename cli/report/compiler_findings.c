@@ -65,7 +65,7 @@ static struct flushes count_flushes(struct profile *profile)
             continue;
         double code = note_use(&flushes.code, flush->code_size, flush->code_limit);
         double traces = note_use(&flushes.traces, flush->traces, flush->trace_limit);
-        /* Room for code is taken a whole area at a time, so it looks full before it is. */
+        /* Machine code is reserved a whole area at a time, so it looks full before it is. */
         struct limit *nearer = traces >= 0.95 || traces > code ? &flushes.traces : &flushes.code;
         nearer->flush_count += fmax(code, traces) > 0.5;
         flushes.count++;
@@ -80,7 +80,7 @@ static bool is_cause(const struct limit *limit, const struct flushes *flushes)
     return limit->fullest >= 0.95 && 2 * limit->flush_count > flushes->count;
 }
 
-/* Lifting one limit would soon meet the other, so the line lifts both where that is so. */
+/* If raising one limit would soon hit the other, the suggested line raises both. */
 static char *option_line(const struct flushes *flushes)
 {
     uint64_t most_traces = (uint64_t)flushes->traces.value * RAISE_FACTOR;

@@ -1,5 +1,5 @@
-/* What the findings share. Each kind looks at a profile, and adds a finding only if the evidence is strong.
- */
+/* What the findings share. Each kind looks at a profile,
+ * and adds a finding only if the evidence is strong. */
 #pragma once
 
 #include "cli/report/rows.h"
@@ -13,7 +13,7 @@ struct evidence {
 /* Whether the weight's share is above `threshold` by two standard errors. */
 bool clearly_above(const struct evidence *evidence, uint64_t weight, double threshold);
 
-/* Takes over `text`. `command` shows more. */
+/* Takes ownership of `text`. `command` is what to run for details. */
 void add_finding(struct evidence *evidence, const char *kind, uint64_t weight, char *text,
                  const char *command);
 

@@ -45,7 +45,8 @@ struct overhead_tally {
     uint64_t *weights; /* by row */
 };
 
-/* A builtin that a trace stops for would take its time anyway. Only the way there and back is a loss. */
+/* A builtin that a trace stops for would take its time anyway. Only leaving and re-entering the
+ * trace is overhead. */
 static void count_overhead(void *context, const struct profile_sample *sample)
 {
     struct overhead_tally *tally = context;

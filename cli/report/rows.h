@@ -17,8 +17,8 @@ double row_real(const json_t *row, const char *key);
 const char *row_text(const json_t *row, const char *key);
 bool row_flag(const json_t *row, const char *key);
 
-/* Sorts by the count at `key`, largest first; then by that at `second_key`, which may be NULL; then as it
- * was. */
+/* Sorts by the count at `key`, largest first; then by that at `second_key`, which may be NULL;
+ * then as it was. */
 void sort_rows(json_t *rows, const char *key, const char *second_key);
 
 /* {"trace": 17, "gc": 2}: the states that have any weight. */

@@ -142,7 +142,7 @@ void print_hottest(const struct report *report, const json_t *rows, size_t count
         share_cell(&table, report, row_count(row, "self"));
         amount_cell(&table, report, row_count(row, "self"));
         share_cell(&table, report, row_count(row, "total"));
-        /* The states are those of the self time, and would mislead where that is a sliver of the total. */
+        /* The states are those of the self time, and would mislead where that is a tiny part of the total. */
         if (20 * row_count(row, "self") < row_count(row, "total") &&
             percent_of(row_count(row, "self"), report->profile->totals.weight) < 1)
             table_text(&table, "");

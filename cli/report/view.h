@@ -1,6 +1,6 @@
 /* A view of `report` computes rows as JSON, and prints those rows. So --json, the terminal and the page
- * cannot disagree. A new view is one file, one line here, and one row in each table of cli/commands/report.c.
- */
+ * cannot disagree. A new view is one file, one line here,
+ * and one row in each table of cli/commands/report.c. */
 #pragma once
 
 #include "cli/profile/profile.h"
@@ -57,8 +57,8 @@ void amount_cell(struct table *table, const struct report *report, uint64_t weig
 /* The title of the second: ">Time" or ">Bytes". */
 const char *amount_title(const struct report *report);
 
-/* For an object made by states_json(): a cell with what most of it ran as; a column for each group of states.
- */
+/* For an object made by states_json():
+ * a cell with what most of it ran as; a column for each group of states. */
 void main_state_cell(struct table *table, const json_t *states);
 void state_group_columns(struct table *table);
 void state_group_cells(struct table *table, const json_t *states);

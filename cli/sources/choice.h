@@ -33,8 +33,7 @@ void executable_deinit(struct executable *executable);
 /* Why the agent cannot be preloaded into a program, as in "is linked statically"; or NULL. */
 const char *why_program_takes_no_agent(const char *path, const char *agent);
 
-/* Whether any process of the family may be sampled from outside. If not, `error` has the cause and the cure.
- */
+/* Whether any process of the family may be sampled from outside. If not, `error` says why, and what to do. */
 bool family_may_be_stopped(pid_t root, struct option_error *error);
 
 /* Whether any process of the family has loaded the agent, as far as can be seen. */

@@ -9,7 +9,7 @@
 
 /* 0 if the process is gone. */
 pid_t process_parent(pid_t pid);
-/* A zombie does not. */
+/* False for a zombie. */
 bool process_runs(pid_t pid);
 bool process_descends_from(pid_t pid, pid_t ancestor);
 
@@ -19,10 +19,10 @@ pid_list process_children(pid_t pid, const pid_list *tids);
 /* The process itself comes first. The caller frees the items. */
 pid_list process_family(pid_t ancestor);
 
-/* Our number for the process that has `pid` in that namespace, or 0 if it cannot be found. */
+/* The id in our pid namespace of the process that has `pid` in that one, or 0 if it cannot be found. */
 pid_t process_from_namespace(uint64_t pid_namespace, pid_t pid);
 
-/* The words with blanks between. The caller frees it. */
+/* The arguments, separated by spaces. The caller frees it. */
 char *process_command(pid_t pid);
 
 /* Where the process has the agent's library, or 0. */

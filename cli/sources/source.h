@@ -42,15 +42,15 @@ struct source_kind {
     bool (*open)(struct source *source, struct option_error *error);
     /* The first capture is open. May be NULL. */
     void (*begin)(struct source *source);
-    /* Takes in what has come. Returns false if the recording should end. */
+    /* Processes what has arrived. Returns false if the recording should end. */
     bool (*collect)(struct source *source, uint64_t now);
     /* What was collected is in the capture. May be NULL. */
     void (*end_step)(struct source *source);
     /* Returns early for news, or for a signal. */
     void (*sleep)(struct source *source, uint64_t nanoseconds);
-    /* Ends the sampling, and takes in the rest. */
+    /* Ends the sampling, and processes what is left. */
     void (*finish)(struct source *source);
-    /* Lets go of the sink. `failure` is empty, or says why the recording failed. */
+    /* Stops using the sink. `failure` is empty, or says why the recording failed. */
     void (*close)(struct source *source, const char *failure);
     void (*destroy)(struct source *source);
 

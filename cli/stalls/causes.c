@@ -1,7 +1,7 @@
 /* What each stall spent its time in, and which stalls have the same cause. */
 #include "cli/stalls/steps.h"
 
-/* A stall is firmly in a path that has this share of it. A bare majority may be chance. */
+/* A stall is "firmly" in a path that has this share of it. A bare majority may be chance. */
 static const double FIRM_SHARE = 0.7;
 /* A finding needs this much work in one stall, or this many stalls. */
 #define LONE_FINDING (50 * MILLISECOND)
@@ -217,7 +217,8 @@ static void join_group(const struct stalls *stalls, struct stall_group *group, c
     group->total_length += stall->length;
     group->weight += stall->weight;
     group->selected_weight += stall->selected_weight;
-    /* Where waits are guessed, the turns that a busy machine gives a batch job look like stretches. */
+    /* If waits are only guessed, the time slices that a busy machine gives a batch job
+     * look like stretches. */
     bool is_doubtful = series_of_stall(stalls, stall)->is_guessed && !group->unusual_frames;
     group->is_finding |= stall->stands_out && !stall->is_at_edge && !is_doubtful &&
                          group->cause != CAUSE_NOT_RUNNING &&

@@ -5,7 +5,8 @@
 enum {
     /* The run is cut into this many slices, one for each bit of wait_place.slices. */
     SLICES = 64,
-    /* A place is frequent if it has at least this fraction of the slices of the thread's most frequent. */
+    /* A place is frequent if it has at least 1/FREQUENT_PART as many slices as the thread's
+     * most frequent place. */
     FREQUENT_PART = 3,
 };
 
@@ -43,7 +44,7 @@ static capture_id function_at(const struct catalog *catalog, capture_id stack)
     return catalog->locations.items[catalog->stacks.items[stack].location].function;
 }
 
-/* Stands for the outermost `depth` Lua functions of a stack that has `lua_depth` of them. */
+/* A hash of the outermost `depth` Lua functions of a stack that has `lua_depth` of them. */
 static uint64_t key_of_lua_callers(const struct catalog *catalog, const struct wait_place *place,
                                    uint32_t depth)
 {

@@ -1,5 +1,6 @@
 /* In wall mode: whether a blocked thread waits for its next piece of work, or is held up in the middle of
- * one. Nothing in a stack says so. But a loop comes back to its wait all through a run, and from the top. */
+ * one. Nothing in a stack says so. But a main loop returns to its wait throughout the run, and from near the
+ * root of the stack. */
 #pragma once
 
 #include "cli/profile/profile.h"

@@ -103,8 +103,8 @@ void find_slow_instances(struct stalls *stalls, size_t spared)
             *key_table_at(&stalls->by_instance, zone_instance_key(profile, stall->thread, stall->instance)) =
                 (uint32_t)i + 1;
     }
-    /* An instance is written when it ends, before the one around it. So each pass reaches one level deeper.
-     */
+    /* An instance is written when it ends, before the one around it.
+     * So each pass reaches one level deeper. */
     for (size_t before = 0; levels-- && stalls->by_instance.count > before;) {
         before = stalls->by_instance.count;
         profile_each_thread_instance(profile, adopt_inner, stalls);

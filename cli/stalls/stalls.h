@@ -5,7 +5,7 @@
 
 #include "cli/stalls/frame_paths.h"
 
-/* What a stall is set against: one thread's stretches, or one zone's instances. */
+/* What a stall is compared with: one thread's stretches, or one zone's instances. */
 struct stall_series {
     uint64_t count;
     uint64_t usual;     /* the median length */

@@ -7,7 +7,7 @@
 enum {
     /* A stall stands out if it is this many times as long as the median. */
     STALL_FACTOR = 3,
-    /* With fewer in a series, nothing is usual. */
+    /* A series with fewer than this has no meaningful median. */
     LEAST_SERIES = 5,
     /* How many are listed though they do not stand out. */
     LONGEST_LISTED = 20,

@@ -68,8 +68,8 @@ static bool follows_wait(const struct stalls *stalls, const struct thread_state 
     return sample->waits > 1 && gap > stalls->period / 2 && !was_blocked;
 }
 
-/* A sample stands for the time before it, but a stretch's first may also carry weight from before the wait.
- */
+/* A sample stands for the time before it,
+ * but a stretch's first may also carry weight from before the wait. */
 static uint64_t start_before(const struct stalls *stalls, const struct thread_state *thread,
                              const struct thread_sample *sample)
 {

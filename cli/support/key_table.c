@@ -8,7 +8,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-/* The key is in halves so that a slot takes 12 bytes. */
+/* The key is split in halves so that an entry takes 12 bytes. */
 struct key_slot {
     uint32_t high, low, value;
 };

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 
-/* Since Linux 6.12, a task that asks for short turns gets a processor as soon as it wakes. */
+/* Since Linux 6.12, a task that asks for a short time slice gets a CPU as soon as it wakes. */
 void ask_for_punctual_wakeups(void)
 {
     struct {

@@ -153,7 +153,7 @@ static char *cut_in_the_middle(const char *text, size_t width)
     return format_text("%.*s%s%s", (int)(head_end - text), text, gap, tail);
 }
 
-/* A path says most at its end, so its leading folders go first. */
+/* The end of a path is the most informative, so drop its leading folders first. */
 char *text_shortened(const char *text, size_t width)
 {
     /* A function's name may hold a route, as in `get("/cart") (app/shop.lua:3)`. */

@@ -30,7 +30,7 @@ __attribute__((noreturn)) static void become_recorder(const char *path, const st
                                                         process ? "--pid" : NULL, process, NULL},
                                        arguments->operands);
 
-    /* Away from the terminal, which is top's now, but not left behind if top is killed. */
+    /* Detach from the terminal, which top now owns, but do not outlive top if it is killed. */
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
@@ -108,7 +108,7 @@ void top_recording_check(struct top_recording *recording)
     if (recording->capture >= 0)
         return;
     recording->capture = open(recording->path, O_RDONLY | O_CLOEXEC);
-    /* Once both have it open it needs no name, and nothing is left behind however top ends. */
+    /* Once both processes have it open, unlink it, so that nothing is left behind however top ends. */
     if (recording->capture >= 0)
         remove_names(recording);
 }

@@ -11,7 +11,7 @@
 
 #define GUARDIAN_PATIENCE (40 * MILLISECOND)
 #define ADOPTION_TIME (50 * MILLISECOND)
-/* A program that is being loaded joins within this time, if ever. */
+/* A program that is being execed joins the session within this time, if ever. */
 #define EXEC_PATIENCE (2 * SECOND)
 
 static void announce(struct agent_source *agent, enum recorder_state state, const char *failure)
@@ -128,7 +128,7 @@ static bool has_processes(struct session *session, uint64_t now)
            (session->execs_pending && now < session->last_exec + EXEC_PATIENCE);
 }
 
-/* A program that joins sees the mark, or else is seen by the second look. */
+/* A program that is joining either sees `deserted`, or is seen by the second check. */
 static bool is_deserted(struct agent_source *agent, uint64_t now)
 {
     struct session *session = agent->session;
@@ -237,7 +237,7 @@ static void await_doorbell(struct source *source, uint64_t nanoseconds)
     struct agent_source *agent = (struct agent_source *)source;
     if (agent->probe.child && nanoseconds > MILLISECOND)
         nanoseconds = MILLISECOND;
-    /* The guardian cannot ring, and its socket holds little. */
+    /* The guardian cannot ring the doorbell, and its socket buffer is small, so poll. */
     if (agent->clock.is_started && nanoseconds > GUARDIAN_PATIENCE)
         nanoseconds = GUARDIAN_PATIENCE;
     session_sleep(&agent->session->doorbell, agent->doorbell, nanoseconds);

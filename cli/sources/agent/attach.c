@@ -21,8 +21,8 @@ struct search {
     bool has_agent;
 };
 
-/* A container has its own ids for shared memory. The recorder stays there, since it asks about the id later.
- */
+/* A container has its own IPC namespace. The recorder stays in it, because it queries the
+ * segment's id later. */
 static bool enter_namespace(pid_t pid)
 {
     char path[64];
@@ -38,8 +38,8 @@ static bool enter_namespace(pid_t pid)
     return entered;
 }
 
-/* Its mapping has a segment's id in place of an inode. Of a store, only one page or a later part is mapped.
- */
+/* In /proc/PID/maps a segment has its id in place of an inode. Of a store, only one page or a later
+ * part is mapped. */
 static bool is_segment(const struct mapping *mapping)
 {
     return strcmp(mapping->name, "/SYSV00000000 (deleted)") == 0 && mapping->offset == 0 &&
@@ -65,7 +65,7 @@ static void consider_segment(struct search *search, pid_t pid, int id)
     }
     if (has_recorder(session))
         search->busy_recorder = session->recorder_pid;
-    /* The threads look out for a recording only in the session that the process began with. */
+    /* The threads poll for a recording only in the session that the process started with. */
     if (session->origin != ORIGIN_API && !search->found)
         search->found = session;
     else

@@ -15,9 +15,10 @@
 #define PATIENCE (2 * SECOND)
 
 enum {
-    /* Reading /proc for every thread may take this small a part of the time. */
+    /* Reading /proc for every thread may take at most 1/REST_FACTOR of the time. */
     REST_FACTOR = 100,
-    /* Making and ending threads takes CPU time that no timer covers. Up to this part passes unreported. */
+    /* Creating and ending threads takes CPU time that no timer covers. Up to 1/TOLERATED_PART
+     * is not reported. */
     TOLERATED_PART = 20
 };
 
@@ -239,7 +240,7 @@ static void inspect_thread(struct missed_time *missed, struct process_account *a
         return;
     enum frame_marker cause = silent_thread_cause(&seen, signal_choice_number(missed->session->signal),
                                                   thread->has_timers || is_listed(with_timers, tid));
-    /* At first sight, its clock also holds what it did before the recording. */
+    /* The first time that a thread is seen, its clock also includes its time before the recording. */
     if (!thread->cpu && !seen.is_running)
         behind -= (int64_t)(account->process.cpu_at_start / missed->period);
     int64_t shortfall = shortfall_of(missed, account);
@@ -280,7 +281,7 @@ static void inspect_threads(struct missed_time *missed, struct process_account *
 }
 
 /* What no living thread explains: mostly threads that have ended. Without the task clock, a thread that
- * sleeps through the scheduler's ticks may be far behind and still catch up, so the end is awaited. */
+ * sleeps through the scheduler's ticks may be far behind and still catch up, so wait for the end. */
 static void write_rest(struct missed_time *missed, struct process_account *account, bool is_final)
 {
     int64_t shortfall = shortfall_of(missed, account);
@@ -326,7 +327,7 @@ void missed_time_read_clocks(struct missed_time *missed, uint64_t now)
             drop_process(missed, &missed->processes.items[i]);
 }
 
-/* Returns false if the process has started another program unannounced. */
+/* Returns false if the process has called exec without telling us. */
 static bool settle_process(struct missed_time *missed, struct process_account *account)
 {
     bool is_final = missed->is_last || account->leaves;

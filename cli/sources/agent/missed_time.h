@@ -15,7 +15,7 @@ struct missed_time *missed_time_create(struct sink *sink, struct session *sessio
                                        const struct recording_settings *settings);
 void missed_time_destroy(struct missed_time *missed);
 
-/* `pid` is the recorder's number for the process, here and below. */
+/* `pid` is the process's id in the recorder's pid namespace, here and below. */
 void missed_time_watch(struct missed_time *missed, pid_t pid, const struct record_process *process);
 bool missed_time_watches(const struct missed_time *missed, pid_t pid);
 void missed_time_note_leaving(struct missed_time *missed, pid_t pid);

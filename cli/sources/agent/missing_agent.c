@@ -22,8 +22,8 @@ static bool is_privileged(const char *program)
            getxattr(program, "security.capability", NULL, 0) > 0;
 }
 
-/* Has the loader list what it would load, which runs none of the program. Returns its first complaint, or
- * NULL. */
+/* Has the loader list what it would load, which runs none of the program.
+ * Returns its first complaint, or NULL. */
 static char *loader_complaint(const char *loader, const char *program, const char *agent)
 {
     int ends[2];

@@ -9,7 +9,7 @@ bool notices_timer_is_posix(const struct agent_source *agent);
 /* The rate that a throttled perf timer has reached, or 0. */
 uint32_t notices_throttled_frequency(const struct agent_source *agent);
 
-/* Whether a guardian is to take over from the tick. */
+/* Whether a guardian should take over from the POSIX timer. */
 bool notices_want_outside_clock(const struct agent_source *agent);
 
 void notices_each(const struct source *source, notice_visitor *visit, void *context);

@@ -1,12 +1,12 @@
-/* Where perf is denied, an agent's only safe timer fires at the scheduler's tick, which keeps step with a
- * game's frames and then gives wrong shares. A stop from outside has no such rhythm. So a guardian takes over
- * each thread that it may stop, and that thread's own samples are dropped. The agent goes on keeping the
- * zones. */
+/* Where perf is denied, an agent's only safe timer fires at the scheduler's tick, which can run in
+ * lockstep with a game's frames and bias the profile. Stops from outside are not periodic. So a guardian
+ * takes over each thread that it may stop, and that thread's own samples are dropped. The agent goes on
+ * keeping the zones. */
 #pragma once
 
 #include "cli/sources/outside/feed.h"
 
-/* Start from zeroes. */
+/* Initialise it to zero. */
 struct outside_clock {
     struct outside_feed feed;
     bool is_started;
@@ -27,6 +27,6 @@ void outside_clock_tend(struct outside_clock *clock, const struct source *source
 bool outside_clock_admits(struct outside_clock *clock, const struct record_thread *thread,
                           const struct sample_facts *facts);
 
-/* Names the threads that have had to make do with the tick for long. Returns whether there are any. */
+/* Names the threads that have long been sampled only by the tick. Returns whether there are any. */
 bool outside_clock_warn(const struct outside_clock *clock, uint32_t frequency, notice_visitor *visit,
                         void *context);

@@ -1,5 +1,5 @@
 /* Tries the perf task clock in a child, since a seccomp filter may kill for it. The first perf event on a
- * machine takes the kernel some 10 ms; the child spends them, so that the host need not. */
+ * machine takes the kernel some 10 ms; the child absorbs that delay, so that the host does not. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,14 +7,14 @@
 
 struct perf_probe {
     pid_t child; /* 0 once the answer is in */
-    int error;   /* 0, or why perf is not to be had */
+    int error;   /* 0, or the errno for why perf is unavailable */
 };
 
 void perf_probe_start(struct perf_probe *probe);
 /* Returns whether the answer is in. */
 bool perf_probe_poll(struct perf_probe *probe, bool wait);
 
-/* The cause and the next step. The caller frees it. */
+/* An error message with advice. The caller frees it. */
 char *perf_denial_text(int error);
 
 /* The most samples a second that the POSIX timer gives. */

@@ -11,8 +11,8 @@ void ring_owner_define(const struct rings *rings, struct ring_reader *reader)
     owner_define(rings->sink, &reader->process, &reader->thread, reader->pid, &reader->owner);
 }
 
-/* A process that has ended since is judged by the parent that it had. One that was wanted once stays so, with
- * its children, when it is orphaned: so is a server's new master when the old one ends. */
+/* A process that has exited is judged by the parent that it had. Once wanted, a process and its children stay
+ * wanted even if it is orphaned, as a server's new master is when the old one exits. */
 static bool is_in_family(const struct rings *rings, const struct ring_reader *reader)
 {
     pid_t root = rings->only_under;

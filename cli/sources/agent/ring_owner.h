@@ -12,5 +12,5 @@ bool ring_owner_is_wanted(const struct rings *rings, const struct ring_reader *r
 /* Gives the process and the thread their ids in the current capture. */
 void ring_owner_define(const struct rings *rings, struct ring_reader *reader);
 
-/* False where it cannot be told. */
+/* False if that cannot be determined. */
 bool ring_owner_has_ended(const struct ring_reader *reader);

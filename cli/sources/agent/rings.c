@@ -158,7 +158,7 @@ static bool revoke_lease(_Atomic uint64_t *word, enum lease_state from)
     return atomic_compare_exchange_strong(word, &lease, lease_in_state(lease, LEASE_CLOSED));
 }
 
-/* A thread that is killed gives nothing back. */
+/* A thread that is killed never returns its ring. */
 static void sweep(struct rings *rings, uint64_t now)
 {
     bool pressed = rings->in_use > rings->layout.count / 2;

@@ -1,4 +1,4 @@
-/* Drains a session's rings into a capture, and takes back those that are done with. */
+/* Drains a session's rings into a capture, and reclaims those that are no longer in use. */
 #pragma once
 
 #include "cli/sources/agent/missed_time.h"

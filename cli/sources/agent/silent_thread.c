@@ -53,7 +53,7 @@ static bool has_signal(const struct silent_thread *thread, const char *set, int 
     return thread_status_number(thread->tid, set, 16) >> (signal - 1) & 1;
 }
 
-/* While the handler runs the signal is blocked too, but then none is waiting yet. */
+/* The signal is also blocked while the handler runs, but then none is pending yet. */
 enum frame_marker silent_thread_cause(const struct silent_thread *thread, int signal, bool has_timers)
 {
     if (has_signal(thread, "SigBlk:", signal) && (!has_timers || has_signal(thread, "SigPnd:", signal)))

@@ -93,13 +93,14 @@ static void *answer_doorbell(void *context)
                 copy_if_filling(spool, &spool->rings[i]);
             pthread_mutex_unlock(&spool->mutex);
         }
-        /* A thread rings only once, until it has seen its ring emptier. */
+        /* A thread rings the doorbell only once, until it has seen its ring drained. */
         session_sleep(&session->doorbell, rung, 200 * MILLISECOND);
     }
     return NULL;
 }
 
-/* Signals are for the recorder's own thread. Without this one, it reads the rings alone. */
+/* Signals are for the recorder's main thread. If this thread cannot start, the main thread reads
+ * the rings alone. */
 static void start_thread(struct spool *spool)
 {
     sigset_t all, old;

@@ -10,8 +10,8 @@ struct spool;
 struct spool *spool_create(struct session *session, const struct ring_layout *layout);
 void spool_destroy(struct spool *spool);
 
-/* Maps a leased ring, until spool_free_ring. Returns NULL if it cannot. The next three are for such a ring.
- */
+/* Maps a leased ring, until spool_free_ring. Returns NULL if it cannot.
+ * The next three are for such a ring. */
 const struct ring_window *spool_map_ring(struct spool *spool, uint32_t index);
 
 /* The bytes that have been moved out of the ring, and are yet to be read. */

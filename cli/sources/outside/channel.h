@@ -14,7 +14,7 @@ enum message_type {
     MESSAGE_THREAD,        /* a thread_identity: the thread is sampled from `time` on, or has a new name */
     MESSAGE_THREAD_END,    /* it is sampled no more from `time` on */
     MESSAGE_PROCESS_END,   /* after those of its threads; it may come again as another program */
-    MESSAGE_SHORT_THREADS, /* much CPU time has gone to threads that were never met */
+    MESSAGE_SHORT_THREADS, /* much CPU time has gone to threads that were never seen */
     MESSAGE_FINISHED,      /* the last one */
     MESSAGE_COUNTS,        /* an outside_counts, since the last one */
     MESSAGE_NOTICE         /* a text, with its NUL */

@@ -1,8 +1,8 @@
-/* Weighs the samples of one thread that is looked at on the wall clock.
+/* Weights the samples of one thread that is polled on the wall clock.
  *
- * Each look that finds the thread on a processor stands for one period. That favours no part of a periodic
- * program, as giving a sample the CPU time since the last one would. Looks can be late or missed, so the
- * weights are also pulled, a little at a time, towards the thread's own CPU clock. */
+ * Each poll ("look") that finds the thread on a CPU counts as one period. That is unbiased for a periodic
+ * program, unlike giving a sample the CPU time since the last one. Looks can be late or missed, so the
+ * weights are also corrected gradually towards the thread's CPU clock. */
 #pragma once
 
 #include <stdbool.h>

@@ -16,16 +16,16 @@ struct outside_feed {
 /* Returns false, with errno, if no process could be started. */
 bool outside_feed_start(struct outside_feed *feed, struct sink *sink, const struct guardian_plan *plan);
 
-/* Takes in what has come. Returns false once the guardian has ended. */
+/* Processes the messages that have arrived. Returns false once the guardian has exited. */
 bool outside_feed_collect(struct outside_feed *feed);
 
 /* Returns when there is something to collect, or a signal comes. */
 void outside_feed_sleep(const struct outside_feed *feed, uint64_t nanoseconds);
 
-/* Ends the sampling, and takes in the rest. */
+/* Ends the sampling, and processes the remaining messages. */
 void outside_feed_finish(struct outside_feed *feed);
 
-/* Lets go of the sink. The texts last until outside_feed_deinit. */
+/* Stops using the sink. The strings stay valid until outside_feed_deinit. */
 void outside_feed_close(struct outside_feed *feed);
 void outside_feed_deinit(struct outside_feed *feed);
 

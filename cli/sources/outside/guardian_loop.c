@@ -29,7 +29,7 @@ struct schedule {
     size_t backlog;
 };
 
-/* A thread that stopped during long work would be held until its end. */
+/* Call it before long work: a thread that stopped during that work would be held until it ends. */
 static void wait_for_stops(struct guardian *guardian)
 {
     uint64_t deadline = monotonic_now() + EXCHANGE_INTERVAL;
@@ -41,8 +41,8 @@ static void look_at_threads(struct guardian *guardian, struct schedule *schedule
 {
     schedule->random = schedule->random * UINT64_C(6364136223846793005) + 1;
     uint64_t chance = schedule->random >> 33;
-    /* A late guardian got its processor when some thread blocked or woke another, and would find the program
-     * there far too often. So it sleeps again, for a moment. */
+    /* A guardian that wakes late got its CPU because some thread blocked or woke another, so a sample now
+     * would be biased towards those places. Sleep again briefly. */
     if (now > schedule->look + PUNCTUAL && schedule->retries < MOST_RETRIES &&
         guardian->period > 4 * PUNCTUAL) {
         schedule->retries++;
@@ -51,7 +51,7 @@ static void look_at_threads(struct guardian *guardian, struct schedule *schedule
     }
     double late = (double)(now - schedule->due) / (double)guardian->period;
     double looks = late < 1 ? 1 : 1 + (late < MOST_LATE_PERIODS ? late : MOST_LATE_PERIODS);
-    /* Uneven steps keep a program of fixed period from always being met in the same phase. */
+    /* Random intervals avoid lockstep with a periodic program. */
     schedule->due =
         (late < 1 ? schedule->due : now) + guardian->period * 3 / 4 + chance % (guardian->period / 2);
     schedule->look = schedule->due;
@@ -88,7 +88,7 @@ static void scan(struct guardian *guardian, struct schedule *schedule)
     uint64_t before = read_clock(CLOCK_THREAD_CPUTIME_ID);
     tracking_scan(guardian, wait_for_stops);
     uint64_t cost = read_clock(CLOCK_THREAD_CPUTIME_ID) - before;
-    /* The first meeting with a program costs far more than the next scan will. */
+    /* The first scan of a program costs far more than later ones. */
     uint64_t pause = (cost < schedule->scan_cost ? cost : schedule->scan_cost) * SCAN_COST_RATIO;
     uint64_t now = monotonic_now();
     schedule->scan_cost = cost;
@@ -177,7 +177,8 @@ void guardian_run(const struct guardian_plan *plan, int link)
             scan(&guardian, &schedule);
         if (now >= schedule.exchange)
             exchange_messages(&guardian, &schedule);
-        /* The rest waits for a look, unless that is far off: each waking may take a thread's processor. */
+        /* Other work waits for the next look, unless that is far off: each wake-up may preempt one
+         * of the threads. */
         uint64_t chores = earlier(schedule.scan, schedule.exchange);
         bool is_look_near = guardian.threads && schedule.look < chores + SHORTEST_SCAN_PAUSE;
         thread_stopper_sleep(is_look_near ? schedule.look : chores);

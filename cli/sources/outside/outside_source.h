@@ -7,6 +7,6 @@ enum {
     OUTSIDE_DEFAULT_FREQUENCY = 199
 };
 
-/* It samples the family of plan.host if the plan joins a running process, and else the recorder's children.
- */
+/* It samples the family of plan.host if the plan joins a running process,
+ * and else the recorder's children. */
 struct source *outside_source_create(void);

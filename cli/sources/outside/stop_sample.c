@@ -43,9 +43,9 @@ static uint64_t time_of_stop(struct guardian *guardian, const struct tracked_thr
     return time > thread->request.time ? time : thread->request.time;
 }
 
-/* Whether the thread had a processor when the guardian woke. If it has needed a new turn to stop, it was
- * waiting for one, and that counts only if the guardian had taken its own. A thread that had just woken, or
- * had given way to one that it woke, is not where it spends its time. */
+/* Whether the thread was on a CPU when the guardian woke. If it had to be scheduled in order to stop, it was
+ * waiting for a CPU, which counts only if the guardian had preempted it. A thread that had just woken, or had
+ * yielded to one that it woke, is not where it spends its time. */
 static bool was_on_processor(struct guardian *guardian, const struct tracked_thread *thread,
                              const struct thread_stop *stop, const struct thread_times *times)
 {
@@ -71,7 +71,7 @@ static uint16_t count_waits(struct tracked_thread *thread, uint64_t turns)
     return !is_known ? 0 : waits < 0 ? 1 : waits < UINT16_MAX ? (uint16_t)(waits + 1) : UINT16_MAX;
 }
 
-/* A pause runs from the request, but for the time that the thread would have queued anyway. */
+/* A pause is measured from the request, less the time that the thread would have been queued anyway. */
 static void count_pause(struct guardian *guardian, const struct tracked_thread *thread,
                         const struct thread_stop *stop, const struct thread_times *times, uint64_t end)
 {
@@ -89,7 +89,7 @@ static void take_sample(struct guardian *guardian, struct tracked_thread *thread
     struct thread_times times = thread->request.times;
     thread_status_times(&thread->status, &times);
     bool was_running = was_on_processor(guardian, thread, stop, &times);
-    /* Where few looks find the thread on a processor, the places where it was preempted have to do. */
+    /* If few looks find the thread on a CPU, use the places where it was preempted instead. */
     bool is_wanted =
         was_running || (!stop->is_in_system_call &&
                         cpu_account_is_behind(&thread->account, times.running, guardian->period));

@@ -140,7 +140,7 @@ static void start_anew(struct guardian *guardian, struct tracked_process *proces
     process->next_search = process->cpu_seen = process->stack_start = 0;
 }
 
-/* A program mostly loads Lua at its start, so the search slows down as it ages. */
+/* A program usually loads Lua at its start, so search less often as it ages. */
 static void search_for_lua(struct guardian *guardian, struct tracked_process *process)
 {
     struct thread_stat stat;

@@ -7,7 +7,7 @@
  * may take milliseconds. */
 void tracking_scan(struct guardian *guardian, void (*before_long_work)(struct guardian *guardian));
 
-/* Takes in a thread that the recorder names. */
+/* Starts tracking a thread that the recorder names. */
 void tracking_watch(struct guardian *guardian, const struct thread_identity *identity);
 
 /* Reads what /proc says of the thread. Returns false if it has ended or has called exec: it is then no longer

@@ -50,8 +50,8 @@ static void want_field(page_list *pages, vm_address object, int32_t offset)
         want_range(pages, member(object, offset), member(object, offset) + sizeof(uint64_t));
 }
 
-/* The running frame's base is in the thread, the VM or a register, so the highest of them bounds the stack.
- */
+/* The running frame's base is in the thread, the VM or a register,
+ * so the highest of them bounds the stack. */
 static bool want_lua_stack(struct late_walk *late, struct reader *reader,
                            const struct surveyed_thread *activation, const struct registers *registers,
                            page_list *pages)
@@ -211,8 +211,8 @@ static bool fits_survey(const struct walk_survey *survey, const struct stack *st
     return true;
 }
 
-/* What is on a stack can be freed only after the collector's next atomic step, which swaps the whites. Two
- * swaps take a whole cycle. */
+/* An object on a stack can be freed only after the collector's next atomic step, which flips the current
+ * white. Two flips take a whole cycle. */
 static bool has_nothing_been_freed(const struct late_walk *late, struct process_memory *memory)
 {
     const struct surveyed_thread *vm = late->survey.activations;

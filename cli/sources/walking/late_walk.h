@@ -6,7 +6,7 @@
 
 #include "cli/sources/walking/process_walker.h"
 
-/* One for each thread. Start from zeroes. */
+/* One for each thread. Initialise it to zero. */
 struct late_walk {
     page_list early_pages, late_pages; /* that the last walk read during the stop, and after it */
     unsigned wait, next_wait;          /* in samples, until the next late walk */
@@ -27,7 +27,7 @@ struct late_walk {
 
 void late_walk_deinit(struct late_walk *late);
 
-/* Goes through the last stop again, just before the next one. The caches are cold after a sleep, and that
+/* Repeats the last stop's work just before the next stop, to warm the caches. After a sleep, cache misses
  * would be most of the pause. */
 void late_walk_rehearse(struct late_walk *late, struct process_walker *walker);
 

@@ -165,7 +165,7 @@ static enum module_doubt check_modules(struct process_walker *walker)
     return doubt;
 }
 
-/* Some code is never in a module, so fruitless refreshes grow rare. */
+/* Some code is never in a module, so back off after refreshes that find nothing. */
 bool process_walker_confirm(struct process_walker *walker, page_list *pages)
 {
     struct target *target = &walker->process.remote.target;

@@ -24,7 +24,7 @@ enum blocked_walk {
     WALK_NO_LUA
 };
 
-/* Walks from where a thread waits, and holds the sample back. `position` is NULL if it may not be read. */
+/* Walks from where a thread waits, and keeps the sample pending. `position` is NULL if it may not be read. */
 enum blocked_walk blocked_stacks_walk(struct blocked_stacks *stacks, const struct thread_position *position,
                                       enum stack_mode mode, struct zone_roots zones, page_list *pages);
 

@@ -19,8 +19,8 @@ enum group {
 enum {
     THOROUGH_LOOKS = 20000,
     MOST_MARKS = 1 << 16,
-    /* A scheduler may move a coroutine while its tables are read. A wait that has been seen this often lives
-     * through so many rounds that do not find it. */
+    /* A scheduler may move a coroutine while its tables are read. So a wait that has been seen
+     * LOOKS_OF_STEADY_WAIT times survives MOST_MISSED_ROUNDS rounds that miss it. */
     LOOKS_OF_STEADY_WAIT = 3,
     MOST_MISSED_ROUNDS = 2
 };
@@ -178,7 +178,7 @@ void census_take(struct census *census, uint64_t now, bool is_thorough)
     census->due.count = 0;
     census->expected = NULL;
     coroutine_search_begin(&census->search);
-    /* The limit is on processor time: to be kept waiting for one is no reason to give up. */
+    /* The limit is on CPU time: waiting for a CPU is no reason to give up. */
     uint64_t limit = read_clock(CLOCK_THREAD_CPUTIME_ID) + LONGEST_ROUND;
     while (!coroutine_search_continue(&census->search, monotonic_now() + LONGEST_ROUND)) {
         if (read_clock(CLOCK_THREAD_CPUTIME_ID) >= limit) {

@@ -110,7 +110,7 @@ void coroutine_sampler_watch(struct coroutine_sampler *sampler, struct blocked_s
             process->uncounted_since = sampler->start;
         wait_places_init(&process->places, stacks);
         live_reader_init(&process->heap, &stacks->walker.process.memory);
-        /* A server that forks without end must not keep the surveys at their high pace. */
+        /* A server that keeps forking must not keep the surveys at their high pace. */
         if (!sampler->processes)
             sampler->surveys_paid_until = now;
         DL_APPEND(sampler->processes, process);
@@ -177,8 +177,8 @@ static bool is_watched(const struct coroutine_process *process, vm_address globa
     return false;
 }
 
-/* Takes `found` over. To find the first VM takes a moment, in which a server that is past its start was much
- * as it is now. */
+/* Takes ownership of `found`. Finding the first VM takes a moment; assume that a server that is past its
+ * start-up was in the same state during it. */
 static void watch_vms(struct coroutine_process *process, found_vm_list found)
 {
     uint64_t now = monotonic_now();
@@ -244,7 +244,7 @@ static void take_round(struct coroutine_sampler *sampler, struct coroutine_proce
     watch_noted_vm(process);
     if (!process->vms.count)
         return;
-    /* Their time is no thread's, so they get one of their own. */
+    /* Their time belongs to no thread, so they get a thread record of their own. */
     wait_places_begin_round(
         &process->places, owner,
         capture_write(sampler->writer, &(struct capture_thread){.process = owner, .name = "coroutines"}));
@@ -268,7 +268,7 @@ static void take_rounds(struct coroutine_sampler *sampler, bool is_last)
     for (struct coroutine_process *process = sampler->processes; process; process = process->next)
         take_round(sampler, process, is_last);
     sampler->round_cost = (3 * sampler->round_cost + read_clock(CLOCK_THREAD_CPUTIME_ID) - start) / 4;
-    /* Uneven steps keep a program of fixed period from always being met in the same phase. */
+    /* Random intervals avoid lockstep with a periodic program. */
     uint64_t pause = sampler->round_cost * (ROUND_SPACING - 1);
     sampler->next_round = monotonic_now() + pause / 2 + pause * (next_random(&sampler->random) % 1024) / 1024;
 }

@@ -207,7 +207,8 @@ static bool hold_blocked_stack(struct wall_sampler *sampler, struct watched_thre
     if (activity != THREAD_BLOCKED &&
         !(activity == THREAD_HIDDEN && thread_status_is_blocked(&thread->status)))
         return false;
-    /* A stop for a sample is no wait of the program's. A debugger's is still there at the next look. */
+    /* A ptrace stop for a sample is not a wait of the program's. A debugger's stop is still there at
+     * the next look. */
     if (activity == THREAD_BLOCKED && position.call.number < 0 && times->turns != thread->last_turn &&
         thread_status_state(&thread->status) == 't')
         return false;
@@ -226,8 +227,8 @@ static bool hold_blocked_stack(struct wall_sampler *sampler, struct watched_thre
     return true;
 }
 
-/* A hypervisor takes time from a running thread that none of the counters shows. A wait that began after the
- * last look cannot account for it, so it goes to where the thread was running. */
+/* A hypervisor's steal time shows in none of the thread's counters. A wait that began after the last look
+ * cannot account for it, so it goes to where the thread was running. */
 static void write_stolen_time(struct wall_sampler *sampler, struct watched_thread *thread, uint64_t now,
                               const struct thread_times *times)
 {
@@ -264,8 +265,8 @@ static void write_new_wait(struct wall_sampler *sampler, struct watched_thread *
     }
 }
 
-/* A thread that has had several turns since its latest stack may be anywhere, so its time waits for the next.
- */
+/* A thread that has been scheduled several times since its latest stack may be anywhere, so hold its time for
+ * the next stack. */
 static void write_queued_time(struct wall_sampler *sampler, struct watched_thread *thread,
                               const struct thread_times *times)
 {
@@ -276,9 +277,9 @@ static void write_queued_time(struct wall_sampler *sampler, struct watched_threa
         thread->queued_written += queued * sampler->period;
 }
 
-/* A thread that only naps is hard to meet asleep: a nap may be shorter than a cold walk, and the interrupt
- * that wakes the recorder often ends it too. Its time would go to the next long wait, so such a thread gets
- * more tries. */
+/* A thread that sleeps only briefly is hard to catch asleep: the sleep may be shorter than a cold walk, and
+ * the interrupt that wakes the recorder often ends it too. Its time would go to the next long wait, so such a
+ * thread gets more tries. */
 static void write_one_of_many_waits(struct wall_sampler *sampler, struct watched_thread *thread,
                                     struct capture_writer *writer, struct thread_times times)
 {
@@ -309,7 +310,7 @@ static void look_at(struct wall_sampler *sampler, struct watched_thread *thread,
     uint64_t now = monotonic_now();
     write_queued_time(sampler, thread, &times);
 
-    /* A thread that has been woken has had no turn yet, but no longer counts as blocked. */
+    /* A thread that has been woken but not yet scheduled no longer counts as blocked. */
     struct thread_position position;
     if (times.turns != thread->blocked_turn) {
         write_one_of_many_waits(sampler, thread, writer, times);
@@ -340,7 +341,7 @@ struct wall_news wall_sampler_look(struct wall_sampler *sampler, struct capture_
             sampler->news.weight += coroutine_sampler_look(sampler->coroutines, writer, is_last);
     }
     if (now >= sampler->news.next_time) {
-        /* Uneven steps keep a program of fixed period from always being met in the same phase. */
+        /* Random intervals avoid lockstep with a periodic program. */
         sampler->random = sampler->random * UINT64_C(6364136223846793005) + 1;
         sampler->news.next_time = now + sampler->period / 2 + (sampler->random >> 33) % sampler->period;
     }

@@ -31,5 +31,5 @@ struct wall_news {
     const char *problem; /* NULL, or what went wrong and the next step */
 };
 
-/* Looks at the threads that are due. The last look for a capture takes in the idle ones too. */
+/* Looks at the threads that are due. The last look for a capture includes the idle ones. */
 struct wall_news wall_sampler_look(struct wall_sampler *sampler, struct capture_writer *writer, bool is_last);

@@ -32,8 +32,8 @@ void wait_ledger_end(struct wait_ledger *ledger, struct seen_wait *wait, uint64_
 {
     if (!wait->look_count)
         return;
-    /* Each end lies halfway to the next look, unless that is farther off than the wait has proved to be long.
-     */
+    /* Put each end of the wait halfway to the neighbouring look, but extend it by no more than half
+     * its observed length. */
     uint64_t gap_after = now - wait->last_seen, proved = wait->last_seen - wait->first_seen;
     uint64_t before = lesser(wait->gap_before, proved) / 2,
              after = is_open ? gap_after : lesser(gap_after, proved) / 2;

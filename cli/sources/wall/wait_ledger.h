@@ -1,5 +1,5 @@
-/* Turns the looks at one process's coroutines into records: samples for the time, and waits for the lengths.
- */
+/* Turns the looks at one process's coroutines into records:
+ * samples for the time, and waits for the lengths. */
 #pragma once
 
 #include "base/allocate.h"

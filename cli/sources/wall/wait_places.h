@@ -13,7 +13,7 @@ struct wait_places {
     struct live_reader memory;
     struct busy_stacks busy;
     struct wait_reader waits;
-    /* Addresses are soon used again, so a name is remembered for one round only. */
+    /* Addresses are soon reused, so a name is remembered for one round only. */
     ARRAY(struct capture_sample) named;
     struct key_table named_index;
 };
