@@ -46,7 +46,8 @@ def marked_line(page):
     ("#tab=functions", "#details .place .link", None)])
 def test_every_place_is_a_link(show, long_file, fragment, link, line):
     page = show(long_file, fragment)
-    page.press(Keys.DOWN)
+    if fragment:  # In the flame graph it would choose a function, whose details replace the hints.
+        page.press(Keys.DOWN)
     page.click(link)
     assert page.tab() == "source" and page.text("#source-path") == "long.lua"
     assert f"line={line or 1}" in page.settled_fragment("line=")

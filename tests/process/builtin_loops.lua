@@ -1,4 +1,5 @@
 -- Runs a hot loop over each builtin. Loop N is the chunk "groupG/N", with ten in a group, all on its line 1.
+-- os.clock is left out: it is nearly all a system call, and so short a loop may get no sample of its own.
 local calls = [[
 assert(i) type(i) next(map) pairs(map) ipairs(list) getmetatable(map) setmetatable(map,nil) getfenv(0)
 rawget(map,"a") rawset(map,"a",i) rawequal(i,1) unpack(list) select(2,i,i) tonumber("12.5") tostring(i)
@@ -12,7 +13,7 @@ string.lower(text) string.upper(text) string.dump(empty) string.find(text,"to",1
 string.match(text,"%a+") string.gmatch(text,"%a") string.gsub(text,"o","0") string.format("%d",i)
 string.format("%q",text) string.format("%p",map) table.maxn(list) table.insert(list,1,table.remove(list))
 table.concat(list) table.sort(list) coroutine.status(thread) coroutine.running() coroutine.create(empty)
-coroutine.resume(thread) coroutine.wrap(empty) os.time() os.clock() os.date("!%Y") os.getenv("NONE")
+coroutine.resume(thread) coroutine.wrap(empty) os.time() os.date("!%Y") os.getenv("NONE")
 os.difftime(i,1) io.type(io.stdout) io.write("") io.stdout:flush() debug.getinfo(1,"l") debug.traceback()
 debug.getmetatable(map) debug.getregistry() jit.status()
 ]]
