@@ -12,7 +12,7 @@
 
 #include "symbolize/process/arch/traced_registers.h"
 
-/* Taken for a write of one byte, it would be stepped back a second time, into the middle of an instruction. */
+/* Taken for a write of one byte, it would be stepped back again, into the middle of an instruction. */
 static void call_that_the_kernel_has_set_up_again_is_not_one_that_has_returned(void **state)
 {
     (void)state;
