@@ -144,12 +144,14 @@ __attribute__((cold)) static bool cover(int number)
     return is_covered;
 }
 
-/* The host can set an action without libc, so each fault section asks the kernel which one is installed. */
+/* The host can set an action without libc, so each fault section asks the kernel which one is installed.
+ * A host that saves this handler and restores it with signal() drops SA_SIGINFO, which it needs. */
 static bool is_caught(int number)
 {
     struct kernel_action installed = {0};
     return swap_action(number, NULL, &installed) &&
-           (installed.handler == AS_PLAIN(handle_fault) || cover(number));
+           (installed.handler == AS_PLAIN(handle_fault) ? (installed.flags & SA_SIGINFO) != 0
+                                                        : cover(number));
 }
 
 bool fault_section_begin(struct fault_section *section)

@@ -74,11 +74,13 @@ bool thread_status_stat(const struct thread_status *status, struct thread_stat *
 {
     enum {
         STATE = 3,
+        FLAGS = 9,
         USER_TIME = 14,
         SYSTEM_TIME = 15,
         START_TIME = 22,
         STACK_START = 28,
-        PROCESSOR = 39
+        PROCESSOR = 39,
+        IS_DYING_OF_SIGNAL = 0x400 /* PF_SIGNALED, among the flags */
     };
     char text[TEXT_SIZE];
     read_text(status, status->stat_file > 0 ? status->stat_file : -1, "stat", text);
@@ -93,6 +95,9 @@ bool thread_status_stat(const struct thread_status *status, struct thread_stat *
     next += 3;
     for (int field = STATE + 1; field <= PROCESSOR; field++)
         fields[field] = strtoull(next, &next, 10);
+    /* A thread that writes its core file is running, but a stop would cut that file short. */
+    if (out->state == 'R' && fields[FLAGS] & IS_DYING_OF_SIGNAL)
+        out->state = 'D';
     out->running = (fields[USER_TIME] + fields[SYSTEM_TIME]) * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
     out->start_time = fields[START_TIME];
     out->stack_start = fields[STACK_START];

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -116,6 +117,9 @@ static bool count_rest(struct traced_thread *thread)
     int64_t result = traced_result(&registers);
     if (result > 0)
         traced_set_result(&thread->own, traced_result(&thread->own) + result);
+    /* A socket reports these once. If they were dropped, the program's next write would raise SIGPIPE. */
+    if (result == -ECONNRESET || result == -ETIMEDOUT)
+        traced_set_result(&thread->own, result);
     return result > 0 || result == -EINTR || result == -RESTART_SYSTEM_CALL;
 }
 
@@ -154,12 +158,54 @@ static bool resume(struct traced_thread *thread)
     return true;
 }
 
+static const struct thread_stopper *seizing_stopper;
+
+static void reap_ended_threads(int number)
+{
+    (void)number;
+    int saved_errno = errno;
+    for (size_t i = 0; i < seizing_stopper->threads.count; i++) {
+        siginfo_t news = {0};
+        pid_t tid = seizing_stopper->threads.items[i].tid;
+        if (waitid(P_PID, (id_t)tid, &news, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 && news.si_pid &&
+            news.si_code != CLD_TRAPPED)
+            waitpid(tid, NULL, WNOHANG | __WALL);
+    }
+    errno = saved_errno;
+}
+
+static int try_seize(pid_t tid)
+{
+    return ptrace(PTRACE_SEIZE, tid, 0L, (long)PTRACE_O_TRACESYSGOOD) == 0 ? 0 : errno;
+}
+
+/* Returns an errno. Seizing waits for an exec in that process to end, and the exec waits until the threads
+ * that it has killed are reaped, which for a traced one is our job. The kernel restarts the call after any
+ * signal, so a handler has to do it. */
+static int seize(const struct thread_stopper *stopper, pid_t tid)
+{
+    if (!stopper->threads.count)
+        return try_seize(tid);
+    const struct timeval patience = {.tv_usec = 20000};
+    sigset_t alarm, mask;
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    seizing_stopper = stopper;
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = reap_ended_threads}, NULL);
+    sigprocmask(SIG_UNBLOCK, &alarm, &mask);
+    setitimer(ITIMER_REAL, &(struct itimerval){patience, patience}, NULL);
+    int error = try_seize(tid);
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    sigprocmask(SIG_SETMASK, &mask, NULL);
+    return error;
+}
+
 int thread_stop_request(struct thread_stopper *stopper, pid_t tid)
 {
     struct traced_thread *thread = find(stopper, tid);
     if (!thread) {
-        if (ptrace(PTRACE_SEIZE, tid, 0L, (long)PTRACE_O_TRACESYSGOOD) != 0) {
-            int error = errno;
+        int error = seize(stopper, tid);
+        if (error) {
             char state = thread_status_state(&(struct thread_status){.pid = tid, .tid = tid});
             return !state || state == 'Z' || state == 'X' ? ESRCH : error;
         }
