@@ -9,13 +9,13 @@ static void print_text(FILE *out, const char *text)
 {
     static const char *const escapes[] = {"\\e", "\\-", "\\(aq", "\\(ga", "\\(ha", "\\(ti"};
     while (*text) {
-        size_t length = strcspn(text, "\n");
-        char *line = copy_bytes(text, length);
-        fputs(length ? "\\&" : ".PP", out);
+        const char *end = strchrnul(text, '\n');
+        char *line = copy_bytes(text, (size_t)(end - text));
+        fputs(*line ? "\\&" : ".PP", out);
         print_escaped(out, line, "\\-'`^~", escapes);
         fputc('\n', out);
         free(line);
-        text += length + (text[length] == '\n');
+        text = *end ? end + 1 : end;
     }
 }
 

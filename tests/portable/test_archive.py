@@ -184,8 +184,8 @@ def test_the_command_alone_samples_dumps_and_reports(archives, kernel, tmp_path)
 def test_the_agent_needs_no_system_call_that_is_newer_than_linux_4_18(archives, as_process_1, tmp_path):
     namespace = ["unshare", "--user", "--map-root-user", "--pid", "--fork", "--mount-proc"] * as_process_1
     variables = [f"LD_PRELOAD={archives('glibc-2.28')}/lib/libljprof.so", "LJPROF_OUTPUT=out.data"]
-    run([SANDBOX, "absent", "since-4.18", *namespace, "env", *variables, luajit("glibc-2.28"), "-e", WORK + "work(0.3)"],
-        cwd=tmp_path)
+    run([SANDBOX, "absent", "since-4.18", *namespace, "env", *variables, luajit("glibc-2.28"),
+         "-e", WORK + "work(0.3)"], cwd=tmp_path)
     capture = Capture(tmp_path / "out.data")
     wait_until(lambda: capture.info()["complete"], "a whole capture")
     assert capture.stacks().under("work")

@@ -1,3 +1,6 @@
+# With clang, CMake picks LLVM's, which cannot write zstd.
+find_program(GNU_OBJCOPY objcopy REQUIRED)
+
 # The native symbolizer, against one library in the states that it is found in.
 function(symbolizer_fixture name)
     add_library(symbolizer_${name} MODULE fixture.c)
@@ -17,7 +20,7 @@ add_custom_command(TARGET symbolizer_full POST_BUILD COMMAND ${CMAKE_OBJCOPY} --
                    COMMAND ${CMAKE_OBJCOPY} --strip-all full.so stripped.so
                    COMMAND ${CMAKE_OBJCOPY} --add-gnu-debuglink=full.debug stripped.so linked_with_id.so
                    COMMAND ${CMAKE_OBJCOPY} --compress-debug-sections=zlib full.so zlib.so
-                   COMMAND ${CMAKE_OBJCOPY} --compress-debug-sections=zstd full.so zstd.so
+                   COMMAND ${GNU_OBJCOPY} --compress-debug-sections=zstd full.so zstd.so
                    COMMAND ${CMAKE_OBJCOPY} --strip-all --keep-symbol=hidden full.debug mini.debug
                    COMMAND xz --force mini.debug
                    COMMAND ${CMAKE_OBJCOPY} --add-section .gnu_debugdata=mini.debug.xz stripped.so mini.so)
