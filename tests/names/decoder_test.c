@@ -39,6 +39,7 @@ static struct recording start_recording(struct live_vm *vm)
 /* Ends the capture, whose only Lua function must have this label. NULL checks nothing. */
 static void end_capture(struct recording *recording, const char *label)
 {
+    decoder_set_writer(recording->decoder, NULL);
     assert_int_equal(capture_writer_close(recording->writer, 1), 0);
     struct profile profile;
     assert_int_equal(profile_load_descriptor(&profile, &(struct selection){0}, recording->descriptor), 0);
