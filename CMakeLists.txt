@@ -23,6 +23,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE LJPROF_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes
                     -Wundef -Wvla $<$<BOOL:${LJPROF_WERROR}>:-Werror>)
+# Constants are enumerators here, and a recent clang's -Wconversion objects to any arithmetic on those.
+add_compile_options("$<$<C_COMPILER_ID:Clang>:-Wno-enum-enum-conversion;-Wno-enum-float-conversion>")
 
 find_package(PkgConfig REQUIRED)
 if(LJPROF_STATIC)
