@@ -1,6 +1,13 @@
-/* Debian's libgcc_eh.a finds unwind tables through glibc's _dl_find_object. This gives a musl program one. */
+/* What Debian's libgcc_eh.a expects of glibc, for a musl program. It finds unwind tables by _dl_find_object.
+ */
 #include <link.h>
+#include <pthread.h>
 #include <stdint.h>
+
+/* libgcc takes its locks only if this name of glibc's exists, and refers to the functions for that weakly. */
+__attribute__((visibility("hidden"))) int (*const locking[])(pthread_mutex_t *) __asm__(
+    "__pthread_key_create") = {pthread_mutex_lock, pthread_mutex_unlock};
+__attribute__((visibility("hidden"))) int (*const run_once)(pthread_once_t *, void (*)(void)) = pthread_once;
 
 struct found_object {
     uint64_t flags;

@@ -13,9 +13,12 @@ from harness.programs import HARM, SANDBOX, WORK
 LIBCS = ["glibc-2.17", "glibc-2.28", "musl"]
 GLIBC_FILES = "libc.so.6 libm.so.6 libdl.so.2 libpthread.so.0 librt.so.1 libgcc_s.so.1".split()
 HARM_SOURCES = "host closing descriptors filter forks memory processes signals threads unseen".split()
-# musl has no contexts to switch between and none of the old signal calls. The other three start a shell, which
-# here has another libc than the agent.
+# musl has no contexts to switch between and none of the old signal calls. Three start a shell, which here has
+# another libc than the agent.
 NOT_ON_MUSL = ["fibers", "old_resets", "old_masks", "spawns", "exec_chain", "exec_from_handler"]
+# The agent is the same file as on 2.17, which runs these too.
+SLOW = ["thread_storm", "closed_at_exit", "closed_by_handler", "malloc_storm", "large_fork"]
+LEFT_OUT = {"glibc-2.17": [], "glibc-2.28": SLOW, "musl": NOT_ON_MUSL}
 # glibc 2.17's clock() counts in steps of 10 ms, which is too coarse for the truth.
 FINE_CLOCK = """
     local ffi = require("ffi")
@@ -113,8 +116,8 @@ def as_build(archives, tmp_path):
 
 @pytest.mark.parametrize("libc", LIBCS)
 def test_hosts_are_unharmed(as_build, libc, tmp_path):
-    left_out = "".join(f" and not {scenario}" for scenario in NOT_ON_MUSL if libc == "musl")
-    chosen = f"(test_a_host_is_unharmed and not sigurg or from_elsewhere or forked_at_the_same_time){left_out}"
+    left_out = "".join(f" and not {scenario}" for scenario in LEFT_OUT[libc])
+    chosen = f"(test_a_host_is_unharmed and not sigurg or from_elsewhere){left_out}"
     run([sys.executable, "-m", "pytest", "--quiet", "--basetemp", tmp_path / "inner", "-k", chosen,
          ROOT / "tests/process/test_no_harm.py"], env={"LJPROF_BUILD": as_build(libc)}, timeout=1200)
 

@@ -71,7 +71,9 @@ def test_the_command_gets_a_signal_exactly_once(ljprof, send):
         wait_until(lambda: " T " in Path(f"/proc/{process.pid}/stat").read_text(), "ljprof to stop")
         process.send_signal(signal.SIGCONT)
         process.send_signal(signal.SIGUSR2)
-        assert (first + process.stdout.read()).split() == [str(int(signal.SIGINT)), str(int(signal.SIGUSR2))]
+        # SIGCONT is passed on too, and may come before or after SIGUSR2.
+        received = [int(word) for word in (first + process.stdout.read()).split() if int(word) != signal.SIGCONT]
+        assert received == [signal.SIGINT, signal.SIGUSR2]
         assert process.wait() == 0
 
 

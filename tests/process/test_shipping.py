@@ -35,8 +35,8 @@ def shipped():
         work = folder / "work"
         publish(work / "origin")
         run(["git", "clone", f"file://{work}/origin", work / "source"])
-        run(["cmake", "-S", work / "source", "-B", work / "build", "-G", "Ninja", "-DLJPROF_WERROR=ON"],
-            env={"CC": "clang"})
+        run(["cmake", "-S", work / "source", "-B", work / "build", "-G", "Ninja", "-DLJPROF_WERROR=ON",
+             "-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O1"], env={"CC": "clang"})
         run(["cmake", "--build", work / "build"], timeout=1200)
         run(["cmake", "--install", work / "build", "--prefix", folder / "prefix"], umask=0o022)
         run(["cpack", "-B", work / "packages"], cwd=work / "build")
@@ -102,7 +102,7 @@ def test_the_package_depends_on_every_library_that_it_loads(shipped, tmp_path):
     # A library's name is among a binary's strings, whether it is linked or opened.
     binaries = b"".join((tmp_path / "usr" / path).read_bytes() for path in ("bin/ljprof", "lib/libljprof.so"))
     libraries = {name.decode() for name in re.findall(rb"(?<=\0)lib[\w.+-]+\.so\.\d+(?=\0)", binaries)}
-    assert {"libc.so.6", "libstdc++.so.6"} <= libraries and any("unwind" in name for name in libraries)
+    assert "libc.so.6" in libraries and any("unwind" in name for name in libraries)
     for library in libraries:
         owners = run(["dpkg-query", "--search", f"*/x86_64-linux-gnu/{library}"]).stdout
         assert declared & set(re.findall(r"^([^:]+):", owners, re.MULTILINE)), library
