@@ -10,13 +10,13 @@ static const struct trace_frame unknown_frame = {.kind = FRAME_UNKNOWN, .positio
 
 static struct cached_place *cache_place(struct trace *trace, struct point point, uint64_t key)
 {
-    uint32_t depth = trace->activations.items[point.activation].depth;
+    uint32_t depth = trace->invocations.items[point.invocation].depth;
     struct cached_place *place = allocate(1, sizeof *place + depth * sizeof *place->frames);
     place->key = key;
     while (place->count < depth) {
-        const struct activation *activation = &trace->activations.items[point.activation];
-        place->frames[place->count++] = frame_of(&trace->functions[activation->function], point.position);
-        point = (struct point){.activation = activation->caller, .position = activation->call_position};
+        const struct invocation *invocation = &trace->invocations.items[point.invocation];
+        place->frames[place->count++] = frame_of(&trace->functions[invocation->function], point.position);
+        point = (struct point){.invocation = invocation->caller, .position = invocation->call_position};
     }
     HASH_ADD(hh, trace->places, key, sizeof key, place);
     return place;
@@ -26,12 +26,12 @@ static struct trace_place place_of(struct trace *trace, struct point point)
 {
     /* No trace runs a C function. It only leaves the call ready for the interpreter. */
     if (point_is_in_c_function(trace, point)) {
-        const struct activation *callee = &trace->activations.items[point.activation];
-        point = (struct point){.activation = callee->caller, .position = callee->call_position};
+        const struct invocation *callee = &trace->invocations.items[point.invocation];
+        point = (struct point){.invocation = callee->caller, .position = callee->call_position};
     }
-    if (point.activation == NO_ACTIVATION)
+    if (point.invocation == NO_INVOCATION)
         return (struct trace_place){.frames = &unknown_frame, .count = 1};
-    uint64_t key = (uint64_t)point.activation << 32 | point.position;
+    uint64_t key = (uint64_t)point.invocation << 32 | point.position;
     struct cached_place *place;
     HASH_FIND(hh, trace->places, &key, sizeof key, place);
     if (!place)
@@ -45,7 +45,7 @@ static struct point whole_trace(struct trace *trace)
     /* If the build's snapshots cannot be read, this is all that is known. The user is told
      * of that elsewhere. */
     if (!(trace->vm->layout.features & VM_FEATURE_SNAPSHOTS))
-        return (struct point){activation_intern(trace, (struct activation){0}), POSITION_UNKNOWN, true, true};
+        return (struct point){invocation_intern(trace, (struct invocation){0}), POSITION_UNKNOWN, true, true};
     /* Only a loop is sure to stay in the function where it starts: others may return or make tail calls. */
     if (!trace->record->snapshot_count && !trace->record->loop_offset)
         return (struct point){.is_set = true};

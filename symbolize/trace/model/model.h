@@ -16,12 +16,12 @@
 #include "symbolize/trace/model/record.h"
 
 enum {
-    NO_ACTIVATION = 0,
+    NO_INVOCATION = 0,
     NO_FUNCTION = 0xffff,
     C_FUNCTION_ID = 1, /* the builtin id of all other C functions */
     UNKNOWN_COUNT = 0xffff,
     TRACE_MAX_DEPTH = 256,
-    ACTIVATION_BUCKETS = 256
+    INVOCATION_BUCKETS = 256
 };
 
 struct function {
@@ -32,9 +32,8 @@ struct function {
     uint16_t constant;   /* the IR that holds its closure, or 0 */
 };
 
-/* One call of a function within the trace. The calls form a tree. This is not the walker's activation, which
- * is an entry from C into the VM. */
-struct activation {
+/* One call of a function within the trace. The calls form a tree. */
+struct invocation {
     uint32_t caller;
     uint32_t call_position; /* the caller's bytecode */
     uint16_t function;
@@ -46,10 +45,10 @@ struct activation {
 
 /* A whole stack of inlined frames. All zero means unknown. */
 struct point {
-    uint32_t activation;
+    uint32_t invocation;
     uint32_t position;
     bool may_be_deeper;
-    bool is_set; /* with NO_ACTIVATION: even the outermost function is uncertain */
+    bool is_set; /* with NO_INVOCATION: even the outermost function is uncertain */
 };
 
 /* The IR instructions that something may come from. `first` is 0 if that is not known. */
@@ -93,8 +92,8 @@ struct trace {
 
     /* The members below are computed on demand. */
     bool has_resolved_snapshots, has_whole_code, is_analysed_whole;
-    ARRAY(struct activation) activations;
-    uint16_t activation_buckets[ACTIVATION_BUCKETS];
+    ARRAY(struct invocation) invocations;
+    uint16_t invocation_buckets[INVOCATION_BUCKETS];
     struct point *ir_points;      /* from IR_BASE_REF on, up to the loop */
     struct ir_span *loop_origins; /* from the LOOP on: what each instruction is a copy of */
     struct code_piece whole_code;
@@ -127,8 +126,8 @@ uint16_t function_of_constant(const struct trace *trace, uint32_t ref);
 
 struct trace_frame frame_of(const struct function *function, uint32_t position);
 
-/* Returns its number, the same for equal ones, or NO_ACTIVATION if it lies too deep. Sets the depth. */
-uint32_t activation_intern(struct trace *trace, struct activation activation);
+/* Returns its number, the same for equal ones, or NO_INVOCATION if it lies too deep. Sets the depth. */
+uint32_t invocation_intern(struct trace *trace, struct invocation invocation);
 
 /* Whether they are the same bytecode under the same calls. */
 bool points_equal(const struct trace *trace, struct point a, struct point b);

@@ -4,31 +4,31 @@
 #include "symbolize/trace/model/model.h"
 
 enum {
-    MAX_ACTIVATIONS = 8192
+    MAX_INVOCATIONS = 8192
 };
 
-static uint16_t *bucket_of(struct trace *trace, struct activation activation)
+static uint16_t *bucket_of(struct trace *trace, struct invocation invocation)
 {
-    uint32_t mixed = (activation.caller * 61 + activation.call_position) * 61 + activation.function;
-    return &trace->activation_buckets[mixed * UINT32_C(0x9e3779b1) >> 16 & (ACTIVATION_BUCKETS - 1)];
+    uint32_t mixed = (invocation.caller * 61 + invocation.call_position) * 61 + invocation.function;
+    return &trace->invocation_buckets[mixed * UINT32_C(0x9e3779b1) >> 16 & (INVOCATION_BUCKETS - 1)];
 }
 
-uint32_t activation_intern(struct trace *trace, struct activation activation)
+uint32_t invocation_intern(struct trace *trace, struct invocation invocation)
 {
-    if (!trace->activations.count)
-        *ARRAY_PUSH(trace->activations) = (struct activation){.function = NO_FUNCTION};
-    const struct activation *known = trace->activations.items;
-    uint16_t *bucket = bucket_of(trace, activation);
-    activation.depth = known[activation.caller].depth + 1;
+    if (!trace->invocations.count)
+        *ARRAY_PUSH(trace->invocations) = (struct invocation){.function = NO_FUNCTION};
+    const struct invocation *known = trace->invocations.items;
+    uint16_t *bucket = bucket_of(trace, invocation);
+    invocation.depth = known[invocation.caller].depth + 1;
     for (uint16_t i = *bucket; i; i = (uint16_t)known[i].next)
-        if (memcmp(&known[i], &activation, offsetof(struct activation, next)) == 0)
+        if (memcmp(&known[i], &invocation, offsetof(struct invocation, next)) == 0)
             return i;
-    if (activation.depth > TRACE_MAX_DEPTH || activation.function == NO_FUNCTION ||
-        trace->activations.count == MAX_ACTIVATIONS)
-        return NO_ACTIVATION;
-    activation.next = *bucket;
-    *bucket = (uint16_t)trace->activations.count;
-    *ARRAY_PUSH(trace->activations) = activation;
+    if (invocation.depth > TRACE_MAX_DEPTH || invocation.function == NO_FUNCTION ||
+        trace->invocations.count == MAX_INVOCATIONS)
+        return NO_INVOCATION;
+    invocation.next = *bucket;
+    *bucket = (uint16_t)trace->invocations.count;
+    *ARRAY_PUSH(trace->invocations) = invocation;
     return *bucket;
 }
 
@@ -38,31 +38,31 @@ struct point start_point(struct trace *trace)
     /* A side trace may start in a function that its parent inlined. */
     if (record->root)
         return record->snapshot_count ? trace->snapshots[0].resume : (struct point){.is_set = true};
-    struct activation base = {.base = frame_overhead(trace), .vararg_count = UNKNOWN_COUNT};
-    return (struct point){activation_intern(trace, base), trace_start(trace).position, false, true};
+    struct invocation base = {.base = frame_overhead(trace), .vararg_count = UNKNOWN_COUNT};
+    return (struct point){invocation_intern(trace, base), trace_start(trace).position, false, true};
 }
 
 bool point_is_in_c_function(const struct trace *trace, struct point point)
 {
-    return point.activation != NO_ACTIVATION &&
-           trace->functions[trace->activations.items[point.activation].function].builtin_id == C_FUNCTION_ID;
+    return point.invocation != NO_INVOCATION &&
+           trace->functions[trace->invocations.items[point.invocation].function].builtin_id == C_FUNCTION_ID;
 }
 
 struct level {
     const struct function *function;
-    uint32_t activation, position;
+    uint32_t invocation, position;
 };
 
 /* Outermost first. */
 static uint32_t expand(const struct trace *trace, struct point point, struct level *levels)
 {
-    if (point.activation == NO_ACTIVATION)
+    if (point.invocation == NO_INVOCATION)
         return 0;
-    uint32_t depth = trace->activations.items[point.activation].depth;
+    uint32_t depth = trace->invocations.items[point.invocation].depth;
     for (uint32_t i = depth; i-- > 0;) {
-        const struct activation *activation = &trace->activations.items[point.activation];
-        levels[i] = (struct level){&trace->functions[activation->function], point.activation, point.position};
-        point = (struct point){.activation = activation->caller, .position = activation->call_position};
+        const struct invocation *invocation = &trace->invocations.items[point.invocation];
+        levels[i] = (struct level){&trace->functions[invocation->function], point.invocation, point.position};
+        point = (struct point){.invocation = invocation->caller, .position = invocation->call_position};
     }
     return depth;
 }
@@ -74,15 +74,15 @@ static bool same_function(const struct function *a, const struct function *b)
 
 bool points_equal(const struct trace *trace, struct point a, struct point b)
 {
-    while (a.position == b.position && a.activation != NO_ACTIVATION && b.activation != NO_ACTIVATION) {
-        const struct activation *left = &trace->activations.items[a.activation];
-        const struct activation *right = &trace->activations.items[b.activation];
+    while (a.position == b.position && a.invocation != NO_INVOCATION && b.invocation != NO_INVOCATION) {
+        const struct invocation *left = &trace->invocations.items[a.invocation];
+        const struct invocation *right = &trace->invocations.items[b.invocation];
         if (!same_function(&trace->functions[left->function], &trace->functions[right->function]))
             return false;
         if (left->caller == right->caller)
             return left->call_position == right->call_position;
-        a = (struct point){.activation = left->caller, .position = left->call_position};
-        b = (struct point){.activation = right->caller, .position = right->call_position};
+        a = (struct point){.invocation = left->caller, .position = left->call_position};
+        b = (struct point){.invocation = right->caller, .position = right->call_position};
     }
     return false;
 }
@@ -108,7 +108,7 @@ struct point points_merge(const struct trace *trace, struct point a, struct poin
         if (!same_function(left[depth].function, right[depth].function))
             break;
         agree = left[depth].position == right[depth].position;
-        merged.activation = left[depth].activation;
+        merged.invocation = left[depth].invocation;
         merged.position =
             agree || same_line(left[depth].function, left[depth].position, right[depth].position)
                 ? left[depth].position

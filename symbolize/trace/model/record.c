@@ -132,7 +132,7 @@ void trace_free(struct trace *trace)
         code_piece_deinit(&trace->snapshots[i].code);
     free(trace->loop_origins);
     free(trace->ir_points);
-    free(trace->activations.items);
+    free(trace->invocations.items);
     free(trace->snapshots);
     free(trace->functions);
     free(trace->record);

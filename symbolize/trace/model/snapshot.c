@@ -124,17 +124,17 @@ static struct point resolve(struct trace *trace, const struct snapshot *snapshot
     struct point point = {.is_set = true};
     for (uint32_t i = read_frames(&reader, frames); i-- > 0;) {
         uint16_t index = frame_function(&reader, &frames[i]);
-        uint32_t activation = NO_ACTIVATION;
+        uint32_t invocation = NO_INVOCATION;
         if (index != NO_FUNCTION)
-            activation = activation_intern(
-                trace, (struct activation){point.activation, point.position, index, frames[i].base,
+            invocation = invocation_intern(
+                trace, (struct invocation){point.invocation, point.position, index, frames[i].base,
                                            vararg_count(&trace->functions[index], &frames[i]), 0, 0});
-        if (activation == NO_ACTIVATION) {
+        if (invocation == NO_INVOCATION) {
             point.may_be_deeper = true;
             break;
         }
         const struct function *function = &trace->functions[index];
-        point.activation = activation;
+        point.invocation = invocation;
         point.position =
             function->builtin_id ? 0 : (uint32_t)((frames[i].pc - function->bytecode) / sizeof(uint32_t));
     }

@@ -155,7 +155,7 @@ void step_for(const struct replay *replay)
 
     for (; next.state.cursor < replay->limit; next.state.cursor++) {
         const struct ir_entry *entry = ir_at(replay->ir, next.state.cursor);
-        int slot = entry->left - replay->activation.base - index_slot;
+        int slot = entry->left - replay->invocation.base - index_slot;
         bool loads_variable = entry->opcode == IR_SLOAD && slot >= 0 && slot < LOOP_VISIBLE_SLOT;
         if (!loads_variable && !ir_is_filler(entry) &&
             !(ir_family(entry) & (FAMILY_CONVERT | FAMILY_COMPARE)) &&

@@ -107,7 +107,7 @@ static void offer_silence(const struct replay *replay, const struct recipe *reci
 void step_builtin(const struct replay *replay)
 {
     const struct trace *trace = replay->trace;
-    const char *name = trace->vm->builtin_names[trace->functions[replay->activation.function].builtin_id];
+    const char *name = trace->vm->builtin_names[trace->functions[replay->invocation.function].builtin_id];
     if (strcmp(name, "pcall") == 0 || strcmp(name, "xpcall") == 0) {
         step_protected_call(*replay, name[0] == 'x');
         return;

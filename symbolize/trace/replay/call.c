@@ -40,41 +40,41 @@ static bool is_tail_call(const struct replay *replay)
 /* A vararg function has moved up, above its arguments. */
 static uint16_t base_at_entry(const struct replay *replay)
 {
-    struct activation activation = replay->activation;
-    if (activation.vararg_count == UNKNOWN_COUNT)
-        return activation.base;
+    struct invocation invocation = replay->invocation;
+    if (invocation.vararg_count == UNKNOWN_COUNT)
+        return invocation.base;
     int moved =
-        frame_overhead(replay->trace) + replay->prototype->shape.parameter_count + activation.vararg_count;
-    return (uint16_t)(activation.base > moved ? activation.base - moved : activation.base);
+        frame_overhead(replay->trace) + replay->prototype->shape.parameter_count + invocation.vararg_count;
+    return (uint16_t)(invocation.base > moved ? invocation.base - moved : invocation.base);
 }
 
 /* The closure is in `slot`, and the arguments follow its frame. */
 static void enter(struct replay next, uint16_t function, int slot, uint16_t argument_count, unsigned cost)
 {
     int overhead = frame_overhead(next.trace);
-    struct activation callee = {next.state.activation,
+    struct invocation callee = {next.state.invocation,
                                 next.state.position,
                                 function,
-                                (uint16_t)(next.activation.base + slot + overhead),
+                                (uint16_t)(next.invocation.base + slot + overhead),
                                 UNKNOWN_COUNT,
                                 0,
                                 0};
     if (is_tail_call(&next)) {
         int count = overhead + (argument_count == UNKNOWN_COUNT ? MAX_OPERANDS : argument_count);
-        callee = (struct activation){next.activation.caller,
-                                     next.activation.call_position,
+        callee = (struct invocation){next.invocation.caller,
+                                     next.invocation.call_position,
                                      function,
                                      base_at_entry(&next),
                                      UNKNOWN_COUNT,
                                      0,
                                      0};
         for (int i = 0; i < count; i++)
-            replay_set(&next, callee.base - next.activation.base - overhead + i, replay_get(&next, slot + i));
+            replay_set(&next, callee.base - next.invocation.base - overhead + i, replay_get(&next, slot + i));
     }
-    next.state.activation = activation_intern(next.trace, callee);
+    next.state.invocation = invocation_intern(next.trace, callee);
     next.state.position = 0;
     next.state.value_count = argument_count;
-    if (next.state.activation != NO_ACTIVATION && callee.base < REPLAY_SLOTS)
+    if (next.state.invocation != NO_INVOCATION && callee.base < REPLAY_SLOTS)
         replay_offer(&next, cost);
 }
 

@@ -10,9 +10,9 @@ void step_header(struct replay *replay)
     if (replay->instruction.opcode >= OP_FUNCV && count != UNKNOWN_COUNT) {
         for (int slot = -overhead; slot < parameters; slot++)
             replay_set(replay, count + overhead + slot, slot < count ? replay_get(replay, slot) : VALUE_NIL);
-        replay->activation.base = (uint16_t)(replay->activation.base + count + overhead);
-        replay->activation.vararg_count = (uint16_t)(count > parameters ? count - parameters : 0);
-        replay->state.activation = activation_intern(replay->trace, replay->activation);
+        replay->invocation.base = (uint16_t)(replay->invocation.base + count + overhead);
+        replay->invocation.vararg_count = (uint16_t)(count > parameters ? count - parameters : 0);
+        replay->state.invocation = invocation_intern(replay->trace, replay->invocation);
     }
     for (int slot = count; slot < parameters; slot++)
         replay_set(replay, slot, VALUE_NIL);
@@ -32,7 +32,7 @@ static void store_results(struct replay *replay, const struct operands *results,
 
 void step_vararg(struct replay *replay)
 {
-    uint16_t count = replay->activation.vararg_count;
+    uint16_t count = replay->invocation.vararg_count;
     struct operands values = {0};
     if (count != UNKNOWN_COUNT)
         values = operands_in_slots(replay, -frame_overhead(replay->trace) - count, count);
@@ -50,14 +50,14 @@ void step_vararg(struct replay *replay)
 }
 
 /* Makes the replay that of the call at `position`. */
-static bool move_to(struct replay *replay, uint32_t activation, uint32_t position)
+static bool move_to(struct replay *replay, uint32_t invocation, uint32_t position)
 {
-    if (activation == NO_ACTIVATION)
+    if (invocation == NO_INVOCATION)
         return false;
-    replay->state.activation = activation;
+    replay->state.invocation = invocation;
     replay->state.position = position;
-    replay->activation = replay->trace->activations.items[activation];
-    const struct function *function = &replay->trace->functions[replay->activation.function];
+    replay->invocation = replay->trace->invocations.items[invocation];
+    const struct function *function = &replay->trace->functions[replay->invocation.function];
     replay->prototype = function->prototype;
     if (function->builtin_id)
         return true;
@@ -78,19 +78,19 @@ static bool move_below_trace(struct replay *replay)
         return false;
     replay->state.cursor++;
     memset(replay->state.slots, 0, sizeof replay->state.slots);
-    struct activation base = {
+    struct invocation base = {
         .function = function, .base = frame_overhead(replay->trace), .vararg_count = UNKNOWN_COUNT};
     uint32_t position = (uint32_t)((pc - replay->trace->functions[function].bytecode) / sizeof(uint32_t));
-    return move_to(replay, activation_intern(replay->trace, base), position) &&
+    return move_to(replay, invocation_intern(replay->trace, base), position) &&
            !opcode_is_tail_call(replay->instruction.opcode);
 }
 
 void step_return(const struct replay *replay, const struct operands *results, uint16_t count)
 {
     struct replay next = *replay;
-    struct activation activation = replay->activation;
-    if (activation.caller == NO_ACTIVATION ? move_below_trace(&next)
-                                           : move_to(&next, activation.caller, activation.call_position))
+    struct invocation invocation = replay->invocation;
+    if (invocation.caller == NO_INVOCATION ? move_below_trace(&next)
+                                           : move_to(&next, invocation.caller, invocation.call_position))
         replay_take_results(&next, results, count);
 }
 

@@ -87,7 +87,7 @@ static struct point tail_point(struct trace *trace)
 {
     struct point point = end_point(trace);
     for (uint32_t ref = trace->ir.end; ref-- > IR_BASE_REF && point_is_in_c_function(trace, point) &&
-                                       trace->activations.items[point.activation].depth == 1;)
+                                       trace->invocations.items[point.invocation].depth == 1;)
         if (!ir_is_filler(ir_at(&trace->ir, ref)))
             point = ir_point(trace, ref);
     return point;

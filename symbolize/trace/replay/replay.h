@@ -33,7 +33,7 @@ enum {
 };
 
 struct replay_state {
-    uint32_t activation, position;
+    uint32_t invocation, position;
     uint32_t cursor;   /* the next IR instruction */
     uint32_t snapshot; /* the next one to meet */
     /* Not 0 between a branch's snapshot and its guard: where the branch goes. */
@@ -53,7 +53,7 @@ struct replay {
     const struct ir *ir;
     const struct prototype *prototype; /* NULL in a builtin */
     struct instruction instruction;
-    struct activation activation;
+    struct invocation invocation;
     uint32_t limit; /* the next snapshot's reference, which the cursor must not pass */
     unsigned cost;
     struct replay_state state;

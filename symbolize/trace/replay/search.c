@@ -34,7 +34,7 @@ struct edge {
 
 struct node {
     struct node_key {
-        uint32_t activation, position, cursor, snapshot, branch_target;
+        uint32_t invocation, position, cursor, snapshot, branch_target;
     } key;
     unsigned cost;
     uint32_t state; /* 0 once it has been expanded */
@@ -107,7 +107,7 @@ static uint32_t dequeue(struct search *search)
 static uint32_t *bucket_of(const struct search *search, struct node_key key)
 {
     const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t place = (uint64_t)key.activation << 32 | key.position;
+    uint64_t place = (uint64_t)key.invocation << 32 | key.position;
     uint64_t progress = (uint64_t)key.branch_target << 32 | key.snapshot << 16 | key.cursor;
     return &search->buckets[((place * odd + progress) * odd) >> 40 & search->bucket_mask];
 }
@@ -193,7 +193,7 @@ void replay_offer(const struct replay *replay, unsigned extra_cost)
 {
     const struct replay_state *state = &replay->state;
     offer(replay,
-          (struct node_key){state->activation, state->position, state->cursor, state->snapshot,
+          (struct node_key){state->invocation, state->position, state->cursor, state->snapshot,
                             state->branch_target},
           extra_cost);
 }
@@ -201,7 +201,7 @@ void replay_offer(const struct replay *replay, unsigned extra_cost)
 static struct replay_state *offer_bytecode(const struct replay *replay, uint32_t position, uint32_t cursor,
                                            unsigned cost)
 {
-    struct node_key key = {replay->state.activation, position, cursor, replay->state.snapshot, 0};
+    struct node_key key = {replay->state.invocation, position, cursor, replay->state.snapshot, 0};
     return position < replay->prototype->shape.bytecode_count ? offer(replay, key, cost) : NULL;
 }
 
@@ -213,7 +213,7 @@ void replay_go_to(const struct replay *replay, uint32_t position, unsigned cost)
 void replay_finish(const struct replay *replay, uint32_t cursor, uint32_t value, unsigned cost)
 {
     struct replay_state *state = offer_bytecode(replay, replay->state.position + 1, cursor, cost);
-    uint32_t slot = (uint32_t)replay->activation.base + replay->instruction.a;
+    uint32_t slot = (uint32_t)replay->invocation.base + replay->instruction.a;
     if (state && opcode_sets_a(replay->instruction.opcode) && slot < REPLAY_SLOTS)
         state->slots[slot] = (uint16_t)value;
 }
@@ -297,7 +297,7 @@ static uint32_t find_goal(struct search *search, uint32_t first_snapshot)
 static void claim_instructions(struct search *search, struct edge edge, uint32_t end, bool *is_unexplained)
 {
     const struct node_key *from = &search->nodes.items[edge.from].key;
-    struct point point = {from->activation, from->position, .is_set = true};
+    struct point point = {from->invocation, from->position, .is_set = true};
     if (edge.claim == CLAIM_SPAN)
         point = snapshot_span(search->trace, from->snapshot - 1);
     for (uint32_t i = from->cursor - IR_BASE_REF; i < end - IR_BASE_REF; i++) {

@@ -25,13 +25,13 @@ bool replay_meet_snapshot(struct replay *replay, uint32_t position)
 {
     struct replay_state *state = &replay->state;
     const struct snapshot *snapshot = &replay->trace->snapshots[state->snapshot];
-    struct point here = {state->activation, position, .is_set = true};
+    struct point here = {state->invocation, position, .is_set = true};
     if (state->cursor != replay->limit || !points_equal(replay->trace, here, snapshot->resume))
         return false;
-    if (replay->trace->activations.items[snapshot->resume.activation].base != replay->activation.base)
+    if (replay->trace->invocations.items[snapshot->resume.invocation].base != replay->invocation.base)
         memset(state->slots, 0, sizeof state->slots);
     replay->cost += take_slots(replay, snapshot);
-    state->activation = snapshot->resume.activation;
+    state->invocation = snapshot->resume.invocation;
     state->snapshot++;
     return true;
 }
@@ -45,11 +45,11 @@ static void offer_loop_set_up(struct replay replay, const struct prototype *prot
     uint32_t start = replay.state.cursor;
     for (uint32_t ref = start; ref < start + LOOP_SET_UP_LENGTH && ref < replay.limit; ref++) {
         const struct ir_entry *entry = ir_at(replay.ir, ref);
-        if (entry->opcode != IR_SLOAD || entry->left != replay.activation.base + loop.a)
+        if (entry->opcode != IR_SLOAD || entry->left != replay.invocation.base + loop.a)
             continue;
         for (uint32_t earlier = start; earlier <= ref; earlier++)
             replay_points(&replay)[earlier - IR_BASE_REF] =
-                (struct point){replay.state.activation, replay.state.position - 1, .is_set = true};
+                (struct point){replay.state.invocation, replay.state.position - 1, .is_set = true};
         replay_set(&replay, loop.a + 3, ref);
         replay.state.cursor = ref + 1;
         replay_offer(&replay, COST_NONE);
@@ -77,17 +77,17 @@ void replay_start_at(struct replay *replay, uint32_t snapshot)
     replay->ir = &trace->ir;
     replay->limit = trace->snapshots[snapshot + 1].raw.ref;
     replay->state =
-        (struct replay_state){.activation = resume.may_be_deeper ? NO_ACTIVATION : resume.activation,
+        (struct replay_state){.invocation = resume.may_be_deeper ? NO_INVOCATION : resume.invocation,
                               .position = resume.position,
                               .cursor = trace->snapshots[snapshot].raw.ref,
                               .snapshot = snapshot + 1,
                               .value_count = UNKNOWN_COUNT};
     take_slots(replay, &trace->snapshots[snapshot]);
     replay_offer(replay, COST_NONE);
-    if (replay->state.activation == NO_ACTIVATION)
+    if (replay->state.invocation == NO_INVOCATION)
         return;
-    replay->activation = trace->activations.items[resume.activation];
-    const struct prototype *prototype = trace->functions[replay->activation.function].prototype;
+    replay->invocation = trace->invocations.items[resume.invocation];
+    const struct prototype *prototype = trace->functions[replay->invocation.function].prototype;
     if (!prototype || !prototype->code || !resume.position)
         return;
     if (snapshot)

@@ -42,7 +42,7 @@ static void load_operands(struct replay *replay)
 {
     for (; replay->state.cursor < replay->limit; replay->state.cursor++) {
         const struct ir_entry *entry = ir_at(replay->ir, replay->state.cursor);
-        int slot = entry->left - replay->activation.base;
+        int slot = entry->left - replay->invocation.base;
         if (ir_is_filler(entry))
             continue;
         if (entry->opcode != IR_SLOAD || !reads(replay->instruction, slot))
@@ -64,7 +64,7 @@ static struct instruction unpatched(const struct replay *replay)
         return (struct instruction){.opcode = OP_ITERN, .a = prototype->code[position + 1].a};
     const struct record_trace *record = replay->trace->record;
     vm_address pc =
-        replay->trace->functions[replay->activation.function].bytecode + position * sizeof(uint32_t);
+        replay->trace->functions[replay->invocation.function].bytecode + position * sizeof(uint32_t);
     if (record->root || pc != record->start_pc)
         return instruction;
     struct opcode_map opcodes;
@@ -233,12 +233,12 @@ static void offer_snapshot_here(const struct replay *current)
 void replay_step(struct replay *replay)
 {
     const struct trace *trace = replay->trace;
-    if (replay->state.activation == NO_ACTIVATION)
+    if (replay->state.invocation == NO_INVOCATION)
         return;
     replay->ir = &trace->ir;
     replay->limit = trace->snapshots[replay->state.snapshot].raw.ref;
-    replay->activation = trace->activations.items[replay->state.activation];
-    const struct function *function = &trace->functions[replay->activation.function];
+    replay->invocation = trace->invocations.items[replay->state.invocation];
+    const struct function *function = &trace->functions[replay->invocation.function];
     replay->prototype = function->prototype;
     if (function->builtin_id) {
         offer_snapshot_here(replay);

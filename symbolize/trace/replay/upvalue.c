@@ -25,7 +25,7 @@ static uint32_t own_closure(const struct replay *replay)
 static const struct trace_upvalue *own_upvalue(const struct replay *replay, uint32_t index)
 {
     uint16_t function = function_of_constant(replay->trace, own_closure(replay));
-    return find_upvalue(replay->trace, function == NO_FUNCTION ? replay->activation.function : function,
+    return find_upvalue(replay->trace, function == NO_FUNCTION ? replay->invocation.function : function,
                         index);
 }
 

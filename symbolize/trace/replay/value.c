@@ -11,7 +11,7 @@ enum {
 
 static uint32_t slot_index(const struct replay *replay, int slot)
 {
-    return (uint32_t)(replay->activation.base + slot);
+    return (uint32_t)(replay->invocation.base + slot);
 }
 
 uint32_t replay_get(const struct replay *replay, int slot)
