@@ -8,11 +8,11 @@
 
 static void print_frames(const struct trace *trace, uint32_t index, uint32_t position)
 {
-    if (index == NO_ACTIVATION)
+    if (index == NO_INVOCATION)
         return;
-    const struct activation *activation = &trace->activations.items[index];
-    const struct function *function = &trace->functions[activation->function];
-    print_frames(trace, activation->caller, activation->call_position);
+    const struct invocation *invocation = &trace->invocations.items[index];
+    const struct function *function = &trace->functions[invocation->function];
+    print_frames(trace, invocation->caller, invocation->call_position);
     if (!function->prototype)
         fprintf(stderr, " > %s", trace->vm->builtin_names[function->builtin_id]);
     else
@@ -22,7 +22,7 @@ static void print_frames(const struct trace *trace, uint32_t index, uint32_t pos
 
 static void print_point(const struct trace *trace, struct point point)
 {
-    print_frames(trace, point.activation, point.position);
+    print_frames(trace, point.invocation, point.position);
     fputs(point.may_be_deeper ? " ...\n" : "\n", stderr);
 }
 
