@@ -63,7 +63,7 @@ def main() -> None:
                 done, share, seen = record(host, sampler, options.seconds, f"{folder}/capture.data")
                 after = work(host, options.seconds / 2)
                 results.append([*((a + b) / 2 / c - 1 for a, b, c in zip(before, after, done)), share, seen])
-            slowdown, in_cpu_time, share, seen = map(statistics.median, zip(*results))
+            slowdown, in_cpu_time, share, seen = (float(statistics.median(column)) for column in zip(*results))
             print(f"{sampler:7}   {slowdown:14.1%}   {in_cpu_time:11.1%}   {share:26.1%}   {seen:15,.0f}", flush=True)
 
 

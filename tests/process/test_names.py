@@ -311,6 +311,7 @@ def test_a_module_that_only_a_local_variable_holds_is_named_from_the_heap(ljprof
 
 @pytest.mark.parametrize("subject", ["neovim", "nginx", "tarantool"])
 def test_few_stacks_of_a_real_program_have_an_anonymous_frame(ljprof, subject):
+    find_host("nvim-conda" if subject == "neovim" else subject)
     capture = Capture(ljprof.folder / "real.data")
     run([ROOT / "tests/benchmarks/overhead/subject", "--seconds", 2, subject, ljprof.program, "record", *RATE, "-o",
          capture, "--"])
