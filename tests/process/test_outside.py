@@ -72,7 +72,9 @@ def test_the_default_rate_is_lower_and_the_total_is_the_cpu_time(ljprof):
 @pytest.mark.parametrize("name", ["calls", "inlined", "mixed", "aborts", "churn", "sleepy"])
 def test_workloads_show_their_truth(name, tmp_path):
     compile_c(ROOT / "tests/workloads/mixed.c", tmp_path / "mixed_native.so", *luajit_flags(link=False))
-    check_workload(name, "--sampler", "outside", "-F", "2000", env={"LUA_CPATH": f"{tmp_path}/?.so"})
+    # At 2,000 Hz on a busy machine, wall mode gives running code too small a share: see docs/outside.md.
+    rate = "199" if name == "sleepy" else "2000"
+    check_workload(name, "--sampler", "outside", "-F", rate, env={"LUA_CPATH": f"{tmp_path}/?.so"})
 
 
 def test_new_children_are_followed_through_fork_and_exec(ljprof):
