@@ -55,7 +55,8 @@ static json_t *instruction_rows(struct native_view *view, const uint8_t *code, c
 {
     struct disassembly disassembly;
     json_t *rows = json_array();
-    disassembly_init(&disassembly, code, code ? view->size : 0, view->start);
+    disassembly_init(&disassembly, native_module_machine(view->module), code, code ? view->size : 0,
+                     view->start);
     for (size_t i = 0; i < disassembly.instructions.count; i++) {
         const struct disassembled_instruction *instruction = &disassembly.instructions.items[i];
         struct cost cost =

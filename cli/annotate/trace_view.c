@@ -76,7 +76,7 @@ static json_t *instruction_rows(struct trace_view *view)
     struct disassembly disassembly;
     json_t *rows = json_array();
     capture_id stack = 0;
-    disassembly_init(&disassembly, trace->code.data, trace->code.size, trace->code_address);
+    disassembly_init(&disassembly, trace->machine, trace->code.data, trace->code.size, trace->code_address);
     for (size_t i = 0; i < disassembly.instructions.count; i++) {
         const struct disassembled_instruction *instruction = &disassembly.instructions.items[i];
         uint64_t offset = instruction->address - trace->code_address;

@@ -93,7 +93,7 @@ bool record_decoder_add(struct record_decoder *decoder, enum capture_kind kind, 
     if (schema->storage == STORAGE_DEFINITION && !(id = decode_id(decoder, kind, &payload)))
         return false;
 
-    union capture_record record;
+    union capture_record record = {0};
     char *texts[CAPTURE_MAX_FIELDS];
     size_t text_count = 0;
     for (size_t i = 0; i < schema->field_count; i++) {
@@ -116,6 +116,8 @@ bool record_decoder_add(struct record_decoder *decoder, enum capture_kind kind, 
         record.trace.code.size = 0;
     if (!payload.broken) {
         capture_id added = catalog_add(decoder->catalog, kind, &record);
+        if (kind == CAPTURE_TRACE)
+            decoder->catalog->traces.items[added].machine = decoder->machine;
         if (id)
             *ARRAY_PUSH(decoder->ids[kind]) = (struct id_pair){id, added};
         if (id == added && id == decoder->same_ids[kind] + 1)

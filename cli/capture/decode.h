@@ -12,6 +12,7 @@ struct id_pair {
 struct record_decoder {
     struct catalog *catalog;
     uint64_t start_time;
+    uint32_t machine;                              /* as in struct capture_file */
     ARRAY(struct id_pair) ids[CAPTURE_KIND_COUNT]; /* ascending */
     /* Ids up to here are the same in the file and the catalog, as all are for one intact file. That saves
      * a cache miss. */

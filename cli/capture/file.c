@@ -75,6 +75,7 @@ static bool adopt(struct capture_file *file, const char *path, int descriptor)
         return refuse_unreadable(file, error);
     file->reading = allocate(1, sizeof *file->reading);
     file->loaded_size = CAPTURE_HEADER_SIZE;
+    file->machine = file->reading->decoder.machine = CAPTURE_DEFAULT_MACHINE;
     error = frame_source_init(&file->reading->source, descriptor);
     return error ? refuse_unreadable(file, error) : check_header(file);
 }
@@ -132,6 +133,9 @@ static void take_note(struct capture_file *file, enum capture_kind kind)
         file->is_complete = true;
     } else if (kind == CAPTURE_COUNTERS) {
         add_counters(&file->counters, &catalog->counters.items[catalog->counters.count - 1]);
+    } else if (kind == CAPTURE_PROCESSOR) {
+        file->machine = catalog->processors.items[catalog->processors.count - 1].machine;
+        reading->decoder.machine = file->machine;
     } else if (kind == CAPTURE_SESSION) {
         file->session = catalog->sessions.items[catalog->sessions.count - 1];
         /* Times that were read before a late session record must stay comparable with those after it. */

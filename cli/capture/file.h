@@ -6,6 +6,7 @@
 struct capture_file {
     const char *path;
     uint32_t version;
+    uint32_t machine; /* ELF's number for the processor that it was recorded on */
     uint64_t size;
     uint64_t loaded_size;             /* to the end of the last frame that was loaded */
     struct capture_session session;   /* its texts are the catalog's */

@@ -8,7 +8,10 @@
  *              | count:varint (size:varint varint*)*      a stream: one column for each field */
 #pragma once
 
+#include <elf.h>
+
 #define CAPTURE_MAGIC "\x89LJPROF\n"
+#define CAPTURE_DEFAULT_MACHINE EM_X86_64 /* of a capture that names no processor */
 
 enum {
     CAPTURE_FORMAT_VERSION = 1,

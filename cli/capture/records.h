@@ -58,6 +58,12 @@ struct capture_session {
     uint64_t pause_median_nanoseconds, pause_p99_nanoseconds, longest_pause_nanoseconds;
 };
 
+/* The writer starts each frame with this, unless the processor is x86-64. Its tag is odd because a reader
+ * from before it would decode any machine code as that of x86-64. */
+struct capture_processor {
+    uint32_t machine; /* as in an ELF header */
+};
+
 enum capture_notice_level {
     CAPTURE_NOTE,         /* shown by `info` */
     CAPTURE_WARNING,      /* shown by every reader */
@@ -221,6 +227,7 @@ struct capture_trace {
     uint32_t code_size;
     struct capture_bytes code;
     uint32_t exit_count;
+    uint32_t machine; /* not written: a reader takes it from the file's struct capture_processor */
 };
 
 /* The Lua code behind a trace's machine code, from `offset` to the next range. */
@@ -392,6 +399,7 @@ struct capture_wait {
     ROW(ZONE, zone, zones, 28, DEFINITION)                                                                   \
     ROW(ZONE_INSTANCE, zone_instance, zone_instances, 30, STREAM)                                            \
     ROW(HEAP, heap, heaps, 15, EVENT)                                                                        \
+    ROW(PROCESSOR, processor, processors, 17, EVENT)                                                         \
     ROW(HEAP_STEP, heap_step, heap_steps, 32, EVENT)                                                         \
     ROW(WAIT, wait, waits, 36, STREAM)
 

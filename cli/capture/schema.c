@@ -31,6 +31,7 @@ FIELDS(session, 0,
        PLAIN(session, handler_median_nanoseconds), PLAIN(session, handler_p99_nanoseconds),
        PLAIN(session, sampler), PLAIN(session, pause_median_nanoseconds), PLAIN(session, pause_p99_nanoseconds),
        PLAIN(session, longest_pause_nanoseconds));
+FIELDS(processor, 0, PLAIN(processor, machine));
 FIELDS(notice, 2, CHOICE(notice, level, CAPTURE_NOTICE_LEVEL_COUNT, CAPTURE_NOTE), PLAIN(notice, text));
 FIELDS(counters, 0,
        PLAIN(counters, lost), PLAIN(counters, overruns), PLAIN(counters, handler_calls),

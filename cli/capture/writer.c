@@ -4,6 +4,7 @@
 #include "cli/capture/recent_ids.h"
 #include "cli/capture/schema.h"
 #include "cli/capture/varint.h"
+#include "contract/arch/registers.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -73,9 +74,21 @@ static size_t size_without_trailing_zeros(const struct byte_buffer *column)
     return size;
 }
 
+/* In every frame, so that no damage can make a reader decode the code as another processor's. */
+static void put_processor(struct byte_buffer *frame)
+{
+    struct byte_buffer payload = {0};
+    buffer_put_varint(&payload, ELF_MACHINE);
+    buffer_put_varint(frame, capture_schemas[CAPTURE_PROCESSOR].tag);
+    buffer_put_sized(frame, payload.data, payload.size);
+    free(payload.data);
+}
+
 static void put_record(struct capture_writer *writer, enum capture_kind kind,
                        const struct byte_buffer *payload)
 {
+    if (!writer->frame.size && ELF_MACHINE != CAPTURE_DEFAULT_MACHINE)
+        put_processor(&writer->frame);
     buffer_put_varint(&writer->frame, capture_schemas[kind].tag);
     buffer_put_sized(&writer->frame, payload->data, payload->size);
 }

@@ -3,6 +3,7 @@
 #include "cli/report/info.h"
 #include "cli/terminal/text.h"
 
+#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -143,6 +144,18 @@ static const char *sampler_of(const struct profile *profile)
     return !outside ? "agent" : outside == described ? "outside" : "mixed";
 }
 
+static const char *processor_of(const struct profile *profile)
+{
+    uint32_t machine = EM_NONE;
+    for (size_t i = 0; i < profile->files.count; i++) {
+        const struct capture_file *file = &profile->files.items[i];
+        if (file->has_session && machine && file->machine != machine)
+            return "mixed";
+        machine = file->has_session ? file->machine : machine;
+    }
+    return machine == EM_X86_64 ? "x86-64" : machine == EM_AARCH64 ? "arm64" : "unknown";
+}
+
 static void describe_recording(json_t *info, const struct profile *profile)
 {
     static const char *const stack_modes[] = {"mixed", "lua", "leaf", "none"};
@@ -169,6 +182,7 @@ static void describe_recording(json_t *info, const struct profile *profile)
                                            session->precise, "jit_events", session->jit_events, "command",
                                            session->command, "started", start_text(profile)));
     json_object_set_new(info, "sampler", json_string(sampler_of(profile)));
+    json_object_set_new(info, "processor", json_string(processor_of(profile)));
     if (profile->mode == CAPTURE_MODE_ALLOC)
         row_set_count(info, "alloc_interval", session->allocation_interval);
 }

@@ -52,8 +52,8 @@ static void print_origin(const struct screen *screen, const json_t *info)
         print_fact(screen, "Command", "%s", command);
     const char *host = shared_text(info, "host");
     if (*row_text(info, "started"))
-        print_fact(screen, "Recorded", "%s%s%s, for %s", row_text(info, "started"), *host ? " on " : "", host,
-                   format_seconds(row_real(info, "seconds")).text);
+        print_fact(screen, "Recorded", "%s%s%s (%s), for %s", row_text(info, "started"), *host ? " on " : "",
+                   host, row_text(info, "processor"), format_seconds(row_real(info, "seconds")).text);
     json_array_foreach (json_object_get(info, "luajit"), i, row)
         print_fact(screen, i ? "" : "VM", "%s%s%s", row_text(row, "version"),
                    *row_text(row, "problem") ? ": " : "", row_text(row, "problem"));

@@ -1,4 +1,4 @@
-/* Machine code as text. */
+/* Machine code as text. Any build decodes the code of every processor, because captures travel. */
 #pragma once
 
 #include "base/allocate.h"
@@ -16,6 +16,8 @@ struct disassembly {
     ARRAY(struct disassembled_instruction) instructions;
 };
 
-/* The instructions cover every byte: what cannot be decoded is "(not decoded)". */
-void disassembly_init(struct disassembly *disassembly, const uint8_t *code, size_t size, uint64_t address);
+/* `machine` is ELF's number for the processor. The instructions cover every byte: what cannot be decoded is
+ * "(not decoded)". */
+void disassembly_init(struct disassembly *disassembly, uint32_t machine, const uint8_t *code, size_t size,
+                      uint64_t address);
 void disassembly_deinit(struct disassembly *disassembly);

@@ -137,6 +137,12 @@ bool elf_file_changed(const struct elf_file *file)
            now.st_mtim.tv_nsec != file->status.st_mtim.tv_nsec;
 }
 
+uint32_t elf_file_machine(const struct elf_file *file)
+{
+    GElf_Ehdr header;
+    return gelf_getehdr(file->elf, &header) ? header.e_machine : EM_NONE;
+}
+
 const uint8_t *elf_file_bytes(const struct elf_file *file, uint64_t address, size_t size)
 {
     GElf_Phdr segment;

@@ -36,6 +36,8 @@ bool elf_file_has_build_id(const struct elf_file *file, const struct module_iden
 /* Whether the file was written since it was opened. If so, what was read from it is invalid. */
 bool elf_file_changed(const struct elf_file *file);
 
+/* ELF's number for its processor, or EM_NONE if it is closed. */
+uint32_t elf_file_machine(const struct elf_file *file);
 /* The bytes loaded at `address`, or NULL. Valid until the file is closed. */
 const uint8_t *elf_file_bytes(const struct elf_file *file, uint64_t address, size_t size);
 bool elf_file_segment(const struct elf_file *file, uint32_t type, GElf_Phdr *segment);

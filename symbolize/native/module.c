@@ -211,6 +211,11 @@ struct native_function native_module_function(struct native_module *module, uint
     return entry ? nameless(module, entry->start, entry->size) : nameless(module, address, 0);
 }
 
+uint32_t native_module_machine(const struct native_module *module)
+{
+    return elf_file_machine(&module->file);
+}
+
 const uint8_t *native_module_bytes(struct native_module *module, uint64_t address, size_t size)
 {
     const uint8_t *bytes = elf_file_bytes(&module->file, address, size);

@@ -38,7 +38,10 @@ bool native_module_has_symbol_table(struct native_module *module);
  * entry. The first call reads the symbols. Later ones are binary searches. */
 struct native_function native_module_function(struct native_module *module, uint64_t address);
 
-/* The last two are for a module that was opened by its path. */
+/* The rest are for a module that was opened by its path. */
+
+/* ELF's number for the processor that its code is for. */
+uint32_t native_module_machine(const struct native_module *module);
 
 /* The `size` bytes of the file that are loaded at `address`, or NULL. Valid until the module is closed. */
 const uint8_t *native_module_bytes(struct native_module *module, uint64_t address, size_t size);

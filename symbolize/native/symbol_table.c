@@ -7,7 +7,8 @@ static bool is_function(Elf *elf, const GElf_Sym *symbol)
 {
     int type = GELF_ST_TYPE(symbol->st_info);
     GElf_Shdr section;
-    /* Assembly often leaves a global function's type out. */
+    /* Assembly often leaves a global function's type out. A local symbol with no type is a label, or one of
+     * the $x and $d that mark code and data on arm64. */
     bool typeless = type == STT_NOTYPE && GELF_ST_BIND(symbol->st_info) != STB_LOCAL;
     if (type != STT_FUNC && type != STT_GNU_IFUNC && !typeless)
         return false;

@@ -9,6 +9,7 @@ from .capture import Capture
 HEADER = b"\x89LJPROF\n" + (1).to_bytes(4, "little")
 SESSION, PROCESS, THREAD, FUNCTION, LOCATION, STACK, SAMPLES = 1, 3, 5, 7, 9, 11, 13
 END, NOTICE, COUNTERS, VM, MODULE, TRACE, FLUSH, ABORT, ZONE, ZONE_INSTANCES = 2, 4, 6, 10, 12, 18, 24, 26, 28, 30
+PROCESSOR, ELF_ARM64 = 17, 183
 MODES = ["cpu", "wall", "alloc"]
 STATES = ["trace", "interpreter", "builtin", "c", "gc", "exit", "record", "optimize", "assemble", "host"]
 OFF_CPU, TRACE_EXIT, DERIVED, LIVE, COROUTINE = 2, 4, 8, 16, 32
@@ -47,8 +48,10 @@ class Crafted:
     """A frame of a stack is `name (file:line)`, with `@line` for its current line and `*` if a trace runs in
     it; or `[marker]`; or `some.builtin`; or a native name, which is the VM's nameless code if it has a `+`."""
 
-    def __init__(self, mode="cpu", frequency=1000, start_seconds=1_700_000_000):
-        self.frames = [frame(record(SESSION, MODES.index(mode), frequency, 0, 0, "perf", start_seconds * 10**9, "app"))]
+    def __init__(self, mode="cpu", frequency=1000, start_seconds=1_700_000_000, processor="x86-64"):
+        self.frame_start = {"x86-64": b"", "arm64": record(PROCESSOR, ELF_ARM64)}[processor]
+        header = record(SESSION, MODES.index(mode), frequency, 0, 0, "perf", start_seconds * 10**9, "app")
+        self.frames = [frame(self.frame_start + header)]
         self.pending, self.samples, self.instances = b"", [], []
         self.ids, self.last_ids, self.last_ids_in_frame = {}, {}, {}
 
@@ -90,9 +93,10 @@ class Crafted:
         self.add(ABORT, 0, self.vm(), self.location(start), 0, reason, flags, 1, 0, 9)
         return self
 
-    def trace(self, number, start, kind=0, parent=0, exit=0, root=0, root_start=None, generation=0, loop_offset=0):
+    def trace(self, number, start, kind=0, parent=0, exit=0, root=0, root_start=None, generation=0, loop_offset=0,
+              code=b""):
         return self.define(TRACE, self.vm(), generation, number, self.location(start), 0, kind, parent, exit, root,
-                           self.location(root_start) if root_start else 0, "loop", 0, loop_offset, 100)
+                           self.location(root_start) if root_start else 0, "loop", 0, loop_offset, 100, code)
 
     def sample(self, frames, count=1, weight=1, seconds=0.0, state="interpreter", thread=None, phase=0, flags=0,
                trace=0, position=0, zone=0, instance=0, variant=0, waits=None):
@@ -110,7 +114,7 @@ class Crafted:
     def flush(self):
         self.pending += stream(SAMPLES, self.samples, [0, 11]) if self.samples else b""
         self.pending += stream(ZONE_INSTANCES, self.instances, [0, 4, 5]) if self.instances else b""
-        self.frames.append(frame(self.pending))
+        self.frames.append(frame(self.frame_start + self.pending))
         self.pending, self.samples, self.instances, self.last_ids_in_frame = b"", [], [], {}
 
     def save(self, path, seconds=1):
