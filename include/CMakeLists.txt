@@ -5,7 +5,7 @@ target_include_directories(ljprof_contract INTERFACE . ${PROJECT_SOURCE_DIR} ${P
 # "FOLDER/arch/NAME.h" is FOLDER/arch/PROCESSOR/NAME.h, so that no other file has to name a processor.
 foreach(library include inspect agent symbolize cli)
     file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/${library}/*.h)
-    list(FILTER headers INCLUDE REGEX "/arch/${CMAKE_SYSTEM_PROCESSOR}/")
+    list(FILTER headers INCLUDE REGEX "/arch/${LJPROF_ARCH}/")
     foreach(header ${headers})
         string(REGEX REPLACE "^(include/)?(.*/arch)/.*" "${PROJECT_BINARY_DIR}/arch/\\2" folder ${header})
         get_filename_component(name ${header} NAME)

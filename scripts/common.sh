@@ -5,6 +5,8 @@ set -euo pipefail
 LJPROF_BUILD=$(realpath -m "${LJPROF_BUILD:-$(dirname "${BASH_SOURCE[0]}")/../build}")
 export LJPROF_BUILD
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
+# shellcheck disable=SC2034
+readonly arm64_cache=${XDG_CACHE_HOME:-$HOME/.cache}/ljprof-arm64
 
 say() {
     printf '\n== %s\n' "$*"
@@ -25,10 +27,15 @@ as_root() {
     fi
 }
 
-# Installs what is missing of the named lists in scripts/packages.
+# Prints the packages of the named lists in scripts/packages.
+listed_packages() {
+    (cd scripts/packages && sed 's/#.*//; /^\s*$/d' "$@")
+}
+
+# Installs what is missing of those.
 install_packages() {
     local wanted missing package
-    mapfile -t wanted < <(cd scripts/packages && sed 's/#.*//; /^\s*$/d' "$@")
+    mapfile -t wanted < <(listed_packages "$@")
     if ! command -v apt-get >/dev/null; then
         echo "$0: there is no apt-get, so install your system's forms of these yourself: ${wanted[*]}" >&2
         return

@@ -7,7 +7,8 @@ set(manual ${PROJECT_BINARY_DIR}/manual)
 add_custom_command(TARGET write_manual POST_BUILD
                    COMMAND ${CMAKE_COMMAND} -E rm -rf ${manual}
                    COMMAND ${CMAKE_COMMAND} -E make_directory ${manual}
-                   COMMAND ${CMAKE_COMMAND} -E chdir ${manual} $<TARGET_FILE:write_manual> VERBATIM)
+                   COMMAND ${CMAKE_COMMAND} -E chdir ${manual} ${CMAKE_CROSSCOMPILING_EMULATOR}
+                           $<TARGET_FILE:write_manual> VERBATIM)
 
 install(DIRECTORY ${manual}/ DESTINATION share/man/man1 FILES_MATCHING PATTERN *.1)
 install(FILES ${manual}/ljprof.bash DESTINATION share/bash-completion/completions RENAME ljprof)
