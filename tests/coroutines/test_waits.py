@@ -1,5 +1,6 @@
 """record --mode wall --coroutines, against the times that programs measure themselves."""
 
+import re
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -215,6 +216,24 @@ return cache, threads
     capture = Capture(ljprof.folder / "ljprof.data")
     assert "coroutines may be missing" in capture.run("report").stderr
     assert seconds_under(capture) > 0
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_waiting_from_before_the_vm_was_found_is_counted_or_said_to_be_missing(ljprof, sampler):
+    """The program stops its recorder for a while, as a busy machine might."""
+    capture = ljprof.record_lua(PRELUDE + f"""
+ffi.cdef("int kill(int, int); int getppid(void);")
+ffi.C.kill(ffi.C.getppid(), {signal.SIGSTOP:d})
+local began, kept = now(), start(function() coroutine.yield() end)
+pause(0.3)
+ffi.C.kill(ffi.C.getppid(), {signal.SIGCONT:d})
+pause(0.7)
+print(now() - began, kept)
+""", *WAITS, "--sampler", sampler)
+    told = re.search(r"up to the first (\d+) ms of coroutines' waiting", capture.run("report").stderr)
+    missing = int(told[1]) / 1000 if told else 0
+    truth, counted = float(capture.process.stdout.split()[0]), seconds_under(capture)
+    assert 0.9 * truth - missing < counted < 1.1 * truth
 
 
 def test_each_rotated_capture_has_its_own_waits(ljprof):

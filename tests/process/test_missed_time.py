@@ -1,9 +1,10 @@
 """CPU time that the sampling signal cannot reach shows as missed, with its cause. The total stays right."""
 
 import signal
+import subprocess
 
 import pytest
-from harness import LJPROF
+from harness import LJPROF, Capture, compile_c, luajit_flags, started
 from harness.programs import HOST, THROTTLE, WORK, ask, steps
 
 TIMERS = pytest.mark.parametrize("timer", ["perf", "posix"])
@@ -63,6 +64,51 @@ def test_the_time_of_unseen_threads_that_have_ended_is_in_the_total(ljprof):
 def test_short_threads_that_no_tick_met_are_not_called_kernel_time(ljprof):
     stacks = ljprof.record([HOST, "short_threads"], "--timer", "posix").stacks()
     assert stacks.total() > 1000 and stacks.at("[kernel]") == 0
+
+
+POOL = r"""
+    #include <lauxlib.h>
+    #include <lualib.h>
+    #include <pthread.h>
+    #include <stdlib.h>
+    #include <time.h>
+    static void *run(void *code)
+    {
+        lua_State *vm = luaL_newstate();
+        luaL_openlibs(vm);
+        exit(luaL_dostring(vm, code));
+    }
+    int main(int count, char **words)
+    {
+        pthread_t thread;
+        for (int i = 0; i < 32; i++)
+            pthread_create(&thread, NULL, run, words[1]);
+        puts("ready");
+        fflush(stdout);
+        while (count > 2 && clock() < 0.3 * CLOCKS_PER_SEC)
+            nanosleep(&(struct timespec){0, 10000000}, NULL);
+        getchar();
+        printf("%ld", clock() * 1000 / CLOCKS_PER_SEC);
+    }
+"""
+
+
+@TIMERS
+def test_what_threads_that_run_in_short_bursts_still_owe_has_a_known_cause(ljprof, timer):
+    pool = compile_c(POOL, ljprof.folder / "pool", *luajit_flags())
+    naps = 'local ffi = require("ffi") ffi.cdef("int usleep(int);") while true do ffi.C.usleep(1000) end'
+    capture = ljprof.record([pool, naps, "for a while"], "--timer", timer, input="")
+    stacks = capture.stacks()
+    assert stacks.total() == pytest.approx(int(capture.process.stdout.split()[1]), abs=100)
+    assert not stacks.at("[missed: cause unknown]")
+
+
+def test_the_time_until_each_thread_notices_a_recording_has_a_known_cause(ljprof):
+    pool = compile_c(POOL, ljprof.folder / "pool", *luajit_flags())
+    with started([LJPROF, "record", "--paused", "--", pool, "while true do end"], stdin=subprocess.PIPE) as process:
+        process.stdout.readline()
+        ljprof.run("record", "-p", process.pid, "--sampler", "agent", "-d", 0.8)
+    assert not Capture(ljprof.folder / "ljprof.data").stacks().at("[missed: cause unknown]")
 
 
 def test_a_throttled_perf_clock_gives_the_true_stacks_and_the_true_rate(ljprof):

@@ -95,6 +95,23 @@ def test_nginx_is_followed_through_its_binary_upgrade(public_path, paused):
     assert all(capture.stacks("--pid", worker).under("work") > 100 for worker in workers)
 
 
+def test_rotated_captures_hold_nginx_s_workers_from_before_and_after_its_binary_upgrade(public_path):
+    nginx = Nginx(public_path, WORK + "work(0.2) ngx.say(ngx.worker.pid())")
+
+    def await_rotation():
+        count = len(list(public_path.glob("ljprof-*.data")))
+        wait_until(lambda: len(list(public_path.glob("ljprof-*.data"))) > count, "another capture")
+
+    with nginx.running("--rotate", 0.3):
+        workers = [nginx.get()]
+        nginx.upgrade()
+        await_rotation()
+        workers.append(nginx.get())
+    first, *others = sorted(public_path.glob("ljprof-*.data"))
+    assert workers[0] != workers[1]
+    assert all(Capture(first).stacks("--pid", worker, *others).under("work") > 100 for worker in workers)
+
+
 def test_sockets_that_wait_for_their_finalizer_are_not_live(public_path):
     nginx = Nginx(public_path, """
         if not package.loaded.heap then package.loaded.heap = ("x"):rep(2e6) end

@@ -29,6 +29,7 @@ struct thread_account {
     uint64_t cpu;     /* at the last inspection; 0 before the first */
     uint64_t weight;  /* since then */
     uint64_t advance; /* written as missed, which the agent may yet report too */
+    int64_t owed;     /* up to the last inspection: no signal has reached it since, though one may yet */
 };
 
 struct process_account {
@@ -40,6 +41,7 @@ struct process_account {
     uint64_t cpu;                        /* when the clock was last read */
     int64_t explained;                   /* by samples, losses and markers */
     int64_t inspected_at, least_of_late; /* shortfalls */
+    int64_t owed_by_living;              /* at the last inspection */
     uint64_t next_inspection, patience_ends, cpu_at_patience;
     ARRAY(struct thread_account) threads;
 };
@@ -227,6 +229,18 @@ static bool is_listed(const pid_list *tids, pid_t tid)
     return false;
 }
 
+/* `behind` is as its clock says. The first time that a thread is seen, that also includes its time before the
+ * recording. If it has been sampled, up to the usual lag of that passed before it noticed the recording. */
+static int64_t owed_by(const struct missed_time *missed, const struct process_account *account,
+                       const struct thread_account *thread, int64_t behind)
+{
+    if (thread->cpu)
+        return thread->owed + behind;
+    int64_t for_certain = behind - (int64_t)(account->process.cpu_at_start / missed->period);
+    int64_t most = thread->weight ? periods_in(missed, USUAL_LAG) : 0;
+    return for_certain > most ? for_certain : behind < most ? behind : most;
+}
+
 static void inspect_thread(struct missed_time *missed, struct process_account *account, pid_t tid,
                            const pid_list *with_timers)
 {
@@ -235,12 +249,19 @@ static void inspect_thread(struct missed_time *missed, struct process_account *a
         return;
     struct thread_account *thread = thread_of(account, seen.identity.tid);
     thread->is_alive = true;
-    int64_t behind = (int64_t)((seen.cpu - thread->cpu) / missed->period) - (int64_t)thread->weight;
-    if (behind <= periods_in(missed, thread->advance ? 0 : USUAL_LAG) || seen.cpu < thread->cpu)
+    if (seen.cpu < thread->cpu)
         return;
-    enum frame_marker cause = silent_thread_cause(&seen, signal_choice_number(missed->session->signal),
-                                                  thread->has_timers || is_listed(with_timers, tid));
-    /* The first time that a thread is seen, its clock also includes its time before the recording. */
+    bool has_timers = thread->has_timers || is_listed(with_timers, tid);
+    int64_t behind = (int64_t)((seen.cpu - thread->cpu) / missed->period) - (int64_t)thread->weight;
+    int64_t owed = has_timers ? owed_by(missed, account, thread, behind) : 0;
+    if (behind <= periods_in(missed, thread->advance ? 0 : USUAL_LAG)) {
+        account->owed_by_living += owed > 0 ? owed : 0;
+        return;
+    }
+    enum frame_marker cause =
+        silent_thread_cause(&seen, signal_choice_number(missed->session->signal), has_timers);
+    thread->owed = cause == MARKER_MISSED_OTHER && owed > 0 ? owed : 0;
+    account->owed_by_living += thread->owed;
     if (!thread->cpu && !seen.is_running)
         behind -= (int64_t)(account->process.cpu_at_start / missed->period);
     int64_t shortfall = shortfall_of(missed, account);
@@ -264,6 +285,7 @@ static void inspect_threads(struct missed_time *missed, struct process_account *
     uint64_t start = read_clock(CLOCK_THREAD_CPUTIME_ID);
     pid_list tids = process_threads(account->pid);
     pid_list with_timers = threads_with_timers(account->pid);
+    account->owed_by_living = 0;
     for (size_t i = 0; i < tids.count; i++)
         inspect_thread(missed, account, tids.items[i], &with_timers);
     free(with_timers.items);
@@ -280,6 +302,29 @@ static void inspect_threads(struct missed_time *missed, struct process_account *
     account->next_inspection = missed->now + REST_FACTOR * (read_clock(CLOCK_THREAD_CPUTIME_ID) - start);
 }
 
+static void write_for_process(struct missed_time *missed, struct process_account *account,
+                              enum frame_marker marker, int64_t weight)
+{
+    struct record_thread whole = {.tid = account->process.pid};
+    silent_thread_name(account->pid, account->pid, whole.name);
+    write_missed(missed, account, &whole, marker, (uint64_t)weight);
+}
+
+/* Returns what is left of `rest` without the time that living threads owe. Each may report that at its next
+ * signal, so it is written only at the end. */
+static int64_t take_out_owed(struct missed_time *missed, struct process_account *account, int64_t rest,
+                             bool is_final)
+{
+    if (is_final || missed->now >= account->next_inspection)
+        inspect_threads(missed, account);
+    int64_t shortfall = shortfall_of(missed, account);
+    rest = shortfall < rest ? shortfall : rest;
+    int64_t owed = account->owed_by_living < rest ? account->owed_by_living : rest;
+    if (is_final && owed > 0)
+        write_for_process(missed, account, MARKER_MISSED_BETWEEN_TICKS, owed);
+    return rest - owed;
+}
+
 /* What no living thread explains: mostly threads that have ended. Without the task clock, a thread that
  * sleeps through the scheduler's ticks may be far behind and still catch up, so wait for the end. */
 static void write_rest(struct missed_time *missed, struct process_account *account, bool is_final)
@@ -291,15 +336,15 @@ static void write_rest(struct missed_time *missed, struct process_account *accou
         return;
     int64_t rest = is_final ? shortfall : account->least_of_late;
     uint64_t since = account->cpu_at_patience ? account->cpu_at_patience : account->process.cpu_at_start;
-    if (!missed->feed->has_sampled &&
-        rest > periods_in(missed, USUAL_LAG + (account->cpu - since) / TOLERATED_PART) +
-                   (int64_t)account->threads.count) {
-        struct record_thread whole = {.tid = account->process.pid};
-        silent_thread_name(account->pid, account->pid, whole.name);
-        write_missed(missed, account, &whole, MARKER_MISSED_OTHER, (uint64_t)rest);
-    } else {
+    int64_t tolerated = periods_in(missed, USUAL_LAG + (account->cpu - since) / TOLERATED_PART) +
+                        (int64_t)account->threads.count;
+    bool is_reported = !missed->feed->has_sampled;
+    if (is_reported && rest > tolerated)
+        rest = take_out_owed(missed, account, rest, is_final);
+    if (is_reported && rest > tolerated)
+        write_for_process(missed, account, MARKER_MISSED_OTHER, rest);
+    else
         account->explained += rest;
-    }
     account->least_of_late = account->inspected_at = shortfall_of(missed, account);
     account->patience_ends = missed->now + PATIENCE;
     account->cpu_at_patience = account->cpu;

@@ -121,10 +121,10 @@ static void tell_of_throttling(const struct agent_source *agent, notice_visitor 
     free(cause);
 }
 
-static char *missed_time_text(enum frame_marker marker, enum signal_choice choice)
+static char *missed_time_text(const struct agent_source *agent, enum frame_marker marker)
 {
     const char *frame = frame_marker_name(marker);
-    const char *signal = signal_choice_name(choice);
+    const char *signal = signal_choice_name(agent->session->signal);
     switch (marker) {
     case MARKER_MISSED_BLOCKED:
         return format_text(
@@ -140,9 +140,13 @@ static char *missed_time_text(enum frame_marker marker, enum signal_choice choic
                            "no timer yet: --sampler outside sees every thread",
                            frame);
     case MARKER_MISSED_BETWEEN_TICKS:
-        return format_text("%s is CPU time of threads that had no perf timer, and ended before the "
-                           "scheduler's next tick met them: allow the perf timer, and give --timer perf",
-                           frame);
+        return format_text("%s is CPU time that no timer signal followed, as when threads run only in short "
+                           "bursts, are slow to notice that a recording has begun, or are in a long system "
+                           "call when it ends: %s",
+                           frame,
+                           notices_timer_is_posix(agent) || agent->session->problems & PROBLEM_PERF_DENIED
+                               ? "allow the perf timer, and give --timer perf"
+                               : "a longer recording makes it a smaller share");
     default:
         return format_text("%s is CPU time that no sample stands for, mostly that of starting and ending "
                            "threads, or of threads that had ended when ljprof looked: try --sampler outside",
@@ -157,7 +161,7 @@ static void tell_of_missed_time(const struct agent_source *agent, notice_visitor
         agent->source.plan->options->settings.frequency / 50 + agent->source.sink->total.weight / 200;
     for (enum frame_marker marker = MARKER_MISSED_BLOCKED; marker <= MARKER_MISSED_OTHER; marker++)
         if (missed_time_total(agent->missed, marker) > least)
-            visit_and_free(visit, context, CAPTURE_WARNING, missed_time_text(marker, agent->session->signal));
+            visit_and_free(visit, context, CAPTURE_WARNING, missed_time_text(agent, marker));
 }
 
 void notices_each(const struct source *source, notice_visitor *visit, void *context)

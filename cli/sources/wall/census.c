@@ -191,6 +191,14 @@ void census_take(struct census *census, uint64_t now, bool is_thorough)
     drop_those_not_found(census);
 }
 
+bool census_has_waits(const struct census *census)
+{
+    const struct coroutine *coroutine = census->coroutines;
+    while (coroutine && !coroutine->wait.look_count)
+        coroutine = coroutine->hh.next;
+    return coroutine != NULL;
+}
+
 void census_end_waits(struct census *census, uint64_t now)
 {
     key_table_clear(&census->marks);

@@ -19,6 +19,9 @@ void census_destroy(struct census *census);
 /* A round that is `thorough` looks at many more. */
 void census_take(struct census *census, uint64_t now, bool is_thorough);
 
+/* Whether the last round found any coroutine waiting. */
+bool census_has_waits(const struct census *census);
+
 /* Ends every wait, as its capture or its VM ends. */
 void census_end_waits(struct census *census, uint64_t now);
 

@@ -1,6 +1,7 @@
 #include "cli/sources/wall/coroutine_sampler.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <unistd.h>
 #include <utlist.h>
 
@@ -13,17 +14,19 @@
 enum {
     ROUND_SPACING = 10,
     SURVEY_SPACING = 30,
-    SWEEP_SPACING = 100
+    SWEEP_SPACING = 100,
+    /* A late start is worth a warning if it is over 1/NOTABLE_PART of the recording, and else a note. */
+    NOTABLE_PART = 20
 };
 #define CREDIT_OF_NEW_PROCESS (120 * MILLISECOND)
 #define LONGEST_START SECOND
+#define NOTABLE_DELAY (20 * MILLISECOND)
 #define SHORTEST_SURVEY (MILLISECOND / 4)
 #define LONGEST_SWEEP_PAUSE (2 * SECOND)
 
 static const char may_have_missed[] =
-    "some waiting coroutines may be missing: the heap is too large to have been searched whole in time. "
-    "Those "
-    "that are kept as others were found are counted; record for longer to find the rest";
+    "some waiting coroutines may be missing: the heap was too large to be searched whole in time. Record for "
+    "longer to find them all";
 static const char access_denied[] =
     "the recorder may not read a process, so its waiting coroutines are missing: record as root, or with "
     "CAP_SYS_PTRACE";
@@ -31,6 +34,7 @@ static const char access_denied[] =
 struct watched_vm {
     struct found_vm vm;
     struct census *census;
+    uint64_t delay; /* until its first round: for how long it may have had coroutines that are not counted */
 };
 
 struct coroutine_process {
@@ -44,7 +48,8 @@ struct coroutine_process {
     uint64_t next_sweep, sweep_pause, sweep_cost;
     uint32_t survey_turn;
     bool is_denied;
-    uint64_t uncounted_since; /* 0, unless it was running before the recording and has yet to be counted */
+    bool is_past_start;       /* it was running well before the recording began */
+    uint64_t uncounted_since; /* its start or the recording's; 0 once a VM has been found */
     struct coroutine_process *prev, *next;
 };
 
@@ -55,6 +60,7 @@ struct coroutine_sampler {
     uint64_t weight;
     uint64_t next_round, round_cost, random;
     uint64_t surveys_paid_until;
+    uint64_t longest_delay; /* in this capture, of the VMs whose first round found a wait */
 };
 
 struct coroutine_sampler *coroutine_sampler_create(uint64_t period)
@@ -106,8 +112,9 @@ void coroutine_sampler_watch(struct coroutine_sampler *sampler, struct blocked_s
         process = allocate(1, sizeof *process);
         process->identity = (struct capture_process){.pid = record->pid, .instance = record->birth};
         process->ledger = (struct wait_ledger){.period = sampler->period, .start = now, .random = now};
-        if (age_of((pid_t)record->pid) > now - sampler->start + LONGEST_START)
-            process->uncounted_since = sampler->start;
+        uint64_t age = age_of((pid_t)record->pid);
+        process->is_past_start = age > now - sampler->start + LONGEST_START;
+        process->uncounted_since = age < now - sampler->start ? now - age : sampler->start;
         wait_places_init(&process->places, stacks);
         live_reader_init(&process->heap, &stacks->walker.process.memory);
         /* A server that keeps forking must not keep the surveys at their high pace. */
@@ -182,15 +189,17 @@ static bool is_watched(const struct coroutine_process *process, vm_address globa
 static void watch_vms(struct coroutine_process *process, found_vm_list found)
 {
     uint64_t now = monotonic_now();
-    uint64_t since = process->uncounted_since && now - process->uncounted_since < LONGEST_START
-                         ? process->uncounted_since
-                         : now;
+    uint64_t delay = process->uncounted_since ? now - process->uncounted_since : 0;
+    uint64_t assumed = process->is_past_start && delay < LONGEST_START ? delay : 0;
     if (found.count)
         process->uncounted_since = 0;
     for (const struct found_vm *vm = found.items; vm < found.items + found.count; vm++)
         if (!is_watched(process, vm->global))
-            *ARRAY_PUSH(process->vms) = (struct watched_vm){
-                *vm, census_create(*vm, &process->heap.reader, &process->places, &process->ledger, since)};
+            *ARRAY_PUSH(process->vms) =
+                (struct watched_vm){.vm = *vm,
+                                    .census = census_create(*vm, &process->heap.reader, &process->places,
+                                                            &process->ledger, now - assumed),
+                                    .delay = delay - assumed};
     free(found.items);
 }
 
@@ -253,6 +262,9 @@ static void take_round(struct coroutine_sampler *sampler, struct coroutine_proce
         if (watched->vm.build->interpreter_start &&
             vm_is_open(&process->heap.reader, watched->vm.build, watched->vm.global)) {
             census_take(watched->census, monotonic_now(), is_last);
+            if (watched->delay > sampler->longest_delay && census_has_waits(watched->census))
+                sampler->longest_delay = watched->delay;
+            watched->delay = 0;
             continue;
         }
         end_waits(sampler, process, watched->census, monotonic_now());
@@ -302,6 +314,22 @@ static void survey_in_turn(struct coroutine_sampler *sampler, uint64_t now)
     sampler->surveys_paid_until += (read_clock(CLOCK_THREAD_CPUTIME_ID) - start) * SURVEY_SPACING;
 }
 
+static void tell_of_delay(struct coroutine_sampler *sampler)
+{
+    uint64_t delay = sampler->longest_delay;
+    sampler->longest_delay = 0;
+    if (delay < NOTABLE_DELAY)
+        return;
+    char *text =
+        format_text("up to the first %" PRIu64 " ms of coroutines' waiting are missing, because it took "
+                    "that long to find their VM: a longer recording makes that a smaller share",
+                    delay / MILLISECOND);
+    bool is_notable = delay > (monotonic_now() - sampler->start) / NOTABLE_PART;
+    capture_write(sampler->writer,
+                  &(struct capture_notice){is_notable ? CAPTURE_WARNING : CAPTURE_NOTE, text});
+    free(text);
+}
+
 uint64_t coroutine_sampler_look(struct coroutine_sampler *sampler, struct capture_writer *writer,
                                 bool is_last)
 {
@@ -311,6 +339,7 @@ uint64_t coroutine_sampler_look(struct coroutine_sampler *sampler, struct captur
     if (is_last) {
         for (struct coroutine_process *process = sampler->processes; process; process = process->next)
             finish(sampler, process, monotonic_now());
+        tell_of_delay(sampler);
         sampler->writer = NULL;
     } else {
         survey_in_turn(sampler, monotonic_now());
