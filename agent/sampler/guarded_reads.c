@@ -40,6 +40,9 @@ __attribute__((cold)) static void run_through_kernel(const struct job *job)
     else
         note_problem(PROBLEM_READS_MAY_FAULT);
     job->function(job->argument);
+    /* The call may also fail with an error, which only a copy shows. */
+    if (!reader->copy_guess)
+        note_problem(PROBLEM_READS_MAY_FAULT);
     reader_init_self(reader, may_copy);
 }
 

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 from harness import AGENT, LJPROF, Profiler, compile_c, luajit_flags, ordinary_user, run
-from harness.programs import WORK, ask, steps
+from harness.programs import SANDBOX, WORK, ask, steps
 
 
 def test_an_agent_that_needs_a_newer_glibc_is_named_as_the_cause(tmp_path):
@@ -70,4 +70,37 @@ def test_a_death_that_the_agent_cannot_avoid_names_the_option_that_does(ljprof, 
     command = ["prlimit", "--core=0", program, WORK + "work(0.5)"]
     message = ljprof.record(command, status=-number).process.stderr
     assert cause in message and "--sampler outside" in message
+    assert ljprof.record(command, "--sampler", "outside").stacks().under("work") > 10
+
+
+def test_a_fault_where_reads_could_not_be_made_safe_names_both_ways_out(ljprof):
+    """To ignore SIGSEGV keeps the agent's fault handler out. The fault is the program's own, as a race is rare."""
+    script = ljprof.script(WORK + f"""
+        local ffi = require("ffi")
+        ffi.cdef("void *signal(int, intptr_t);")
+        ffi.C.signal({signal.SIGSEGV:d}, {signal.SIG_IGN:d})
+        work(0.1)
+        ffi.cast("int *", 16)[0] = 1
+    """)
+    command = ["prlimit", "--core=0", SANDBOX, "deny", "process_vm_readv", "luajit", script]
+    message = ljprof.record(command, status=-signal.SIGSEGV).process.stderr
+    assert "allow process_vm_readv" in message and "--sampler outside" in message
+
+
+def test_a_sanitizer_that_refuses_the_preload_is_named_with_both_ways_out(ljprof):
+    program = compile_c("""
+        #include <lauxlib.h>
+        #include <lualib.h>
+        const char *__asan_default_options(void) { return "detect_leaks=0"; }
+        int main(int count, char **words)
+        {
+            lua_State *vm = luaL_newstate();
+            luaL_openlibs(vm);
+            return luaL_dostring(vm, words[1]);
+        }
+    """, ljprof.folder / "host", "-fsanitize=address", *luajit_flags(), compiler="gcc")
+    command = [program, WORK + "work(0.3)"]
+    message = ljprof.record(command, status=1).process.stderr
+    assert "ASAN_OPTIONS=verify_asan_link_order=0" in message and "--sampler outside" in message
+    assert ljprof.record(command, env={"ASAN_OPTIONS": "verify_asan_link_order=0"}).stacks().under("work") > 10
     assert ljprof.record(command, "--sampler", "outside").stacks().under("work") > 10

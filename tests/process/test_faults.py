@@ -1,9 +1,12 @@
 """A sample's reads cannot fault, and a host's own faults go as they do without ljprof."""
 
+import json
+import resource
 import signal
+from pathlib import Path
 
 import pytest
-from harness import run
+from harness import LJPROF, run
 from harness.programs import HARM, SANDBOX
 
 FAULT_HOST = HARM / "harm_fault_host"
@@ -44,3 +47,20 @@ def test_a_blocked_fault_signal_stays_pending(ljprof):
 ])  # fmt: skip
 def test_a_host_without_a_handler_dies_of_the_same_signal(ljprof, scenario, number):
     assert_same_as_alone(ljprof, scenario, -number)
+
+
+@pytest.mark.skipif(Path("/proc/sys/kernel/core_pattern").read_text() != "core\n"
+                    or resource.getrlimit(resource.RLIMIT_CORE)[1] != resource.RLIM_INFINITY,
+                    reason="the kernel does not write cores into the working folder here")
+def test_a_crash_leaves_the_same_stack_in_its_core(ljprof):
+    def frames_in_core(*prefix):
+        command = [*prefix, "prlimit", "--core=unlimited", FAULT_HOST, "crash"]
+        run(command, status=-signal.SIGSEGV, cwd=ljprof.folder)
+        [core] = ljprof.folder.glob("core*")
+        [process] = json.loads(ljprof.run("dump", "--json", "--core", core).stdout)["processes"]
+        core.unlink()
+        return process["threads"][0]["frames"]
+
+    alone = frames_in_core()
+    assert "main" in [frame["function"] for frame in alone]
+    assert frames_in_core(LJPROF, "record", "-F", 10000, "--") == alone

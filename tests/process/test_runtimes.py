@@ -40,13 +40,21 @@ func spin(seconds float64) (sum int) {
     return sum
 }
 
+// Go turns the SIGSEGV into a panic, if its own handler gets it.
+func survivesFault(pointer *int) (survives bool) {
+    defer func() { survives = recover() != nil }()
+    return *pointer == -1
+}
+
 func main() {
     file, _ := os.Create("go.pprof")
     pprof.StartCPUProfile(file)
     spin(0.4)
     status := C.run(C.CString(os.Args[1]))
     pprof.StopCPUProfile()
-    os.Exit(int(status))
+    if status != 0 || !survivesFault(nil) {
+        os.Exit(1)
+    }
 }
 """
 
@@ -61,7 +69,7 @@ def go_host(tmp_path_factory):
 
 
 @pytest.mark.parametrize("signal", ["PROF", "URG"])
-def test_a_go_host_keeps_its_own_profile_and_gets_a_whole_one(ljprof, go_host, signal):
+def test_a_go_host_keeps_its_own_profile_and_faults_and_is_sampled(ljprof, go_host, signal):
     capture = ljprof.record([go_host, WORK + "work(0.4)"], "--signal", signal)
     assert capture.stacks().under("work") == pytest.approx(400, abs=80)
     assert capture.stacks().under("main.spin") == pytest.approx(400, abs=80)

@@ -12,6 +12,7 @@
 
 #include "base/allocate.h"
 #include "cli/sources/choice.h"
+#include "symbolize/native/elf_file.h"
 
 #define FROM_OUTSIDE "record it with --sampler outside"
 
@@ -20,6 +21,22 @@ static bool is_privileged(const char *program)
     struct stat status;
     return (stat(program, &status) == 0 && status.st_mode & (S_ISUID | S_ISGID)) ||
            getxattr(program, "security.capability", NULL, 0) > 0;
+}
+
+/* gcc's AddressSanitizer ends a program in which another library comes before it, unless its options say
+ * otherwise. The agent supplies those, but a program's own function comes first. */
+static bool has_own_sanitizer_options(const char *program)
+{
+    static const char library[] = "libasan.so", function[] = "__asan_default_options";
+    struct elf_file file;
+    GElf_Shdr header;
+    if (!elf_file_open(&file, NULL, program))
+        return false;
+    const Elf_Data *names = elf_file_data(elf_file_section(&file, ".dynstr", &header));
+    bool has_both = names && memmem(names->d_buf, names->d_size, library, strlen(library)) &&
+                    memmem(names->d_buf, names->d_size, function, sizeof function);
+    elf_file_close(&file);
+    return has_both;
 }
 
 /* Has the loader list what it would load, which runs none of the program.
@@ -70,6 +87,11 @@ static char *explain_dynamic(const char *loader, const char *program, const char
         text = format_text(
             "%s did not load libljprof.so, and its loader says: %s. If it runs without ljprof, " FROM_OUTSIDE,
             program, complaint);
+    else if (has_own_sanitizer_options(program))
+        text = format_text(
+            "%s has its own options for AddressSanitizer, which then refuses a preloaded library: "
+            "set ASAN_OPTIONS=verify_asan_link_order=0, or " FROM_OUTSIDE,
+            program);
     else
         text = format_text("libljprof.so did not start in %s, although the loader accepts it: see what the "
                            "program printed, or " FROM_OUTSIDE,
