@@ -15,7 +15,7 @@ enum {
 };
 
 _Thread_local struct sample_points allocation_points;
-static _Thread_local uint32_t points_epoch;
+static _Thread_local uint32_t points_recording_key;
 
 static _Atomic uint64_t newest_block;
 /* Freed while the ring was full. Unless the recorder is told, they look like leaks. */
@@ -29,7 +29,7 @@ uint64_t allocation_sampler_newest(void)
 static void report_freed(struct sampled_block *block)
 {
     struct record_heap record = {HEAP_FREED, block->number};
-    if (!instrument_is_wanted(INSTRUMENT_ALLOCATIONS) || block->epoch != instrument_epoch() ||
+    if (!instrument_is_wanted(INSTRUMENT_ALLOCATIONS) || block->recording_key != recording_key() ||
         emit_record(RECORD_HEAP, &record, sizeof record)) {
         free(block);
         return;
@@ -99,12 +99,12 @@ static uint64_t sampled_weight(size_t growth)
         allocation_points.until_next = IDLE_BYTES;
         return 0;
     }
-    uint32_t epoch = instrument_epoch();
+    uint32_t key = recording_key();
     uint64_t bytes = session->settings.alloc_interval;
     bytes += !bytes;
-    if (points_epoch != epoch) {
-        points_epoch = epoch;
-        sampled_blocks_keep_only(epoch);
+    if (points_recording_key != key) {
+        points_recording_key = key;
+        sampled_blocks_keep_only(key);
         /* Start from the clock, so that the numbers are above any that this process used before an exec. */
         atomic_compare_exchange_strong(&newest_block, &(uint64_t){0}, monotonic_now());
         sample_points_init(&allocation_points, bytes, monotonic_now() ^ (uintptr_t)&allocation_points << 16);
@@ -141,7 +141,7 @@ static void write_sample(struct agent_thread *thread, uint64_t weight, uint64_t 
     *block = (struct sampled_block){.context = context,
                                     .global = thread->work->stack.global,
                                     .number = record.subject,
-                                    .epoch = points_epoch,
+                                    .recording_key = points_recording_key,
                                     .may_be_object = may_be_object};
     sampled_blocks_put(block, address);
 }

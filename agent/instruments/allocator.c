@@ -81,8 +81,8 @@ void allocator_note_collection(struct attachment *attachment)
 
 void allocator_install(struct attachment *attachment, lua_State *state)
 {
-    if (attachment->heap_epoch != instrument_epoch()) {
-        attachment->heap_epoch = instrument_epoch();
+    if (attachment->heap_recording_key != recording_key()) {
+        attachment->heap_recording_key = recording_key();
         report(attachment, HEAP_OPENED);
     }
     if (!attachment->samples_allocations)
@@ -91,7 +91,7 @@ void allocator_install(struct attachment *attachment, lua_State *state)
 
 void allocator_close(struct attachment *attachment, lua_State *state)
 {
-    if (!attachment->heap_epoch)
+    if (!attachment->heap_recording_key)
         return;
     if (instrument_is_wanted(INSTRUMENT_ALLOCATIONS))
         report(attachment, HEAP_CLOSED);

@@ -16,8 +16,8 @@ struct attachment {
     bool has_trace_handler;         /* ours is installed, and forwards to the host's */
     bool has_record_handler;        /* for the abort guard */
     uint32_t unheard_trace;         /* it may have been finished while trace events were muted */
-    uint32_t heap_epoch;            /* when the recorder was told of this heap */
-    uint32_t perf_epoch;            /* when all its traces were named for perf */
+    uint32_t heap_recording_key;    /* when the recorder was told of this heap */
+    uint32_t perf_recording_key;    /* when all its traces were named for perf */
     uint64_t sample_seen;           /* the newest allocation sample at the last collection */
     uint32_t collections_to_report; /* until every sampled block has seen a GC cycle */
     struct zone_table zones;

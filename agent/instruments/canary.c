@@ -27,7 +27,7 @@ static int finalize(lua_State *state)
     if (*gc_state + 1 != GC_PHASE_FINALIZE)
         return 0;
     instruments_follow_session();
-    if (entry->epoch != instrument_epoch())
+    if (entry->recording_key != recording_key())
         safe_point_request(lua, entry, state);
     if (instrument_is_wanted(INSTRUMENT_ALLOCATIONS))
         allocator_note_collection(attachment);

@@ -72,15 +72,15 @@ static void name_traces(const struct attachment *attachment, uint32_t first, uin
 
 void perf_traces_name_all(struct attachment *attachment)
 {
-    if (attachment->perf_epoch == instrument_epoch())
+    if (attachment->perf_recording_key == recording_key())
         return;
-    attachment->perf_epoch = instrument_epoch();
+    attachment->perf_recording_key = recording_key();
     name_traces(attachment, 1, UINT16_MAX);
 }
 
 void perf_traces_name_new(struct attachment *attachment, uint32_t number)
 {
-    if (attachment->perf_epoch == instrument_epoch())
+    if (attachment->perf_recording_key == recording_key())
         name_traces(attachment, number, number);
     else
         perf_traces_name_all(attachment);

@@ -56,7 +56,7 @@ static bool call_protected(const struct host_lua *lua, lua_State *state, lua_CFu
 
 void safe_point_visit(struct host_lua *lua, lua_State *state)
 {
-    uint32_t epoch = instrument_epoch();
+    uint32_t key = recording_key();
     vm_address global = vm_global(lua, state);
     if (instrument_is_wanted(INSTRUMENTS_IN_EVERY_VM))
         new_vm_watch(lua, safe_point_visit_new);
@@ -64,7 +64,7 @@ void safe_point_visit(struct host_lua *lua, lua_State *state)
         return;
     struct vm_entry *entry = call_protected(lua, state, visit) ? vm_table_find(global) : NULL;
     if (entry)
-        entry->epoch = epoch;
+        entry->recording_key = key;
 }
 
 void safe_point_visit_new(struct host_lua *lua, lua_State *state)

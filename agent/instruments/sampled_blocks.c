@@ -14,7 +14,7 @@ static struct sampled_block **sampled_blocks;
 
 static struct spin_lock lock;
 static LIST_HEAD(, sampled_block) all_blocks;
-static _Atomic uint32_t kept_epoch;
+static _Atomic uint32_t kept_recording_key;
 
 bool sampled_blocks_init(void)
 {
@@ -91,15 +91,15 @@ void sampled_blocks_put(struct sampled_block *block, const void *address)
     spin_lock_release(&lock);
 }
 
-void sampled_blocks_keep_only(uint32_t epoch)
+void sampled_blocks_keep_only(uint32_t key)
 {
-    if (kept_epoch == epoch)
+    if (kept_recording_key == key)
         return;
     struct sampled_block *stale = NULL;
     spin_lock_acquire(&lock);
-    while (kept_epoch != epoch && !LIST_EMPTY(&all_blocks))
+    while (kept_recording_key != key && !LIST_EMPTY(&all_blocks))
         move_to_list(LIST_FIRST(&all_blocks), &stale);
-    kept_epoch = epoch;
+    kept_recording_key = key;
     spin_lock_release(&lock);
     for (struct sampled_block *next; stale; stale = next) {
         next = stale->next; /* NOLINT(clang-analyzer-unix.Malloc): it takes one block to be moved twice */

@@ -16,7 +16,7 @@ struct sampled_block {
     const void *context; /* the allocator's */
     vm_address global;   /* 0 if no Lua was running */
     uint64_t number;
-    uint32_t epoch;
+    uint32_t recording_key;
     bool may_be_object; /* it has room for a header, and was never resized */
 };
 
@@ -51,6 +51,6 @@ struct sampled_block *sampled_blocks_take_if(bool (*is_chosen)(const struct samp
                                              void *argument);
 void sampled_blocks_put(struct sampled_block *block, const void *address);
 
-/* Frees the entries of any other epoch, once for each epoch. */
-void sampled_blocks_keep_only(uint32_t epoch);
+/* Frees the entries of any other recording, once for each recording. */
+void sampled_blocks_keep_only(uint32_t key);
 void sampled_blocks_after_fork(void);

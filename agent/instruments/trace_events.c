@@ -95,7 +95,7 @@ static void handle_record(struct attachment *attachment, lua_State *state)
         /* There may be no further event, so make the next sample request a visit. */
         struct vm_entry *entry = vm_table_find(attachment->global);
         if (entry)
-            entry->epoch = 0;
+            entry->recording_key = 0;
     }
 }
 

@@ -32,7 +32,7 @@ struct host_lua {
 };
 
 struct instrument_state {
-    /* The wanted instruments in the low half, instrument_epoch in the high half, so
+    /* The wanted instruments in the low half, recording_key in the high half, so
      * both change atomically. */
     _Atomic uint64_t recording;
     struct host_lua luas[TARGET_MAX_VM_BUILDS];
@@ -48,9 +48,9 @@ static inline bool instrument_is_wanted(uint32_t any_of)
     return atomic_load_explicit(&instrument_state.recording, memory_order_relaxed) & any_of;
 }
 
-/* Changes with each recording and process, unlike the session's epoch, so that every VM gets another visit. 0
- * while nothing is recorded. */
-static inline uint32_t instrument_epoch(void)
+/* Identifies the current recording in this process, or is 0 if there is none. Unlike the session's epoch, it
+ * also changes with a fork or a new session, so that every VM is visited again. */
+static inline uint32_t recording_key(void)
 {
     return (uint32_t)(atomic_load_explicit(&instrument_state.recording, memory_order_relaxed) >> 32);
 }

@@ -48,6 +48,6 @@ void safe_point_request_if_needed(const struct stack *stack, vm_address pc, stru
         return;
     struct vm_entry *entry = vm_table_add(stack->global);
     lua_State *main_thread = (lua_State *)member(stack->global, -lua->layout->thread.size);
-    if (entry && entry->epoch != instrument_epoch() && !may_owe_count_event(lua, main_thread, pc))
+    if (entry && entry->recording_key != recording_key() && !may_owe_count_event(lua, main_thread, pc))
         safe_point_request(lua, entry, main_thread);
 }

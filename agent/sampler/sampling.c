@@ -20,7 +20,7 @@
 /* The CPU time, in periods, of threads that exited between two scheduler ticks. */
 static _Atomic uint64_t unclaimed_periods;
 static bool watches_for_recordings;
-static _Atomic uint32_t recording_joined; /* as instrument_epoch */
+static _Atomic uint32_t recording_joined; /* as recording_key */
 static _Atomic uint32_t handler_recoveries;
 
 void sampling_watch_for_recordings(void)
@@ -61,7 +61,7 @@ static uint64_t sampling_period(const struct recording_settings *settings)
 /* The recorder compares the process's CPU clock with its samples, from here on. */
 static void note_start_of_process(uint32_t epoch)
 {
-    uint32_t recording = instrument_epoch();
+    uint32_t recording = recording_key();
     if (atomic_exchange(&recording_joined, recording) == recording)
         return;
     this_process.identity.cpu_at_start = read_clock(CLOCK_PROCESS_CPUTIME_ID);

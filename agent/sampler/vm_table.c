@@ -54,7 +54,7 @@ void vm_table_remove(struct vm_entry *entry)
     entry->attachment = NULL;
     vm_table_set_zones(entry, NULL);
     entry->host_hook = (struct saved_hook){0};
-    entry->epoch = 0;
+    entry->recording_key = 0;
     atomic_store_explicit(&table->directory.keys[entry - table->entries], 0, memory_order_release);
 }
 

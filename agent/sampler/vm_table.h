@@ -13,7 +13,7 @@ struct saved_hook {
 struct vm_entry {
     struct attachment *_Atomic attachment; /* NULL until the first safe point */
     struct saved_hook host_hook;           /* while ours stands in its place */
-    uint32_t epoch;                        /* of the last visit that left nothing to do */
+    uint32_t recording_key;                /* of the last visit that left nothing to do */
 };
 
 /* Its indexes match those of the table's entries. NULL until the first entry is added. */

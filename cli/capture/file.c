@@ -43,8 +43,8 @@ static bool refuse_unreadable(struct capture_file *file, int error)
     return refuse(file, format_text("cannot read %s: %s%s", file->path, strerror(error), advice));
 }
 
-/* A file that ends inside its header is a capture that was truncated. */
-static bool check_header(struct capture_file *file)
+/* A file that ends inside its signature is a capture that was truncated. */
+static bool check_signature(struct capture_file *file)
 {
     const struct frame_source *source = &file->reading->source;
     size_t compared = source->size < CAPTURE_MAGIC_SIZE ? source->size : CAPTURE_MAGIC_SIZE;
@@ -54,7 +54,7 @@ static bool check_header(struct capture_file *file)
             format_text("%s is not an ljprof capture: make one with 'ljprof record -- COMMAND'", file->path));
     file->size = source->size;
     file->version = CAPTURE_FORMAT_VERSION;
-    if (source->size < CAPTURE_HEADER_SIZE)
+    if (source->size < CAPTURE_SIGNATURE_SIZE)
         return true;
     memcpy(&file->version, source->bytes + CAPTURE_MAGIC_SIZE, sizeof file->version);
     file->version = le32toh(file->version);
@@ -70,14 +70,14 @@ static bool adopt(struct capture_file *file, const char *path, int descriptor)
 {
     int error = errno;
     *file = (struct capture_file){
-        .path = path, .session = {.timer = "", .command = "", .host_name = "", .recorder_version = ""}};
+        .path = path, .header = {.timer = "", .command = "", .host_name = "", .recorder_version = ""}};
     if (descriptor < 0)
         return refuse_unreadable(file, error);
     file->reading = allocate(1, sizeof *file->reading);
-    file->loaded_size = CAPTURE_HEADER_SIZE;
+    file->loaded_size = CAPTURE_SIGNATURE_SIZE;
     file->machine = file->reading->decoder.machine = CAPTURE_DEFAULT_MACHINE;
     error = frame_source_init(&file->reading->source, descriptor);
-    return error ? refuse_unreadable(file, error) : check_header(file);
+    return error ? refuse_unreadable(file, error) : check_signature(file);
 }
 
 /* A recorder locks the file that it writes. After its host is killed, it needs a moment to
@@ -136,13 +136,13 @@ static void take_note(struct capture_file *file, enum capture_kind kind)
     } else if (kind == CAPTURE_PROCESSOR) {
         file->machine = catalog->processors.items[catalog->processors.count - 1].machine;
         reading->decoder.machine = file->machine;
-    } else if (kind == CAPTURE_SESSION) {
-        file->session = catalog->sessions.items[catalog->sessions.count - 1];
-        /* Times that were read before a late session record must stay comparable with those after it. */
-        if (!file->has_session && !file->damaged_parts)
-            reading->decoder.start_time = file->session.start_unix_nanoseconds;
+    } else if (kind == CAPTURE_HEADER) {
+        file->header = catalog->headers.items[catalog->headers.count - 1];
+        /* Times that were read before a late header record must stay comparable with those after it. */
+        if (!file->has_header && !file->damaged_parts)
+            reading->decoder.start_time = file->header.start_unix_nanoseconds;
         file->start_time = reading->decoder.start_time;
-        file->has_session = true;
+        file->has_header = true;
     }
 }
 
@@ -202,8 +202,8 @@ bool capture_file_load(struct capture_file *file, struct catalog *catalog)
 
     uint64_t work_limit = FREE_WORK + (uint64_t)source->size * WORK_PER_BYTE;
     for (struct found_frame frame; frame_source_next(source, &file->loaded_size, work_limit, &frame);) {
-        /* Ids restart after a second header, so its samples would get the first capture's stacks. */
-        if (frame.after_header)
+        /* Ids restart after a second signature, so its samples would get the first capture's stacks. */
+        if (frame.after_signature)
             return refuse(file, format_text("%s holds several captures, one after another: give each as a "
                                             "file of its own, and they merge",
                                             file->path));
@@ -234,8 +234,8 @@ void capture_file_visit(struct capture_file *file, enum capture_kind kind, uint6
                         capture_visitor *visit, void *context)
 {
     struct capture_reading *reading = file->reading;
-    if (*position < CAPTURE_HEADER_SIZE)
-        *position = CAPTURE_HEADER_SIZE;
+    if (*position < CAPTURE_SIGNATURE_SIZE)
+        *position = CAPTURE_SIGNATURE_SIZE;
     struct found_frame frame;
     while (*position < file->loaded_size &&
            frame_source_next(&reading->source, position, UINT64_MAX, &frame)) {

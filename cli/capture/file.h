@@ -9,10 +9,10 @@ struct capture_file {
     uint32_t machine; /* ELF's number for the processor that it was recorded on */
     uint64_t size;
     uint64_t loaded_size;             /* to the end of the last frame that was loaded */
-    struct capture_session session;   /* its texts are the catalog's */
+    struct capture_header header;     /* its texts are the catalog's */
     uint64_t start_time, end_time;    /* the second is 0 unless it is complete */
     struct capture_counters counters; /* added up */
-    bool has_session;
+    bool has_header;
     bool is_complete;       /* it has its end record */
     uint32_t damaged_parts; /* stretches that had to be skipped */
     char *error;            /* why it is refused, for people; else NULL */

@@ -1,6 +1,7 @@
 /* The container of capture format 1. docs/format.md has the whole of it.
  *
- *   capture    = magic version:u32le frame*
+ *   capture    = signature frame*
+ *   signature  = magic version:u32le
  *   frame      = one zstd frame, with its content size and checksum, of: record*
  *   record     = tag:varint size:varint payload[size]
  *   payload    = field*                                   an event
@@ -16,7 +17,7 @@
 enum {
     CAPTURE_FORMAT_VERSION = 1,
     CAPTURE_MAGIC_SIZE = 8,
-    CAPTURE_HEADER_SIZE = CAPTURE_MAGIC_SIZE + 4,
+    CAPTURE_SIGNATURE_SIZE = CAPTURE_MAGIC_SIZE + 4,
     CAPTURE_MAX_FRAME_SIZE = 16 << 20, /* before compression */
     CAPTURE_MAX_TEXT_SIZE = 16 << 10,  /* the writer cuts a longer text */
     CAPTURE_MAX_BYTES_SIZE = 4 << 20,  /* the writer leaves longer bytes out */

@@ -134,8 +134,9 @@ bool frame_source_next(struct frame_source *source, uint64_t *position, uint64_t
         if (size) {
             found->content = (struct cursor){.next = source->content.data, .left = source->content.size};
             found->after_damage = at != *position;
-            found->after_header = at - *position >= CAPTURE_HEADER_SIZE &&
-                                  memcmp(start - CAPTURE_HEADER_SIZE, CAPTURE_MAGIC, CAPTURE_MAGIC_SIZE) == 0;
+            found->after_signature =
+                at - *position >= CAPTURE_SIGNATURE_SIZE &&
+                memcmp(start - CAPTURE_SIGNATURE_SIZE, CAPTURE_MAGIC, CAPTURE_MAGIC_SIZE) == 0;
             release_pages(source, *position, at + size);
             *position = at + size;
             return true;

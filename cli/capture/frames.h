@@ -26,7 +26,7 @@ void frame_source_deinit(struct frame_source *source);
 struct found_frame {
     struct cursor content; /* until the next call */
     bool after_damage;
-    bool after_header; /* the skipped bytes end with a capture's header */
+    bool after_signature; /* the skipped bytes end with a capture's signature */
 };
 
 /* Finds the first intact frame from `*position` on, and moves that past it. Returns false if there is none,

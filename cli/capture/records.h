@@ -38,9 +38,8 @@ static inline bool mode_is_in_bytes(enum capture_mode mode)
     return mode == CAPTURE_MODE_ALLOC || mode == CAPTURE_MODE_HEAP;
 }
 
-/* The capture's header, unrelated to the shared-memory session. Write it again when more is known: the
- * last one wins. */
-struct capture_session {
+/* How the capture was recorded. Write it again when more is known: the last one wins. */
+struct capture_header {
     uint32_t mode;              /* enum capture_mode */
     uint32_t frequency_hz;      /* a weight of 1 is one such period */
     uint32_t true_frequency_hz; /* the most that the timer delivers, if that is less; else 0 */
@@ -376,7 +375,7 @@ struct capture_wait {
 /* ROW(KIND, struct's name, table in the catalog, tag, storage). Readers skip an unknown record with an even
  * tag and refuse one with an odd tag, so a kind that can be ignored without harm takes an even one. */
 #define CAPTURE_RECORDS(ROW)                                                                                 \
-    ROW(SESSION, session, sessions, 1, EVENT)                                                                \
+    ROW(HEADER, header, headers, 1, EVENT)                                                                   \
     ROW(PROCESS, process, processes, 3, DEFINITION)                                                          \
     ROW(THREAD, thread, threads, 5, DEFINITION)                                                              \
     ROW(FUNCTION, function, functions, 7, DEFINITION)                                                        \

@@ -22,15 +22,15 @@
     static const struct capture_field name##_fields[] = {__VA_ARGS__};   \
     _Static_assert(COUNT_OF(name##_fields) <= CAPTURE_MAX_FIELDS, "too many fields")
 
-FIELDS(session, 0,
-       CHOICE(session, mode, CAPTURE_MODE_COUNT, CAPTURE_MODE_CPU), PLAIN(session, frequency_hz),
-       PLAIN(session, true_frequency_hz), CHOICE(session, stacks, STACKS_NONE + 1, STACKS_MIXED),
-       PLAIN(session, timer), PLAIN(session, start_unix_nanoseconds), PLAIN(session, command),
-       PLAIN(session, host_name), PLAIN(session, recorder_version), PLAIN(session, allocation_interval),
-       PLAIN(session, precise), PLAIN(session, jit_events),
-       PLAIN(session, handler_median_nanoseconds), PLAIN(session, handler_p99_nanoseconds),
-       PLAIN(session, sampler), PLAIN(session, pause_median_nanoseconds), PLAIN(session, pause_p99_nanoseconds),
-       PLAIN(session, longest_pause_nanoseconds));
+FIELDS(header, 0,
+       CHOICE(header, mode, CAPTURE_MODE_COUNT, CAPTURE_MODE_CPU), PLAIN(header, frequency_hz),
+       PLAIN(header, true_frequency_hz), CHOICE(header, stacks, STACKS_NONE + 1, STACKS_MIXED),
+       PLAIN(header, timer), PLAIN(header, start_unix_nanoseconds), PLAIN(header, command),
+       PLAIN(header, host_name), PLAIN(header, recorder_version), PLAIN(header, allocation_interval),
+       PLAIN(header, precise), PLAIN(header, jit_events),
+       PLAIN(header, handler_median_nanoseconds), PLAIN(header, handler_p99_nanoseconds),
+       PLAIN(header, sampler), PLAIN(header, pause_median_nanoseconds), PLAIN(header, pause_p99_nanoseconds),
+       PLAIN(header, longest_pause_nanoseconds));
 FIELDS(processor, 0, PLAIN(processor, machine));
 FIELDS(notice, 2, CHOICE(notice, level, CAPTURE_NOTICE_LEVEL_COUNT, CAPTURE_NOTE), PLAIN(notice, text));
 FIELDS(counters, 0,

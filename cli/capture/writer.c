@@ -36,7 +36,7 @@ struct capture_writer {
     uint64_t start_time;
     ZSTD_CCtx *compressor;
     struct byte_buffer frame, compressed, payload;
-    struct byte_buffer session; /* the latest, to repeat at the end in case its frame gets damaged */
+    struct byte_buffer header; /* the latest, to repeat at the end in case its frame gets damaged */
     struct recent_ids definitions, stacks;
     capture_id last_id[CAPTURE_KIND_COUNT];
     capture_id last_id_in_frame[CAPTURE_KIND_COUNT];
@@ -213,9 +213,9 @@ capture_id capture_write_record(struct capture_writer *writer, enum capture_kind
     }
     writer->payload.size = 0;
     encode_fields(writer, kind, record, 0);
-    if (kind == CAPTURE_SESSION) {
-        writer->session.size = 0;
-        buffer_put_bytes(&writer->session, writer->payload.data, writer->payload.size);
+    if (kind == CAPTURE_HEADER) {
+        writer->header.size = 0;
+        buffer_put_bytes(&writer->header, writer->payload.data, writer->payload.size);
     }
     if (capture_schemas[kind].storage == STORAGE_EVENT) {
         put_payload(writer, kind);
@@ -228,7 +228,7 @@ capture_id capture_write_record(struct capture_writer *writer, enum capture_kind
     return *id;
 }
 
-struct capture_writer *capture_writer_open(int descriptor, const struct capture_session *session,
+struct capture_writer *capture_writer_open(int descriptor, const struct capture_header *header,
                                            uint64_t start_time)
 {
     struct capture_writer *writer = allocate(1, sizeof *writer);
@@ -241,10 +241,10 @@ struct capture_writer *capture_writer_open(int descriptor, const struct capture_
     } else {
         writer->error = ENOMEM;
     }
-    uint8_t header[CAPTURE_HEADER_SIZE] = CAPTURE_MAGIC;
-    header[CAPTURE_MAGIC_SIZE] = CAPTURE_FORMAT_VERSION;
-    write_out(writer, header, sizeof header);
-    capture_write(writer, session);
+    uint8_t signature[CAPTURE_SIGNATURE_SIZE] = CAPTURE_MAGIC;
+    signature[CAPTURE_MAGIC_SIZE] = CAPTURE_FORMAT_VERSION;
+    write_out(writer, signature, sizeof signature);
+    capture_write(writer, header);
     capture_writer_flush(writer);
     return writer;
 }
@@ -257,7 +257,7 @@ uint64_t capture_writer_size(const struct capture_writer *writer)
 int capture_writer_close(struct capture_writer *writer, uint64_t end_time)
 {
     capture_writer_flush(writer);
-    put_record(writer, CAPTURE_SESSION, &writer->session);
+    put_record(writer, CAPTURE_HEADER, &writer->header);
     capture_write(writer, &(struct capture_end){end_time});
     int error = capture_writer_flush(writer);
 
@@ -270,7 +270,7 @@ int capture_writer_close(struct capture_writer *writer, uint64_t end_time)
     free(writer->frame.data);
     free(writer->compressed.data);
     free(writer->payload.data);
-    free(writer->session.data);
+    free(writer->header.data);
     ZSTD_freeCCtx(writer->compressor);
     free(writer);
     return error;

@@ -5,9 +5,9 @@
 
 struct capture_writer;
 
-/* Writes the header and `session` to `descriptor`, which stays the caller's and may be a pipe.
- * `start_time` is CLOCK_MONOTONIC at session->start_unix_nanoseconds. Errors show in the next flush. */
-struct capture_writer *capture_writer_open(int descriptor, const struct capture_session *session,
+/* Writes the signature and `header` to `descriptor`, which stays the caller's and may be a pipe.
+ * `start_time` is CLOCK_MONOTONIC at header->start_unix_nanoseconds. Errors show in the next flush. */
+struct capture_writer *capture_writer_open(int descriptor, const struct capture_header *header,
                                            uint64_t start_time);
 
 /* Writes any record of records.h, by its type: capture_write(writer, &(struct capture_zone){.name = "a"}).

@@ -164,7 +164,7 @@ const struct command annotate_command = {
         "lines between. Percentages are of all selected samples.\n\n"
         "NAME is a name from 'ljprof report', its last part, a place such as app.lua:12, or any piece "
         "of those. A source file that has changed since the recording is not shown.",
-    .groups = (const struct option_group[]){{"Output", options, false}, FILTERS_GROUP, {0}},
+    .groups = (const struct option_group[]){{.title = "Output", .options = options}, FILTERS_GROUP, {0}},
     .examples =
         (const struct example[]){
             {"ljprof annotate parse", "Which lines of M.parse are slow, and whether they are compiled"},

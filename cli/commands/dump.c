@@ -38,23 +38,6 @@ static const struct option_spec output_options[] = {
     {0},
 };
 
-static const struct option_spec filter_options[] = {
-    {.name = "lua-only", .help = "Leave native frames out"},
-    {.name = "thread",
-     .type = OPTION_TEXT,
-     .value_name = "NAME|TID",
-     .help = "Only threads with this name or id"},
-    {.name = "focus",
-     .type = OPTION_TEXT,
-     .value_name = "REGEX",
-     .help = "Only stacks with a frame that matches"},
-    {.name = "ignore",
-     .type = OPTION_TEXT,
-     .value_name = "REGEX",
-     .help = "Only stacks with no frame that matches"},
-    {0},
-};
-
 static void show(const json_t *dump, bool as_json)
 {
     struct screen screen;
@@ -115,10 +98,12 @@ const struct command dump_command = {
         "Prints each thread's stack of C and Lua frames, innermost first. The process needs no agent. It "
         "is held for a few milliseconds, and nothing is written to it. That takes the permission that a "
         "debugger needs; 'ljprof doctor -p PID' checks for it.",
-    .groups = (const struct option_group[]){{.title = "Target", .options = target_options},
-                                            {.title = "Output", .options = output_options},
-                                            {.title = "Filters", .options = filter_options},
-                                            {0}},
+    .groups =
+        (const struct option_group[]){
+            {.title = "Target", .options = target_options},
+            {.title = "Output", .options = output_options},
+            {.title = "Filters", .options = selection_options, .only = "lua-only|thread|focus|ignore"},
+            {0}},
     .examples =
         (const struct example[]){
             {"ljprof dump -p 1234 --locals", "Where a process is stuck, and on what input"},

@@ -33,12 +33,12 @@ static void open_capture(struct heap_run *run, const char *command)
 {
     struct utsname system;
     uname(&system);
-    struct capture_session session = {.mode = CAPTURE_MODE_HEAP,
-                                      .start_unix_nanoseconds = read_clock(CLOCK_REALTIME),
-                                      .command = command,
-                                      .host_name = system.nodename,
-                                      .recorder_version = LJPROF_VERSION};
-    run->writer = capture_writer_open(run->output.descriptor, &session, monotonic_now());
+    struct capture_header header = {.mode = CAPTURE_MODE_HEAP,
+                                    .start_unix_nanoseconds = read_clock(CLOCK_REALTIME),
+                                    .command = command,
+                                    .host_name = system.nodename,
+                                    .recorder_version = LJPROF_VERSION};
+    run->writer = capture_writer_open(run->output.descriptor, &header, monotonic_now());
 }
 
 /* Takes ownership of `look` and `error`. */

@@ -120,9 +120,11 @@ const struct command record_command = {
         "Each long option under Recording can also be given as a variable, such as "
         "LJPROF_FREQUENCY. With those, "
         "LD_PRELOAD=libljprof.so records without this command.",
-    .groups = (const struct option_group[]){{"Target", target_options, false},
-                                            {"Recording", recording_option_specs, true},
-                                            {0}},
+    .groups =
+        (const struct option_group[]){
+            {.title = "Target", .options = target_options},
+            {.title = "Recording", .options = recording_option_specs, .from_environment = true},
+            {0}},
     .examples =
         (const struct example[]){
             {"ljprof record -- luajit app.lua",

@@ -12,9 +12,7 @@ enum {
     MAX_TRAILS = 1 << 19,
     STACK_SEARCHES = 64,
     OBJECTS_BETWEEN_CLOCKS = 32,
-    WEAK_KEYS = 1 << 0,
-    WEAK_VALUES = 1 << 1,
-    WEAKNESS_KNOWN = 1 << 2
+    WEAKNESS_KNOWN = 1 << 8 /* beside enum table_weakness */
 };
 
 enum step_kind {
@@ -164,12 +162,8 @@ static uint32_t weakness_of(struct coroutine_search *search, vm_address table)
         return 0;
     uint32_t *weakness = key_table_at(&search->weakness, metatable);
     if (!*weakness) {
-        char mode[16];
-        string_copy(search->reader, layout,
-                    table_field(search->reader, layout, metatable, "__mode", OBJECT_STRING), mode,
-                    sizeof mode);
-        *weakness =
-            WEAKNESS_KNOWN | (strchr(mode, 'k') ? WEAK_KEYS : 0) | (strchr(mode, 'v') ? WEAK_VALUES : 0);
+        vm_address mode = table_field(search->reader, layout, metatable, "__mode", OBJECT_STRING);
+        *weakness = WEAKNESS_KNOWN | weakness_of_mode(search->reader, layout, mode);
     }
     return *weakness;
 }
@@ -290,8 +284,7 @@ static void read_function(struct coroutine_search *search, const struct reached_
             reach_value(search, function,
                         prototype ? upvalue_value(reader, layout,
                                                   function_upvalue(reader, layout, function->address, i))
-                                  : read_u64(reader, member(function->address, layout->function.c_upvalues) +
-                                                         (vm_address)i * VALUE_SIZE),
+                                  : c_function_upvalue(reader, layout, function->address, i),
                         step);
     }
     reach_table_at(search, function, environment_offset(layout), STEP_ENVIRONMENT);

@@ -1,6 +1,7 @@
 /* Finds the coroutines that a VM can still reach, from its registry, its globals and the running stacks.
  * Weak references do not count. The VM may be running: what changes during the search may be missed, but
- * is not misread. */
+ * is not misread. Unlike symbolize/heap/references.h, which visits all of a heap that stands still, it copies
+ * each table or stack at once, and follows only what can lead to a coroutine. */
 #pragma once
 
 #include "cli/coroutines/routes.h"

@@ -25,7 +25,7 @@ struct spot_review {
 
 struct loop_reviews {
     vm_address global;
-    uint64_t epoch;
+    uint64_t version;
     uint32_t capture;
     size_t count;
     struct spot_review items[];
@@ -45,7 +45,7 @@ enum decode_result penalties_decode(struct decoder_stream *stream, const void *p
                 PENALTY_FIRST_ERROR + record->entries[i].error;
     }
     vm->jit_is_off = record->jit_is_off;
-    vm->abort_epoch = ++stream->decoder->epochs;
+    vm->abort_version = ++stream->decoder->last_version;
     return DECODE_DONE;
 }
 
@@ -166,9 +166,9 @@ static void review_function(struct decoder_stream *stream, struct decoded_vm *vm
         find_spots(function, vm->global);
     struct loop_reviews *reviews = function->reviews;
     bool is_new_capture = reviews->capture != stream->decoder->capture;
-    if ((reviews->epoch == vm->abort_epoch && !is_new_capture) || function->is_builtin)
+    if ((reviews->version == vm->abort_version && !is_new_capture) || function->is_builtin)
         return;
-    reviews->epoch = vm->abort_epoch;
+    reviews->version = vm->abort_version;
     reviews->capture = stream->decoder->capture;
     for (size_t i = 0; i < reviews->count; i++) {
         if (is_new_capture)

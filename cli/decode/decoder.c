@@ -61,7 +61,7 @@ void decoder_set_writer(struct decoder *decoder, struct capture_writer *writer)
         if (decoder->builds[i])
             vm_build_id(decoder, decoder->builds[i]);
     /* Caches that were never used are left untouched, which keeps start-up short. */
-    if (decoder->epochs) {
+    if (decoder->last_version) {
         memset(decoder->stacks, 0, sizeof decoder->stacks);
         memset(decoder->locations, 0, sizeof decoder->locations);
     }
@@ -100,7 +100,7 @@ struct decoder_stream *decoder_stream_open(struct decoder *decoder, struct targe
     stream->decoder = decoder;
     stream->target = target;
     directory_list_add(&stream->directories, target.methods->directory(&target));
-    change_epoch(stream);
+    change_version(stream);
     DL_APPEND(decoder->streams, stream);
     return stream;
 }

@@ -59,7 +59,7 @@ void modules_open_new(struct decoder_stream *stream, uint64_t time)
     }
     modules_forget_new(stream);
     sweep_if_crowded(stream->decoder);
-    change_epoch(stream);
+    change_version(stream);
 }
 
 void modules_forget_new(struct decoder_stream *stream)

@@ -25,7 +25,7 @@ enum decode_result prototype_define(struct decoder_stream *stream, const void *p
     /* A damaged definition empties the slot too: its samples must not take the old name. */
     lua_function_release(old);
     *slot = NULL;
-    change_epoch(stream);
+    change_version(stream);
     if (!prototype)
         return DECODE_DAMAGED;
     *slot = allocate(1, sizeof **slot);

@@ -8,7 +8,7 @@
 static const struct decoded_stack *cached_stack(struct decoder_stream *stream, struct decoded_vm *vm,
                                                 const struct sample_frame *frames, size_t count)
 {
-    uint64_t key = key_of_bytes(frames, count * sizeof *frames, stream->epoch + (vm ? vm->key : 0));
+    uint64_t key = key_of_bytes(frames, count * sizeof *frames, stream->version + (vm ? vm->key : 0));
     struct decoded_stack *entry = &stream->decoder->stacks[key % DECODER_CACHED_STACKS];
     if (entry->key != key) {
         *entry = stack_decode(stream, vm, frames, count);

@@ -163,7 +163,7 @@ static size_t resume(struct builder *builder, const struct sample_frame *frames,
                      const struct sample_frame *closures, const struct sample_frame *end_of_closures)
 {
     struct last_stack *last = &builder->stream->decoder->last_stack;
-    uint64_t key = KEY_OF_NUMBERS(builder->stream->epoch, builder->vm ? builder->vm->key : 0,
+    uint64_t key = KEY_OF_NUMBERS(builder->stream->version, builder->vm ? builder->vm->key : 0,
                                   builder->stream->decoder->capture);
     size_t same = key == last->key ? last->count : 0, resumed = 0;
     last->key = key;

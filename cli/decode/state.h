@@ -65,8 +65,8 @@ struct cached_location {
 
 struct decoder {
     struct capture_writer *writer;
-    uint32_t capture; /* counts the writers */
-    uint64_t epochs;
+    uint32_t capture;                    /* counts the writers */
+    uint64_t last_version;               /* the counter that all versions come from */
     uint32_t cold_code_size;             /* in this capture */
     uint64_t weight, own_handler_weight; /* in this capture; the second is left out of it */
     struct decoded_build *builds[DECODER_MAX_VM_BUILDS];
@@ -87,7 +87,7 @@ struct decoder_stream {
     struct target_access target;
     struct directory_list directories; /* the process's working directories */
     char *loads[LOAD_SLOTS];           /* the chunk names of the next sample's FRAME_LOADs */
-    uint64_t epoch;                    /* a version: unique among streams, new when a slot changes */
+    uint64_t version;                  /* unique among streams, new when a slot changes */
     capture_id process, thread;
     ARRAY(uint8_t) zones; /* the last RECORD_ZONES */
     struct {
@@ -118,7 +118,7 @@ static inline struct lua_function *function_in_slot(const struct decoder_stream 
     return slot < PROTOTYPE_SLOTS ? stream->functions[slot] : NULL;
 }
 
-static inline void change_epoch(struct decoder_stream *stream)
+static inline void change_version(struct decoder_stream *stream)
 {
-    stream->epoch = ++stream->decoder->epochs;
+    stream->version = ++stream->decoder->last_version;
 }

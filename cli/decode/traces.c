@@ -98,7 +98,7 @@ enum decode_result trace_define(struct decoder_stream *stream, const void *paylo
         return DECODE_DAMAGED;
     decoded_trace_free(stream->traces[record->slot]);
     stream->traces[record->slot] = NULL;
-    change_epoch(stream);
+    change_version(stream);
 
     struct decoded_vm *vm = vm_find(stream, record->global, record->vm_build);
     struct trace *parsed =

@@ -55,7 +55,7 @@ struct decoded_vm *vm_find(struct decoder_stream *stream, vm_address global, uin
                                   .target = stream->target,
                                   .global = global,
                                   .build = decoder->builds[build],
-                                  .abort_epoch = ++decoder->epochs};
+                                  .abort_version = ++decoder->last_version};
     }
     HASH_ADD(hh, decoder->vms, key, sizeof key, vm);
     return vm;

@@ -24,7 +24,7 @@ struct decoded_vm {
 
     struct key_table penalties; /* by the address of a bytecode: why it last aborted */
     bool jit_is_off;
-    uint64_t abort_epoch; /* a version number, new whenever these two change */
+    uint64_t abort_version; /* new whenever these two change */
     UT_hash_handle hh;
 };
 

@@ -140,7 +140,7 @@ static void check_stacks(json_t *checks, const struct profile *profile)
 static void check_profile(json_t *checks, const struct profile *profile, const char *program)
 {
     const struct catalog *catalog = &profile->catalog;
-    if (strcmp(profile->session->sampler, "outside") == 0)
+    if (strcmp(profile->header->sampler, "outside") == 0)
         add_check(checks, "sampler", CHECK_OK, "%s can be recorded from outside, with no agent", program);
     for (size_t id = 1; id < catalog->vm_builds.count; id++)
         check_vm(checks, &catalog->vm_builds.items[id]);

@@ -26,7 +26,7 @@ bool dump_init(struct dump *dump)
     dump->decoder = decoder_create();
     dump->writer = capture_writer_open(
         dump->descriptor,
-        &(struct capture_session){.frequency_hz = 1, .start_unix_nanoseconds = read_clock(CLOCK_REALTIME)},
+        &(struct capture_header){.frequency_hz = 1, .start_unix_nanoseconds = read_clock(CLOCK_REALTIME)},
         dump->start);
     decoder_set_writer(dump->decoder, dump->writer);
     const char *problem = unwind_library_load(NULL);

@@ -185,7 +185,7 @@ static void write_units(struct pprof_writer *writer)
             "bytes");
         write_part(writer,
                    PART(.n_sample_type = 1, .sample_type = (Pprof__ValueType *[]){&bytes},
-                        .period_type = &period, .period = (int64_t)profile->session->allocation_interval));
+                        .period_type = &period, .period = (int64_t)profile->header->allocation_interval));
     } else {
         Pprof__ValueType count = value_type(writer, "samples", "count");
         Pprof__ValueType time = value_type(writer, capture_mode_name(profile->mode), "nanoseconds");

@@ -36,6 +36,7 @@ struct option_spec {
 struct option_group {
     const char *title; /* "Filters"; NULL ends a list */
     const struct option_spec *options;
+    const char *only;      /* "thread|focus": the part of the table that it takes; NULL for all */
     bool from_environment; /* --some-name may also be given as LJPROF_SOME_NAME */
 };
 

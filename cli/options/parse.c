@@ -22,12 +22,17 @@ enum {
 
 static const struct option_spec help_option = {.name = "help", .letter = 'h'};
 
+static bool is_among(const char *names, const struct option_spec *option)
+{
+    return names && choice_index(names, option->name, strlen(option->name)) >= 0;
+}
+
 const struct option_spec *next_option(const struct command *command, const struct option_group *group,
                                       const struct option_spec *previous)
 {
     for (const struct option_spec *option = previous ? previous + 1 : group->options; option->name;
          option++) {
-        if (!command->left_out || choice_index(command->left_out, option->name, strlen(option->name)) < 0)
+        if (!is_among(command->left_out, option) && (!group->only || is_among(group->only, option)))
             return option;
     }
     return NULL;

@@ -69,5 +69,5 @@ bool filter_passes(const struct profile *profile, const struct capture_sample *s
 /* Fills the profile's totals, counters and stacks. */
 void count_samples(struct profile *profile);
 
-/* The session's, unless that is missing or absurd. */
+/* The header's, unless that is missing or absurd. */
 uint32_t frequency_of(const struct capture_file *file);

@@ -21,8 +21,8 @@ const char *capture_mode_name(enum capture_mode mode)
 
 const char *profile_command(const struct profile *profile)
 {
-    if (*profile->session->command || profile->catalog.processes.count < 2)
-        return profile->session->command;
+    if (*profile->header->command || profile->catalog.processes.count < 2)
+        return profile->header->command;
     return profile->catalog.processes.items[1].command;
 }
 
@@ -37,33 +37,33 @@ struct time_span profile_span(const struct profile *profile)
 uint32_t frequency_of(const struct capture_file *file)
 {
     const uint32_t most = 1000000;
-    uint32_t frequency = file->session.frequency_hz;
+    uint32_t frequency = file->header.frequency_hz;
     return frequency && frequency <= most ? frequency : DEFAULT_FREQUENCY;
 }
 
-/* Ignore a capture that was truncated before its session record. One whose first is damaged has
+/* Ignore a capture that was truncated before its header record. One whose first is damaged has
  * no start time. */
-static int merge_sessions(struct profile *profile)
+static int merge_headers(struct profile *profile)
 {
     const struct capture_file *first = NULL;
     for (size_t i = 0; i < profile->files.count; i++) {
         const struct capture_file *file = &profile->files.items[i];
-        if (!file->has_session)
+        if (!file->has_header)
             continue;
-        if (first && file->session.mode != profile->mode) {
+        if (first && file->header.mode != profile->mode) {
             print_error("%s is in %s mode and %s in %s mode, which do not add up: read each on its own",
                         first->path, capture_mode_name(profile->mode), file->path,
-                        capture_mode_name(file->session.mode));
+                        capture_mode_name(file->header.mode));
             return EXIT_FAILED;
         }
         if (file->start_time && (!profile->start_time || file->start_time < profile->start_time))
             profile->start_time = file->start_time;
         if (frequency_of(file) > profile->frequency_hz)
             profile->frequency_hz = frequency_of(file);
-        profile->mode = file->session.mode;
+        profile->mode = file->header.mode;
         first = first ? first : file;
     }
-    profile->session = first ? &first->session : &profile->files.items[0].session;
+    profile->header = first ? &first->header : &profile->files.items[0].header;
     if (!first)
         profile->frequency_hz = DEFAULT_FREQUENCY;
     return EXIT_DONE;
@@ -73,8 +73,8 @@ static int check_selection(const struct profile *profile)
 {
     const struct selection *selection = &profile->selection;
     const char *mode = capture_mode_name(profile->mode);
-    /* A capture has no mode until its session record has been read. */
-    if (!profile->catalog.sessions.count)
+    /* A capture has no mode until its header record has been read. */
+    if (!profile->catalog.headers.count)
         return EXIT_DONE;
     if (selection->live && profile->mode != CAPTURE_MODE_ALLOC)
         print_error("--live needs allocations, and this capture is in %s mode: record with --mode alloc",
@@ -120,7 +120,7 @@ static void use_debug_folders(struct profile *profile)
 
 static int build(struct profile *profile)
 {
-    if (merge_sessions(profile) != EXIT_DONE)
+    if (merge_headers(profile) != EXIT_DONE)
         return EXIT_FAILED;
 
     use_debug_folders(profile);

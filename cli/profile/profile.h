@@ -59,7 +59,7 @@ struct profile {
     struct selection selection;
     struct catalog catalog;
     ARRAY(struct capture_file) files;
-    const struct capture_session *session; /* of the first file that has one; else an empty one */
+    const struct capture_header *header; /* of the first file that has one; else an empty one */
     enum capture_mode mode;
     uint32_t frequency_hz; /* the highest among the files; the others are reweighted */
     uint64_t start_time;   /* Unix time, in nanoseconds */

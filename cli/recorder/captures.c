@@ -33,14 +33,14 @@ static void check_write(struct recorder *recorder, int cause)
     fail(recorder, &error);
 }
 
-static struct capture_session header_of(const struct recorder *recorder, struct utsname *system)
+static struct capture_header header_of(const struct recorder *recorder, struct utsname *system)
 {
     static const uint32_t modes[] = {[SAMPLING_CPU] = CAPTURE_MODE_CPU,
                                      [SAMPLING_WALL] = CAPTURE_MODE_WALL,
                                      [SAMPLING_ALLOC] = CAPTURE_MODE_ALLOC};
     const struct recording_settings *settings = &recorder->plan.options->settings;
     uname(system);
-    struct capture_session header = {
+    struct capture_header header = {
         .mode = modes[settings->mode],
         .frequency_hz = settings->frequency,
         .stacks = settings->stacks,
@@ -71,7 +71,7 @@ static void write_notice(void *writer, enum capture_notice_level level, const ch
 static void describe(struct recorder *recorder)
 {
     struct utsname system;
-    struct capture_session header = header_of(recorder, &system);
+    struct capture_header header = header_of(recorder, &system);
     capture_write(recorder->writer, &header);
     recorder->source->kind->each_notice(recorder->source, write_notice, recorder->writer);
 }
@@ -102,7 +102,7 @@ bool captures_begin(struct recorder *recorder)
     recorder->capture_failed = false;
     recorder->capture_start_unix = read_clock(CLOCK_REALTIME);
     struct utsname system;
-    struct capture_session header = header_of(recorder, &system);
+    struct capture_header header = header_of(recorder, &system);
     recorder->writer = capture_writer_open(recorder->output.descriptor, &header, monotonic_now());
     sink_set_writer(&recorder->sink, recorder->writer);
     recorder->source->kind->define_owners(recorder->source);

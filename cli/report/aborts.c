@@ -94,7 +94,7 @@ static void add_row(struct table *table, const struct report *report, const json
 
 static void print_nothing(const struct report *report)
 {
-    bool has_stacks = report->profile->session->stacks != STACKS_NONE;
+    bool has_stacks = report->profile->header->stacks != STACKS_NONE;
     screen_paragraph(report->screen, STYLE_PLAIN, 0, "%s",
                      has_stacks
                          ? "No loop or function that LuaJIT failed to compile was sampled."
@@ -119,7 +119,7 @@ static void print(const struct report *report, const json_t *rows)
                      (row_flag(row, "inferred") && !row_flag(row, "stitched"));
     }
     report_finish_table(report, &table, rows);
-    if (is_unsure && !report->profile->session->jit_events) {
+    if (is_unsure && !report->profile->header->jit_events) {
         fputc('\n', report->screen->out);
         screen_paragraph(report->screen, STYLE_DIM, 0,
                          "For exact reasons and places, record with --jit-events.");

@@ -63,9 +63,9 @@ static json_t *file_rows(const struct profile *profile)
         json_array_append_new(rows, json_pack("{s:s, s:o, s:b, s:o, s:s, s:s, s:o, s:s}", "path", path,
                                               "bytes", json_count(file->size), "complete", file->is_complete,
                                               "damaged_parts", json_count(file->damaged_parts), "command",
-                                              file->session.command, "host", file->session.host_name,
-                                              "frequency_hz", json_count(file->session.frequency_hz),
-                                              "recorder_version", file->session.recorder_version));
+                                              file->header.command, "host", file->header.host_name,
+                                              "frequency_hz", json_count(file->header.frequency_hz),
+                                              "recorder_version", file->header.recorder_version));
         free(path);
     }
     return rows;
@@ -138,8 +138,8 @@ static const char *sampler_of(const struct profile *profile)
     size_t described = 0, outside = 0;
     for (size_t i = 0; i < profile->files.count; i++) {
         const struct capture_file *file = &profile->files.items[i];
-        described += file->has_session;
-        outside += file->has_session && strcmp(file->session.sampler, "outside") == 0;
+        described += file->has_header;
+        outside += file->has_header && strcmp(file->header.sampler, "outside") == 0;
     }
     return !outside ? "agent" : outside == described ? "outside" : "mixed";
 }
@@ -149,9 +149,9 @@ static const char *processor_of(const struct profile *profile)
     uint32_t machine = EM_NONE;
     for (size_t i = 0; i < profile->files.count; i++) {
         const struct capture_file *file = &profile->files.items[i];
-        if (file->has_session && machine && file->machine != machine)
+        if (file->has_header && machine && file->machine != machine)
             return "mixed";
-        machine = file->has_session ? file->machine : machine;
+        machine = file->has_header ? file->machine : machine;
     }
     return machine == EM_X86_64 ? "x86-64" : machine == EM_AARCH64 ? "arm64" : "unknown";
 }
@@ -159,16 +159,16 @@ static const char *processor_of(const struct profile *profile)
 static void describe_recording(json_t *info, const struct profile *profile)
 {
     static const char *const stack_modes[] = {"mixed", "lua", "leaf", "none"};
-    const struct capture_session *session = profile->session;
-    const char *timer = session->timer;
+    const struct capture_header *header = profile->header;
+    const char *timer = header->timer;
     bool complete = true;
     uint32_t true_frequency = profile->frequency_hz;
     for (size_t i = 0; i < profile->files.count; i++) {
         const struct capture_file *file = &profile->files.items[i];
         complete = complete && file->is_complete && !file->damaged_parts;
-        timer = !file->has_session || strcmp(file->session.timer, timer) == 0 ? timer : "mixed";
+        timer = !file->has_header || strcmp(file->header.timer, timer) == 0 ? timer : "mixed";
         uint32_t reached =
-            file->session.true_frequency_hz ? file->session.true_frequency_hz : file->session.frequency_hz;
+            file->header.true_frequency_hz ? file->header.true_frequency_hz : file->header.frequency_hz;
         if (reached && reached < true_frequency)
             true_frequency = reached;
     }
@@ -178,13 +178,13 @@ static void describe_recording(json_t *info, const struct profile *profile)
                                            "unit", mode_is_in_bytes(profile->mode) ? "bytes" : "periods",
                                            "frequency_hz", json_count(profile->frequency_hz),
                                            "true_frequency_hz", json_count(true_frequency), "timer", timer,
-                                           "stacks", stack_modes[session->stacks], "precise",
-                                           session->precise, "jit_events", session->jit_events, "command",
-                                           session->command, "started", start_text(profile)));
+                                           "stacks", stack_modes[header->stacks], "precise", header->precise,
+                                           "jit_events", header->jit_events, "command", header->command,
+                                           "started", start_text(profile)));
     json_object_set_new(info, "sampler", json_string(sampler_of(profile)));
     json_object_set_new(info, "processor", json_string(processor_of(profile)));
     if (profile->mode == CAPTURE_MODE_ALLOC)
-        row_set_count(info, "alloc_interval", session->allocation_interval);
+        row_set_count(info, "alloc_interval", header->allocation_interval);
 }
 
 static json_t *heap_json(const struct profile *profile)
@@ -226,14 +226,14 @@ static void raise_to(uint64_t *most, uint64_t value)
 static json_t *cost_json(const struct profile *profile)
 {
     const struct capture_counters *counters = &profile->counters;
-    struct capture_session most = {0};
+    struct capture_header most = {0};
     for (size_t i = 0; i < profile->files.count; i++) {
-        const struct capture_session *session = &profile->files.items[i].session;
-        raise_to(&most.handler_median_nanoseconds, session->handler_median_nanoseconds);
-        raise_to(&most.handler_p99_nanoseconds, session->handler_p99_nanoseconds);
-        raise_to(&most.pause_median_nanoseconds, session->pause_median_nanoseconds);
-        raise_to(&most.pause_p99_nanoseconds, session->pause_p99_nanoseconds);
-        raise_to(&most.longest_pause_nanoseconds, session->longest_pause_nanoseconds);
+        const struct capture_header *header = &profile->files.items[i].header;
+        raise_to(&most.handler_median_nanoseconds, header->handler_median_nanoseconds);
+        raise_to(&most.handler_p99_nanoseconds, header->handler_p99_nanoseconds);
+        raise_to(&most.pause_median_nanoseconds, header->pause_median_nanoseconds);
+        raise_to(&most.pause_p99_nanoseconds, header->pause_p99_nanoseconds);
+        raise_to(&most.longest_pause_nanoseconds, header->longest_pause_nanoseconds);
     }
     json_t *cost =
         json_pack("{s:f, s:f, s:f}", "handler_seconds", (double)counters->handler_nanoseconds / 1e9,

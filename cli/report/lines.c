@@ -67,7 +67,7 @@ static void print(const struct report *report, const json_t *rows)
 {
     if (!json_array_size(rows))
         screen_paragraph(report->screen, STYLE_PLAIN, 0, "No sample has a Lua frame%s.",
-                         report->profile->session->stacks == STACKS_NONE
+                         report->profile->header->stacks == STACKS_NONE
                              ? ": --stacks none counts only states, and --stacks leaf adds lines"
                              : "");
     struct table table = {0};

@@ -167,7 +167,7 @@ static void add_trace(struct table *table, const struct report *report, const js
 static void print(const struct report *report, const json_t *rows)
 {
     if (!json_array_size(rows)) {
-        bool has_stacks = report->profile->session->stacks != STACKS_NONE;
+        bool has_stacks = report->profile->header->stacks != STACKS_NONE;
         screen_paragraph(report->screen, STYLE_PLAIN, 0, "No sample is in a trace: %s.",
                          has_stacks ? "'ljprof report --aborts' says what stayed interpreted, and why"
                                     : "--stacks none counts only states, and --stacks leaf adds traces");

@@ -57,7 +57,7 @@ struct source_kind {
     /* A new capture needs the processes and threads defined again. */
     void (*define_owners)(struct source *source);
     /* These three work until `destroy`. The first fills in how samples are taken. */
-    void (*describe)(const struct source *source, struct capture_session *header);
+    void (*describe)(const struct source *source, struct capture_header *header);
     void (*each_notice)(const struct source *source, notice_visitor *visit, void *context);
     /* Why there are no samples. The caller frees it. */
     char *(*explain_emptiness)(const struct source *source);

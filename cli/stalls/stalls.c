@@ -91,8 +91,8 @@ static uint64_t resolution_of(const struct profile *profile)
 {
     uint32_t slowest = profile->frequency_hz;
     for (size_t i = 0; i < profile->files.count; i++) {
-        const struct capture_session *session = &profile->files.items[i].session;
-        uint32_t reached = session->true_frequency_hz ? session->true_frequency_hz : session->frequency_hz;
+        const struct capture_header *header = &profile->files.items[i].header;
+        uint32_t reached = header->true_frequency_hz ? header->true_frequency_hz : header->frequency_hz;
         slowest = reached && reached < slowest ? reached : slowest;
     }
     return SECOND / slowest;

@@ -84,6 +84,13 @@ static inline vm_address function_upvalue(struct reader *reader, const struct vm
     return read_ref(reader, layout, ref_element(layout, member(function, layout->function.upvalues), index));
 }
 
+/* A C function holds its upvalues' values itself. */
+static inline uint64_t c_function_upvalue(struct reader *reader, const struct vm_layout *layout,
+                                          vm_address function, uint32_t index)
+{
+    return read_u64(reader, member(function, layout->function.c_upvalues) + (vm_address)index * VALUE_SIZE);
+}
+
 static inline uint64_t upvalue_value(struct reader *reader, const struct vm_layout *layout,
                                      vm_address upvalue)
 {

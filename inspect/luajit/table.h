@@ -48,6 +48,20 @@ static inline uint64_t node_key(struct reader *reader, const struct vm_layout *l
     return read_u64(reader, member(node, layout->table.node_key));
 }
 
+enum table_weakness {
+    WEAK_KEYS = 1 << 0,
+    WEAK_VALUES = 1 << 1
+};
+
+/* What a metatable's __mode string, which may be 0, makes weak. */
+static inline uint32_t weakness_of_mode(struct reader *reader, const struct vm_layout *layout,
+                                        vm_address mode)
+{
+    char text[16];
+    string_copy(reader, layout, mode, text, sizeof text);
+    return (strchr(text, 'k') ? WEAK_KEYS : 0) | (strchr(text, 'v') ? WEAK_VALUES : 0);
+}
+
 /* The node that holds a value of that type under a string key, or 0. Strings hash by a secret seed, so this
  * looks at every node, and gives up on a table of more than 4,096. */
 vm_address table_find_node(struct reader *reader, const struct vm_layout *layout, vm_address table,

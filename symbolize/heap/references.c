@@ -16,12 +16,8 @@ static vm_address field(const struct vm_heap *heap, vm_address object, int32_t o
     return read_ref(heap->reader, heap->layout.vm, member(object, offset));
 }
 
-struct weakness {
-    bool keys, values;
-};
-
 /* Looks __mode up as LuaJIT does, since millions of tables may share a large metatable. */
-static struct weakness weakness_of(const struct vm_heap *heap, vm_address metatable)
+static uint32_t weakness_of(const struct vm_heap *heap, vm_address metatable)
 {
     enum {
         MAX_CHAIN = 64
@@ -32,13 +28,10 @@ static struct weakness weakness_of(const struct vm_heap *heap, vm_address metata
     uint32_t id = read_u32(reader, member(heap->mode_string, vm->string.id));
     vm_address node = table_node(vm, &parts, id & (parts.node_count - 1));
     for (int i = 0; node && i < MAX_CHAIN; i++, node = field(heap, node, vm->table.node_next)) {
-        if (node_key(reader, vm, node) != value_of_object(vm, heap->mode_string, OBJECT_STRING))
-            continue;
-        char mode[16];
-        string_copy(reader, vm, value_as(vm, node_value(reader, node), OBJECT_STRING), mode, sizeof mode);
-        return (struct weakness){strchr(mode, 'k'), strchr(mode, 'v')};
+        if (node_key(reader, vm, node) == value_of_object(vm, heap->mode_string, OBJECT_STRING))
+            return weakness_of_mode(reader, vm, value_as(vm, node_value(reader, node), OBJECT_STRING));
     }
-    return (struct weakness){false, false};
+    return 0;
 }
 
 /* A string is a value, not an object with an identity, so even a weak table keeps it. */
@@ -49,7 +42,7 @@ static void visit_entry_part(const struct vm_heap *heap, struct reference_visito
         visit_value(heap, visitor, (struct reference){.kind = kind, .key = key}, value);
 }
 
-static uint64_t visit_parts(struct vm_heap *heap, struct table_parts parts, struct weakness weak,
+static uint64_t visit_parts(struct vm_heap *heap, struct table_parts parts, uint32_t weak,
                             struct reference_visitor visitor)
 {
     struct reader *reader = heap->reader;
@@ -63,7 +56,7 @@ static uint64_t visit_parts(struct vm_heap *heap, struct table_parts parts, stru
     for (uint32_t i = 0; i < parts.array_size; i++) {
         uint64_t value = table_item(reader, &parts, i);
         entries += type_of_value(vm, value) != OBJECT_NIL;
-        visit_entry_part(heap, visitor, REFERENCE_ELEMENT, 0, value, weak.values);
+        visit_entry_part(heap, visitor, REFERENCE_ELEMENT, 0, value, weak & WEAK_VALUES);
     }
     for (uint32_t i = 0; i < parts.node_count; i++) {
         vm_address node = table_node(vm, &parts, i);
@@ -72,8 +65,8 @@ static uint64_t visit_parts(struct vm_heap *heap, struct table_parts parts, stru
             continue;
         uint64_t key = node_key(reader, vm, node);
         entries++;
-        visit_entry_part(heap, visitor, REFERENCE_ELEMENT, key, value, weak.values);
-        visit_entry_part(heap, visitor, REFERENCE_KEY, 0, key, weak.keys);
+        visit_entry_part(heap, visitor, REFERENCE_ELEMENT, key, value, weak & WEAK_VALUES);
+        visit_entry_part(heap, visitor, REFERENCE_KEY, 0, key, weak & WEAK_KEYS);
     }
     return entries;
 }
@@ -82,7 +75,7 @@ static uint64_t visit_table(struct vm_heap *heap, vm_address table, struct refer
 {
     struct table_parts parts = table_parts_of(heap->reader, heap->layout.vm, table);
     vm_address metatable = table_metatable(heap->reader, heap->layout.vm, table);
-    struct weakness weak = metatable ? weakness_of(heap, metatable) : (struct weakness){false, false};
+    uint32_t weak = metatable ? weakness_of(heap, metatable) : 0;
     visit_object(visitor, REFERENCE_METATABLE, OBJECT_TABLE, metatable);
     /* The new hash part has some of the old one's entries, or is not even cleared yet. */
     if (table == heap->resize.table) {
@@ -106,7 +99,7 @@ static void visit_function(struct vm_heap *heap, vm_address function, struct ref
     for (uint32_t i = 0; i < count; i++) {
         uint64_t value = prototype
                              ? value_of_object(vm, function_upvalue(reader, vm, function, i), OBJECT_UPVALUE)
-                             : read_u64(reader, member(function, vm->function.c_upvalues) + i * VALUE_SIZE);
+                             : c_function_upvalue(reader, vm, function, i);
         visit_value(heap, visitor, (struct reference){.kind = REFERENCE_UPVALUE, .key = i}, value);
     }
 }

@@ -166,14 +166,14 @@ int main(int count, char **words)
         fputs("usage: synthetic_capture cpu|wall|alloc SAMPLES STACKS [FRAMES] >FILE\n", stderr);
         return 2;
     }
-    struct capture_session session = {.frequency_hz = FREQUENCY,
-                                      .timer = "perf",
-                                      .command = "synthetic",
-                                      .start_unix_nanoseconds = UINT64_C(1700000000) * 1000000000};
+    struct capture_header header = {.frequency_hz = FREQUENCY,
+                                    .timer = "perf",
+                                    .command = "synthetic",
+                                    .start_unix_nanoseconds = UINT64_C(1700000000) * 1000000000};
     if (strcmp(words[1], "cpu") != 0)
-        session.mode = strcmp(words[1], "wall") == 0 ? CAPTURE_MODE_WALL : CAPTURE_MODE_ALLOC;
-    struct capture_writer *writer = capture_writer_open(STDOUT_FILENO, &session, 0);
-    uint64_t end = write_samples(writer, session.mode, (uint32_t)strtoul(words[2], NULL, 10),
+        header.mode = strcmp(words[1], "wall") == 0 ? CAPTURE_MODE_WALL : CAPTURE_MODE_ALLOC;
+    struct capture_writer *writer = capture_writer_open(STDOUT_FILENO, &header, 0);
+    uint64_t end = write_samples(writer, header.mode, (uint32_t)strtoul(words[2], NULL, 10),
                                  (uint32_t)strtoul(words[3], NULL, 10),
                                  count == 5 ? (uint32_t)strtoul(words[4], NULL, 10) : 0);
     return capture_writer_close(writer, end) != 0;

@@ -45,7 +45,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (size < RING_AT || size - RING_AT > SNAPSHOT_RING_SIZE)
         return 0;
     int descriptor = memfd_create("capture", MFD_CLOEXEC);
-    struct capture_writer *writer = capture_writer_open(descriptor, &(struct capture_session){0}, 0);
+    struct capture_writer *writer = capture_writer_open(descriptor, &(struct capture_header){0}, 0);
     struct decoder *decoder = decoder_create();
     decoder_add_vm_build(decoder, 0, (const struct vm_description *)data);
     decoder_set_writer(decoder, writer);

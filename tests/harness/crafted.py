@@ -6,8 +6,8 @@ import zstandard
 
 from .capture import Capture
 
-HEADER = b"\x89LJPROF\n" + (1).to_bytes(4, "little")
-SESSION, PROCESS, THREAD, FUNCTION, LOCATION, STACK, SAMPLES = 1, 3, 5, 7, 9, 11, 13
+SIGNATURE = b"\x89LJPROF\n" + (1).to_bytes(4, "little")
+HEADER, PROCESS, THREAD, FUNCTION, LOCATION, STACK, SAMPLES = 1, 3, 5, 7, 9, 11, 13
 END, NOTICE, COUNTERS, VM, MODULE, TRACE, FLUSH, ABORT, ZONE, ZONE_INSTANCES = 2, 4, 6, 10, 12, 18, 24, 26, 28, 30
 PROCESSOR, ELF_ARM64 = 17, 183
 MODES = ["cpu", "wall", "alloc"]
@@ -50,7 +50,7 @@ class Crafted:
 
     def __init__(self, mode="cpu", frequency=1000, start_seconds=1_700_000_000, processor="x86-64"):
         self.frame_start = {"x86-64": b"", "arm64": record(PROCESSOR, ELF_ARM64)}[processor]
-        header = record(SESSION, MODES.index(mode), frequency, 0, 0, "perf", start_seconds * 10**9, "app")
+        header = record(HEADER, MODES.index(mode), frequency, 0, 0, "perf", start_seconds * 10**9, "app")
         self.frames = [frame(self.frame_start + header)]
         self.pending, self.samples, self.instances = b"", [], []
         self.ids, self.last_ids, self.last_ids_in_frame = {}, {}, {}
@@ -119,5 +119,5 @@ class Crafted:
 
     def save(self, path, seconds=1):
         self.flush()
-        path.write_bytes(HEADER + b"".join(self.frames) + frame(record(END, round(seconds * 1e6))))
+        path.write_bytes(SIGNATURE + b"".join(self.frames) + frame(record(END, round(seconds * 1e6))))
         return Capture(path)

@@ -23,7 +23,7 @@ static void start_capture(struct recording *recording)
 {
     recording->descriptor = memfd_create("capture", 0);
     recording->writer =
-        capture_writer_open(recording->descriptor, &(struct capture_session){.frequency_hz = 999}, 0);
+        capture_writer_open(recording->descriptor, &(struct capture_header){.frequency_hz = 999}, 0);
     decoder_set_writer(recording->decoder, recording->writer);
 }
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from harness import LJPROF, ROOT, Capture, Stacks, run
-from harness.crafted import FLUSH, FUNCTION, HEADER, NOTICE, SAMPLES, Crafted, frame, record, varint
+from harness.crafted import FLUSH, FUNCTION, NOTICE, SAMPLES, SIGNATURE, Crafted, frame, record, varint
 
 
 def three_parts():
@@ -89,10 +89,10 @@ def test_a_function_takes_the_name_with_the_highest_rank(tmp_path):
 
 @pytest.mark.parametrize("content, cause", [
     (b"print('hello')\n", "not an ljprof capture"),
-    (HEADER[:8] + (3).to_bytes(4, "little"), "newer ljprof (format 3; this one reads 1)"),
-    (HEADER + frame(record(1001, 5)), "tag 1001"),
-    (HEADER + frame(record(FLUSH) * (8 << 20)), "claims far more data"),
-    (HEADER + frame(bytes(16 << 20)) * 500, "claims far more data"),
+    (SIGNATURE[:8] + (3).to_bytes(4, "little"), "newer ljprof (format 3; this one reads 1)"),
+    (SIGNATURE + frame(record(1001, 5)), "tag 1001"),
+    (SIGNATURE + frame(record(FLUSH) * (8 << 20)), "claims far more data"),
+    (SIGNATURE + frame(bytes(16 << 20)) * 500, "claims far more data"),
     (None, "No such file or directory: make one with"),
 ], ids=["text", "newer", "odd tag", "many records", "many bytes", "missing"])
 def test_what_cannot_be_read_is_refused_with_the_cause(tmp_path, content, cause):

@@ -289,7 +289,7 @@ static void define_owners(struct source *source)
     outside_feed_define_owners(&agent->clock.feed);
 }
 
-static void describe(const struct source *source, struct capture_session *header)
+static void describe(const struct source *source, struct capture_header *header)
 {
     const struct agent_source *agent = (const struct agent_source *)source;
     bool is_ticked = notices_timer_is_posix(agent) && !agent->clock.feed.has_sampled;

@@ -63,7 +63,7 @@ static void define_owners(struct source *source)
     outside_feed_define_owners(feed_of(source));
 }
 
-static void describe(const struct source *source, struct capture_session *header)
+static void describe(const struct source *source, struct capture_header *header)
 {
     (void)source;
     header->sampler = "outside";
