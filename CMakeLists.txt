@@ -27,6 +27,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prot
                     -Wundef -Wvla $<$<BOOL:${LJPROF_WERROR}>:-Werror>)
 # Constants are enumerators here, and a recent clang's -Wconversion objects to any arithmetic on those.
 add_compile_options("$<$<C_COMPILER_ID:Clang>:-Wno-enum-enum-conversion;-Wno-enum-float-conversion>")
+# Else an atomic operation is a call into libgcc, which needs a constructor and a recent glibc.
+add_compile_options($<$<STREQUAL:${LJPROF_ARCH},arm64>:-mno-outline-atomics>)
 
 find_package(PkgConfig REQUIRED)
 if(LJPROF_STATIC)

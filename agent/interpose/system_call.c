@@ -8,7 +8,7 @@
 #include "agent/interpose/signal_actions.h"
 #include "agent/interpose/signal_masks.h"
 #include "agent/lifecycle/sandbox.h"
-#include "agent/linking/arch/kernel_calls.h"
+#include "agent/linking/kernel_action.h"
 #include "agent/sampler/fault_handler.h"
 #include "agent/sampler/thread.h"
 #include "agent/state/signal_mask.h"

@@ -76,8 +76,10 @@ static void on_tick(const struct interruption *interruption)
     struct agent_thread *thread = interruption->thread;
     if (!agent_thread_follow(thread, interruption->time))
         return;
-    bool from_kernel = context_left_kernel(&interruption->context->uc_mcontext);
+    uint64_t user_time_before = thread->timers.last_user;
     agent_thread_write_missed(thread);
+    bool from_kernel = context_left_kernel(&interruption->context->uc_mcontext,
+                                           user_time_before && user_time_before == thread->timers.last_user);
     struct tick_weights weights =
         timers_weigh_tick(&thread->timers, from_kernel, thread->session->perf_is_throttled);
     thread->held_back_uncounted += weights.held_back;

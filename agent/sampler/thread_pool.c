@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "agent/sampler/lease.h"
 #include "agent/state/pages.h"
 
 enum {
-    GUARD_SIZE = 4096,
     /* The host's own handlers run here too if they ask for a signal stack. */
     SIGNAL_STACK_SIZE = 80 * 1024,
 };
@@ -17,12 +17,13 @@ static _Atomic int spare_count; /* it saves searching a long list in vain */
 
 static struct agent_thread *map_thread(void)
 {
-    char *pages = pages_map(GUARD_SIZE + SIGNAL_STACK_SIZE + sizeof(struct agent_thread));
+    size_t guard_size = (size_t)getpagesize();
+    char *pages = pages_map(guard_size + SIGNAL_STACK_SIZE + sizeof(struct agent_thread));
     if (!pages)
         return NULL;
-    syscall(SYS_mprotect, pages, (long)GUARD_SIZE, (long)PROT_NONE);
-    struct agent_thread *thread = (void *)(pages + GUARD_SIZE + SIGNAL_STACK_SIZE);
-    thread->signal_stack = (stack_t){.ss_sp = pages + GUARD_SIZE, .ss_size = SIGNAL_STACK_SIZE};
+    syscall(SYS_mprotect, pages, guard_size, (long)PROT_NONE);
+    struct agent_thread *thread = (void *)(pages + guard_size + SIGNAL_STACK_SIZE);
+    thread->signal_stack = (stack_t){.ss_sp = pages + guard_size, .ss_size = SIGNAL_STACK_SIZE};
     thread->in_use = true;
     agent_thread_add_to_list(thread);
     return thread;

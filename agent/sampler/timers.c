@@ -20,8 +20,8 @@
 #endif
 
 enum {
-    PERF_PAGE_SIZE = 4096,
-    SHORTEST_PERF_PERIOD = 50000, /* well above what a signal takes */
+    PERF_PAGE_SIZE = sizeof(struct perf_event_mmap_page), /* the kernel rounds it up to one page */
+    SHORTEST_PERF_PERIOD = 50000,                         /* well above what a signal takes */
     REST_FACTOR = 3,
     LONG_CALL = 200000,
     /* Kernel time is held for up to this many ticks, in the hope that one gives it a stack. */

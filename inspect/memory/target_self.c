@@ -1,5 +1,6 @@
 #include "inspect/memory/target.h"
 
+#include <fcntl.h>
 #include <link.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -53,7 +54,8 @@ bool module_in_self_is_relocated(vm_address address)
 void target_init_self(struct target *target)
 {
     target->find_module = find_module_in_self;
-    long length = syscall(SYS_readlink, "/proc/self/exe", target->executable, sizeof target->executable - 1);
+    long length = syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", target->executable,
+                          sizeof target->executable - 1);
     target->executable[length > 0 ? length : 0] = '\0';
     if (syscall(SYS_getcwd, target->directory, sizeof target->directory) < 0)
         target->directory[0] = '\0';

@@ -105,12 +105,32 @@ static bool rest_of_message(pid_t tid, const struct system_call *call, uint64_t 
 }
 
 /* The buffer is argument `index`, and its size the next. */
-static bool skip_done(struct system_call *rest, int index, uint64_t done)
+static void skip_done(struct system_call *rest, int index, uint64_t done)
 {
-    bool is_short = done < rest->arguments[index + 1];
     rest->arguments[index] += done;
     rest->arguments[index + 1] -= done;
-    return is_short;
+}
+
+bool transfer_may_be_short(const struct system_call *call, uint64_t done)
+{
+    const uint64_t *given = call->arguments;
+    if (done >= LARGEST_TRANSFER)
+        return false;
+    switch (call->number) {
+    case SYS_write:
+    case SYS_sendto:
+        return done < given[2];
+    case SYS_read: /* the devices give whole pages until they are interrupted */
+        return done < given[2] && done % (uint64_t)getpagesize() == 0;
+    case SYS_recvfrom:
+        return done < given[2] && given[3] & MSG_WAITALL;
+    case SYS_getrandom:
+        return done < given[1];
+    case SYS_sendfile:
+        return done < given[3];
+    default:
+        return call->number == SYS_writev || call->number == SYS_sendmsg || call->number == SYS_recvmsg;
+    }
 }
 
 bool short_transfer_rest(pid_t tid, const struct system_call *call, uint64_t done, struct system_call *rest)
@@ -118,19 +138,18 @@ bool short_transfer_rest(pid_t tid, const struct system_call *call, uint64_t don
     const uint64_t *given = call->arguments;
     struct stat file;
     *rest = *call;
-    if (done >= LARGEST_TRANSFER)
-        return false;
+    skip_done(rest, call->number == SYS_getrandom ? 0 : 1, done);
     switch (call->number) {
     case SYS_write:
-        return skip_done(rest, 1, done) && writes_all(tid, given[0], 0);
+        return writes_all(tid, given[0], 0);
     case SYS_sendto:
-        return skip_done(rest, 1, done) && writes_all(tid, given[0], given[3]);
-    case SYS_read: /* the devices give whole pages until they are interrupted */
-        return skip_done(rest, 1, done) && done % 4096 == 0 && reads_all(tid, given[0]);
+        return writes_all(tid, given[0], given[3]);
+    case SYS_read:
+        return reads_all(tid, given[0]);
     case SYS_recvfrom:
-        return skip_done(rest, 1, done) && receives_all(tid, given[0], given[3]);
+        return receives_all(tid, given[0], given[3]);
     case SYS_getrandom:
-        return skip_done(rest, 0, done);
+        return true;
     case SYS_writev:
         rest->number = SYS_write;
         return writes_all(tid, given[0], 0) && next_buffer(tid, given[1], given[2], done, rest);
@@ -138,9 +157,9 @@ bool short_transfer_rest(pid_t tid, const struct system_call *call, uint64_t don
     case SYS_recvmsg:
         return rest_of_message(tid, call, done, rest);
     case SYS_sendfile: /* the kernel has moved the offset on; into a pipe it sends only what fits */
+        *rest = *call;
         rest->arguments[3] -= done;
-        return done < given[3] && blocks(tid, given[0]) && describe_file(tid, given[0], &file) &&
-               !S_ISFIFO(file.st_mode);
+        return blocks(tid, given[0]) && describe_file(tid, given[0], &file) && !S_ISFIFO(file.st_mode);
     default:
         return false;
     }

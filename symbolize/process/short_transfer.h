@@ -4,6 +4,9 @@
 
 #include "symbolize/process/thread_status.h"
 
+/* A quick test that needs no first argument. Only a call that passes it may go to short_transfer_rest. */
+bool transfer_may_be_short(const struct system_call *call, uint64_t done);
+
 /* `call` has transferred `done` bytes. Returns false if nothing is left, or if the call could have returned
  * that count anyway. */
 bool short_transfer_rest(pid_t tid, const struct system_call *call, uint64_t done, struct system_call *rest);

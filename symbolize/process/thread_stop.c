@@ -24,7 +24,10 @@ enum trace_phase {
     STOPPED,
     /* It finishes a transfer, with registers that are not its own. */
     ENTERING_REST,
-    IN_REST
+    IN_REST,
+    /* It makes an interrupted call again, as far as a stop from which the kernel can restart that. */
+    ENTERING_AGAIN,
+    IN_AGAIN
 };
 
 struct traced_thread {
@@ -34,6 +37,8 @@ struct traced_thread {
     bool has_registers;
     int stop; /* as waitid gives it: a signal, with the ptrace event above it */
     struct traced_registers own;
+    struct system_call call; /* that it was leaving */
+    bool is_call_complete;
 };
 
 static struct traced_thread *find(struct thread_stopper *stopper, pid_t tid)
@@ -72,6 +77,8 @@ static int poll_stop(struct traced_thread *thread)
     if (thread->phase == STOPPING) {
         thread->phase = STOPPED;
         thread->has_registers = traced_registers_read(thread->tid, &thread->own);
+        thread->call = traced_call(&thread->own);
+        thread->is_call_complete = false;
     }
     return 0;
 }
@@ -92,19 +99,31 @@ static bool would_run_on(const struct traced_thread *thread)
                   : thread->stop == INTERRUPT_STOP || thread->stop == SYSTEM_CALL_STOP;
 }
 
+static void repeat_with(struct traced_thread *thread, const struct system_call *call, enum trace_phase phase)
+{
+    struct traced_registers registers = thread->own;
+    traced_repeat_with(&registers, call);
+    traced_registers_write(thread->tid, &registers);
+    thread->phase = phase;
+    ptrace(PTRACE_SYSCALL, thread->tid, 0L, signal_of(thread->stop));
+}
+
+/* After the first part of a rest, the kernel no longer knows the thread's own call. */
+static bool complete_call(struct traced_thread *thread)
+{
+    if (!thread->is_call_complete)
+        thread->is_call_complete = traced_call_complete(thread->tid, &thread->own, &thread->call);
+    return thread->is_call_complete;
+}
+
 static bool start_rest(struct traced_thread *thread)
 {
-    struct system_call call = traced_call(&thread->own);
     struct system_call rest;
     int64_t done = traced_result(&thread->own);
-    if (call.number < 0 || done <= 0 || !short_transfer_rest(thread->tid, &call, (uint64_t)done, &rest) ||
-        !would_run_on(thread))
+    if (done <= 0 || !transfer_may_be_short(&thread->call, (uint64_t)done) || !complete_call(thread) ||
+        !short_transfer_rest(thread->tid, &thread->call, (uint64_t)done, &rest) || !would_run_on(thread))
         return false;
-    struct traced_registers registers = thread->own;
-    traced_repeat_with(&registers, &rest);
-    traced_registers_write(thread->tid, &registers);
-    thread->phase = ENTERING_REST;
-    ptrace(PTRACE_SYSCALL, thread->tid, 0L, signal_of(thread->stop));
+    repeat_with(thread, &rest, ENTERING_REST);
     return true;
 }
 
@@ -124,28 +143,47 @@ static bool count_rest(struct traced_thread *thread)
 }
 
 /* If a real signal has come too, its handler runs and the call still fails with EINTR. In a stop of job
- * control the EINTR is not ours. A descriptor is closed whatever close returns. */
-static void undo_interruption(struct traced_thread *thread)
+ * control the EINTR is not ours. A descriptor is closed whatever close returns. Returns whether the thread
+ * has been resumed. */
+static bool undo_interruption(struct traced_thread *thread)
 {
-    long number = traced_call(&thread->own).number;
-    if (number < 0 || number == SYS_close || traced_result(&thread->own) != -EINTR ||
-        (thread->stop != INTERRUPT_STOP && !signal_of(thread->stop)))
-        return;
-    traced_set_result(&thread->own, -RESTART_UNLESS_HANDLED);
-    traced_registers_write(thread->tid, &thread->own);
+    if (thread->call.number < 0 || thread->call.number == SYS_close ||
+        traced_result(&thread->own) != -EINTR ||
+        (thread->stop != INTERRUPT_STOP && thread->phase != IN_AGAIN && !signal_of(thread->stop)))
+        return false;
+    if (traced_kernel_can_restart(thread->tid)) {
+        traced_set_result(&thread->own, -RESTART_UNLESS_HANDLED);
+        traced_registers_write(thread->tid, &thread->own);
+        return false;
+    }
+    /* Just to rewind it would hide the EINTR of a signal that comes before the thread is back in the call. */
+    if (!would_run_on(thread) || !complete_call(thread))
+        return false;
+    repeat_with(thread, &thread->call, ENTERING_AGAIN);
+    return true;
+}
+
+/* Steps a thread to the start of the call that repeat_with set up, and then into it. */
+static void enter_call(struct traced_thread *thread)
+{
+    if (thread->stop == SYSTEM_CALL_STOP)
+        thread->phase = thread->phase == ENTERING_REST ? IN_REST : IN_AGAIN;
+    if (thread->phase == IN_AGAIN)
+        ptrace(PTRACE_INTERRUPT, thread->tid, 0L, 0L);
+    ptrace(PTRACE_SYSCALL, thread->tid, 0L, signal_of(thread->stop));
 }
 
 /* Resumes a thread from a stop. Returns whether it is still traced. */
 static bool resume(struct traced_thread *thread)
 {
-    if (thread->phase == STOPPED && thread->has_registers) {
-        if (start_rest(thread))
+    struct traced_registers now;
+    if (thread->phase == IN_AGAIN && traced_registers_read(thread->tid, &now))
+        traced_set_result(&thread->own, traced_result(&now));
+    if ((thread->phase == STOPPED && thread->has_registers) || thread->phase == IN_AGAIN) {
+        if (start_rest(thread) || undo_interruption(thread))
             return true;
-        undo_interruption(thread);
-    } else if (thread->phase == ENTERING_REST && would_run_on(thread)) {
-        if (thread->stop == SYSTEM_CALL_STOP)
-            thread->phase = IN_REST;
-        ptrace(PTRACE_SYSCALL, thread->tid, 0L, signal_of(thread->stop));
+    } else if ((thread->phase == ENTERING_REST || thread->phase == ENTERING_AGAIN) && would_run_on(thread)) {
+        enter_call(thread);
         return true;
     } else if (thread->phase != STOPPED) {
         if (thread->phase == IN_REST && count_rest(thread) && start_rest(thread))
@@ -245,7 +283,7 @@ int thread_stop_wait(struct thread_stopper *stopper, pid_t tid, uint64_t deadlin
     if (!thread || !thread->has_registers)
         return thread ? ENOEXEC : ESRCH;
     out->time = monotonic_now();
-    out->is_in_system_call = traced_call(&thread->own).number >= 0;
+    out->is_in_system_call = thread->call.number >= 0;
     traced_registers_for_walk(&thread->own, &out->registers);
     return 0;
 }

@@ -7,7 +7,8 @@
 #include <time.h>
 #include <x86intrin.h>
 
-#include "agent/linking/arch/x86_64/kernel_calls.h"
+#include "agent/linking/arch/kernel_calls.h"
+#include "agent/linking/kernel_action.h"
 
 enum {
     MAX_STALLS = 200000,

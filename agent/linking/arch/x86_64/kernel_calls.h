@@ -1,17 +1,7 @@
 /* The kernel's calling conventions. Async-signal-safe. */
 #pragma once
 
-#include <signal.h>
-#include <stdint.h>
 #include <sys/syscall.h>
-
-/* What rt_sigaction takes. */
-struct kernel_action {
-    void (*handler)(int);
-    unsigned long flags;
-    void (*restorer)(void);
-    uint64_t mask;
-};
 
 /* Returns -errno on failure. */
 static inline long kernel_call(long number, long a, long b, long c, long d, long e, long f)

@@ -1,4 +1,17 @@
-#include "agent/sampler/arch/x86_64/context.h"
+#include "agent/sampler/arch/context.h"
+
+bool context_left_kernel(const mcontext_t *context, bool ticks_were_in_kernel)
+{
+    enum {
+        RESUME_FLAG = 1 << 16, /* the processor sets it in the flags that it saves at a fault */
+        SYSCALL_SIZE = 2
+    };
+    (void)ticks_were_in_kernel;
+    /* The syscall instruction saves its return address in rcx. To restart a call, the kernel
+     * moves rip back. */
+    greg_t ahead = context->gregs[REG_RCX] - context->gregs[REG_RIP];
+    return ahead == 0 || ahead == SYSCALL_SIZE || context->gregs[REG_EFL] & RESUME_FLAG;
+}
 
 __asm__(".pushsection .text\n"
         ".globl call_on_stack\n"

@@ -2,18 +2,10 @@
  * table, from which guarded_load_recover finds where to resume. Async-signal-safe. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <ucontext.h>
+#include "inspect/memory/fixup_table.h"
 
 /* User addresses lie below this, even with five levels of page tables. */
 #define USER_ADDRESS_END (UINT64_C(1) << 56)
-
-/* After a fault in the first of `instructions`, all of them are skipped. */
-#define GUARDED(instructions)                                                                                \
-    "1: " instructions "\n2:\n"                                                                              \
-    ".pushsection guarded_loads, \"a\"\n.balign 4\n.long 1b - ., 2b - 1b\n.popsection"
 
 #define BYTES_AT(address, size) "m"(*(const char(*)[size])(address))
 
@@ -42,9 +34,3 @@ static inline __attribute__((always_inline)) bool guarded_load_word(uint64_t add
     *out = value;
     return is_loaded;
 }
-
-/* Returns false after a fault. */
-bool guarded_copy(uint64_t address, void *out, size_t size);
-
-/* If the context is that of a guarded load, moves it past the load and returns true. */
-bool guarded_load_recover(mcontext_t *context);

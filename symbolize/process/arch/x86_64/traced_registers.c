@@ -24,12 +24,6 @@ bool traced_registers_read(pid_t tid, struct traced_registers *out)
     return true;
 }
 
-void traced_registers_write(pid_t tid, const struct traced_registers *registers)
-{
-    struct iovec set = {(void *)&registers->saved, sizeof registers->saved};
-    ptrace(PTRACE_SETREGSET, tid, (long)NT_PRSTATUS, &set);
-}
-
 void traced_registers_for_walk(const struct traced_registers *registers, struct registers *out)
 {
     const struct user_regs_struct *saved = &registers->saved;
@@ -47,6 +41,13 @@ struct system_call traced_call(const struct traced_registers *registers)
                                 {saved->rdi, saved->rsi, saved->rdx, saved->r10, saved->r8, saved->r9}};
 }
 
+bool traced_call_complete(pid_t tid, const struct traced_registers *registers, struct system_call *call)
+{
+    (void)tid;
+    *call = traced_call(registers);
+    return true;
+}
+
 int64_t traced_result(const struct traced_registers *registers)
 {
     return (int64_t)registers->saved.rax;
@@ -55,6 +56,12 @@ int64_t traced_result(const struct traced_registers *registers)
 void traced_set_result(struct traced_registers *registers, int64_t result)
 {
     registers->saved.rax = (uint64_t)result;
+}
+
+bool traced_kernel_can_restart(pid_t tid)
+{
+    (void)tid;
+    return true;
 }
 
 void traced_repeat_with(struct traced_registers *registers, const struct system_call *call)
@@ -71,33 +78,16 @@ void traced_repeat_with(struct traced_registers *registers, const struct system_
     saved->r9 = call->arguments[5];
 }
 
-bool system_call_resumes_exactly(const struct system_call *call)
+struct system_call system_call_in_common_form(const struct system_call *call)
 {
-    switch (call->number) {
-    case SYS_futex:
-    case SYS_nanosleep:
-    case SYS_clock_nanosleep:
-    case SYS_restart_syscall:
-    case SYS_poll:
-    case SYS_wait4:
-    case SYS_waitid:
-    case SYS_pause:
-    case SYS_rt_sigsuspend:
-    case SYS_flock:
-        return true;
-    /* These resume with the time that was left, so the length of the stop is added to theirs. */
-    case SYS_ppoll:
-        return !call->arguments[2];
-    case SYS_select:
-    case SYS_pselect6:
-        return !call->arguments[4];
-    /* These start their timeout again. */
-    case SYS_epoll_wait:
-    case SYS_epoll_pwait:
-        return (int)call->arguments[3] < 0;
-    case SYS_rt_sigtimedwait:
-        return !call->arguments[2];
-    default:
-        return call->number < 0;
-    }
+    struct system_call common = *call;
+    if (call->number == SYS_poll) /* it keeps its deadline, which ppoll does not */
+        common.number = SYS_nanosleep;
+    else if (call->number == SYS_pause)
+        common.number = SYS_rt_sigsuspend;
+    else if (call->number == SYS_select)
+        common.number = SYS_pselect6;
+    else if (call->number == SYS_epoll_wait)
+        common.number = SYS_epoll_pwait;
+    return common;
 }
