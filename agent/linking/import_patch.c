@@ -1,5 +1,6 @@
 #include "agent/linking/import_patch.h"
 
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -42,7 +43,7 @@ static bool store(const struct dl_phdr_info *module, vm_address slot, vm_address
     bool is_sealed = slot >= start - start % page_size && slot < end;
     if (is_sealed && mprotect(page, page_size, PROT_READ | PROT_WRITE))
         return false;
-    *(volatile vm_address *)slot = value;
+    atomic_store((_Atomic vm_address *)slot, value);
     if (is_sealed)
         mprotect(page, page_size, PROT_READ);
     return true;

@@ -38,7 +38,7 @@ void sample_writer_begin_round(struct sample_writer *writer)
         writer->round = 1;
     /* Module slots are reset only between samples, and early enough that a sample does not run out. */
     uint32_t generation =
-        atomic_load_explicit(&writer->walker->target->module_generation, memory_order_relaxed);
+        atomic_load_explicit(&writer->walker->target->module_generation, memory_order_acquire);
     if (generation != writer->module_generation || writer->module_count > MODULE_SLOTS * 3 / 4)
         writer->module_count = 0;
     writer->module_generation = generation;

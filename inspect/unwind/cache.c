@@ -20,7 +20,7 @@ const struct unwind_rule *unwind_cache_find(struct unwind_cache *cache, const st
                                             struct reader *reader, vm_address pc)
 {
     static const struct unwind_rule no_module = {.kind = UNWIND_NO_MODULE};
-    uint32_t generation = atomic_load_explicit(&target->module_generation, memory_order_relaxed);
+    uint32_t generation = atomic_load_explicit(&target->module_generation, memory_order_acquire);
     if (generation != cache->generation || cache->count == UNWIND_CACHE_ENTRIES - 1) {
         clear(cache);
         cache->generation = generation;

@@ -9,6 +9,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "agent/linking/arch/kernel_calls.h"
+
 static _Atomic(lua_State *) parked;
 static jmp_buf out_of_lua;
 static sigjmp_buf out_of_handler;
@@ -147,14 +149,8 @@ static int set_past_libc(int number, const struct sigaction *action, struct siga
     sigaction(SIGUSR2, NULL, &model);
     const unsigned long raw[] = {(unsigned long)model.sa_sigaction, (unsigned)model.sa_flags,
                                  (unsigned long)model.sa_restorer, 1UL << (SIGUSR1 - 1)};
-    register long mask_size __asm__("r10") = sizeof *raw;
-    long result = 13; /* rt_sigaction */
-    __asm__ volatile("syscall"
-                     : "+a"(result)
-                     : "D"(number), "S"(raw), "d"(0), "r"(mask_size)
-                     : "rcx", "r11", "memory");
     (void)old;
-    return (int)result;
+    return (int)kernel_call(SYS_rt_sigaction, number, (long)raw, 0, sizeof *raw, 0, 0);
 }
 
 static void handler_past_libc(void)

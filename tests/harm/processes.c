@@ -65,7 +65,7 @@ void scenario_large_fork(void)
     char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     REQUIRE(memory != MAP_FAILED);
     madvise(memory, size, MADV_NOHUGEPAGE);
-    for (size_t offset = 0; offset < size; offset += 4096)
+    for (size_t offset = 0; offset < size; offset += (size_t)getpagesize())
         memory[offset] = 1;
     lua_State *vm = new_vm();
     for (int i = 0; i < 4; i++)

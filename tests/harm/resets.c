@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "glibc.h"
 #include "host.h"
 
 struct old_action {
@@ -12,7 +13,7 @@ struct old_action {
     int mask, flags;
 };
 int old_sigvec(int number, const struct old_action *action, struct old_action *old);
-__asm__(".symver old_sigvec, sigvec@GLIBC_2.2.5");
+__asm__(".symver old_sigvec, sigvec@" OLDEST_GLIBC);
 sighandler_t bsd_signal(int number, sighandler_t handler);
 int inner_sigaction(int number, const struct sigaction *action, struct sigaction *old) __asm__("__sigaction");
 

@@ -7,23 +7,11 @@
 #include <time.h>
 #include <ucontext.h>
 
+#include "plain.h"
+
 enum {
     FIBER_SIZE = 16384
 };
-
-/* Counts down with no unwind table. The second has a frame of its own, and no frame pointer. */
-void plain_c(void);
-void plain_c_with_frame(void);
-__asm__(".text\n"
-        ".globl plain_c, plain_c_with_frame\n"
-        ".type plain_c, @function\n"
-        "plain_c: mov $300000000, %eax\n"
-        "1: dec %eax\n jnz 1b\n ret\n"
-        ".size plain_c, . - plain_c\n"
-        ".type plain_c_with_frame, @function\n"
-        "plain_c_with_frame: push $0\n mov $300000000, %eax\n"
-        "1: dec %eax\n jnz 1b\n pop %rax\n ret\n"
-        ".size plain_c_with_frame, . - plain_c_with_frame\n");
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic bool is_out, is_done;

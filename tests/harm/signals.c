@@ -141,21 +141,22 @@ static void spin_in_handler(int number)
 /* Each stack has a guard page below it. The least has room for the host's handler and no more. */
 void scenario_small_signal_stack(void)
 {
+    size_t guard = (size_t)getpagesize();
     stack_t seen;
     sigaltstack(NULL, &seen);
     printf("none at first: %d\n", seen.ss_flags == SS_DISABLE);
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = spin_in_handler, .sa_flags = SA_ONSTACK}, NULL);
     for (size_t size = getauxval(AT_MINSIGSTKSZ) + 2048; size < 70000; size += size / 2) {
-        char *pages = mmap(NULL, 4096 + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        REQUIRE(mprotect(pages, 4096, PROT_NONE) == 0);
-        REQUIRE(sigaltstack(&(stack_t){.ss_sp = pages + 4096, .ss_size = size}, NULL) == 0);
+        char *pages = mmap(NULL, guard + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        REQUIRE(mprotect(pages, guard, PROT_NONE) == 0);
+        REQUIRE(sigaltstack(&(stack_t){.ss_sp = pages + guard, .ss_size = size}, NULL) == 0);
         for (int i = 0; i < 10; i++) {
             work(0.005);
             REQUIRE(raise(SIGUSR1) == 0);
         }
         sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, &seen);
-        printf("read back: %d\n", seen.ss_sp == pages + 4096 && seen.ss_size == size);
-        munmap(pages, 4096 + size);
+        printf("read back: %d\n", seen.ss_sp == pages + guard && seen.ss_size == size);
+        munmap(pages, guard + size);
     }
     printf("handled %d\n", handled);
 }

@@ -70,8 +70,9 @@ static void run_fiber(int index)
 void scenario_fibers(void)
 {
     for (int i = 0; i < FIBERS; i++) {
-        char *pages = mmap(NULL, FIBER_STACK + 8192, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        fiber_stacks[i] = pages + 4096;
+        size_t guard = (size_t)getpagesize();
+        char *pages = mmap(NULL, FIBER_STACK + 2 * guard, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        fiber_stacks[i] = pages + guard;
         REQUIRE(mprotect(fiber_stacks[i], FIBER_STACK, PROT_READ | PROT_WRITE) == 0);
         getcontext(&fibers[i]);
         fibers[i].uc_stack = (stack_t){.ss_sp = fiber_stacks[i], .ss_size = FIBER_STACK};

@@ -107,6 +107,31 @@ static bool signals_come_once(void)
     return signals_taken - before == COUNT && usleep(1000) == 0;
 }
 
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+/* The signal can come only during the wait, so the wait must fail, however a stop falls around the two. */
+static bool signal_ends_wait(void)
+{
+    sigset_t alarm, none;
+    sigemptyset(&none);
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    pthread_sigmask(SIG_BLOCK, &alarm, NULL);
+    struct sigevent event = {
+        .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGALRM, ._sigev_un._tid = gettid()};
+    timer_t timer;
+    if (timer_create(CLOCK_MONOTONIC, &event, &timer) != 0)
+        return false;
+    timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = MILLISECOND / 2}, NULL);
+    bool has_failed =
+        epoll_pwait(events, &(struct epoll_event){0}, 1, ENDLESS / MILLISECOND, &none) < 0 && errno == EINTR;
+    timer_delete(timer);
+    return has_failed;
+}
+
 static struct kind {
     const char *name;
     bool (*holds)(void);
@@ -119,7 +144,8 @@ static struct kind {
              {.name = "write", .holds = write_is_whole},
              {.name = "writev", .holds = list_is_whole},
              {.name = "device", .holds = device_read_is_whole},
-             {.name = "signals", .holds = signals_come_once}},
+             {.name = "signals", .holds = signals_come_once},
+             {.name = "interrupted", .holds = signal_ends_wait}},
   pipe_reader = {.name = "pipe-content"}, socket_reader = {.name = "waitall"};
 
 static void *repeat(void *argument)
@@ -170,6 +196,7 @@ int main(void)
         setsockopt(silent[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_usec = 1000},
                    sizeof(struct timeval)))
         return 1;
+    (void)signal(SIGALRM, do_nothing);
     (void)signal(SIGRTMIN, count_signal);
     pthread_create(&pipe_reader.thread, NULL, read_pipe, NULL);
     pthread_create(&socket_reader.thread, NULL, read_socket, NULL);

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -85,7 +86,7 @@ static struct {
 __attribute__((no_sanitize("address"))) static void take_stop(int signal, siginfo_t *info, void *context)
 {
     (void)signal, (void)info;
-    mprotect(stop.page, READER_PAGE_SIZE, PROT_READ | PROT_WRITE);
+    mprotect(stop.page, 1, PROT_READ | PROT_WRITE);
     registers_from_context(&((ucontext_t *)context)->uc_mcontext, &stop.registers);
     for (size_t i = 0; i < COUNT_OF(stop.stack); i++)
         stop.stack[i] = ((const volatile uint64_t *)stop.registers.value[REGISTER_SP])[i];
@@ -104,8 +105,8 @@ static void *allocate_and_set_trap(void *context, void *block, size_t old_size, 
     };
     uint8_t *made = plain_allocator(context, block, old_size, size);
     if (size == 2 * OLD_SIZE && !block && last_nodes) {
-        stop.page = (void *)((uintptr_t)(last_nodes + OLD_SIZE / 2) / READER_PAGE_SIZE * READER_PAGE_SIZE);
-        mprotect(stop.page, READER_PAGE_SIZE, PROT_NONE);
+        stop.page = (void *)((uintptr_t)(last_nodes + OLD_SIZE / 2) & -(uintptr_t)getpagesize());
+        mprotect(stop.page, 1, PROT_NONE);
     }
     last_nodes = size == OLD_SIZE ? made : last_nodes;
     return made;

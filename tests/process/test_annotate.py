@@ -278,8 +278,12 @@ def test_an_instruction_that_capstone_lacks_does_not_garble_those_after_it(ljpro
         {
             for (volatile int i = 0; i < n; i++)
                 continue;
+        #ifdef __aarch64__ /* an SVE addition, and a copy from Armv8.8 */
+            __asm__ volatile("b 1f; .inst 0x04a00000; nop; .inst 0x1d010440; nop; 1:");
+        #else
             __asm__ volatile("jmp 1f; kmovd %ecx, %k2; vpcmpneqb 64(%rsi,%rax), %ymm18, %k1{%k2};"
                              "vptestnmb 3(%rip), %zmm16, %k0; vzeroupper; vpshufd $1, %ymm17, %ymm18; 1:");
+        #endif
             return 0;
         }
     """

@@ -11,8 +11,8 @@ from harness.programs import SANDBOX, WORK, ask, steps
 
 def test_an_agent_that_needs_a_newer_glibc_is_named_as_the_cause(tmp_path):
     agent = AGENT.read_bytes()
-    assert b"GLIBC_2.14\0" in agent
-    (tmp_path / AGENT.name).write_bytes(agent.replace(b"GLIBC_2.14\0", b"GLIBC_2.99\0"))
+    assert b"GLIBC_2.17\0" in agent
+    (tmp_path / AGENT.name).write_bytes(agent.replace(b"GLIBC_2.17\0", b"GLIBC_2.99\0"))
     ljprof = Profiler(tmp_path, shutil.copy(LJPROF, tmp_path))
     messages = ljprof.run("record", "--", "luajit", "-e", "", status=None).stderr
     assert "needs a newer glibc (2.99)" in messages and "--sampler outside" in messages and "static" not in messages

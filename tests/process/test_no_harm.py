@@ -290,11 +290,17 @@ LUA_PROGRAMS = {
     """,
     "code_without_unwind_tables": """
         local ffi = require("ffi")
-        ffi.cdef("void *mmap(void *, size_t, int, int, int, long);")
-        local code = ffi.C.mmap(nil, 4096, 7, 0x22, -1, 0)
-        -- push rbp; mov rbp, -1; push rbp; sub rsp, 4096; 1: dec edi; jnz 1b; add rsp, 4096; pop rax; pop rbp; ret
-        local bytes = "5548c7c5ffffffff554881ec00100000ffcf75fc4881c400100000585dc3"
+        ffi.cdef("void *mmap(void *, size_t, int, int, int, long); int mprotect(void *, size_t, int);")
+        local code = ffi.C.mmap(nil, 4096, 3, 0x22, -1, 0)
+        local bytes = ({
+          -- push rbp; mov rbp, -1; push rbp; sub rsp, 4096; 1: dec edi; jnz 1b; add rsp, 4096; pop rax; pop rbp; ret
+          x64 = "5548c7c5ffffffff554881ec00100000ffcf75fc4881c400100000585dc3",
+          -- stp x29, x30, [sp, #-16]!; mov x29, #-1; mov x30, #-1; sub sp, sp, #4096; 1: subs w0, w0, #1; b.ne 1b
+          -- add sp, sp, #4096; ldp x29, x30, [sp], #16; ret
+          arm64 = "fd7bbfa91d0080921e008092ff0740d100040071e1ffff54ff074091fd7bc1a8c0035fd6",
+        })[jit.arch]
         ffi.copy(code, (bytes:gsub("..", function(pair) return string.char(tonumber(pair, 16)) end)))
+        ffi.C.mprotect(code, 4096, 5) -- which also brings the instruction cache up to date
         local call, sum = ffi.cast("int (*)(int)", code), 0
         for _ = 1, 3000 do sum = sum + call(1e5) end
         print(sum)

@@ -45,7 +45,7 @@ def running(program):
 def faults(process):
     """Ends the program, and gives the kinds of call that went wrong."""
     rows = [line.split() for line in process.communicate("", 120)[0].splitlines()]
-    assert process.returncode == 0 and len(rows) == 10 and all(int(rounds) for _, rounds, _ in rows)
+    assert process.returncode == 0 and len(rows) == 11 and all(int(rounds) for _, rounds, _ in rows)
     return {name for name, _, count in rows if int(count)}
 
 

@@ -104,6 +104,6 @@ def test_the_package_depends_on_every_library_that_it_loads(shipped, tmp_path):
     libraries = {name.decode() for name in re.findall(rb"(?<=\0)lib[\w.+-]+\.so\.\d+(?=\0)", binaries)}
     assert "libc.so.6" in libraries and any("unwind" in name for name in libraries)
     for library in libraries:
-        owners = run(["dpkg-query", "--search", f"*/x86_64-linux-gnu/{library}"]).stdout
+        owners = run(["dpkg-query", "--search", f"*-linux-gnu/{library}"]).stdout
         assert declared & set(re.findall(r"^([^:]+):", owners, re.MULTILINE)), library
     run(["apt-get", "--simulate", "install", shipped / "ljprof.deb"])

@@ -1,5 +1,5 @@
 # With clang, CMake picks LLVM's, which cannot write zstd.
-find_program(GNU_OBJCOPY objcopy REQUIRED)
+find_program(GNU_OBJCOPY NAMES ${CMAKE_SYSTEM_PROCESSOR}-linux-gnu-objcopy objcopy REQUIRED)
 
 # The native symbolizer, against one library in the states that it is found in.
 function(symbolizer_fixture name)
@@ -15,7 +15,10 @@ target_compile_definitions(symbolizer_test PRIVATE FIXTURES="${CMAKE_CURRENT_BIN
 add_test(NAME symbolizer_test COMMAND symbolizer_test)
 
 symbolizer_fixture(full)
-target_link_options(symbolizer_full PRIVATE -Wl,--build-id=0x0123456789abcdef -Wl,-z,ibtplt)
+# The longer form of PLT, for processors that check indirect branches.
+set(checked_plt_x86_64 ibtplt)
+set(checked_plt_arm64 pac-plt)
+target_link_options(symbolizer_full PRIVATE -Wl,--build-id=0x0123456789abcdef -Wl,-z,${checked_plt_${LJPROF_ARCH}})
 add_custom_command(TARGET symbolizer_full POST_BUILD COMMAND ${CMAKE_OBJCOPY} --only-keep-debug full.so full.debug
                    COMMAND ${CMAKE_OBJCOPY} --strip-all full.so stripped.so
                    COMMAND ${CMAKE_OBJCOPY} --add-gnu-debuglink=full.debug stripped.so linked_with_id.so

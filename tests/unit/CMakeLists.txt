@@ -1,5 +1,5 @@
 # One cmocka program for each NAME_test.c.
-file(GLOB units CONFIGURE_DEPENDS *_test.c)
+file(GLOB units CONFIGURE_DEPENDS *_test.c arch/${LJPROF_ARCH}/*_test.c)
 foreach(unit ${units})
     get_filename_component(name ${unit} NAME_WE)
     add_executable(${name} ${unit})

@@ -13,7 +13,7 @@
 
 #include "symbolize/process/procfs.h"
 
-static const size_t PAGE = 4096;
+#define PAGE ((size_t)getpagesize())
 
 static void assert_listed(const void *address, struct mapping expected)
 {

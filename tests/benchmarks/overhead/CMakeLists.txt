@@ -3,9 +3,10 @@ pkg_check_modules(BENCH_LUAJIT REQUIRED luajit)
 add_library(bench_floor MODULE floor.c)
 set_target_properties(bench_floor PROPERTIES PREFIX "" OUTPUT_NAME floor)
 
-add_library(bench_stalls MODULE stalls_x86_64.c)
+add_library(bench_stalls MODULE stalls.c)
 target_include_directories(bench_stalls SYSTEM PRIVATE ${BENCH_LUAJIT_INCLUDE_DIRS})
-target_include_directories(bench_stalls PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(bench_stalls PRIVATE arch/${LJPROF_ARCH})
+target_link_libraries(bench_stalls PRIVATE ljprof_contract)
 set_target_properties(bench_stalls PROPERTIES PREFIX "" OUTPUT_NAME stalls)
 
 add_executable(bare_stop bare_stop.c)

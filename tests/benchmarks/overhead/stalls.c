@@ -5,10 +5,10 @@
 #include <stdint.h>
 #include <sys/syscall.h>
 #include <time.h>
-#include <x86intrin.h>
 
 #include "agent/linking/arch/kernel_calls.h"
 #include "agent/linking/kernel_action.h"
+#include "cycles.h"
 
 enum {
     MAX_STALLS = 200000,
@@ -50,12 +50,12 @@ static int watch(lua_State *L)
     counting.handler = (void (*)(int))(void (*)(void))count_and_pass_on;
     swap_action(&counting, NULL);
     double started = seconds_now();
-    uint64_t first = __rdtsc();
+    uint64_t first = read_cycles();
     uint64_t last = first;
     sig_atomic_t signals_before_last = signal_count;
     while (last - first < duration && count < MAX_STALLS) {
         sig_atomic_t signals_before_now = signal_count;
-        uint64_t now = __rdtsc();
+        uint64_t now = read_cycles();
         if (now - last > SHORTEST_STALL && signal_count != signals_before_last)
             stalls[count++] = now - last;
         last = now;
