@@ -5,7 +5,7 @@ from harness.hosts import find_host
 from oracle import HERE, LEAST_COVERAGE, SCENARIOS, coverage, describe_findings, run_scenario
 
 # These are about traces, and teach nothing new without the JIT.
-COMPILED_ONLY = {"compiler", "exits", "generated", "helpers", "inlined", "linked"}
+COMPILED_ONLY = {"compiler", "exits", "generated", "helpers", "inlined", "linked", "metatypes"}
 ONE_ROUND = "scale=0.01"
 
 
@@ -51,7 +51,7 @@ def test_the_fence_catches_a_reader_that_trusts_the_heap():
         run_scenario("luajit", "reallocation", False, ONE_ROUND, "fence", "mutation=trust-heap")
 
 
-@pytest.mark.parametrize("scenario", ["inlined", "linked", "generated"])
+@pytest.mark.parametrize("scenario", ["inlined", "linked", "generated", "metatypes"])
 @pytest.mark.parametrize("options", [[], ["whole_traces"], ["without_code_offsets"]])
 def test_inlined_functions_and_their_lines_are_found_in_traces(scenario, options):
     result = run_scenario("luajit", scenario, True, *options)

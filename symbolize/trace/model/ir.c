@@ -82,15 +82,18 @@ static struct ir_entry *entry_at(struct ir *ir, uint32_t ref)
 
 static void link_entries(struct ir *ir)
 {
-    uint16_t slot_load = 0, table_access = 0;
+    uint16_t slot_load = 0, table_access = 0, upvalue_access = 0;
     for (uint32_t ref = IR_BASE_REF + 1; ref <= ir->end; ref++) {
         struct ir_entry *entry = entry_at(ir, ref);
         entry->last_slot_load = slot_load;
         entry->last_table_access = table_access;
+        entry->last_upvalue_access = upvalue_access;
         if (entry->opcode == IR_SLOAD || entry->opcode == IR_RETF)
             slot_load = (uint16_t)ref;
         else if (entry->family & (FAMILY_TABLE_LOAD | FAMILY_TABLE_STORE))
             table_access = (uint16_t)ref;
+        else if (entry->opcode == IR_ULOAD || entry->opcode == IR_USTORE)
+            upvalue_access = (uint16_t)ref;
         else if (entry->opcode == IR_LOOP && !ir->loop)
             ir->loop = ref;
     }
@@ -118,6 +121,8 @@ void ir_init(struct ir *ir, const struct vm_description *vm, const struct ir_ins
             opcodes[number] = opcode_named(vm->ir_opcode_names[number], sizeof *vm->ir_opcode_names);
         ir->entries[i] = decode(instructions[i], opcodes[number]);
     }
+    for (uint32_t i = 0; i < constant_count + instruction_count; i++)
+        ir->has_c_data |= ir->entries[i].type == IR_TYPE_CDATA;
     entry_at(ir, ir->end)->type = IR_TYPE_NONE;
     link_entries(ir);
 }
@@ -125,23 +130,6 @@ void ir_init(struct ir *ir, const struct vm_description *vm, const struct ir_ins
 void ir_deinit(struct ir *ir)
 {
     free(ir->entries);
-}
-
-bool ir_number(const struct ir *ir, uint32_t ref, double *out)
-{
-    const struct ir_entry *entry = ir_at(ir, ref);
-    if (entry->opcode == IR_KINT)
-        *out = (int32_t)entry->value;
-    else if (entry->opcode == IR_KNUM)
-        memcpy(out, &entry->value, sizeof *out);
-    return entry->opcode == IR_KINT || entry->opcode == IR_KNUM;
-}
-
-uint32_t ir_unconverted(const struct ir *ir, uint32_t ref)
-{
-    while (ir_family(ir_at(ir, ref)) == FAMILY_CONVERT && ir_at(ir, ref)->left < ref)
-        ref = ir_at(ir, ref)->left;
-    return ref;
 }
 
 struct ir_access ir_access(const struct ir *ir, uint32_t ref)

@@ -1,6 +1,8 @@
 /* A trace's IR, in a build-independent form: builds number their opcodes differently. */
 #pragma once
 
+#include <string.h>
+
 #include "contract/record_trace.h"
 #include "contract/vm_description.h"
 
@@ -62,17 +64,20 @@ struct ir_entry {
     uint8_t reg, spill;
     uint32_t family; /* enum ir_family, or 0 */
     /* The replay looks for these at nearly every step. 0 for none. */
-    uint16_t last_slot_load;    /* the nearest SLOAD or RETF before this */
-    uint16_t last_table_access; /* the nearest load or store of a table's entry before this */
-    uint16_t first_equality;    /* the first EQ that checks this value, or one of its fields */
-    uint16_t next_equality;     /* of an EQ: the next for the same value */
-    uint64_t value;             /* of a constant */
+    uint16_t last_slot_load;      /* the nearest SLOAD or RETF before this */
+    uint16_t last_table_access;   /* the nearest load or store of a table's entry before this */
+    uint16_t last_upvalue_access; /* the nearest ULOAD or USTORE before this */
+    uint16_t function;            /* of a closure: 1 more than its index among the trace's functions */
+    uint16_t first_equality;      /* the first EQ that checks this value, or one of its fields */
+    uint16_t next_equality;       /* of an EQ: the next for the same value */
+    uint64_t value;               /* of a constant */
 };
 
 struct ir {
     struct ir_entry *entries; /* and an IR_OTHER after the last */
     uint32_t first, end;      /* references */
     uint32_t loop;            /* the LOOP, or 0 */
+    bool has_c_data;
 };
 
 /* The first `constant_count` instructions are constants. Their counts fit the 16 bits of a reference. */
@@ -98,10 +103,23 @@ static inline bool ir_is_constant(uint32_t ref)
 }
 
 /* Whether the constant is a number, and which. */
-bool ir_number(const struct ir *ir, uint32_t ref, double *out);
+static inline bool ir_number(const struct ir *ir, uint32_t ref, double *out)
+{
+    const struct ir_entry *entry = ir_at(ir, ref);
+    if (entry->opcode == IR_KINT)
+        *out = (int32_t)entry->value;
+    else if (entry->opcode == IR_KNUM)
+        memcpy(out, &entry->value, sizeof *out);
+    return entry->opcode == IR_KINT || entry->opcode == IR_KNUM;
+}
 
 /* What a value was before any conversions. */
-uint32_t ir_unconverted(const struct ir *ir, uint32_t ref);
+static inline uint32_t ir_unconverted(const struct ir *ir, uint32_t ref)
+{
+    while (ir_family(ir_at(ir, ref)) == FAMILY_CONVERT && ir_at(ir, ref)->left < ref)
+        ref = ir_at(ir, ref)->left;
+    return ref;
+}
 
 /* The table and the key that a load or a store of a table's entry goes to, or 0. */
 struct ir_access {

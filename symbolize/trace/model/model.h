@@ -28,8 +28,15 @@ struct function {
     struct prototype *prototype; /* NULL for a builtin, and for a function that could not be sent */
     vm_address bytecode;
     uint32_t bytecode_count;
-    uint16_t builtin_id; /* 0 for a Lua function */
-    uint16_t constant;   /* the IR that holds its closure, or 0 */
+    uint16_t builtin_id;    /* 0 for a Lua function */
+    uint16_t constant;      /* the IR that holds its closure, or 0 */
+    uint16_t first_upvalue; /* among the trace's, if it has any */
+    /* What the trace shows of where it may be called with no guard. */
+    struct {
+        bool is_unaccounted;           /* nothing shows where its constant came from */
+        bool is_called, is_metamethod; /* in some snapshot */
+        uint16_t first_ref;            /* its constant was made after the IR before this */
+    } clues;
 };
 
 /* One call of a function within the trace. The calls form a tree. */
@@ -68,6 +75,7 @@ struct snapshot {
     const uint32_t *entries;
     struct point resume;    /* where the interpreter would resume */
     bool is_replayed;       /* the IR from here to the next snapshot has its points */
+    bool guesses_widely;    /* there the replay tries every function, whatever its clues */
     struct code_piece code; /* its machine code and a little more, once that has been asked for */
 };
 
@@ -91,7 +99,7 @@ struct trace {
     struct snapshot *snapshots;
 
     /* The members below are computed on demand. */
-    bool has_resolved_snapshots, has_whole_code, is_analysed_whole;
+    bool has_resolved_snapshots, has_clues, has_whole_code, is_analysed_whole;
     ARRAY(struct invocation) invocations;
     uint16_t invocation_buckets[INVOCATION_BUCKETS];
     struct point *ir_points;      /* from IR_BASE_REF on, up to the loop */
@@ -122,7 +130,11 @@ void code_piece_deinit(struct code_piece *piece);
 
 /* Each returns NO_FUNCTION if there is none. */
 uint16_t function_at_pc(const struct trace *trace, vm_address pc);
-uint16_t function_of_constant(const struct trace *trace, uint32_t ref);
+static inline uint16_t function_of_constant(const struct trace *trace, uint32_t ref)
+{
+    uint16_t number = ir_at(&trace->ir, ref)->function;
+    return number ? (uint16_t)(number - 1) : NO_FUNCTION;
+}
 
 struct trace_frame frame_of(const struct function *function, uint32_t position);
 

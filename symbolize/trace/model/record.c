@@ -57,6 +57,19 @@ static void add_guarded_builtins(struct trace *trace)
     }
 }
 
+/* Where several entries claim the same thing, the first gets it. */
+static void index_functions(struct trace *trace)
+{
+    for (uint32_t i = trace->function_count; i-- > 0;) {
+        uint32_t ref = trace->functions[i].constant;
+        if (ref >= trace->ir.first && ref < trace->ir.end)
+            trace->ir.entries[ref - trace->ir.first].function = (uint16_t)(i + 1);
+    }
+    for (uint32_t i = trace->record->upvalue_count; i-- > 0;)
+        if (trace->upvalues[i].function < trace->function_count)
+            trace->functions[trace->upvalues[i].function].first_upvalue = (uint16_t)i;
+}
+
 static bool parse_snapshots(struct trace *trace, const struct trace_snapshot *raw)
 {
     const struct record_trace *record = trace->record;
@@ -92,6 +105,7 @@ struct trace *trace_parse(const struct vm_description *vm, const void *payload, 
         take(&cursor, header.constant_count + header.instruction_count, sizeof *ir);
     ir_init(&trace->ir, vm, ir, header.constant_count, header.instruction_count);
     add_guarded_builtins(trace);
+    index_functions(trace);
     const struct trace_snapshot *snapshots = take(&cursor, header.snapshot_count, sizeof *snapshots);
     trace->map = take(&cursor, header.map_count, sizeof *trace->map);
     trace->code = cursor;
@@ -170,14 +184,6 @@ uint16_t function_at_pc(const struct trace *trace, vm_address pc)
 {
     for (uint32_t i = 0; i < trace->function_count; i++)
         if ((pc - trace->functions[i].bytecode) / sizeof(uint32_t) < trace->functions[i].bytecode_count)
-            return (uint16_t)i;
-    return NO_FUNCTION;
-}
-
-uint16_t function_of_constant(const struct trace *trace, uint32_t ref)
-{
-    for (uint32_t i = 0; ref && i < trace->function_count; i++)
-        if (trace->functions[i].constant == ref)
             return (uint16_t)i;
     return NO_FUNCTION;
 }

@@ -111,7 +111,7 @@ static bool offer_overloads(const struct replay *replay, const char *metamethod,
     bool has_c_data = any_has_type(replay, operands, IR_TYPE_CDATA), is_known = operands_are_known(operands);
     if (has_object || !is_known)
         offer_metamethod_lookup(replay, metamethod, operands);
-    if (has_c_data || !is_known)
+    if (has_c_data || (!is_known && replay->ir->has_c_data))
         offer_raw(replay, operands);
     return has_object || has_c_data;
 }

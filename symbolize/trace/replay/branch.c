@@ -55,14 +55,31 @@ static struct operands compared_values(const struct replay *replay)
     return operands;
 }
 
-/* Whether the types alone say if the two are equal. */
+/* Whether types or constant strings say if the two are equal. */
 static bool equality_is_known(const struct replay *replay, const struct operands *operands, bool *are_equal)
 {
     enum ir_type left = value_type(replay, operands->values[0]),
                  right = value_type(replay, operands->values[1]);
+    if (replay->instruction.opcode >= OP_ISEQV && value_is_whole_text(replay, operands->values[0]) &&
+        value_is_whole_text(replay, operands->values[1])) {
+        *are_equal = operands->values[0] == operands->values[1];
+        return true;
+    }
     *are_equal = left == right;
     return replay->instruction.opcode >= OP_ISEQV && left != IR_TYPE_NONE && right != IR_TYPE_NONE &&
            left != IR_TYPE_CDATA && right != IR_TYPE_CDATA && (left != right || left <= IR_TYPE_TRUE);
+}
+
+/* Objects that might have __eq, and C data whose type must be checked first, are compared after a snapshot
+ * that resumes at the comparison itself. */
+static uint32_t families_before_branch(const struct replay *replay, const struct operands *operands)
+{
+    enum ir_type type = value_type(replay, operands->values[0]);
+    if (type == IR_TYPE_CDATA || value_type(replay, operands->values[1]) == IR_TYPE_CDATA)
+        return FAMILY_COMPARE | FAMILY_FIELD | FAMILY_CONVERT;
+    if (type == IR_TYPE_TABLE || type == IR_TYPE_USERDATA)
+        return FAMILY_COMPARE | FAMILY_FIELD | FAMILY_ADDRESS | FAMILY_TABLE_LOAD;
+    return FAMILY_CONVERT;
 }
 
 void step_compare(const struct replay *replay)
@@ -85,11 +102,7 @@ void step_compare(const struct replay *replay)
     }
     bool is_decided = (value_is_constant(operands.values[0]) && value_is_constant(operands.values[1])) ||
                       opcode >= OP_ISEQP || find_common(replay, FAMILY_COMPARE, &operands);
-    /* Objects that might have __eq are compared after a snapshot that resumes at the comparison itself. */
-    enum ir_type type = value_type(replay, operands.values[0]);
-    uint32_t families = type == IR_TYPE_TABLE || type == IR_TYPE_USERDATA
-                            ? FAMILY_COMPARE | FAMILY_FIELD | FAMILY_ADDRESS | FAMILY_TABLE_LOAD
-                            : FAMILY_CONVERT;
+    uint32_t families = families_before_branch(replay, &operands);
     struct replay next = *replay;
     struct run run = run_begin(replay);
     do {

@@ -8,7 +8,10 @@ enum result {
     RESULT_LAST, /* the value of its last instruction */
     RESULT_ARGUMENTS,
     RESULT_FIRST_ARGUMENT,
-    RESULT_OBJECT /* the C data that it makes */
+    RESULT_TYPE_NAME,
+    RESULT_ITERATOR, /* as from ipairs */
+    RESULT_ENTRY,    /* the key and the value that it loads */
+    RESULT_OBJECT    /* the C data that it makes */
 };
 
 struct recipe {
@@ -35,12 +38,12 @@ static const struct recipe *recipe_for(const char *name)
 {
     static const struct recipe recipes[] = {
         {"assert", 0, 0, RESULT_ARGUMENTS, COST_NONE},
-        {"type", 0, 0, RESULT_UNKNOWN, COST_NONE},
+        {"type", 0, 0, RESULT_TYPE_NAME, COST_NONE},
         {"select", CHECKS | TEXTS, FAMILY_COMPARE, RESULT_UNKNOWN, COST_NONE},
         {"rawequal", CHECKS, FAMILY_COMPARE, RESULT_UNKNOWN, COST_NONE},
         {"tonumber", CHECKS | FAMILY_RAW, FAMILY_CONVERT, RESULT_UNKNOWN, COST_NONE},
-        {"ipairs_aux", LOOKUPS | INDEXES, FAMILY_TABLE_LOAD | FAMILY_COMPARE, RESULT_UNKNOWN, COST_UNLIKELY},
-        {"ipairs", LOOKUPS, FAMILY_COMPARE, RESULT_UNKNOWN, COST_NONE},
+        {"ipairs_aux", LOOKUPS | INDEXES, FAMILY_TABLE_LOAD | FAMILY_COMPARE, RESULT_ENTRY, COST_UNLIKELY},
+        {"ipairs", LOOKUPS, FAMILY_COMPARE, RESULT_ITERATOR, COST_NONE},
         {"pairs", LOOKUPS, FAMILY_COMPARE, RESULT_UNKNOWN, COST_NONE},
         {"getmetatable", LOOKUPS, FAMILY_COMPARE, RESULT_UNKNOWN, COST_NONE},
         {"setmetatable", LOOKUPS | FAMILY_BARRIER, FAMILY_BARRIER, RESULT_FIRST_ARGUMENT, COST_UNLIKELY},
@@ -54,6 +57,7 @@ static const struct recipe *recipe_for(const char *name)
          COST_UNPROVEN},
         {"string.", CHECKS | INDEXES | TEXTS | FAMILY_MATH | FAMILY_BIT, TEXTS, RESULT_UNKNOWN,
          COST_UNPROVEN},
+        {"ffi.istype", FAMILY_FIELD | FAMILY_COMPARE, FAMILY_COMPARE, RESULT_UNKNOWN, COST_NONE},
         {"ffi.", CHECKS | SUMS | TEXTS | FAMILY_BIT, TEXTS, RESULT_OBJECT, COST_UNPROVEN},
         {"", ANYTHING, TEXTS | STORES | FAMILY_TABLE_LOAD | FAMILY_LENGTH | FAMILY_NEW_TABLE, RESULT_UNKNOWN,
          COST_UNPROVEN}};
@@ -84,6 +88,39 @@ static void offer_return(const struct replay *replay, uint32_t cursor, uint32_t 
     step_return(&next, &(struct operands){1, {value}}, value == VALUE_UNKNOWN ? UNKNOWN_COUNT : 1);
 }
 
+static void return_entry(struct replay next, const struct run *run)
+{
+    uint32_t key = ir_access(next.ir, run->end - 1).key;
+    struct operands results = {run->last->type == IR_TYPE_NIL ? 0 : 2,
+                               {key ? key : VALUE_UNKNOWN, run->end - 1}};
+    next.state.cursor = run->end;
+    next.cost += run->cost;
+    step_return(&next, &results, (uint16_t)results.count);
+}
+
+/* The iterator is a constant with no guard. Without it, each call in the loop would be a guess. */
+static void return_iterator(const struct replay *replay)
+{
+    const struct trace *trace = replay->trace;
+    struct operands results = {3, {VALUE_UNKNOWN, replay_get(replay, 0), VALUE_UNKNOWN}};
+    for (uint32_t i = 0; i < trace->function_count; i++)
+        if (trace->functions[i].builtin_id &&
+            !strcmp(trace->vm->builtin_names[trace->functions[i].builtin_id], "ipairs_aux"))
+            results.values[0] = trace->functions[i].constant;
+    step_return(replay, &results, (uint16_t)results.count);
+}
+
+static uint32_t name_of_type(const struct replay *replay, uint32_t value)
+{
+    static const char *const names[IR_TYPE_NONE + 1] = {
+        [IR_TYPE_NIL] = "nil",       [IR_TYPE_FALSE] = "boolean",     [IR_TYPE_TRUE] = "boolean",
+        [IR_TYPE_STRING] = "string", [IR_TYPE_FUNCTION] = "function", [IR_TYPE_CDATA] = "cdata",
+        [IR_TYPE_TABLE] = "table",   [IR_TYPE_USERDATA] = "userdata", [IR_TYPE_NUMBER] = "number"};
+    const char *name = names[value_type(replay, value)];
+    uint32_t constant = name ? value_of_text(replay, name) : VALUE_UNSET;
+    return constant == VALUE_UNSET ? VALUE_UNKNOWN : constant;
+}
+
 static void offer_silence(const struct replay *replay, const struct recipe *recipe,
                           const struct operands *arguments)
 {
@@ -91,8 +128,14 @@ static void offer_silence(const struct replay *replay, const struct recipe *reci
     for (uint32_t i = 0; i < arguments->count; i++)
         is_constant &= value_is_constant(arguments->values[i]);
     uint32_t cursor = replay->state.cursor;
+    if (recipe->result == RESULT_ITERATOR) {
+        return_iterator(replay);
+        return;
+    }
     if (recipe->result != RESULT_LAST) {
-        offer_return(replay, cursor, VALUE_UNKNOWN, recipe->silence_cost);
+        bool names_type = recipe->result == RESULT_TYPE_NAME && arguments->count;
+        offer_return(replay, cursor, names_type ? name_of_type(replay, arguments->values[0]) : VALUE_UNKNOWN,
+                     recipe->silence_cost);
         return;
     }
     bool is_common = arguments->count && find_common(replay, recipe->endings, arguments);
@@ -123,6 +166,10 @@ void step_builtin(const struct replay *replay)
     for (struct run run = run_begin(replay); run_extend(replay, &run, recipe->families, &arguments);) {
         if (run.family & SUMS && run.last->type == IR_TYPE_NUMBER && strncmp(name, "math.", 5) != 0)
             break;
+        if (recipe->result == RESULT_ENTRY && run.family == FAMILY_TABLE_LOAD) {
+            return_entry(*replay, &run);
+            break;
+        }
         if (recipe->result == RESULT_LAST ||
             (recipe->result == RESULT_OBJECT && run.last->type == IR_TYPE_CDATA))
             result = run.end - 1;

@@ -1,10 +1,6 @@
 /* Replays calls. The trace is tied to each function that it calls, by a guard unless it is a constant. */
 #include "symbolize/trace/replay/replay.h"
 
-enum {
-    MAX_GUESSES = 1
-};
-
 /* The function that the guard at `ref` checks for, and the value that it checks. */
 static uint16_t guarded_function(const struct replay *replay, uint32_t ref, uint32_t *subject)
 {
@@ -138,24 +134,15 @@ void offer_metamethod_lookup(const struct replay *replay, const char *name, cons
               value_is_metamethod_name(replay, ir_access(replay->ir, run.end - 1).key)));
 }
 
-/* Each guess tries every function, and inside those all values are unknown, which leads to more guesses. So
- * the replay may guess only a few times before it must explain some IR. */
-static bool may_guess(struct replay_state *state, uint32_t cursor)
-{
-    if (state->guess_cursor != cursor)
-        state->guesses = 0;
-    state->guess_cursor = (uint16_t)cursor;
-    return ++state->guesses <= MAX_GUESSES;
-}
-
 void offer_any_metamethod(const struct replay *replay, uint32_t cursor, const struct operands *operands)
 {
     const struct function *functions = replay->trace->functions;
     struct replay next = *replay;
-    if (!may_guess(&next.state, cursor))
+    if (!guess_begin(&next, cursor))
         return;
     for (uint32_t i = 0; i < replay->trace->function_count; i++)
-        if (functions[i].prototype && functions[i].constant)
+        if (functions[i].prototype && functions[i].constant &&
+            guess_includes(&next, (uint16_t)i, operands->count))
             enter_metamethod(&next, cursor, (uint16_t)i, functions[i].constant, operands, COST_UNPROVEN);
 }
 
@@ -216,9 +203,11 @@ void step_call(const struct replay *replay, int slot, uint16_t argument_count)
     if (type != IR_TYPE_FUNCTION)
         offer_metamethod_lookup(replay, "__call", &operands);
     const struct function *functions = replay->trace->functions;
-    if (type == IR_TYPE_TABLE || !may_guess(&next.state, next.state.cursor))
+    if (type == IR_TYPE_TABLE || !guess_begin(&next, next.state.cursor))
         return;
     for (uint32_t i = 0; i < replay->trace->function_count; i++) {
+        if (!guess_includes(&next, (uint16_t)i, argument_count))
+            continue;
         replay_set(&next, slot, functions[i].constant ? functions[i].constant : VALUE_UNKNOWN);
         enter(next, (uint16_t)i, slot, argument_count, type == IR_TYPE_NONE ? COST_UNPROVEN : COST_UNLIKELY);
     }

@@ -35,10 +35,12 @@ static void replay_between(struct trace *trace, uint32_t first, uint32_t end)
     while (to < last && snapshot_index(trace, to) - snapshot_index(trace, end) < LEAD_OUT)
         to++;
     struct point *points = allocate(count + 1, sizeof *points);
-    for (uint32_t i = 0; i < snapshot_index(trace, 0); i++)
-        points[i] = start_point(trace);
-    points[count] = end_point(trace);
-    replay_search(trace, from, to, points);
+    guess_find_clues(trace);
+    do {
+        for (uint32_t i = 0; i < count; i++)
+            points[i] = i < snapshot_index(trace, 0) ? start_point(trace) : (struct point){0};
+        points[count] = end_point(trace);
+    } while (!replay_search(trace, from, to, points));
 
     if (!trace->ir_points)
         trace->ir_points = allocate(count + 1, sizeof *trace->ir_points);

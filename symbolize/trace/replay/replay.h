@@ -59,9 +59,13 @@ struct replay {
     struct replay_state state;
 };
 
-/* Sets the `points`, which count from IR_BASE_REF, of the IR between two snapshots. */
-void replay_search(struct trace *trace, uint32_t first_snapshot, uint32_t end_snapshot, struct point *points);
+/* Sets the `points`, which count from IR_BASE_REF, of the IR between two snapshots. Returns false if they
+ * are not to be used: then it has widened its guesses somewhere, and must be called again. */
+bool replay_search(struct trace *trace, uint32_t first_snapshot, uint32_t end_snapshot, struct point *points);
 struct point *replay_points(const struct replay *replay);
+
+/* Tells the search that a function is guessed before the next snapshot. */
+void replay_note_guess(const struct replay *replay);
 
 /* Returns a value for trace->loop_origins. */
 struct ir_span *loop_origins_find(const struct trace *trace);
@@ -120,6 +124,8 @@ uint32_t value_of_number(const struct replay *replay, double number);
 uint32_t value_of_number_operand(const struct replay *replay, uint32_t operand);
 uint32_t value_of_string_operand(const struct replay *replay, uint32_t operand);
 uint32_t value_of_text(const struct replay *replay, const char *text);
+/* Whether it is a constant string that the record holds in full, so that no other is taken for it. */
+bool value_is_whole_text(const struct replay *replay, uint32_t value);
 bool value_is_metamethod_name(const struct replay *replay, uint32_t value);
 
 /* An instruction before the cursor that the optimizer may have used again for one of these families, or 0. */
@@ -165,6 +171,15 @@ void offer_metamethod(const struct replay *replay, uint32_t cursor, const char *
 
 /* The same after each part of a lookup that starts at the cursor. */
 void offer_metamethod_lookup(const struct replay *replay, const char *name, const struct operands *operands);
+
+/* Sets each function's clues. Call it before the trace's first search. */
+void guess_find_clues(struct trace *trace);
+
+/* Counts a guess in the replay's state, with the IR up to `cursor` claimed. Returns whether it may be made.
+ */
+bool guess_begin(struct replay *replay, uint32_t cursor);
+/* Whether that guess is to try one of the trace's functions. */
+bool guess_includes(const struct replay *replay, uint16_t index, uint32_t argument_count);
 
 /* Offers to call each Lua function, for a metamethod that the FFI took for a constant. */
 void offer_any_metamethod(const struct replay *replay, uint32_t cursor, const struct operands *operands);

@@ -15,7 +15,10 @@ enum {
     SNAPSHOTS_KEPT_OPEN = 2,
     INSTRUCTIONS_KEPT_OPEN = 24,
     COST_KEPT_OPEN = COST_UNEXPLAINED,
-    COST_GIVING_UP = 8, /* and a little for each instruction given up on */
+    /* Paths that meet a snapshot differ after it only in which branch they took it for. */
+    COST_KEPT_OPEN_AT_SNAPSHOT = COST_UNPROVEN,
+    COST_DOUBTFUL = COST_UNLIKELY, /* for one step of the best path */
+    COST_GIVING_UP = 8,            /* and a little for each instruction given up on */
     INSTRUCTIONS_FOR_EACH_COST = 3
 };
 
@@ -51,6 +54,7 @@ struct queued {
 struct progress {
     uint32_t node_count;
     uint32_t furthest_cursor;
+    bool has_guessed;
 };
 
 struct search {
@@ -65,9 +69,9 @@ struct search {
     ARRAY(uint32_t) spare_states;
     ARRAY(struct queued) queue; /* a binary heap */
     struct progress *progress;  /* by the snapshot to meet next */
-    /* For each IR instruction up to `furthest_cursor`, the cost of the cheapest state that has got so far. */
+    /* For each distance up to the furthest, the cost of the cheapest state that has got so far. */
     unsigned *cost_to_reach;
-    uint32_t furthest_cursor;
+    uint32_t furthest_distance;
     struct edge current;
     unsigned current_cost;
 };
@@ -75,6 +79,11 @@ struct search {
 struct point *replay_points(const struct replay *replay)
 {
     return replay->search->points;
+}
+
+void replay_note_guess(const struct replay *replay)
+{
+    replay->search->progress[replay->state.snapshot].has_guessed = true;
 }
 
 static void enqueue(struct search *search, uint32_t number)
@@ -225,13 +234,23 @@ static void offer_start(struct search *search, uint32_t from, uint32_t snapshot,
     replay_start_at(&(struct replay){.search = search, .trace = search->trace}, snapshot);
 }
 
-/* Whether a much cheaper state has explained as much.
- * Nodes come by rising cost, so the first is the cheapest. */
-static bool is_outdone(struct search *search, const struct node *node)
+/* How far a state has got: the instructions that it has claimed, and the snapshots that it has met. */
+static uint32_t distance_of(uint32_t cursor, uint32_t snapshot)
 {
-    while (search->furthest_cursor < node->key.cursor)
-        search->cost_to_reach[++search->furthest_cursor - IR_BASE_REF] = node->cost;
-    return node->cost > search->cost_to_reach[node->key.cursor - IR_BASE_REF] + COST_KEPT_OPEN;
+    return cursor - IR_BASE_REF + snapshot;
+}
+
+/* Whether a cheaper state has got past the snapshot at `limit`, or a much cheaper one has got as far.
+ * Nodes come by rising cost, so the first is the cheapest. */
+static bool is_outdone(struct search *search, const struct node *node, uint32_t limit)
+{
+    uint32_t here = distance_of(node->key.cursor, node->key.snapshot);
+    uint32_t beyond = distance_of(limit, node->key.snapshot + 1);
+    while (search->furthest_distance < here)
+        search->cost_to_reach[++search->furthest_distance] = node->cost;
+    return node->cost > search->cost_to_reach[here] + COST_KEPT_OPEN ||
+           (beyond <= search->furthest_distance &&
+            node->cost > search->cost_to_reach[beyond] + COST_KEPT_OPEN_AT_SNAPSHOT);
 }
 
 static void expand(struct search *search, uint32_t number)
@@ -249,7 +268,7 @@ static void expand(struct search *search, uint32_t number)
                     node.cost + COST_GIVING_UP + length / INSTRUCTIONS_FOR_EACH_COST);
     if (snapshot > search->furthest_snapshot)
         search->furthest_snapshot = snapshot;
-    if (is_outdone(search, &node) || snapshot + SNAPSHOTS_KEPT_OPEN < search->furthest_snapshot ||
+    if (is_outdone(search, &node, limit) || snapshot + SNAPSHOTS_KEPT_OPEN < search->furthest_snapshot ||
         node.key.cursor + INSTRUCTIONS_KEPT_OPEN < progress->furthest_cursor ||
         search->nodes.count > MAX_NODES ||
         earlier > NODES_FOR_EACH_SNAPSHOT + length * NODES_FOR_EACH_INSTRUCTION)
@@ -323,8 +342,22 @@ static void widen_unexplained(const struct trace *trace, struct point *points, c
     }
 }
 
-static void claim_best_paths(struct search *search, uint32_t goal)
+/* Returns whether that opens a new way. */
+static bool widen_guesses_if_doubtful(struct search *search, struct edge edge, const struct node *to)
 {
+    const struct node *from = &search->nodes.items[edge.from];
+    struct snapshot *snapshot = &search->trace->snapshots[from->key.snapshot - 1];
+    if (to->cost - from->cost < COST_DOUBTFUL || snapshot->guesses_widely ||
+        !search->progress[from->key.snapshot].has_guessed)
+        return false;
+    snapshot->guesses_widely = true;
+    return true;
+}
+
+/* Returns false if the search must be repeated with wider guesses. */
+static bool claim_best_paths(struct search *search, uint32_t goal)
+{
+    bool is_final = true;
     struct node *nodes = search->nodes.items;
     const struct edge *edges = search->edges.items;
     bool *is_unexplained = allocate(search->trace->record->instruction_count + 1, sizeof *is_unexplained);
@@ -334,6 +367,7 @@ static void claim_best_paths(struct search *search, uint32_t goal)
         const struct node *node = &nodes[pending.items[--pending.count]];
         for (const struct edge *edge = &edges[node->edges]; edge != edges; edge = &edges[edge->next]) {
             claim_instructions(search, *edge, node->key.cursor, is_unexplained);
+            is_final &= !widen_guesses_if_doubtful(search, *edge, node);
             if (!nodes[edge->from].is_on_best_path)
                 *ARRAY_PUSH(pending) = edge->from;
             nodes[edge->from].is_on_best_path = true;
@@ -342,6 +376,7 @@ static void claim_best_paths(struct search *search, uint32_t goal)
     widen_unexplained(search->trace, search->points, is_unexplained);
     free(pending.items);
     free(is_unexplained);
+    return is_final;
 }
 
 static void search_deinit(struct search *search)
@@ -353,7 +388,7 @@ static void search_deinit(struct search *search)
     *search = (struct search){0};
 }
 
-void replay_search(struct trace *trace, uint32_t first_snapshot, uint32_t end_snapshot, struct point *points)
+bool replay_search(struct trace *trace, uint32_t first_snapshot, uint32_t end_snapshot, struct point *points)
 {
     /* Its arrays serve the next search too, unless they have grown large. */
     static struct search search;
@@ -363,19 +398,20 @@ void replay_search(struct trace *trace, uint32_t first_snapshot, uint32_t end_sn
     search.furthest_snapshot = search.state_count = 0;
     search.nodes.count = search.edges.count = search.spare_states.count = search.queue.count = 0;
     search.progress = allocate(end_snapshot + 1, sizeof *search.progress);
-    search.cost_to_reach = allocate(trace->record->instruction_count + 1, sizeof *search.cost_to_reach);
-    search.furthest_cursor = trace->snapshots[first_snapshot].raw.ref;
+    search.cost_to_reach =
+        allocate(trace->record->instruction_count + end_snapshot + 1, sizeof *search.cost_to_reach);
+    search.furthest_distance = 0;
     search.buckets = NULL;
     (void)ARRAY_PUSH(search.nodes);
     (void)ARRAY_PUSH(search.edges);
     resize_buckets(&search, FIRST_BUCKETS);
     uint32_t goal = find_goal(&search, first_snapshot);
-    if (goal)
-        claim_best_paths(&search, goal);
+    bool is_final = !goal || claim_best_paths(&search, goal);
 
     free(search.buckets);
     free(search.progress);
     free(search.cost_to_reach);
     if (search.nodes.count > MOST_KEPT_NODES)
         search_deinit(&search);
+    return is_final;
 }

@@ -83,6 +83,9 @@ void replay_start_at(struct replay *replay, uint32_t snapshot)
                               .snapshot = snapshot + 1,
                               .value_count = UNKNOWN_COUNT};
     take_slots(replay, &trace->snapshots[snapshot]);
+    /* A side trace that remakes its parent's sunk objects then checks whether the collector is due. */
+    if (replay->state.cursor < replay->limit && ir_at(replay->ir, replay->state.cursor)->opcode == IR_GCSTEP)
+        replay_points(replay)[replay->state.cursor++ - IR_BASE_REF] = resume;
     replay_offer(replay, COST_NONE);
     if (replay->state.invocation == NO_INVOCATION)
         return;

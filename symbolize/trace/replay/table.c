@@ -78,7 +78,8 @@ static bool offer_c_data(const struct replay *replay, const struct operands *ope
 {
     enum ir_type type = value_type(replay, operands->values[0]);
     enum opcode opcode = replay->instruction.opcode;
-    if (type == IR_TYPE_CDATA || (type == IR_TYPE_NONE && opcode != OP_GGET && opcode != OP_GSET))
+    if (type == IR_TYPE_CDATA ||
+        (type == IR_TYPE_NONE && replay->ir->has_c_data && opcode != OP_GGET && opcode != OP_GSET))
         offer_raw(replay, operands);
     return type == IR_TYPE_CDATA;
 }

@@ -11,10 +11,14 @@ enum {
 
 static const struct trace_upvalue *find_upvalue(const struct trace *trace, uint16_t function, uint32_t index)
 {
-    for (uint32_t i = 0; function != NO_FUNCTION && i < trace->record->upvalue_count; i++)
-        if (trace->upvalues[i].function == function && trace->upvalues[i].index == index)
-            return &trace->upvalues[i];
-    return NULL;
+    if (function == NO_FUNCTION)
+        return NULL;
+    uint32_t number = trace->functions[function].first_upvalue + index;
+    const struct trace_upvalue *upvalue =
+        &trace->upvalues[number < trace->record->upvalue_count ? number : 0];
+    return number < trace->record->upvalue_count && upvalue->function == function && upvalue->index == index
+               ? upvalue
+               : NULL;
 }
 
 static uint32_t own_closure(const struct replay *replay)
@@ -22,26 +26,32 @@ static uint32_t own_closure(const struct replay *replay)
     return replay_get(replay, -frame_overhead(replay->trace));
 }
 
-static const struct trace_upvalue *own_upvalue(const struct replay *replay, uint32_t index)
+/* An upvalue of the function that is running. */
+struct own_upvalue {
+    uint32_t closure, index;
+    const struct trace_upvalue *known; /* or NULL */
+};
+
+static struct own_upvalue own_upvalue(const struct replay *replay, uint32_t index)
 {
-    uint16_t function = function_of_constant(replay->trace, own_closure(replay));
-    return find_upvalue(replay->trace, function == NO_FUNCTION ? replay->invocation.function : function,
-                        index);
+    uint32_t closure = own_closure(replay);
+    uint16_t function = function_of_constant(replay->trace, closure);
+    return (struct own_upvalue){
+        closure, index,
+        find_upvalue(replay->trace, function == NO_FUNCTION ? replay->invocation.function : function, index)};
 }
 
 /* Closures that share an upvalue also share the IR that refers to it. */
-static bool refers_to(const struct replay *replay, uint32_t ref, uint32_t index)
+static bool refers_to(const struct replay *replay, uint32_t ref, struct own_upvalue own)
 {
     const struct ir_entry *entry = ir_at(replay->ir, ref);
     if (entry->opcode != IR_UREFO && entry->opcode != IR_UREFC)
         return false;
-    const struct trace_upvalue *own = own_upvalue(replay, index);
     const struct trace_upvalue *other =
         find_upvalue(replay->trace, function_of_constant(replay->trace, entry->left), entry->right >> 8);
-    if (own && other)
-        return own->address == other->address;
-    uint32_t closure = own_closure(replay);
-    return entry->right >> 8 == index && (closure == VALUE_UNKNOWN || closure == entry->left);
+    if (own.known && other)
+        return own.known->address == other->address;
+    return entry->right >> 8 == own.index && (own.closure == VALUE_UNKNOWN || own.closure == entry->left);
 }
 
 /* The first use of a constant upvalue ties the trace to the closure. */
@@ -76,25 +86,24 @@ static uint32_t constant_of(const struct replay *replay, uint64_t tagged)
     return 0;
 }
 
-static uint32_t earlier_value(const struct replay *replay, uint32_t end, uint32_t index)
+static uint32_t earlier_value(const struct replay *replay, uint32_t end, struct own_upvalue own)
 {
-    for (uint32_t ref = end - 1; ref > IR_BASE_REF; ref--) {
+    for (uint32_t ref = end; (ref = ir_at(replay->ir, ref)->last_upvalue_access);) {
         const struct ir_entry *entry = ir_at(replay->ir, ref);
-        if ((entry->opcode == IR_ULOAD || entry->opcode == IR_USTORE) &&
-            refers_to(replay, entry->left, index))
+        if (refers_to(replay, entry->left, own))
             return entry->opcode == IR_ULOAD ? ref : entry->right;
     }
     return 0;
 }
 
-static bool extend_access(const struct replay *replay, struct run *run, uint32_t index)
+static bool extend_access(const struct replay *replay, struct run *run, struct own_upvalue own)
 {
     if (!run_extend(replay, run, UPVALUE_FAMILIES, &(struct operands){1, {VALUE_UNKNOWN}}))
         return false;
     if (run->last->opcode == IR_ULOAD || run->last->opcode == IR_USTORE)
-        return refers_to(replay, run->last->left, index);
+        return refers_to(replay, run->last->left, own);
     if (run->family == FAMILY_UPVALUE)
-        return refers_to(replay, run->end - 1, index);
+        return refers_to(replay, run->end - 1, own);
     return run->family == FAMILY_CONVERT || run->last->type < IR_TYPE_FLOAT;
 }
 
@@ -107,12 +116,11 @@ static bool is_slot_check(const struct run *run)
 
 void step_upvalue_get(struct replay *replay)
 {
-    uint32_t index = replay->instruction.d;
     claim_closure_guard(replay);
-    const struct trace_upvalue *own = own_upvalue(replay, index);
-    uint32_t value = earlier_value(replay, replay->state.cursor, index);
+    struct own_upvalue own = own_upvalue(replay, replay->instruction.d);
+    uint32_t value = earlier_value(replay, replay->state.cursor, own);
     for (struct run run = run_begin(replay);
-         extend_access(replay, &run, index) && run.last->opcode != IR_USTORE;) {
+         extend_access(replay, &run, own) && run.last->opcode != IR_USTORE;) {
         if (run.last->opcode == IR_ULOAD) {
             replay_finish(replay, run.end, run.end - 1, COST_NONE);
             replay->cost += COST_UNPROVEN;
@@ -123,17 +131,18 @@ void step_upvalue_get(struct replay *replay)
         if (run.family & (FAMILY_COMPARE | FAMILY_UPVALUE))
             replay_finish(replay, run.end, value ? value : VALUE_UNKNOWN, !value && !is_slot_check(&run));
     }
-    if (!value && own)
-        value = constant_of(replay, own->value);
+    if (!value && own.known)
+        value = constant_of(replay, own.known->value);
     replay_finish(replay, replay->state.cursor, value ? value : VALUE_UNKNOWN,
                   value ? COST_NONE : COST_UNPROVEN);
 }
 
 void step_upvalue_set(struct replay *replay)
 {
+    struct own_upvalue own = own_upvalue(replay, replay->instruction.a);
     struct run run = run_begin(replay);
     replay_finish(replay, run.end, VALUE_UNSET, silence_cost(replay, &(struct operands){0}));
-    while (extend_access(replay, &run, replay->instruction.a) && run.last->opcode != IR_ULOAD) {
+    while (extend_access(replay, &run, own) && run.last->opcode != IR_ULOAD) {
         if (run.last->opcode == IR_USTORE) {
             uint32_t value = run.last->right;
             bool is_other_value = replay->instruction.opcode == OP_USETV &&

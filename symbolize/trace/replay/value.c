@@ -108,6 +108,16 @@ uint32_t value_of_string_operand(const struct replay *replay, uint32_t operand)
     return text ? value_of_text(replay, text) : VALUE_UNKNOWN;
 }
 
+bool value_is_whole_text(const struct replay *replay, uint32_t value)
+{
+    const struct trace_string *strings = replay->trace->strings;
+    for (uint32_t i = 0; ir_is_constant(value) && i < replay->trace->record->string_count; i++)
+        if (strings[i].constant == value)
+            return strings[i].size < sizeof strings[i].text &&
+                   strnlen(strings[i].text, sizeof strings[i].text) == strings[i].size;
+    return false;
+}
+
 bool value_is_metamethod_name(const struct replay *replay, uint32_t value)
 {
     const struct trace_string *strings = replay->trace->strings;
