@@ -65,7 +65,8 @@ static bool set_option(const char *item, struct option_error *error)
         return false;
     }
     if (strcmp(option->name, "paused") == 0)
-        return refuse(error, "paused is no option of start, which always samples: start later instead");
+        return refuse(error,
+                      "start does not take the option paused: call it when the recording should begin");
     const char *implied = option->kind == RECORDING_FLAG ? "1" : "";
     return recording_option_set(&chosen, option, name, item[length] ? item + length + 1 : implied, error);
 }

@@ -138,10 +138,10 @@ json_t *annotate_trace(const struct profile *profile, const struct costs *costs,
                   view.trace->loop_offset ? json_integer(view.trace->loop_offset) : json_null(), "exits",
                   exit_rows(&view)));
     if (!view.trace->code.size) {
-        char *note = format_text(
-            "the capture does not hold this trace's code: that is sure to be kept only from %d "
-            "samples on, and if it fits the buffer. Record for longer, or raise -F or --buffer-size",
-            CAPTURE_HOT_TRACE_SAMPLES);
+        char *note =
+            format_text("the capture does not hold this trace's code, which is kept if a trace has %d "
+                        "samples and fits the buffer: record for longer, or raise -F or --buffer-size",
+                        CAPTURE_HOT_TRACE_SAMPLES);
         add_note(view.annotation, note);
         free(note);
     }

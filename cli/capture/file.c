@@ -63,7 +63,7 @@ static bool check_signature(struct capture_file *file)
                                         "; this one reads %d): upgrade to read it",
                                         file->path, file->version, CAPTURE_FORMAT_VERSION));
     return file->version ||
-           refuse(file, format_text("%s is not an ljprof capture: it names no format", file->path));
+           refuse(file, format_text("%s is not an ljprof capture: its format version is 0", file->path));
 }
 
 static bool adopt(struct capture_file *file, const char *path, int descriptor)

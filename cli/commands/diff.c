@@ -39,7 +39,7 @@ static const struct option_spec diff_options[] = {
      .value_name = "FILE.svg",
      .help = "Write a differential flame graph too"},
     {.name = "json", .help = "Print the table as JSON"},
-    LIMIT_OPTION("Print at most this many rows; the table has 20 unless told"),
+    LIMIT_OPTION("Print at most this many rows; by default the table has 20"),
     {0},
 };
 
@@ -132,9 +132,10 @@ static void print_legend(const struct comparison *comparison, const struct scree
                   "Amounts are the means of %u and %u runs, and ~ marks a change within their spread.",
                   comparison->before.run_count, comparison->after.run_count)
             : copy_text("~ marks one within sampling noise.");
-    screen_paragraph(
-        screen, STYLE_DIM, 0, "Changes are parts of the old total. %s%s", noise,
-        is_by_function(comparison) ? " Own is Self with what a function has libraries and C code do." : "");
+    screen_paragraph(screen, STYLE_DIM, 0, "Changes are parts of the old total. %s%s", noise,
+                     is_by_function(comparison)
+                         ? " Own is Self plus the libraries and C code that the function calls."
+                         : "");
     free(noise);
 }
 

@@ -41,7 +41,7 @@ static const struct option_spec export_options[] = {
      .type = OPTION_CHOICES,
      .value_name = "NAME,...",
      .choices = EXPORT_LABEL_CHOICES,
-     .help = "The labels that pprof's samples carry, where not all"},
+     .help = "Give pprof's samples only these labels"},
     {0},
 };
 

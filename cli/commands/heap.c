@@ -6,6 +6,7 @@
 #include "cli/heap/process_look.h"
 #include "cli/heap/views.h"
 #include "cli/recorder/output.h"
+#include "cli/recorder/summary.h"
 #include "cli/support/shell_status.h"
 #include "cli/terminal/message.h"
 #include "symbolize/process/trace_refusal.h"
@@ -69,10 +70,11 @@ static void look_before_end(void *context, const struct vm_ending *ending)
     struct look look = {0};
     bool is_choosy = run->vm_count >= MAX_CLOSED_VMS;
     if (is_choosy && ending->state)
-        capture_write(run->writer,
-                      &(struct capture_notice){.level = CAPTURE_WARNING,
-                                               .text = "the command closed many VMs: this has the first 64, "
-                                                       "and each later one that was twice the largest"});
+        capture_write(
+            run->writer,
+            &(struct capture_notice){.level = CAPTURE_WARNING,
+                                     .text = "the command closed many VMs: the capture has the first 64, and "
+                                             "later ones only if they were twice as large as any before"});
     add_look(run, &look, look_at_ending(&look, &run->builds, ending, is_choosy ? 2 * run->largest_bytes : 0));
 }
 
@@ -86,10 +88,9 @@ static void explain_no_vm(const struct heap_run *run)
     else if (!build->can_walk || !(build->description.layout.features & VM_FEATURE_HEAP_NAMES))
         print_error("cannot read the heap of %s: %s", program, build->description.problem);
     else
-        print_error(
-            "%s had no VM at its end, and none was seen to close, which takes an exported lua_close: look "
-            "while it runs, with -p PID",
-            program);
+        print_error("%s had no VM left at its end, and ljprof sees a VM close only if lua_close is exported: "
+                    "use -p PID while it runs",
+                    program);
 }
 
 static int run_command(struct heap_run *run)
@@ -147,7 +148,9 @@ static void print_summary_of(const struct heap_run *run, struct profile *profile
     if (option_given(arguments, "pid"))
         print_message("the process was held for %s",
                       format_seconds((double)process_bytes_of(profile).held_nanoseconds / 1e9).text);
-    print_message("wrote %s; next: ljprof report, ljprof view", run->output.shown);
+    char *next = command_to_report(run->output.shown);
+    print_message("wrote %s. Next: %s", run->output.shown, next);
+    free(next);
 }
 
 static bool finish(struct heap_run *run)

@@ -89,10 +89,8 @@ void dump_coroutines(struct dump_subject *subject, uint64_t deadline)
     for (size_t i = 0; i < subject->vms.count; i++) {
         grouping->vm = subject->vms.items[i];
         if (!group_coroutines(grouping, deadline))
-            dump_warn(
-                subject->dump,
-                "some coroutines may be missing: the heap could not be searched whole in time. Those that "
-                "are kept as others were found are listed; for all, take a core with gcore and use --core");
+            dump_warn(subject->dump, "some coroutines may be missing: the heap could not be searched whole "
+                                     "in time. To list them all, take a core with gcore and use --core");
     }
     wait_reader_deinit(&grouping->waits);
     free(grouping->surveyed.items);

@@ -105,7 +105,7 @@ static void search_process(struct dump_subject *subject, uint64_t time)
     vm_sweep_end(&sweep);
     if (!is_whole && (!subject->vms.count || subject->dump->wants_coroutines))
         dump_warn(subject->dump, "an idle VM may be missing: there was too much memory to search in time. "
-                                 "For all, take a core with gcore and use --core");
+                                 "To find them all, take a core with gcore and use --core");
     if (subject->dump->wants_coroutines)
         dump_coroutines(subject, start + time);
 }

@@ -10,8 +10,8 @@ static bool is_field(const struct profile_frame *frame)
     return frame->kind == CAPTURE_FUNCTION_MARKER && *frame->label != '[' && !strchr(frame->label, ' ');
 }
 
-/* As much like Lua as it can be: "shop.cache[*].items", "shop > M.add > upvalue carts".
- * Takes the last first. */
+/* A path in Lua's syntax, where it has one: "shop.cache[*].items", "shop > M.add > upvalue carts".
+ * The steps come last one first. */
 static char *short_name(const frame_list *frames)
 {
     char *name = copy_text("");

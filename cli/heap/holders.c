@@ -117,7 +117,8 @@ uint64_t holder_entries(const struct path_facts *facts)
     return facts->spread_count > facts->entries ? facts->spread_count : facts->entries;
 }
 
-/* Ten plugins are not the holder if one of them has a cache of a million entries. */
+/* Prefer the inner collection if it is far larger: a cache of a million entries, not the list of ten plugins
+ * above it. */
 static bool is_collection(const struct holders *holders, uint32_t index, size_t side)
 {
     const struct holder_path *paths = holders->paths.items;

@@ -54,10 +54,9 @@ static void explain_garbage(const struct report *report, const json_t *largest)
 {
     if (strcmp(row_text(largest, "name"), "[garbage]") == 0 &&
         row_count(largest, "bytes") > report->profile->totals.weight / 2)
-        screen_paragraph(
-            report->screen, STYLE_YELLOW, 0,
-            "Most of the heap is garbage, which nothing holds. So is what only the local variables of "
-            "a script held once it has returned: end it with os.exit() to see those.");
+        screen_paragraph(report->screen, STYLE_YELLOW, 0,
+                         "Most of the heap is garbage, which nothing holds. If a script has returned by now, "
+                         "that includes what its local variables held: end it with os.exit() to see those.");
 }
 
 void print_holders(const struct report *report, const json_t *rows)

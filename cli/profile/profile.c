@@ -114,7 +114,7 @@ static void use_debug_folders(struct profile *profile)
     if (selection->debug_folders.paths.count &&
         !name_frames_late(&profile->catalog, &selection->debug_folders) && !selection->quiet)
         print_warning(
-            "--debug-dir names no frame: no file there has symbols and the build id of a module that "
+            "--debug-dir gave no frame a name: no file there has symbols and the build id of a module that "
             "lacks them. 'ljprof info --json' lists the modules");
 }
 

@@ -85,8 +85,8 @@ int profile_load_arguments(struct profile *profile, const struct arguments *argu
 
 /* For a capture that is still being written to `descriptor`: reads what is there, with no warnings. */
 int profile_load_descriptor(struct profile *profile, struct selection *selection, int descriptor);
-/* Then these two follow it. After the first, only the second makes the profile usable again. That one counts
- * the samples from `position` on: 0, or what the file's `loaded_size` once was. */
+/* These two follow it as it grows. After profile_read_more, call profile_rebuild before any other use. It
+ * counts the samples from `position` on: 0, or what the file's `loaded_size` once was. */
 int profile_read_more(struct profile *profile);
 int profile_rebuild(struct profile *profile, uint64_t position);
 

@@ -91,7 +91,7 @@ static bool may_replace_old(const struct output *output, struct option_error *er
     char *old = format_text("%s.old", output->path);
     bool may = !holds_other_than_capture(old);
     free(old);
-    return may || refuse(output, "its .old file would be replaced, and that is no capture", error);
+    return may || refuse(output, "its .old file would be replaced, and that is not a capture", error);
 }
 
 /* Decides whether the path is a stream, and refuses what must not be written or moved. */
@@ -105,7 +105,7 @@ static bool inspect(struct output *output, struct option_error *error)
     if (lstat(output->path, &status) != 0)
         return errno == ENOENT || refuse(output, strerror(errno), error);
     if (S_ISLNK(status.st_mode))
-        return refuse(output, "it is a symbolic link, and ljprof follows none", error);
+        return refuse(output, "it is a symbolic link, which ljprof does not follow", error);
     if (S_ISREG(status.st_mode))
         return may_replace_old(output, error);
     if (!S_ISCHR(status.st_mode) && !S_ISFIFO(status.st_mode))

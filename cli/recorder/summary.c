@@ -15,7 +15,7 @@ static void print_notice(void *context, enum capture_notice_level level, const c
 }
 
 /* For a command that people will paste into a shell. */
-static char *report_command(const char *path)
+char *command_to_report(const char *path)
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./+-";
     if (strcmp(path, "ljprof.data") == 0)
@@ -47,7 +47,7 @@ void print_recording_summary(const struct recorder *recorder)
                      : format_text("%" PRIu64 " sample%s", tally->weight, tally->weight == 1 ? "" : "s");
     double seconds = (double)(recorder->end - recorder->start) / SECOND;
     struct short_text size = format_bytes(recorder->bytes);
-    char *next = report_command(path);
+    char *next = command_to_report(path);
     if (recorder->plan.options->rotate_milliseconds)
         print_message("wrote %s of %.1f s to %u capture%s named after %s (%s). Next: ljprof report FILE...",
                       what, seconds, recorder->captures, recorder->captures == 1 ? "" : "s", path, size.text);

@@ -85,7 +85,8 @@ static void print(const struct report *report, const json_t *rows)
         state_group_cells(&table, json_object_get(row, "total_states"));
         table_text(&table, row_text(row, "name"));
     }
-    screen_paragraph(report->screen, STYLE_DIM, 0, "The states divide each function's total.");
+    screen_paragraph(report->screen, STYLE_DIM, 0,
+                     "The columns of states show how each function's Total was spent.");
     report_finish_table(report, &table, rows);
 }
 

@@ -182,7 +182,7 @@ static char *command_for(const struct stalls *stalls, const struct stall_group *
     return command;
 }
 
-/* A slow frame is a long stretch too. The innermost frame of its cause, kept in `told`, shows that. */
+/* A slow zone is a long stretch too. To report it once, `told` keeps the innermost frame of each cause. */
 static void add_findings_of(const struct stalls *stalls, json_t *findings, struct key_table *told)
 {
     json_t *rows = stall_group_rows(stalls);

@@ -56,17 +56,18 @@ static void print_groups(const struct report *report, const json_t *rows, const 
     const json_t *longest = json_object_get(json_array_get(rows, 0), "group");
     json_t *groups = groups_in(rows);
     if (!json_array_size(groups))
-        screen_paragraph(screen, STYLE_PLAIN, 0, "No %s stands out. Of %s, the usual one takes %s.", noun,
-                         format_count(row_count(longest, "out_of")).text, row_text(longest, "usual"));
+        screen_paragraph(screen, STYLE_PLAIN, 0,
+                         "No %s stands out. The usual one takes %s (the median of %s).", noun,
+                         row_text(longest, "usual"), format_count(row_count(longest, "out_of")).text);
     for (size_t i = 0; i < json_array_size(groups) && i < MOST_GROUPS; i++) {
         const json_t *group = json_array_get(groups, i);
         uint64_t count = row_count(group, "count");
         screen_paragraph(screen, STYLE_BOLD, 4, "%s%s, %s, %s",
                          count == 1 ? "Once" : format_count(count).text, count == 1 ? "" : " times",
                          row_text(group, "lengths"), row_text(group, "cause"));
-        screen_paragraph(screen, STYLE_PLAIN, 4, "    %s in all.%s Of %s, the usual %s takes %s.",
+        screen_paragraph(screen, STYLE_PLAIN, 4, "    %s in all.%s The usual %s takes %s (the median of %s).",
                          format_seconds(row_real(group, "total_seconds")).text, row_text(group, "caveat"),
-                         format_count(row_count(group, "out_of")).text, noun, row_text(group, "usual"));
+                         noun, row_text(group, "usual"), format_count(row_count(group, "out_of")).text);
     }
     if (json_array_size(groups) > MOST_GROUPS)
         screen_paragraph(screen, STYLE_DIM, 0, "... and %zu more causes",

@@ -19,7 +19,7 @@ static void print(const struct report *report, const json_t *rows)
     struct table table = {0};
     table_columns(&table, ">Total");
     table_columns(&table, amount_title(report));
-    table_columns(&table, ">Self|Function");
+    table_columns(&table, report->profile->mode == CAPTURE_MODE_HEAP ? ">Self|Path" : ">Self|Function");
     uint64_t shown = 0;
     for (size_t i = 0; i < report_row_count(report, rows); i++) {
         const json_t *row = json_array_get(rows, i);

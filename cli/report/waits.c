@@ -253,7 +253,7 @@ static void print(const struct report *report, const json_t *rows)
     else
         screen_paragraph(
             report->screen, STYLE_PLAIN, 0,
-            "No coroutine was seen waiting. That takes 'ljprof record --mode wall --coroutines'.");
+            "No coroutine was seen waiting. To see them, use 'ljprof record --mode wall --coroutines'.");
 }
 
 const struct report_view waits_view = {compute, print};

@@ -35,7 +35,7 @@ static json_t *compute(const struct report *report)
     profile_each_sample(report->profile, count_sample, zones);
     json_t *timings = zone_timings(report->profile);
 
-    /* A zone that was timed but never sampled is listed too, so each counts one more in the order. */
+    /* Add 1 to each zone's weight, so that one that was timed but never sampled is listed too. */
     struct profile_node *nodes = allocate(count, sizeof *nodes);
     uint64_t *ranks = allocate(count, sizeof *ranks);
     for (size_t id = count; id-- > 1;) {

@@ -33,11 +33,3 @@ void frame_paths_deinit(struct frame_paths *paths)
     free(paths->of_nodes.items);
     key_table_deinit(&paths->children);
 }
-
-size_t frame_path_depth(const struct frame_paths *paths, uint32_t path)
-{
-    size_t depth = 0;
-    for (; path; path = paths->list.items[path].parent)
-        depth++;
-    return depth;
-}

@@ -22,5 +22,3 @@ struct frame_paths {
 
 struct node_paths frame_paths_of(struct frame_paths *paths, const struct profile *profile, uint32_t node);
 void frame_paths_deinit(struct frame_paths *paths);
-
-size_t frame_path_depth(const struct frame_paths *paths, uint32_t path);

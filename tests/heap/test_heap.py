@@ -159,6 +159,11 @@ def test_a_command_outlives_a_killed_ljprof(ljprof):
         assert process.communicate("\n", 60)[0] == "closed\n0\n"
 
 
+def test_the_next_command_names_the_capture(ljprof):
+    messages = ljprof.run("heap", "-o", "before.data", "--", "luajit", "-e", "").stderr
+    assert messages.endswith("Next: ljprof report before.data\n")
+
+
 def test_locals_of_a_script_are_garbage_once_it_has_returned(ljprof):
     source = "local rows = {} for i = 1, 1e4 do rows[i] = {} end "
     assert "end it with os.exit()" in " ".join(look_at_script(ljprof, source).process.stderr.split())

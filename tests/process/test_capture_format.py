@@ -130,6 +130,16 @@ def test_the_first_release_s_capture_still_reads_without_its_sources(tmp_path):
         ("round", 20)]
 
 
+def test_a_released_heap_and_released_waits_still_read():
+    heap, waits = (Capture(ROOT / "tests" / "captures" / f"format1_{name}.data") for name in ("heap", "waits"))
+    for capture in heap, waits:
+        assert capture.stacks() == Stacks.parse(capture.path.with_suffix(".collapsed").read_text())
+        assert capture.info()["complete"]
+    assert ("shop.cache", 1000) in [(row["name"], row["entries"]) for row in heap.json("report")]
+    assert [(row["line"], row["idle"]) for row in waits.json("report", "--waits")] == [(7, True)]
+    assert waits.info()["sampler"] == "outside"
+
+
 def test_a_long_run_takes_under_eight_bytes_a_sample(ljprof):
     """The size of the definitions is taken from a short run of the same program."""
     short, long = (ljprof.record_workload("split", "-F", "5000", seconds=seconds) for seconds in (0.3, 1.5))

@@ -167,8 +167,8 @@ def test_a_capture_is_private_and_the_last_one_is_kept(ljprof):
 def test_a_file_that_is_no_capture_outlives_any_number_of_recordings(ljprof):
     (ljprof.folder / "app.lua").write_text("precious")
     ljprof.run("record", "-o", "app.lua", *SHORT)
-    assert "no capture" in ljprof.run("record", "-o", "app.lua", *SHORT, status=125).stderr
-    assert "no capture" in run(SHORT, env=PRELOAD | {"LJPROF_OUTPUT": "app.lua"}, cwd=ljprof.folder).stderr
+    assert "not a capture" in ljprof.run("record", "-o", "app.lua", *SHORT, status=125).stderr
+    assert "not a capture" in run(SHORT, env=PRELOAD | {"LJPROF_OUTPUT": "app.lua"}, cwd=ljprof.folder).stderr
     assert (ljprof.folder / "app.lua.old").read_text() == "precious"
 
 

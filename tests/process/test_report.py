@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from harness import LJPROF, run, started
-from harness.crafted import COUNTERS, DERIVED, LIVE, NOTICE, OFF_CPU, SESSION, TRACE_EXIT, Crafted
+from harness.crafted import COUNTERS, DERIVED, HEADER, LIVE, NOTICE, OFF_CPU, TRACE_EXIT, Crafted
 
 MAIN, DRAW, WALK = "<main> (app.lua:0)", "M.draw (lib/ui/draw.lua:4)", "walk (lib/data/tree.lua:9)"
 
@@ -185,7 +185,7 @@ def test_a_file_that_is_given_twice_counts_once(app, tmp_path):
 def test_info_on_a_merge_does_not_speak_for_the_first_capture_alone(tmp_path):
     def saved(host, true_frequency, median, p99):
         crafted = Crafted().sample("main")
-        crafted.add(SESSION, 0, 1000, true_frequency, 0, "perf", 1_700_000_000 * 10**9, "app", host, "", 0, 0, 0,
+        crafted.add(HEADER, 0, 1000, true_frequency, 0, "perf", 1_700_000_000 * 10**9, "app", host, "", 0, 0, 0,
                     median, p99)
         return crafted.save(tmp_path / f"{median}.data")
 

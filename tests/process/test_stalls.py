@@ -57,7 +57,7 @@ def test_stalls_are_listed_longest_first_with_their_time_and_stack(tmp_path, cou
 def test_stalls_are_grouped_by_cause_and_set_against_the_usual(tmp_path):
     capture = editor().save(tmp_path / "editor")
     assert words(capture.text("report", "--stalls")).startswith(
-        f"3 times, 40 to 64 ms, {AUTOSAVE} 156 ms in all. Of 200, the usual stretch of work takes 2 ms. "
+        f"3 times, 40 to 64 ms, {AUTOSAVE} 156 ms in all. The usual stretch of work takes 2 ms (the median of 200). "
         f"Once, 102 ms, {SEARCH}")
     assert f"main stalled 3 times, for 40 to 64 ms, {AUTOSAVE}. Between two waits it usually works for 2 ms. " \
            "See 'ljprof report --stalls" in words(capture.text("report"))

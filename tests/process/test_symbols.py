@@ -59,7 +59,7 @@ def test_readers_name_frames_from_a_debug_folder(ljprof, tmp_path, kept):
     copy = folder / (".build-id/ab/cdef0123456789.debug" if kept == "debug file" else "any/where.so")
     copy.parent.mkdir(parents=True)
     library(folder / "other.so", "wrong")
-    assert "names no frame" in capture.run("report", "--debug-dir", folder).stderr
+    assert "gave no frame a name" in capture.run("report", "--debug-dir", folder).stderr
 
     run(["objcopy", *(["--only-keep-debug"] if kept == "debug file" else []), whole, copy])
     before, after = capture.stacks(), capture.stacks("--debug-dir", folder)

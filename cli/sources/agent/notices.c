@@ -24,8 +24,8 @@ static const struct {
     {PROBLEM_EXEC_AS_OTHER_USER,
      "a process changed its user and then started a program, which may not join this "
      "recording and is missing: run ljprof as that user"},
-    {PROBLEM_SIGNAL_SHARED, "the program has its own use for the sampling signal, and a thread that kept one "
-                            "waiting was not sampled meanwhile: choose the other one with --signal"},
+    {PROBLEM_SIGNAL_SHARED, "the program has its own use for the sampling signal, and a thread was not "
+                            "sampled while one of those was pending: choose the other signal with --signal"},
     {PROBLEM_EVENTS_LOST, "some trace aborts or zone ends were lost: raise --buffer-size"},
     {PROBLEM_NO_LUA_API, "a LuaJIT does not export the Lua API, so --mode alloc, --precise, --jit-events, "
                          "--perf-map and --jitdump "
@@ -65,7 +65,7 @@ static char *timer_text(const struct agent_source *agent)
     const struct recording_settings *settings = &agent->source.plan->options->settings;
     char *cause = NULL;
     if (settings->timer == TIMER_POSIX)
-        cause = copy_text("--timer posix asked for that; --timer auto lifts it");
+        cause = copy_text("that is what --timer posix does; --timer auto avoids it");
     else
         cause = agent->probe.error ? perf_denial_text(agent->probe.error) : copy_text(PERF_FAILED_IN_PROGRAM);
     char *text =
@@ -198,7 +198,8 @@ char *notices_explain_emptiness(const struct source *source)
     else if (!session->builds[0].key)
         text =
             copy_text("no LuaJIT was found in the program or its children: 'ljprof doctor -- COMMAND' says "
-                      "more; for a child that is linked statically or with musl, give --sampler outside");
+                      "more; for a child that is linked statically or with musl, or whose environment was "
+                      "cleared, give --sampler outside");
     else if (agent->source.plan->options->settings.mode == SAMPLING_ALLOC)
         text = copy_text(
             "the program allocated too little for a sample: run it longer, or lower --alloc-interval");

@@ -18,7 +18,7 @@ export const NO_MOMENTS = { moment: -1, cause: -1, slower: -1 };
  */
 
 /** For each moment, its index among the stalls, or -1. */
-export const stallOfMoment = cached(
+const stallOfMoment = cached(
     () => [],
     () => {
         const stalls = new Int32Array(profile.momentStart.length).fill(-1);
@@ -36,7 +36,7 @@ export function causeOf(moment) {
 }
 
 /** By zone, those that have any moments: stalls first, then the outer zones and the frequent ones. */
-export const allTracks = cached(
+const allTracks = cached(
     () => [],
     () => {
         const { momentZone, zones } = profile;

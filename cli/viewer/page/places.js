@@ -28,7 +28,7 @@ const shortPaths = cached(
 );
 
 /** @param {string} path */
-export function shortPath(path) {
+function shortPath(path) {
     return shortPaths().get(path) ?? path.slice(path.lastIndexOf("/") + 1);
 }
 

@@ -41,7 +41,8 @@ export function causeWithLinks({ cause, frames }) {
 
 /** @param {Cause} cause */
 export function usualInWords({ zone, out_of: count, usual }) {
-    return `Of ${formatCount(count)}, the usual ${zone ? profile.zones[zone].name : "stretch of work"} takes ${usual}.`;
+    const noun = zone ? profile.zones[zone].name : "stretch of work";
+    return `The usual ${noun} takes ${usual} (the median of ${formatCount(count)}).`;
 }
 
 /**
