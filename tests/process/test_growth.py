@@ -101,7 +101,7 @@ def test_a_capture_keeps_the_code_of_hot_traces_and_little_of_the_rest(ljprof):
     hot = capture.json("annotate", "--trace", str(traces[0]["trace"]))[0]
     assert hot["instructions"] and not hot["notes"]
     last = max((trace for trace in cold if trace["file"].startswith("loop")), key=lambda trace: trace["trace"])
-    assert "samples on" in capture.text("annotate", "--trace", str(last["trace"]))
+    assert "record for longer" in capture.text("annotate", "--trace", str(last["trace"]))
     lines = {frame for frame in capture.stacks("--split", "line").frames() if frame.startswith("[line loop")}
     assert len(lines) > len(cold) / 2
 
