@@ -1,5 +1,6 @@
 #include "cli/sources/choice.h"
 
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "cli/sources/processes.h"
@@ -39,6 +40,13 @@ static char *loader_of(const char *path)
     return loader;
 }
 
+static bool is_privileged(const char *path)
+{
+    struct stat status;
+    return (stat(path, &status) == 0 && status.st_mode & (S_ISUID | S_ISGID)) ||
+           getxattr(path, "security.capability", NULL, 0) > 0;
+}
+
 struct executable executable_of(const char *path)
 {
     char line[256] = "";
@@ -49,7 +57,7 @@ struct executable executable_of(const char *path)
     char *interpreter = line + 2 + strspn(line + 2, " \t");
     interpreter[strcspn(interpreter, " \t\n")] = '\0';
     path = is_script ? interpreter : path;
-    return (struct executable){copy_text(path), loader_of(path)};
+    return (struct executable){copy_text(path), loader_of(path), is_privileged(path)};
 }
 
 void executable_deinit(struct executable *executable)
@@ -72,15 +80,13 @@ static bool is_for_glibc(const char *agent)
 
 const char *why_program_takes_no_agent(const char *path, const char *agent)
 {
-    /* A traced program would lose its privileges if it started itself again. */
-    struct stat status;
-    if (stat(path, &status) == 0 && status.st_mode & (S_ISUID | S_ISGID))
-        return NULL;
     struct executable executable = executable_of(path);
     const char *reason = NULL;
-    if (executable.loader && !executable.loader[0])
+    /* A traced program would lose its privileges if it started itself again. */
+    const char *loader = executable.is_privileged ? NULL : executable.loader;
+    if (loader && !loader[0])
         reason = "is linked statically";
-    else if (executable.loader && (strstr(executable.loader, "musl") != NULL) == is_for_glibc(agent))
+    else if (loader && (strstr(loader, "musl") != NULL) == is_for_glibc(agent))
         reason = "uses another C library than this build of ljprof";
     executable_deinit(&executable);
     return reason;

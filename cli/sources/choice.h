@@ -25,7 +25,8 @@ const char *option_that_needs_agent(const struct recording_options *options);
 /* What the kernel starts for a program, or for a script. */
 struct executable {
     char *path;
-    char *loader; /* empty for a static program; NULL if that cannot be told */
+    char *loader;       /* empty for a static program; NULL if that cannot be told */
+    bool is_privileged; /* setuid, setgid or with capabilities */
 };
 struct executable executable_of(const char *path);
 void executable_deinit(struct executable *executable);

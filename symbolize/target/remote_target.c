@@ -7,17 +7,30 @@
 /* The position of the first module that ends above `address`. */
 static size_t position_of(const struct remote_target *remote, vm_address address)
 {
-    size_t position = 0;
-    while (position < remote->modules.count && remote->modules.items[position].loaded.end <= address)
-        position++;
-    return position;
+    size_t low = 0, high = remote->modules.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (remote->modules.items[middle].loaded.end <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+size_t remote_target_module_at(const struct remote_target *remote, vm_address address)
+{
+    size_t position = position_of(remote, address);
+    bool is_inside =
+        position < remote->modules.count && address >= remote->modules.items[position].loaded.start;
+    return is_inside ? position : remote->modules.count;
 }
 
 static bool find_module(const struct target *target, vm_address address, struct loaded_module *out)
 {
     const struct remote_target *remote = target->context;
-    size_t position = position_of(remote, address);
-    if (position == remote->modules.count || address < remote->modules.items[position].loaded.start)
+    size_t position = remote_target_module_at(remote, address);
+    if (position == remote->modules.count)
         return false;
     *out = remote->modules.items[position].loaded;
     return true;

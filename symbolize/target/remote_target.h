@@ -29,6 +29,9 @@ bool remote_target_list_module(struct remote_target *remote, vm_address start, c
  * anything has changed. */
 void remote_target_end_listing(struct remote_target *remote);
 
+/* The position in `modules` of the one that holds `address`, or their count. */
+size_t remote_target_module_at(const struct remote_target *remote, vm_address address);
+
 /* Looks for Lua in the modules that are new, and fills in target.builds with those that can be walked. */
 void remote_target_find_builds(struct remote_target *remote, struct build_catalog *catalog);
 

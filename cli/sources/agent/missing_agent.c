@@ -5,9 +5,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/allocate.h"
@@ -15,13 +13,6 @@
 #include "symbolize/native/elf_file.h"
 
 #define FROM_OUTSIDE "record it with --sampler outside"
-
-static bool is_privileged(const char *program)
-{
-    struct stat status;
-    return (stat(program, &status) == 0 && status.st_mode & (S_ISUID | S_ISGID)) ||
-           getxattr(program, "security.capability", NULL, 0) > 0;
-}
 
 /* gcc's AddressSanitizer ends a program in which another library comes before it, unless its options say
  * otherwise. The agent supplies those, but a program's own function comes first. */
@@ -104,7 +95,7 @@ char *explain_missing_agent(const char *program, const char *agent)
 {
     struct executable executable = executable_of(program);
     char *text = NULL;
-    if (is_privileged(executable.path))
+    if (executable.is_privileged)
         text = format_text(
             "%s is setuid, setgid or has capabilities, so it ignores LD_PRELOAD: record a plain copy",
             executable.path);

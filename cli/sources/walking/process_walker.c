@@ -122,15 +122,6 @@ void process_walker_stand_in(struct process_walker *walker, struct frame frame)
     stack_encoder_encode(walker->encoder, (struct zone_roots){0});
 }
 
-static size_t module_at(const struct remote_target *remote, vm_address address)
-{
-    size_t i = 0;
-    while (i < remote->modules.count && (address < remote->modules.items[i].loaded.start ||
-                                         address >= remote->modules.items[i].loaded.end))
-        i++;
-    return i;
-}
-
 enum module_doubt {
     MODULES_FIT,
     CODE_IN_NO_MODULE, /* perhaps in a new one */
@@ -150,7 +141,7 @@ static enum module_doubt check_modules(struct process_walker *walker)
             doubt = CODE_IN_NO_MODULE;
         if (frame->kind != FRAME_NATIVE && frame->kind != FRAME_C_FUNCTION)
             continue;
-        size_t module = module_at(remote, frame->address);
+        size_t module = remote_target_module_at(remote, frame->address);
         size_t at = 0;
         while (at < checked_count && checked[at] != module)
             at++;
