@@ -5,7 +5,10 @@
 enum {
     /* Fewer could be data that only looks like them. */
     LEAST_FUNCTIONS = 16,
-    ENTRY_HEAD_SIZE = 12
+    ENTRY_HEAD_SIZE = 12,
+    /* A segment that is so much larger than the code holds only data, such as ICU's 30 MB. To search it would
+     * take long, and would bring all of it into the process's memory. */
+    MOST_BYTES_A_BYTE_OF_CODE = 1024
 };
 
 typedef ARRAY(struct unwind_index_row) row_list;
@@ -53,13 +56,26 @@ static int compare_functions(const void *left, const void *right)
     return (a->function > b->function) - (a->function < b->function);
 }
 
+static uint64_t code_size(const struct elf_image *image)
+{
+    uint64_t size = 0;
+    for (size_t i = 0; i < image->segment_count; i++)
+        if (image->segments[i].p_type == PT_LOAD && image->segments[i].p_flags & PF_X)
+            size += image->segments[i].p_filesz;
+    return size;
+}
+
 struct made_unwind_index make_unwind_index(const struct elf_image *image)
 {
     row_list rows = {0};
     bool is_in_reach = image->end - image->start <= INT32_MAX;
-    for (size_t i = image->segment_count; is_in_reach && i-- > 0 && rows.count < LEAST_FUNCTIONS;)
-        if (image->segments[i].p_type == PT_LOAD && !(image->segments[i].p_flags & PF_W))
-            search_segment(image, &image->segments[i], &rows);
+    uint64_t code = code_size(image);
+    for (size_t i = image->segment_count; is_in_reach && i-- > 0 && rows.count < LEAST_FUNCTIONS;) {
+        const Elf64_Phdr *segment = &image->segments[i];
+        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) &&
+            segment->p_filesz / MOST_BYTES_A_BYTE_OF_CODE < code)
+            search_segment(image, segment, &rows);
+    }
     if (rows.count < LEAST_FUNCTIONS) {
         free(rows.items);
         return (struct made_unwind_index){0};
