@@ -1,5 +1,7 @@
 #include "inspect/walk/walk.h"
 
+#include <elf.h>
+
 #include "inspect/walk/ownership.h"
 
 enum {
@@ -50,6 +52,25 @@ bool is_start_of_fiber(struct walk *walk, vm_address return_address)
     const struct unwind_rule *rule =
         unwind_cache_find(&walker->unwind_cache, walker->target, walk->reader, return_address);
     return rule && rule->kind >= UNWIND_TO_CALLER && rule->function_offset == 0;
+}
+
+/* The loader's entry point has no unwind entry. Its calls are made with the stack as the kernel left it:
+ * the number of arguments, their addresses, and 0. */
+bool is_start_of_process(struct walk *walk, vm_address pc)
+{
+    enum {
+        ENTRY_CODE_SIZE = 128,
+        MOST_ARGUMENTS = 1 << 20
+    };
+    const struct target *target = walk->walker->target;
+    struct loaded_module module;
+    uint64_t entry = 0, count = 0, end = 1;
+    vm_address sp = walk_sp(walk);
+    return target->find_module(target, pc, &module) &&
+           reader_copy(walk->reader, module.start + offsetof(Elf64_Ehdr, e_entry), &entry, sizeof entry) &&
+           entry && pc - (module.bias + entry) < ENTRY_CODE_SIZE &&
+           reader_copy(walk->reader, sp, &count, sizeof count) && count < MOST_ARGUMENTS &&
+           reader_copy_guess(walk->reader, sp + (count + 1) * sizeof end, &end, sizeof end) && !end;
 }
 
 void walk_add_native(struct walk *walk, struct frame frame)

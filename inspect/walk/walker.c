@@ -281,7 +281,7 @@ static bool step(struct walk *walk)
             return false;
         walk_add_native(walk, (struct frame){.address = pc, .kind = FRAME_NATIVE});
         walk->outside_vm = true;
-        return skip_to_next_activation(walk, UNKNOWN_NO_UNWIND_INFO);
+        return !is_start_of_process(walk, pc) && skip_to_next_activation(walk, UNKNOWN_NO_UNWIND_INFO);
     }
     walk_add_native(walk, (struct frame){.address = pc, .kind = FRAME_NATIVE});
     if (rule->kind == UNWIND_OUTERMOST)

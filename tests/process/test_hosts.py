@@ -46,8 +46,7 @@ def assert_true_profile(capture, callers, split_in=()):
     """`split_in` filters the samples whose split is judged. The frames of all are."""
     assert_true_split(capture, *split_in)
     stacks, info = capture.stacks(), capture.info()
-    allowed = 0.005 * info["samples"]
-    assert info["incomplete_stacks"] <= allowed + 3 * allowed ** 0.5  # three standard errors of such a count
+    assert info["incomplete_stacks"] <= 0.005 * info["samples"]
     assert info["lost"] == 0
     assert {frame.rpartition("/")[2] for frame in stacks.frames() if frame.startswith("hot_")} == {
         "scenario.lua:4)", "scenario.lua:12)"}
