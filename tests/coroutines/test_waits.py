@@ -189,8 +189,7 @@ print(now() - began, #threads)
     truth = float(capture.process.stdout.split()[0])
     assert seconds_under(capture, "common") == pytest.approx(9000 * truth, rel=0.15)
     assert seconds_under(capture, "rare") == pytest.approx(1000 * truth, rel=0.2)
-    # Each must first be seen to last, which takes longer on a busy machine.
-    assert sum(row["seconds"] for row in capture.json("report", "--waits") if row["idle"]) > 5000 * truth
+    assert sum(row["seconds"] for row in capture.json("report", "--waits") if row["idle"]) > 8000 * truth
 
 
 def test_zones_say_what_the_slow_requests_waited_on(ljprof):

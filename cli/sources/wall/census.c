@@ -11,6 +11,7 @@
 
 enum group {
     GROUP_CHANGING,
+    GROUP_PASSED_OVER, /* never yet drawn: a wait counts as idle only from its first sighting */
     GROUP_LONG_WAITING,
     GROUP_LONG_INACTIVE,
     GROUP_COUNT
@@ -25,7 +26,7 @@ enum {
     MOST_MISSED_ROUNDS = 2
 };
 
-static const uint32_t looks_per_round[GROUP_COUNT] = {1024, 256, 128};
+static const uint32_t looks_per_round[GROUP_COUNT] = {1024, 1024, 256, 128};
 
 struct coroutine {
     vm_address thread;
@@ -34,6 +35,7 @@ struct coroutine {
     uint64_t last_look, last_change;
     uint64_t held_time; /* of rounds that did not find it: it counts only if the same wait is found again */
     uint32_t round;     /* the last that found it */
+    bool was_drawn;
     UT_hash_handle hh;
 };
 
@@ -98,15 +100,23 @@ static void look(struct census *census, struct coroutine *coroutine, uint64_t ti
     }
     coroutine->held_time = 0;
     coroutine->last_look = now;
+    coroutine->was_drawn = true;
+}
+
+static enum group group_of(const struct census *census, const struct coroutine *coroutine)
+{
+    if (!coroutine->was_drawn && coroutine->last_change < census->round_time)
+        return GROUP_PASSED_OVER;
+    if (census->round_time - coroutine->last_change < RECENT_CHANGE)
+        return GROUP_CHANGING;
+    return coroutine->wait.look_count ? GROUP_LONG_WAITING : GROUP_LONG_INACTIVE;
 }
 
 /* The time that a look would stand for, or 0 if the coroutine is not drawn. The chance depends only on what
  * was seen before, which keeps the sum unbiased. */
 static uint64_t draw(struct census *census, const struct coroutine *coroutine)
 {
-    enum group group = census->round_time - coroutine->last_change < RECENT_CHANGE ? GROUP_CHANGING
-                       : coroutine->wait.look_count                                ? GROUP_LONG_WAITING
-                                                                                   : GROUP_LONG_INACTIVE;
+    enum group group = group_of(census, coroutine);
     uint32_t count = ++census->counts[group],
              looks = census->is_thorough ? THOROUGH_LOOKS : looks_per_round[group];
     if (count < census->previous_counts[group])
