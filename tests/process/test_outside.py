@@ -72,9 +72,7 @@ def test_the_default_rate_is_lower_and_the_total_is_the_cpu_time(ljprof):
 @pytest.mark.parametrize("name", ["calls", "inlined", "mixed", "aborts", "churn", "sleepy"])
 def test_workloads_show_their_truth(name, tmp_path):
     compile_c(ROOT / "tests/workloads/mixed.c", tmp_path / "mixed_native.so", *luajit_flags(link=False))
-    # At 2,000 Hz on a busy machine, wall mode gives running code too small a share: see docs/outside.md.
-    rate = "199" if name == "sleepy" else "2000"
-    check_workload(name, "--sampler", "outside", "-F", rate, env={"LUA_CPATH": f"{tmp_path}/?.so"})
+    check_workload(name, "--sampler", "outside", "-F", "2000", env={"LUA_CPATH": f"{tmp_path}/?.so"})
 
 
 def test_new_children_are_followed_through_fork_and_exec(ljprof):
@@ -100,6 +98,14 @@ def test_a_library_that_is_loaded_later_gets_its_names(ljprof):
         local late = ffi.load("{library}")
         while os.clock() < 0.5 do late.late_work() end""", "--sampler", "outside", "-F", 1000)
     assert capture.stacks().under("<main>", "late_work") > 250 and capture.stacks().incomplete() < 10
+
+
+def test_stacks_are_whole_before_main(ljprof):
+    source = """#include <time.h>
+    __attribute__((constructor)) static void early_work(void) { while (clock() < CLOCKS_PER_SEC / 4); }"""
+    library = compile_c(source, ljprof.folder / "early.so")
+    stacks = ljprof.record(["env", f"LD_PRELOAD={library}", "luajit", "-v"], "--sampler", "outside").stacks()
+    assert stacks.under("early_work") > 10 and stacks.incomplete() == 0
 
 
 def test_a_static_command_is_sampled_from_outside_and_keeps_its_status(ljprof):

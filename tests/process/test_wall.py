@@ -94,6 +94,31 @@ def test_wrk_which_quits_on_eintr_runs_its_full_time(tmp_path):
     assert capture.stacks("--off-cpu").under("__libc_start_main", "sleep") > 0.8 * 2 * 999
 
 
+@pytest.mark.parametrize("sampler", ["agent", "outside"])
+def test_waits_for_a_processor_go_to_the_code_that_waited(ljprof, sampler):
+    script = ljprof.script(CLOCK + """
+local function queued()
+  local file = io.open("/proc/thread-self/schedstat")
+  local _, time = file:read("*n", "*n")
+  file:close()
+  return time
+end
+local function computes(seconds) local stop = os.clock() + seconds repeat until os.clock() > stop end
+local first, in_computes, stop = queued(), 0, now() + 2
+while now() < stop do
+  local before = queued()
+  computes(0.004 + math.random() * 0.006)
+  in_computes = in_computes + queued() - before
+  ffi.C.poll(nil, 0, 8)
+end
+print(in_computes / (queued() - first))""")
+    on_one_core = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    with started([*on_one_core, "luajit", "-e", "while true do end"]):
+        capture = ljprof.record([*on_one_core, "luajit", script], "--mode", "wall", "--sampler", sampler)
+    stacks = capture.stacks("--runnable")
+    assert_share(stacks.under("computes"), stacks.total(), float(capture.process.stdout), slack=0.05)
+
+
 def test_a_child_that_becomes_another_program_adds_no_waiting_time(ljprof):
     source = CLOCK + """
 ffi.cdef("int fork(void); int execlp(const char *, ...); int wait(int *);")
@@ -103,8 +128,9 @@ ffi.C.wait(nil)
 print(now() - start)"""
     capture = ljprof.record_lua(source, "--mode", "wall")
     stacks = capture.stacks()
-    # The child's 500 ms must not show. On a busy machine a few are caught in the middle of its exec.
-    assert capture.stacks("--blocked").incomplete() < 50 and "access denied" not in str(stacks)
+    # On a busy machine the child waits in its exec, under frames that use alloca: see docs/wall.md.
+    assert capture.stacks("--off-cpu", "--ignore", "^execve$").incomplete() == 0
+    assert "warning" not in capture.process.stderr or stacks.incomplete()
     assert 450 < stacks.under("<main>") and stacks.under("nanosleep") + stacks.under("clock_nanosleep") == 0
 
 

@@ -157,8 +157,17 @@ static void take_thread(struct outside_feed *feed, struct message message,
     }
     thread->identity = identity->thread;
     define_owner(feed, thread);
-    if (feed->sink->wall)
+    if (feed->sink->wall) {
         wall_sampler_watch(feed->sink->wall, &identity->process, &identity->thread, true);
+        wall_sampler_leave_queued_time(feed->sink->wall, (uint32_t)thread->tid, true);
+    }
+}
+
+static void end_thread(struct outside_feed *feed, struct fed_thread *thread, uint64_t time)
+{
+    thread->until = time;
+    if (feed->sink->wall)
+        wall_sampler_leave_queued_time(feed->sink->wall, (uint32_t)thread->tid, false);
 }
 
 static void take_build(struct outside_feed *feed, const struct known_build *build)
@@ -188,7 +197,7 @@ static void take_message(struct outside_feed *feed, struct message message, cons
     if (message.type == MESSAGE_THREAD) {
         take_thread(feed, message, payload);
     } else if (message.type == MESSAGE_THREAD_END && thread) {
-        thread->until = message.time;
+        end_thread(feed, thread, message.time);
     } else if (message.type == MESSAGE_PROCESS_END && process) {
         drop_process(feed, process);
     } else if (message.type == MESSAGE_SHORT_THREADS) {
@@ -222,7 +231,7 @@ bool outside_feed_collect(struct outside_feed *feed)
     struct fed_thread *thread, *next;
     HASH_ITER (hh, feed->threads, thread, next) {
         if (feed->channel.is_closed && !thread->until)
-            thread->until = now;
+            end_thread(feed, thread, now);
         if (thread->until && now > thread->until + COVER_MEMORY)
             drop_thread(feed, thread);
     }

@@ -61,6 +61,7 @@ static void look_at_threads(struct guardian *guardian, struct schedule *schedule
     guardian->own_queued = own.queued;
     if (schedule->backlog > LONGEST_BACKLOG)
         return;
+    placement_begin_round(&guardian->placement);
     /* A look may drop any thread from the list. */
     pid_list tids = {0};
     for (const struct tracked_thread *thread = guardian->threads; thread; thread = thread->hh.next)
@@ -167,6 +168,7 @@ void guardian_run(const struct guardian_plan *plan, int link)
     struct schedule schedule = {.look = monotonic_now(), .random = monotonic_now()};
     schedule.due = schedule.look;
     thread_status_init_for_stat(&guardian.own_status, getpid(), getpid());
+    placement_init(&guardian.placement, getppid());
     ask_for_punctual_wakeups();
     while (has_work(&guardian)) {
         uint64_t now = monotonic_now();
@@ -175,7 +177,9 @@ void guardian_run(const struct guardian_plan *plan, int link)
             look_at_threads(&guardian, &schedule, now);
         if (now >= schedule.scan)
             scan(&guardian, &schedule);
-        if (now >= schedule.exchange)
+        /* Wall mode gives the time of our stops to the latest stack, which must not be stale. */
+        if (now >= schedule.exchange ||
+            (plan->settings.mode == SAMPLING_WALL && guardian.counts.longest_pause))
             exchange_messages(&guardian, &schedule);
         /* Other work waits for the next look, unless that is far off: each wake-up may preempt one
          * of the threads. */

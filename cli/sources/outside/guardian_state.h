@@ -5,6 +5,7 @@
 
 #include "cli/sources/outside/channel.h"
 #include "cli/sources/outside/cpu_account.h"
+#include "cli/sources/outside/placement.h"
 #include "cli/sources/walking/late_walk.h"
 #include "symbolize/process/thread_stop.h"
 
@@ -37,7 +38,8 @@ struct tracked_thread {
     struct record_thread identity;
     struct thread_status status;
     struct cpu_account account;
-    page_list pages; /* that its last walk read */
+    struct cpu_account queue_account; /* in wall mode, of the time that it waits for a processor */
+    page_list pages;                  /* that its last walk read */
     struct late_walk late;
     uint64_t last_active, next_look, cpu_at_look;
     unsigned stride, looks_to_skip;
@@ -64,6 +66,7 @@ struct guardian {
     uint64_t period;
     struct channel channel;
     struct thread_stopper stopper;
+    struct placement placement;
     struct thread_status own_status;
     uint64_t own_queued; /* at the start of this round of looks */
     struct build_catalog catalog;

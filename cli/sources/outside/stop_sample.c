@@ -7,6 +7,8 @@
 
 /* A thread that is on a processor stops within this time. */
 #define STOP_PATIENCE (MILLISECOND / 4)
+/* Mostly it stops within this time. */
+#define POLLING_TIME (MILLISECOND / 16)
 /* The guardian notices a stop within this time, unless it has to wait for a processor. */
 #define NOTICING_TIME (MILLISECOND / 40)
 /* A thread that has been idle for longer is looked at less often, so that thousands of them cost little. */
@@ -20,14 +22,29 @@ enum {
     BUSY_STRIDE = 4
 };
 
+static void send_as_queued(struct guardian *guardian, struct message message, const void *record,
+                           uint64_t weight)
+{
+    struct record_sample *sample = copy_bytes(record, message.size);
+    sample->facts.weight = weight;
+    sample->facts.flags = SAMPLE_OFF_CPU | SAMPLE_DERIVED;
+    sample->facts.waits = 0;
+    channel_put(&guardian->channel, message, sample);
+    free(sample);
+}
+
+/* The stack also stands for `queued` periods of waiting for a processor. */
 static void send_records(struct guardian *guardian, struct tracked_process *process, pid_t tid,
-                         const struct sample_facts *facts)
+                         const struct sample_facts *facts, uint64_t queued)
 {
     struct record_header header;
-    for (const void *record; (record = stack_encoder_next(process->walker.encoder, facts, &header));)
-        if (facts->weight || (header.type != RECORD_SAMPLE && header.type != RECORD_ZONES))
-            channel_put(&guardian->channel, (struct message){header.type, header.size, process->pid, tid, 0},
-                        record);
+    for (const void *record; (record = stack_encoder_next(process->walker.encoder, facts, &header));) {
+        struct message message = {header.type, header.size, process->pid, tid, 0};
+        if (header.type == RECORD_SAMPLE && queued)
+            send_as_queued(guardian, message, record, queued);
+        if (facts->weight || (header.type != RECORD_SAMPLE && (header.type != RECORD_ZONES || queued)))
+            channel_put(&guardian->channel, message, record);
+    }
     process->unsampled -= (double)facts->weight;
 }
 
@@ -82,6 +99,17 @@ static void count_pause(struct guardian *guardian, const struct tracked_thread *
         guardian->counts.longest_pause = pause;
 }
 
+/* A thread that was waiting for a processor stops where it waited, and its counter has then grown by that
+ * whole wait. No later look has met the same wait, and a look meets a short one only by chance. */
+static uint64_t weigh_queued_time(const struct guardian *guardian, struct tracked_thread *thread,
+                                  const struct thread_times *times, bool was_running)
+{
+    double looks = (double)(times->queued - thread->request.times.queued) / (double)guardian->period;
+    if (!was_running && looks < thread->request.looks)
+        looks = thread->request.looks;
+    return cpu_account_weigh(&thread->queue_account, looks, times->queued, guardian->period);
+}
+
 static void take_sample(struct guardian *guardian, struct tracked_thread *thread,
                         const struct thread_stop *stop)
 {
@@ -90,9 +118,11 @@ static void take_sample(struct guardian *guardian, struct tracked_thread *thread
     thread_status_times(&thread->status, &times);
     bool was_running = was_on_processor(guardian, thread, stop, &times);
     /* If few looks find the thread on a CPU, use the places where it was preempted instead. */
-    bool is_wanted =
+    bool gets_cpu_time =
         was_running || (!stop->is_in_system_call &&
                         cpu_account_is_behind(&thread->account, times.running, guardian->period));
+    bool is_wall = guardian->plan.settings.mode == SAMPLING_WALL;
+    bool is_wanted = gets_cpu_time || is_wall;
     enum stack_mode mode = (enum stack_mode)guardian->plan.settings.stacks;
     struct zone_roots zones = thread->identity.zone_roots;
     bool is_late = is_wanted && late_walk_prepare(&thread->late, &process->walker, &stop->registers, zones);
@@ -111,13 +141,15 @@ static void take_sample(struct guardian *guardian, struct tracked_thread *thread
     if (!is_sound)
         return;
     struct sample_facts facts = {.time = stop->time, .flags = stop->is_in_system_call ? SAMPLE_IN_KERNEL : 0};
-    facts.weight = cpu_account_weigh(&thread->account, was_running ? thread->request.looks : 0, times.running,
-                                     guardian->period);
+    if (gets_cpu_time)
+        facts.weight = cpu_account_weigh(&thread->account, was_running ? thread->request.looks : 0,
+                                         times.running, guardian->period);
     if (facts.weight) {
         facts.waits = count_waits(thread, times.turns);
         guardian->counts.pauses.overruns += facts.weight - 1;
     }
-    send_records(guardian, process, thread->tid, &facts);
+    send_records(guardian, process, thread->tid, &facts,
+                 is_wall ? weigh_queued_time(guardian, thread, &times, was_running) : 0);
 }
 
 static void await_stop(struct guardian *guardian, struct tracked_thread *thread, uint64_t deadline)
@@ -194,6 +226,8 @@ void stop_sample_look(struct guardian *guardian, struct tracked_thread *thread, 
     unsigned stride = plan_next_look(guardian, thread, stat.state == 'R', awake_since);
     if (stat.state != 'R')
         return;
+    if (!guardian->request_count)
+        placement_avoid(&guardian->placement, stat.processor);
     /* On the guardian's own processor, a rehearsal would only keep the thread waiting. */
     if (stat.processor != sched_getcpu() && !guardian->request_count) {
         late_walk_rehearse(&thread->late, &thread->process->walker);
@@ -214,7 +248,13 @@ void stop_sample_look(struct guardian *guardian, struct tracked_thread *thread, 
     thread->refusals = 0;
     thread->is_requested = true;
     guardian->request_count++;
-    await_stop(guardian, thread, thread->request.time + STOP_PATIENCE);
+    /* If the guardian slept, the stop would also last for its processor to wake, and the scheduler would
+     * often wake it on the thread's. */
+    while (thread->is_requested && !thread->request.shares_processor &&
+           monotonic_now() < thread->request.time + POLLING_TIME)
+        await_stop(guardian, thread, 0);
+    if (thread->is_requested)
+        await_stop(guardian, thread, thread->request.time + STOP_PATIENCE);
 }
 
 void stop_sample_settle(struct guardian *guardian, struct tracked_process *process)
@@ -249,5 +289,6 @@ void stop_sample_settle(struct guardian *guardian, struct tracked_process *proce
                             (struct frame){.kind = FRAME_MARKER, .position = MARKER_MISSED_THREAD});
     send_records(guardian, process, first->tid,
                  &(struct sample_facts){
-                     .time = monotonic_now(), .weight = (uint64_t)unsampled, .flags = SAMPLE_DERIVED});
+                     .time = monotonic_now(), .weight = (uint64_t)unsampled, .flags = SAMPLE_DERIVED},
+                 0);
 }

@@ -72,6 +72,7 @@ static void add_thread(struct guardian *guardian, struct tracked_process *proces
     }
     memcpy(thread->identity.name, stat.name, sizeof stat.name);
     thread->account = (struct cpu_account){.cpu_seen = times.running, .carry = 0.5};
+    thread->queue_account = (struct cpu_account){.cpu_seen = times.queued, .carry = 0.5};
     HASH_ADD(hh, guardian->threads, tid, sizeof thread->tid, thread);
     tell_thread(guardian, thread);
 }

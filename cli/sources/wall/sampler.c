@@ -42,6 +42,7 @@ struct watched_thread {
     uint64_t blocked_written, queued_written;
     uint64_t blocked_turn; /* while thread_times.turns has this value, `latest` is where it waits */
     bool has_new_sample;   /* `latest` has come from its agent since the last look */
+    bool leaves_queued_time;
     struct decoded_sample latest;
     UT_hash_handle hh;
 };
@@ -163,6 +164,14 @@ void wall_sampler_watch(struct wall_sampler *sampler, const struct record_proces
     thread->queued_written = times.queued;
 }
 
+void wall_sampler_leave_queued_time(struct wall_sampler *sampler, uint32_t tid, bool is_left)
+{
+    struct watched_thread *thread;
+    HASH_FIND(hh, sampler->threads, &tid, sizeof tid, thread);
+    if (thread)
+        thread->leaves_queued_time = is_left;
+}
+
 void wall_sampler_note_sample(struct wall_sampler *sampler, uint32_t tid, const struct decoder_stream *stream)
 {
     struct watched_thread *thread;
@@ -265,13 +274,18 @@ static void write_new_wait(struct wall_sampler *sampler, struct watched_thread *
     }
 }
 
-/* A thread that has been scheduled several times since its latest stack may be anywhere, so hold its time for
- * the next stack. */
+/* A thread that has waited and been scheduled several times since its latest stack may be anywhere, so hold
+ * its time for the next stack. */
 static void write_queued_time(struct wall_sampler *sampler, struct watched_thread *thread,
                               const struct thread_times *times)
 {
+    if (thread->leaves_queued_time)
+        thread->queued_written = times->queued;
     uint64_t queued = whole_periods(sampler, times->queued, thread->queued_written);
-    bool is_fresh = thread->has_new_sample || times->turns <= thread->blocked_turn + 1;
+    bool has_run_on =
+        !(thread->latest.record.flags & CAPTURE_SAMPLE_OFF_CPU) &&
+        !whole_periods(sampler, blocked_clock(thread->last_look, times), thread->blocked_written);
+    bool is_fresh = thread->has_new_sample || has_run_on || times->turns <= thread->blocked_turn + 1;
     thread->has_new_sample = false;
     if (queued && is_fresh && repeat_latest(sampler, thread, monotonic_now(), queued, CAPTURE_SAMPLE_DERIVED))
         thread->queued_written += queued * sampler->period;

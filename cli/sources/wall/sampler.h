@@ -2,7 +2,8 @@
  *
  * The kernel counts how long a thread has run and how long it has queued for a processor; the rest it was
  * blocked. Blocked time goes to the stack where the thread is next found waiting, and queued time to the
- * nearest stack of any kind. So the total is right however late the recorder gets to look. */
+ * nearest stack of any kind, unless the source samples it. So the total is right however late the recorder
+ * gets to look. */
 #pragma once
 
 #include "cli/decode/decoder.h"
@@ -20,6 +21,9 @@ void wall_sampler_destroy(struct wall_sampler *sampler);
 /* Follows a thread until it ends. `shares_ids` says that the recorder knows it by the same ids. */
 void wall_sampler_watch(struct wall_sampler *sampler, const struct record_process *process,
                         const struct record_thread *record, bool shares_ids);
+
+/* Says whether the source samples that thread's waits for a processor itself. */
+void wall_sampler_leave_queued_time(struct wall_sampler *sampler, uint32_t tid, bool is_left);
 
 /* Call it after a thread's own sample has been decoded. */
 void wall_sampler_note_sample(struct wall_sampler *sampler, uint32_t tid,
