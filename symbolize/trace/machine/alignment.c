@@ -32,9 +32,14 @@ struct item {
     size_t first_end, last_end;         /* of its window */
     size_t first_reached, last_reached; /* the ends that have a cost lie between these */
     size_t last_best;
-    uint16_t *costs;
-    bool *is_best; /* whether the cell lies on a best cut */
+    size_t first_cell; /* that of first_reached */
     unsigned lowest_cost, highest_best_cost;
+};
+
+/* For an item and an instruction at which it may end. */
+struct cell {
+    uint16_t cost; /* of the cheapest cut up to there */
+    bool is_best;  /* it lies on a best cut */
 };
 
 struct alignment {
@@ -42,7 +47,19 @@ struct alignment {
     const struct machine_instruction *machine;
     struct code_piece *piece;
     ARRAY(struct item) items;
+    ARRAY(struct cell) cells;
+    unsigned most_cost; /* of the cuts that are tried */
 };
+
+static bool is_reached(const struct item *item, size_t end)
+{
+    return end >= item->first_reached && end <= item->last_reached;
+}
+
+static struct cell *cell_at(const struct alignment *alignment, const struct item *item, size_t end)
+{
+    return &alignment->cells.items[item->first_cell + end - item->first_reached];
+}
 
 static void describe_arithmetic(struct item *item, enum machine_kind on_numbers,
                                 enum machine_kind on_integers)
@@ -202,38 +219,46 @@ static bool may_extend(const struct item *item, size_t start, size_t end)
     return end < item->last_end && (end - start < MAX_RUN || item->is_loose);
 }
 
-static void note_cost(struct item *item, size_t end, unsigned cost)
+/* Call it with rising ends. */
+static void note_cost(struct alignment *alignment, struct item *item, size_t end, unsigned cost)
 {
-    uint16_t *cell = &item->costs[end - item->first_end];
-    if (cost >= *cell)
-        return;
-    *cell = (uint16_t)cost;
+    if (item->first_reached == SIZE_MAX) {
+        item->first_reached = end;
+        item->first_cell = alignment->cells.count;
+    }
+    while (alignment->cells.count <= item->first_cell + end - item->first_reached)
+        *ARRAY_PUSH(alignment->cells) = (struct cell){.cost = UNREACHED};
+    struct cell *cell = cell_at(alignment, item, end);
+    cell->cost = cost < cell->cost ? (uint16_t)cost : cell->cost;
     item->lowest_cost = cost < item->lowest_cost ? cost : item->lowest_cost;
-    item->first_reached = end < item->first_reached ? end : item->first_reached;
     item->last_reached = end;
 }
 
 /* Sets the item's costs: of the cheapest cut in which it ends at each instruction. */
-static void fill_row(const struct alignment *alignment, const struct item *before, struct item *item)
+static void fill_row(struct alignment *alignment, const struct item *before, struct item *item)
 {
     struct open_runs runs;
     runs.count = 0;
     for (size_t end = before->first_reached;
          end <= item->last_end && (runs.count || end <= before->last_reached); end++) {
         unsigned cost_before =
-            end <= before->last_reached ? before->costs[end - before->first_end] : UNREACHED;
+            end <= before->last_reached ? cell_at(alignment, before, end)->cost : UNREACHED;
         if (cost_before != UNREACHED && cost_before <= before->lowest_cost + BEAM)
             keep_open(&runs, (struct open_run){.cost_before = cost_before, .start = end});
         size_t count = runs.count;
         runs.count = 0;
         for (size_t i = 0; i < count; i++) {
             struct open_run open = runs.items[i];
-            if (end >= item->first_end)
-                note_cost(item, end, open.cost_before + run_cost(alignment, item, open.run, end));
+            unsigned cost = end < item->first_end
+                                ? UNREACHED
+                                : open.cost_before + run_cost(alignment, item, open.run, end);
+            if (cost <= alignment->most_cost)
+                note_cost(alignment, item, end, cost);
             if (!may_extend(item, open.start, end))
                 continue;
             run_extend(&open.run, item, &alignment->machine[end]);
-            if (open.run.cost < COST_HOPELESS && cost_so_far(&open) <= item->lowest_cost + BEAM)
+            if (open.run.cost < COST_HOPELESS && cost_so_far(&open) <= item->lowest_cost + BEAM &&
+                cost_so_far(&open) <= alignment->most_cost)
                 keep_open(&runs, open);
         }
     }
@@ -248,8 +273,8 @@ static bool claim_run(struct alignment *alignment, const struct item *item, size
     bool found = false;
     for (size_t end = start; run.cost < COST_HOPELESS && cost_before + run.cost <= item->highest_best_cost;
          end++) {
-        if (end >= item->first_end && item->is_best[end - item->first_end] &&
-            cost_before + run_cost(alignment, item, run, end) == item->costs[end - item->first_end]) {
+        if (is_reached(item, end) && cell_at(alignment, item, end)->is_best &&
+            cost_before + run_cost(alignment, item, run, end) == cell_at(alignment, item, end)->cost) {
             claimed = end;
             found = true;
         }
@@ -261,10 +286,10 @@ static bool claim_run(struct alignment *alignment, const struct item *item, size
     return found;
 }
 
-static void mark_best(struct item *item, size_t end)
+static void mark_best(struct alignment *alignment, struct item *item, size_t end)
 {
-    unsigned cost = item->costs[end - item->first_end];
-    item->is_best[end - item->first_end] = true;
+    unsigned cost = cell_at(alignment, item, end)->cost;
+    cell_at(alignment, item, end)->is_best = true;
     item->last_best = end;
     item->highest_best_cost = cost > item->highest_best_cost ? cost : item->highest_best_cost;
 }
@@ -273,9 +298,9 @@ static void claim_row(struct alignment *alignment, struct item *before, const st
 {
     for (size_t start = before->first_reached; start <= before->last_reached && start <= item->last_best;
          start++) {
-        unsigned cost = before->costs[start - before->first_end];
+        unsigned cost = cell_at(alignment, before, start)->cost;
         if (cost <= item->highest_best_cost && claim_run(alignment, item, start, cost))
-            mark_best(before, start);
+            mark_best(alignment, before, start);
     }
 }
 
@@ -312,52 +337,54 @@ static bool list_items(struct alignment *alignment, const struct code_window *wi
     const struct trace *trace = alignment->trace;
     size_t cells = 0;
     for (uint32_t ref = refs.first; ref <= refs.last; ref++) {
-        struct item item = {
-            .ref = ref, .entry = ir_at(&trace->ir, ref), .first_reached = SIZE_MAX, .lowest_cost = UNREACHED};
+        struct item item = {.ref = ref, .entry = ir_at(&trace->ir, ref)};
         item.is_loose = ref == IR_BASE_REF || ref == trace->ir.end || item.entry->opcode == IR_LOOP;
         if (!item.is_loose && !ir_has_code(item.entry))
             continue;
         struct code_window window = window_of(trace, windows, ref, trace->ir.loop && ref >= trace->ir.loop);
         item.first_end = instructions_before(alignment->piece, window.start);
         item.last_end = instructions_before(alignment->piece, window.end);
-        size_t width = item.last_end - item.first_end + 1;
-        cells += width;
+        cells += item.last_end - item.first_end + 1;
         if (item.first_end > item.last_end || cells > MAX_CELLS)
             return false;
         describe(&item);
-        item.costs = allocate(width, sizeof *item.costs);
-        item.is_best = allocate(width, sizeof *item.is_best);
-        memset(item.costs, UNREACHED & 0xff, width * sizeof *item.costs);
         *ARRAY_PUSH(alignment->items) = item;
     }
     return true;
 }
 
-static void find_cuts(struct alignment *alignment)
+/* Returns false if no cut costs as little as `most_cost`. */
+static bool find_cuts(struct alignment *alignment, unsigned most_cost)
 {
     size_t count = alignment->items.count;
-    if (!count)
-        return;
-    struct item start = {.costs = &(uint16_t){0}, .is_best = &(bool){false}};
-    struct item *items = alignment->items.items, *last = &items[count - 1];
-    for (size_t row = 0; row < count; row++)
+    struct item start = {0}, *items = alignment->items.items, *last = &items[count - 1];
+    alignment->most_cost = most_cost;
+    alignment->cells.count = 0;
+    *ARRAY_PUSH(alignment->cells) = (struct cell){0};
+    for (size_t row = 0; row < count; row++) {
+        items[row].first_reached = SIZE_MAX;
+        items[row].lowest_cost = UNREACHED;
         fill_row(alignment, row ? &items[row - 1] : &start, &items[row]);
-    if (last->costs[last->last_end - last->first_end] == UNREACHED)
-        return;
-    mark_best(last, last->last_end);
+        if (items[row].first_reached == SIZE_MAX)
+            return false;
+    }
+    if (last->last_reached != last->last_end)
+        return false;
+    mark_best(alignment, last, last->last_end);
     for (size_t row = count; row-- > 0;)
         claim_row(alignment, row ? &items[row - 1] : &start, &items[row]);
+    return true;
 }
 
 void machine_align(const struct trace *trace, const struct code_window *windows, struct ir_span refs,
                    const struct machine_instruction *machine, struct code_piece *piece)
 {
     struct alignment alignment = {.trace = trace, .machine = machine, .piece = piece};
-    if (list_items(&alignment, windows, refs))
-        find_cuts(&alignment);
-    for (size_t i = 0; i < alignment.items.count; i++) {
-        free(alignment.items.items[i].costs);
-        free(alignment.items.items[i].is_best);
-    }
+    /* Nearly all code has a cut that breaks no rule, or hardly any, and few others cost as little. */
+    static const unsigned limits[] = {0, COST_ODD_END, UNREACHED - 1};
+    bool has_items = list_items(&alignment, windows, refs) && alignment.items.count;
+    for (size_t i = 0; has_items && i < COUNT_OF(limits) && !find_cuts(&alignment, limits[i]); i++)
+        continue;
+    free(alignment.cells.items);
     free(alignment.items.items);
 }

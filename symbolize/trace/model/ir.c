@@ -80,11 +80,32 @@ static struct ir_entry *entry_at(struct ir *ir, uint32_t ref)
     return &ir->entries[ref - ir->first];
 }
 
+static struct ir_access find_access(const struct ir *ir, uint32_t ref)
+{
+    const struct ir_entry *address = ir_at(ir, ref);
+    if (ir_family(address) & (FAMILY_TABLE_LOAD | FAMILY_TABLE_STORE))
+        address = ir_at(ir, address->left);
+    switch (address->opcode) {
+    case IR_AREF:
+        return (struct ir_access){ir_at(ir, address->left)->left,
+                                  (uint16_t)ir_unconverted(ir, address->right)};
+    case IR_HREFK:
+        return (struct ir_access){ir_at(ir, address->left)->left, ir_at(ir, address->right)->left};
+    case IR_HREF:
+    case IR_NEWREF:
+        return (struct ir_access){address->left, (uint16_t)ir_unconverted(ir, address->right)};
+    default:
+        return (struct ir_access){0};
+    }
+}
+
 static void link_entries(struct ir *ir)
 {
     uint16_t slot_load = 0, table_access = 0, upvalue_access = 0;
     for (uint32_t ref = IR_BASE_REF + 1; ref <= ir->end; ref++) {
         struct ir_entry *entry = entry_at(ir, ref);
+        if (entry->family & (FAMILY_ADDRESS | FAMILY_TABLE_LOAD | FAMILY_TABLE_STORE))
+            entry->access = find_access(ir, ref);
         entry->last_slot_load = slot_load;
         entry->last_table_access = table_access;
         entry->last_upvalue_access = upvalue_access;
@@ -130,24 +151,6 @@ void ir_init(struct ir *ir, const struct vm_description *vm, const struct ir_ins
 void ir_deinit(struct ir *ir)
 {
     free(ir->entries);
-}
-
-struct ir_access ir_access(const struct ir *ir, uint32_t ref)
-{
-    const struct ir_entry *address = ir_at(ir, ref);
-    if (ir_family(address) & (FAMILY_TABLE_LOAD | FAMILY_TABLE_STORE))
-        address = ir_at(ir, address->left);
-    switch (address->opcode) {
-    case IR_AREF:
-        return (struct ir_access){ir_at(ir, address->left)->left, ir_unconverted(ir, address->right)};
-    case IR_HREFK:
-        return (struct ir_access){ir_at(ir, address->left)->left, ir_at(ir, address->right)->left};
-    case IR_HREF:
-    case IR_NEWREF:
-        return (struct ir_access){address->left, ir_unconverted(ir, address->right)};
-    default:
-        return (struct ir_access){0};
-    }
 }
 
 enum {

@@ -56,6 +56,11 @@ enum ir_family {
     FAMILY_FFI_CALL = 1 << 22,
 };
 
+/* The table and the key that an address, a load or a store of a table's entry goes to, or 0. */
+struct ir_access {
+    uint16_t table, key;
+};
+
 struct ir_entry {
     enum ir_opcode opcode;
     enum ir_type type;
@@ -63,6 +68,7 @@ struct ir_entry {
     bool is_guard;
     uint8_t reg, spill;
     uint32_t family; /* enum ir_family, or 0 */
+    struct ir_access access;
     /* The replay looks for these at nearly every step. 0 for none. */
     uint16_t last_slot_load;      /* the nearest SLOAD or RETF before this */
     uint16_t last_table_access;   /* the nearest load or store of a table's entry before this */
@@ -121,11 +127,10 @@ static inline uint32_t ir_unconverted(const struct ir *ir, uint32_t ref)
     return ref;
 }
 
-/* The table and the key that a load or a store of a table's entry goes to, or 0. */
-struct ir_access {
-    uint32_t table, key;
-};
-struct ir_access ir_access(const struct ir *ir, uint32_t ref);
+static inline struct ir_access ir_access(const struct ir *ir, uint32_t ref)
+{
+    return ir_at(ir, ref)->access;
+}
 
 bool ir_has_register(const struct ir_entry *entry);
 

@@ -19,10 +19,11 @@ void step_new_table(const struct replay *replay)
 /* The value that an earlier load or store shows for the entry, or 0. */
 static uint32_t forwarded(const struct replay *replay, uint32_t end, uint32_t table, uint32_t key)
 {
+    bool is_string = ir_is_constant(key) && value_type(replay, key) == IR_TYPE_STRING;
     for (uint32_t ref = end; (ref = ir_at(replay->ir, ref)->last_table_access);) {
         const struct ir_entry *entry = ir_at(replay->ir, ref);
         struct ir_access access = ir_access(replay->ir, ref);
-        if (!values_equal(replay, access.key, key))
+        if (is_string ? access.key != key : !values_equal(replay, access.key, key))
             continue;
         /* A method is found in another table than the object. */
         bool is_method = entry->type == IR_TYPE_FUNCTION && value_is_constant(key) &&

@@ -69,6 +69,8 @@ bool value_is_constant(uint32_t value)
 
 bool values_equal(const struct replay *replay, uint32_t a, uint32_t b)
 {
+    if (!ir_is_constant(a) && !ir_is_constant(b))
+        return ir_unconverted(replay->ir, a) == ir_unconverted(replay->ir, b);
     double left, right;
     bool is_left_number = ir_number(replay->ir, a, &left), is_right_number = ir_number(replay->ir, b, &right);
     if (is_left_number || is_right_number)
