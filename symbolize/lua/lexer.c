@@ -12,13 +12,32 @@ struct spelling {
     int kind;
 };
 
-static const struct spelling keywords[] = {
-    {"and", TOKEN_AND},           {"break", TOKEN_BREAK}, {"do", TOKEN_DO},       {"else", TOKEN_ELSE},
-    {"elseif", TOKEN_ELSEIF},     {"end", TOKEN_END},     {"false", TOKEN_FALSE}, {"for", TOKEN_FOR},
-    {"function", TOKEN_FUNCTION}, {"if", TOKEN_IF},       {"in", TOKEN_IN},       {"local", TOKEN_LOCAL},
-    {"nil", TOKEN_NIL},           {"not", TOKEN_NOT},     {"or", TOKEN_OR},       {"repeat", TOKEN_REPEAT},
-    {"return", TOKEN_RETURN},     {"then", TOKEN_THEN},   {"true", TOKEN_TRUE},   {"until", TOKEN_UNTIL},
-    {"while", TOKEN_WHILE}};
+/* No two keywords share a slot: the compiler would warn of it. */
+#define KEYWORD_SLOT(first, last, size) (((unsigned)(first) + (unsigned)(last) + 8U * (unsigned)(size)) % 64U)
+
+static const struct spelling keywords[64] = {
+    [KEYWORD_SLOT('a', 'd', 3)] = {"and", TOKEN_AND},
+    [KEYWORD_SLOT('b', 'k', 5)] = {"break", TOKEN_BREAK},
+    [KEYWORD_SLOT('d', 'o', 2)] = {"do", TOKEN_DO},
+    [KEYWORD_SLOT('e', 'e', 4)] = {"else", TOKEN_ELSE},
+    [KEYWORD_SLOT('e', 'f', 6)] = {"elseif", TOKEN_ELSEIF},
+    [KEYWORD_SLOT('e', 'd', 3)] = {"end", TOKEN_END},
+    [KEYWORD_SLOT('f', 'e', 5)] = {"false", TOKEN_FALSE},
+    [KEYWORD_SLOT('f', 'r', 3)] = {"for", TOKEN_FOR},
+    [KEYWORD_SLOT('f', 'n', 8)] = {"function", TOKEN_FUNCTION},
+    [KEYWORD_SLOT('i', 'f', 2)] = {"if", TOKEN_IF},
+    [KEYWORD_SLOT('i', 'n', 2)] = {"in", TOKEN_IN},
+    [KEYWORD_SLOT('l', 'l', 5)] = {"local", TOKEN_LOCAL},
+    [KEYWORD_SLOT('n', 'l', 3)] = {"nil", TOKEN_NIL},
+    [KEYWORD_SLOT('n', 't', 3)] = {"not", TOKEN_NOT},
+    [KEYWORD_SLOT('o', 'r', 2)] = {"or", TOKEN_OR},
+    [KEYWORD_SLOT('r', 't', 6)] = {"repeat", TOKEN_REPEAT},
+    [KEYWORD_SLOT('r', 'n', 6)] = {"return", TOKEN_RETURN},
+    [KEYWORD_SLOT('t', 'n', 4)] = {"then", TOKEN_THEN},
+    [KEYWORD_SLOT('t', 'e', 4)] = {"true", TOKEN_TRUE},
+    [KEYWORD_SLOT('u', 'l', 5)] = {"until", TOKEN_UNTIL},
+    [KEYWORD_SLOT('w', 'e', 5)] = {"while", TOKEN_WHILE},
+};
 
 /* A symbol that is a prefix of another comes after it. */
 static const struct spelling symbols[] = {{"...", TOKEN_DOTS},
@@ -63,10 +82,28 @@ static void advance(struct lexer *lexer)
     }
 }
 
+/* Stops at the next line break, or at either of these. */
+static void skip_to(struct lexer *lexer, char one, char other)
+{
+    const char *next = lexer->next;
+    while (next < lexer->end && !is_line_break(*next) && *next != one && *next != other)
+        next++;
+    lexer->next = next;
+}
+
+/* Comments are half of many a file. */
 static void skip_line(struct lexer *lexer)
 {
-    while (lexer->next < lexer->end && !is_line_break(*lexer->next))
-        lexer->next++;
+    enum {
+        STRIDE = 256 /* so that a text whose lines end in CR alone is not searched to its end each time */
+    };
+    for (size_t size = STRIDE; size == STRIDE; lexer->next += size) {
+        size = lexer->end - lexer->next < STRIDE ? (size_t)(lexer->end - lexer->next) : STRIDE;
+        const char *feed = memchr(lexer->next, '\n', size);
+        size = feed ? (size_t)(feed - lexer->next) : size;
+        const char *carriage = memchr(lexer->next, '\r', size);
+        size = carriage ? (size_t)(carriage - lexer->next) : size;
+    }
 }
 
 void lexer_init(struct lexer *lexer, const char *text, size_t size)
@@ -93,8 +130,10 @@ static void skip_long_string(struct lexer *lexer)
 {
     size_t bracket = long_bracket(lexer, '[');
     lexer->next += bracket;
-    while (lexer->next < lexer->end && long_bracket(lexer, ']') != bracket)
+    while (lexer->next < lexer->end && long_bracket(lexer, ']') != bracket) {
         advance(lexer);
+        skip_to(lexer, ']', ']');
+    }
     if (lexer->next < lexer->end)
         lexer->next += bracket;
 }
@@ -105,6 +144,7 @@ static void skip_quoted_string(struct lexer *lexer)
     while (lexer->next < lexer->end && *lexer->next != quote) {
         lexer->next += *lexer->next == '\\';
         advance(lexer);
+        skip_to(lexer, quote, '\\');
     }
     advance(lexer);
 }
@@ -112,7 +152,9 @@ static void skip_quoted_string(struct lexer *lexer)
 static void skip_space_and_comments(struct lexer *lexer)
 {
     while (lexer->next < lexer->end) {
-        if (peek(lexer, 0) == '-' && peek(lexer, 1) == '-') {
+        if (*lexer->next == ' ') {
+            lexer->next++;
+        } else if (*lexer->next == '-' && peek(lexer, 1) == '-') {
             lexer->next += 2;
             if (long_bracket(lexer, '['))
                 skip_long_string(lexer);
@@ -143,20 +185,30 @@ static void skip_number(struct lexer *lexer)
 
 static int read_word(struct lexer *lexer)
 {
-    struct token word = {.text = lexer->next};
-    while (is_word_byte(peek(lexer, word.size)))
-        word.size++;
-    lexer->next += word.size;
-    for (size_t i = 0; word.size > 1 && i < COUNT_OF(keywords); i++) {
-        if (*keywords[i].text == *word.text && token_is(word, keywords[i].text))
-            return keywords[i].kind;
+    const char *start = lexer->next, *end = start + 1;
+    while (end < lexer->end && is_word_byte(*end))
+        end++;
+    lexer->next = end;
+    const struct spelling *keyword = &keywords[KEYWORD_SLOT(*start, end[-1], end - start)];
+    const char *letter = keyword->text;
+    while (letter && start < end && *letter == *start) {
+        letter++;
+        start++;
     }
-    return TOKEN_NAME;
+    return start == end && !*letter ? keyword->kind : TOKEN_NAME;
+}
+
+/* What the second character of a symbol may be. */
+static bool may_continue_symbol(char byte)
+{
+    return byte == '.' || byte == '=' || byte == '<' || byte == '>' || byte == ':' || byte == '?' ||
+           byte == '&' || byte == '|';
 }
 
 static int read_symbol(struct lexer *lexer)
 {
-    for (size_t i = 0; i < COUNT_OF(symbols); i++) {
+    bool may_be_listed = *lexer->next == '!' || may_continue_symbol(peek(lexer, 1));
+    for (size_t i = 0; may_be_listed && i < COUNT_OF(symbols); i++) {
         const char *text = symbols[i].text;
         size_t size = 0;
         while (text[size] && text[size] == peek(lexer, size))
@@ -197,11 +249,6 @@ struct token lexer_next(struct lexer *lexer)
     token.last_line = lexer->line;
     token.size = (size_t)(lexer->next - token.text);
     return token;
-}
-
-bool token_is(struct token token, const char *text)
-{
-    return token.size == strlen(text) && !memcmp(token.text, text, token.size);
 }
 
 static uint32_t read_digits(struct lexer *lexer, uint32_t base, int most)

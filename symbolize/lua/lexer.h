@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* A symbol of one character has that character as its kind. `&&`, `||`, `!` and `!=` count as the operators
  * that they stand for. The soft keywords `goto`, `const` and `continue` are names. */
@@ -65,7 +66,10 @@ struct lexer {
 void lexer_init(struct lexer *lexer, const char *text, size_t size);
 struct token lexer_next(struct lexer *lexer);
 
-bool token_is(struct token token, const char *text);
+static inline bool token_is(struct token token, const char *text)
+{
+    return token.size == strlen(text) && !memcmp(token.text, text, strlen(text));
+}
 
 /* Writes the start of the string that a TOKEN_STRING stands for, with no NUL after it. Returns its size. */
 size_t token_string(struct token token, char *out, size_t capacity);

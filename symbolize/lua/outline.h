@@ -11,6 +11,7 @@ struct outline_function {
     uint32_t parameter_count, child_count;
     uint32_t parent; /* the index of the function around it plus 1, or 0 in the main chunk */
     bool is_vararg, is_method;
+    bool has_plain_end;      /* its last token is an `end`, on its last line */
     bool is_returned;        /* and stored nowhere, so it is named after its parent */
     const char *start, *end; /* from its parameters to its last token */
     uint32_t start_line;

@@ -103,16 +103,43 @@ static void parse_parameters_and_body(struct parser *parser, struct outline_func
         end_statement(parser, line);
     } else {
         parse_block(parser);
-        accept(parser, TOKEN_END);
+        function->has_plain_end = accept(parser, TOKEN_END) && !is_short;
     }
     /* LuaJIT has read one token past a short function when it finishes it. */
     function->last_line = is_short ? parser->token.last_line : parser->previous.line;
     function->end = end_of_previous(parser);
 }
 
+static int compare_start(const void *start, const void *function)
+{
+    const char *text = start, *other = ((const struct outline_function *)function)->start;
+    return (text > other) - (text < other);
+}
+
+/* A function's facts need nothing from inside its children, which are most of a main chunk. */
+static bool skip_known_function(struct parser *parser, uint32_t first_line)
+{
+    const struct outline *outline = parser->known;
+    const struct outline_function *function =
+        outline && outline->functions.count
+            ? bsearch(parser->token.text, outline->functions.items, outline->functions.count,
+                      sizeof *function, compare_start)
+            : NULL;
+    if (!function || !function->has_plain_end || function->end > parser->lexer.end)
+        return false;
+    parser->lexer.next = function->end - strlen("end");
+    parser->lexer.line = function->last_line;
+    advance(parser);
+    advance(parser);
+    note_statement(parser, first_line, function->last_line);
+    return true;
+}
+
 struct held_functions parse_function(struct parser *parser, uint32_t first_line, bool is_method,
                                      unsigned flags)
 {
+    if (skip_known_function(parser, first_line))
+        return (struct held_functions){0};
     struct outline *outline = parser->definitions.outline;
     struct outline_function function = {.first_line = first_line,
                                         .parent = parser->function,
@@ -365,7 +392,7 @@ struct text_facts parse_facts(const struct outline *outline, const struct outlin
                               bool is_stripped)
 {
     struct text_facts facts = {0};
-    struct parser parser = {.facts = &facts, .is_stripped = is_stripped};
+    struct parser parser = {.facts = &facts, .known = outline, .is_stripped = is_stripped};
     if (function) {
         struct outline_function copy = *function;
         parser.lexer = (struct lexer){function->start, function->end, function->start_line};

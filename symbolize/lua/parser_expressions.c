@@ -14,38 +14,36 @@ struct binary_operator {
 };
 
 static const struct binary_operator binary_operators[] = {
-    {'+', 10, 10, OPERATION_ADD},
-    {'-', 10, 10, OPERATION_SUBTRACT},
-    {'*', 11, 11, OPERATION_MULTIPLY},
-    {'/', 11, 11, OPERATION_DIVIDE},
-    {'%', 11, 11, OPERATION_MODULO},
-    {'^', 14, 13, OPERATION_POWER},
-    {TOKEN_CONCAT, 9, 8, OPERATION_CONCAT},
-    {TOKEN_SHIFT_LEFT, 7, 7, OPERATION_BITS},
-    {TOKEN_SHIFT_RIGHT, 7, 7, OPERATION_BITS},
-    {TOKEN_SHIFT_ARITHMETIC, 7, 7, OPERATION_BITS},
-    {'&', 6, 6, OPERATION_BITS},
-    {'~', 5, 5, OPERATION_BITS},
-    {'|', 4, 4, OPERATION_BITS},
-    {'<', 3, 3, OPERATION_LESS},
-    {'>', 3, 3, OPERATION_LESS},
-    {TOKEN_LESS_EQUAL, 3, 3, OPERATION_LESS_EQUAL},
-    {TOKEN_GREATER_EQUAL, 3, 3, OPERATION_LESS_EQUAL},
-    {TOKEN_EQUAL, 3, 3, OPERATION_EQUAL},
-    {TOKEN_NOT_EQUAL, 3, 3, OPERATION_EQUAL},
+    ['+'] = {'+', 10, 10, OPERATION_ADD},
+    ['-'] = {'-', 10, 10, OPERATION_SUBTRACT},
+    ['*'] = {'*', 11, 11, OPERATION_MULTIPLY},
+    ['/'] = {'/', 11, 11, OPERATION_DIVIDE},
+    ['%'] = {'%', 11, 11, OPERATION_MODULO},
+    ['^'] = {'^', 14, 13, OPERATION_POWER},
+    [TOKEN_CONCAT] = {TOKEN_CONCAT, 9, 8, OPERATION_CONCAT},
+    [TOKEN_SHIFT_LEFT] = {TOKEN_SHIFT_LEFT, 7, 7, OPERATION_BITS},
+    [TOKEN_SHIFT_RIGHT] = {TOKEN_SHIFT_RIGHT, 7, 7, OPERATION_BITS},
+    [TOKEN_SHIFT_ARITHMETIC] = {TOKEN_SHIFT_ARITHMETIC, 7, 7, OPERATION_BITS},
+    ['&'] = {'&', 6, 6, OPERATION_BITS},
+    ['~'] = {'~', 5, 5, OPERATION_BITS},
+    ['|'] = {'|', 4, 4, OPERATION_BITS},
+    ['<'] = {'<', 3, 3, OPERATION_LESS},
+    ['>'] = {'>', 3, 3, OPERATION_LESS},
+    [TOKEN_LESS_EQUAL] = {TOKEN_LESS_EQUAL, 3, 3, OPERATION_LESS_EQUAL},
+    [TOKEN_GREATER_EQUAL] = {TOKEN_GREATER_EQUAL, 3, 3, OPERATION_LESS_EQUAL},
+    [TOKEN_EQUAL] = {TOKEN_EQUAL, 3, 3, OPERATION_EQUAL},
+    [TOKEN_NOT_EQUAL] = {TOKEN_NOT_EQUAL, 3, 3, OPERATION_EQUAL},
     /* These three choose between their operands, and only `??` compares. */
-    {TOKEN_AND, 2, 2, OPERATION_EQUAL},
-    {TOKEN_OR, 1, 1, OPERATION_EQUAL},
-    {TOKEN_COALESCE, 1, 1, OPERATION_EQUAL},
+    [TOKEN_AND] = {TOKEN_AND, 2, 2, OPERATION_EQUAL},
+    [TOKEN_OR] = {TOKEN_OR, 1, 1, OPERATION_EQUAL},
+    [TOKEN_COALESCE] = {TOKEN_COALESCE, 1, 1, OPERATION_EQUAL},
 };
 
 static const struct binary_operator *binary_operator_of(int token)
 {
-    for (size_t i = 0; i < COUNT_OF(binary_operators); i++) {
-        if (binary_operators[i].token == token)
-            return &binary_operators[i];
-    }
-    return NULL;
+    return (size_t)token < COUNT_OF(binary_operators) && binary_operators[token].left
+               ? &binary_operators[token]
+               : NULL;
 }
 
 void note(struct parser *parser, enum need need, uint32_t hash)
@@ -137,7 +135,7 @@ static void parse_field(struct parser *parser, struct value *table, uint32_t *it
     if (parser->token.kind == '[') {
         key = parse_index(parser, ALLOWED);
         accept(parser, '=');
-    } else if (parser->token.kind == TOKEN_NAME && token_after_next(parser).kind == '=') {
+    } else if (parser->token.kind == TOKEN_NAME && is_followed_by(parser, '=', '=')) {
         advance(parser);
         note_name(parser, ALLOWED, FACT_TEXT, parser->previous);
         key = (struct text_span){parser->previous.text, end_of_previous(parser)};
@@ -278,7 +276,7 @@ static struct value parse_simple(struct parser *parser, unsigned flags)
     } else if (kind == '{') {
         value = parse_table(parser);
     } else if (accept(parser, TOKEN_FUNCTION) || kind == '|' || token_is(parser->token, "||") ||
-               (kind == TOKEN_NAME && token_after_next(parser).kind == TOKEN_ARROW)) {
+               (kind == TOKEN_NAME && is_followed_by(parser, '-', TOKEN_ARROW))) {
         value.functions = parse_function(parser, parser->token.line, false, flags);
     } else if (!accept(parser, TOKEN_DOTS)) {
         value = parse_suffixed(parser, flags);

@@ -18,7 +18,8 @@ struct parser {
     struct definitions definitions; /* its outline is NULL while facts are collected */
     uint32_t function;              /* as outline_function.parent */
 
-    struct text_facts *facts; /* NULL unless the code at hand is that of the wanted function */
+    struct text_facts *facts;    /* NULL unless the code at hand is that of the wanted function */
+    const struct outline *known; /* while facts are collected: it says where the other functions end */
     ARRAY(struct token) locals;
     uint32_t first_line;
     bool is_stripped;
@@ -61,6 +62,15 @@ static inline struct token token_after_next(const struct parser *parser)
 {
     struct lexer ahead = parser->lexer;
     return lexer_next(&ahead);
+}
+
+/* Whether the token after the next is of a kind that starts with `first`. One byte rules most out. */
+static inline bool is_followed_by(const struct parser *parser, char first, int kind)
+{
+    const char *next = parser->lexer.next, *end = parser->lexer.end;
+    next += next < end && *next == ' ';
+    bool is_ruled_out = next<end && * next> ' ' && *next != '-' && *next != first;
+    return !is_ruled_out && token_after_next(parser).kind == kind;
 }
 
 static inline const char *end_of_previous(const struct parser *parser)

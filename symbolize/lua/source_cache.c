@@ -7,13 +7,15 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/clock.h"
 #include "symbolize/lua/chunk_name.h"
 #include "symbolize/lua/source_read.h"
 
 enum {
     FIRST_ROOM = 512 << 10,
     FEWEST_TEXTS = 8, /* that are kept whatever their size */
-    MAX_ROOM = 1 << 30
+    MAX_ROOM = 1 << 30,
+    RECENT_MILLISECONDS = 50
 };
 
 struct source_text {
@@ -95,17 +97,54 @@ static void match_text(struct source_text *source, const struct prototype *proto
     match->hash = match->matches && !prototype_is_stripped(prototype) ? source->hash : 0;
 }
 
-/* Takes ownership of `path`, which is absolute. */
-static void match_file(struct source_cache *cache, const struct target_access *target, char *path,
-                       const struct prototype *prototype, struct source_match *match)
+static struct recent_file *recent_file(struct source_cache *cache, const struct target_access *target,
+                                       const char *path)
 {
-    struct source_text *source = load_file(cache, target, path);
+    uint64_t key = XXH3_64bits_withSeed(path, strlen(path), target ? target->id : 0);
+    struct recent_file *file = &cache->recent[key % SOURCE_RECENT_FILES];
+    if (file->key != key)
+        *file = (struct recent_file){.key = key};
+    return file;
+}
+
+/* Opening a file under another process's root takes two system calls for each folder. The text that was there
+ * a moment ago will do, if the function is in it. Returns NULL if there is no text. */
+static struct source_text *match_path(struct source_cache *cache, const struct target_access *target,
+                                      const char *path, const struct prototype *prototype,
+                                      struct source_match *match)
+{
+    struct recent_file *recent = recent_file(cache, target, path);
+    uint64_t now = monotonic_now();
+    struct source_text *source = now < recent->expiry ? find(cache, recent->version) : NULL;
+    struct source_match earlier = *match;
+    if (source)
+        match_text(source, prototype, &earlier);
+    if (source && earlier.matches) {
+        *match = earlier;
+        return source;
+    }
+    bool was_tried = source;
+    source = load_file(cache, target, path);
     /* The process may have ended, or changed its root since. */
     if (!source && errno != EFBIG)
         source = load_file(cache, NULL, path);
     match->is_too_large |= !source && errno == EFBIG;
-    if (source)
+    if (!source)
+        return NULL;
+    if (was_tried && source->key == recent->version)
+        *match = earlier;
+    else
         match_text(source, prototype, match);
+    recent->version = source->key;
+    recent->expiry = now + RECENT_MILLISECONDS * MILLISECOND;
+    return source;
+}
+
+/* Takes ownership of `path`, which is absolute. */
+static void match_file(struct source_cache *cache, const struct target_access *target, char *path,
+                       const struct prototype *prototype, struct source_match *match)
+{
+    const struct source_text *source = match_path(cache, target, path, prototype, match);
     if (source && (match->matches || !match->path)) {
         free(match->path);
         match->path = path;

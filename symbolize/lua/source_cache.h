@@ -9,7 +9,14 @@
 
 enum {
     SOURCE_MAX_FILE_SIZE = 256 << 20,
-    SOURCE_REMEMBERED_DROPS = 8192
+    SOURCE_REMEMBERED_DROPS = 8192,
+    SOURCE_RECENT_FILES = 64
+};
+
+/* What a path of some process led to. */
+struct recent_file {
+    uint64_t key, version;
+    uint64_t expiry; /* CLOCK_MONOTONIC */
 };
 
 /* Empty when zeroed. */
@@ -17,7 +24,8 @@ struct source_cache {
     struct source_text *texts;                 /* the least recently used first */
     size_t size, added_room;                   /* in bytes */
     uint64_t dropped[SOURCE_REMEMBERED_DROPS]; /* keys */
-    uint64_t loads;                            /* of texts, so far */
+    struct recent_file recent[SOURCE_RECENT_FILES];
+    uint64_t loads; /* of texts, so far */
 };
 
 struct source_match {
