@@ -3,19 +3,26 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool is_function(Elf *elf, const GElf_Sym *symbol)
+/* Neighbouring symbols mostly share a section. */
+struct last_section {
+    uint32_t index;
+    GElf_Shdr header;
+};
+
+static bool is_function(Elf *elf, const GElf_Sym *symbol, struct last_section *last)
 {
     int type = GELF_ST_TYPE(symbol->st_info);
-    GElf_Shdr section;
-    /* Assembly often leaves a global function's type out. A local symbol with no type is a label, or one of
-     * the $x and $d that mark code and data on arm64. */
+    /* Assembly often leaves a global function's type out. */
     bool typeless = type == STT_NOTYPE && GELF_ST_BIND(symbol->st_info) != STB_LOCAL;
     if (type != STT_FUNC && type != STT_GNU_IFUNC && !typeless)
         return false;
-    if (!gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &section) || !(section.sh_flags & SHF_EXECINSTR))
-        return false;
-    uint64_t offset = symbol->st_value - section.sh_addr;
-    return offset < section.sh_size && symbol->st_size <= section.sh_size - offset;
+    if (last->index != symbol->st_shndx && !gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &last->header))
+        last->header = (GElf_Shdr){0};
+    last->index = symbol->st_shndx;
+    const GElf_Shdr *section = &last->header;
+    uint64_t offset = symbol->st_value - section->sh_addr;
+    return section->sh_flags & SHF_EXECINSTR && offset < section->sh_size &&
+           symbol->st_size <= section->sh_size - offset;
 }
 
 /* Linkers leave no gap between names, so a second NUL means that a hole in the file has
@@ -47,9 +54,10 @@ bool symbol_table_read(struct symbol_table *table, const struct elf_file *file, 
     char *names = symbol_table_keep_names(table, strings->d_buf, strings->d_size);
 
     size_t before = table->symbols.count;
+    struct last_section section_at_hand = {0};
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(symbols, i, &symbol); i++) {
-        if (!is_function(file->elf, &symbol) || !is_whole_name(strings, symbol.st_name))
+        if (!is_function(file->elf, &symbol, &section_at_hand) || !is_whole_name(strings, symbol.st_name))
             continue;
         char *name = names + symbol.st_name;
         *strchrnul(name, '@') = '\0'; /* a version, as in memcpy@@GLIBC_2.14 */
@@ -74,12 +82,9 @@ static int compare_numbers(uint64_t left, uint64_t right)
 }
 
 /* Among aliases, the name that a programmer would have written comes first: malloc before __libc_malloc. */
-static int compare_symbols(const void *left, const void *right)
+static int compare_aliases(const struct symbol *a, const struct symbol *b)
 {
-    const struct symbol *a = left, *b = right;
-    int order = compare_numbers(a->start, b->start);
-    if (!order)
-        order = compare_numbers(a->size == 0, b->size == 0);
+    int order = compare_numbers(a->size == 0, b->size == 0);
     if (!order)
         order = compare_numbers(a->local, b->local);
     if (!order)
@@ -89,18 +94,47 @@ static int compare_symbols(const void *left, const void *right)
     return order ? order : strcmp(a->name, b->name);
 }
 
+/* A radix sort, since qsort took half the time of reading a table. */
+static void sort_by_start(struct symbol_table *table)
+{
+    enum {
+        DIGIT_BITS = 11,
+        DIGITS = 1 << DIGIT_BITS
+    };
+    size_t count = table->symbols.count;
+    struct symbol *from = table->symbols.items, *to = reallocate(NULL, count, sizeof *to);
+    uint64_t varying = 0;
+    for (size_t i = 0; i < count; i++)
+        varying |= from[i].start ^ from[0].start;
+    for (unsigned shift = 0; shift < 64 && varying >> shift; shift += DIGIT_BITS) {
+        size_t places[DIGITS + 1] = {0};
+        for (size_t i = 0; i < count; i++)
+            places[(from[i].start >> shift) % DIGITS + 1]++;
+        for (size_t digit = 1; digit < DIGITS; digit++)
+            places[digit] += places[digit - 1];
+        for (size_t i = 0; i < count; i++)
+            to[places[(from[i].start >> shift) % DIGITS]++] = from[i];
+        struct symbol *sorted = to;
+        to = from;
+        from = sorted;
+    }
+    free(to);
+    table->symbols.items = from;
+    table->symbols.capacity = count;
+}
+
 void symbol_table_sort(struct symbol_table *table, const struct unwind_entries *entries)
 {
-    struct symbol *symbols = table->symbols.items;
     size_t kept = 0;
     uint64_t reach = 0;
-    if (!symbols)
+    if (!table->symbols.count)
         return;
-    qsort(symbols, table->symbols.count, sizeof *symbols, compare_symbols);
-    for (size_t i = 0; i < table->symbols.count; i++) {
+    sort_by_start(table);
+    struct symbol *symbols = table->symbols.items;
+    for (size_t i = 0; i < table->symbols.count;) {
         struct symbol symbol = symbols[i];
-        if (kept && symbols[kept - 1].start == symbol.start)
-            continue;
+        while (++i < table->symbols.count && symbols[i].start == symbol.start)
+            symbol = compare_aliases(&symbols[i], &symbol) < 0 ? symbols[i] : symbol;
         const struct unwind_entry *entry = symbol.size ? NULL : unwind_entries_find(entries, symbol.start);
         if (entry)
             symbol.size = entry->start + entry->size - symbol.start;
