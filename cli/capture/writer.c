@@ -15,7 +15,7 @@
 enum {
     /* zstd's memory grows with the largest frame, so with a high limit the recorder would grow
      * with the load. */
-    FRAME_TARGET_SIZE = 60 << 10,
+    FRAME_TARGET_SIZE = 240 << 10,
     MAX_STREAM_ROWS = 16384,
     COMPRESSION_LEVEL = 3,
     /* For at most 3 MB and 12 MB. */

@@ -60,7 +60,8 @@ static void search_vm(struct decoder *decoder, struct wanted_name first, uint64_
                                      .prototype = wanted->lua ? wanted->lua->prototype : NULL};
     }
     add_sampled_closures(decoder, first.target.id, &search);
-    struct target_access next_target = heap_search_run(&search) ? first.target : heir_of(decoder, &first);
+    bool is_readable = heap_search_run(&search);
+    struct target_access next_target = is_readable ? first.target : heir_of(decoder, &first);
     first.target.methods->close_memory(search.memory);
 
     const struct heap_target *target = search.targets.items;
@@ -71,6 +72,8 @@ static void search_vm(struct decoder *decoder, struct wanted_name first, uint64_
             lua_function_rename(decoder, wanted->lua, &target->name, NAME_FROM_HEAP);
         else if (*target->name.text)
             c_function_rename(decoder, wanted->c, &target->name);
+        else if (wanted->lua && is_readable)
+            *naming_failure_of(decoder->naming, wanted->lua) = wanted->lua->variant;
         target++;
         wanted->target = next_target;
         if (wanted->due <= now)

@@ -163,9 +163,14 @@ void naming_name_function(struct decoder_stream *stream, const struct decoded_vm
     if (*source.name.text || (source.matches && !heap_may_know))
         lua_function_rename(decoder, function, &source.name, NAME_FROM_SOURCE);
     name_by_parent(decoder, function, chunk_key(prototype));
-    if (vm && function->rank < NAME_FROM_SOURCE)
-        want(decoder, vm,
-             (struct wanted_name){.lua = lua_function_retain(function), .address = prototype->shape.address});
+    if (!vm || function->rank >= NAME_FROM_SOURCE)
+        return;
+    /* What one process's heap did not name, the next one's hardly will: for that, a search is a retry. */
+    want(
+        decoder, vm,
+        (struct wanted_name){.lua = lua_function_retain(function),
+                             .address = prototype->shape.address,
+                             .attempts = *naming_failure_of(decoder->naming, function) == function->variant});
 }
 
 void naming_want_c_function(struct decoder *decoder, const struct decoded_vm *vm, struct c_function *function,

@@ -6,6 +6,10 @@
 #include "cli/support/key_table.h"
 #include "symbolize/lua/source_cache.h"
 
+enum {
+    NAMING_REMEMBERED_FAILURES = 256
+};
+
 /* A function that the heap of a VM may name. */
 struct wanted_name {
     struct target_access target;
@@ -24,8 +28,14 @@ struct naming {
     ARRAY(struct child_name) children;
     struct key_table child_index;
     ARRAY(struct wanted_name) wanted;
+    uint64_t not_found[NAMING_REMEMBERED_FAILURES]; /* the variants of functions that a search has missed */
     uint64_t next_search, next_retry, rest_until;
 };
+
+static inline uint64_t *naming_failure_of(struct naming *naming, const struct lua_function *function)
+{
+    return &naming->not_found[function->variant % NAMING_REMEMBERED_FAILURES];
+}
 
 void naming_deinit(struct naming *naming);
 
