@@ -36,8 +36,8 @@ void abort_guard_set(const struct attachment *attachment, bool is_on)
     vm_address call_hook = headers[VM_HEADER_IFUNCF];
     if (call_hook != headers[VM_HEADER_JFUNCF])
         return;
-    vm_address gate = event_gate((unsigned)(attachment->lua - instrument_state.luas),
-                                 event_mask_offset(layout) - layout->global.dispatch, call_hook);
+    vm_address gate = event_gate((unsigned)(attachment->lua - instrument_state.luas), layout,
+                                 event_mask_offset(layout), call_hook);
     vm_address old = is_on ? call_hook : gate;
     /* Builtins follow the headers of C functions. */
     vm_address *entry = &headers[VM_HEADER_FUNCC];

@@ -3,5 +3,5 @@
 #include "contract/vm_layout.h"
 
 /* Returns a stub for the dispatch table of a VM of the given build. The stub clears the trace event's bit in
- * the event mask, which is at `mask_offset` from that table, and jumps to `target`. */
-vm_address event_gate(unsigned build, int32_t mask_offset, vm_address target);
+ * the event mask, which is at `mask_offset` in global_State, and jumps to `target`. */
+vm_address event_gate(unsigned build, const struct vm_layout *layout, int32_t mask_offset, vm_address target);

@@ -55,6 +55,15 @@ enum rule_flag {
     RULE_IN_OWN_HANDLER = 1 << 3,
     /* The callee is the frame's C function. */
     RULE_CALLS_FUNCTION = 1 << 4,
+    /* The source of BASE points at the frame's function, below BASE. */
+    RULE_BASE_AT_FUNCTION = 1 << 5,
+    /* While the C frame is built or dropped, it lacks the caller's registers, or also the return address.
+     * They are then where the caller left them. */
+    RULE_REGISTERS_UNSAVED = 1 << 6,
+    RULE_RETURN_UNSAVED = 1 << 7,
+    /* With PC_CALL_LINK: L->base is garbage if the link is a continuation's. REGISTER_BASE has the callee's.
+     */
+    RULE_CALLEE_HAS_BASE = 1 << 8,
 };
 
 /* For RULE_EXIT: where the number of the exit is. */
@@ -72,22 +81,28 @@ enum {
 #define STACK_OFFSET_UNKNOWN INT16_MIN
 
 struct interpreter_rule {
-    /* The offset from the stack pointer to the C frame. In a subroutine it leads to the return address, and
-     * in the exit handler to the two words that the exit stub pushed. */
+    /* The offset from the stack pointer to the C frame. In a subroutine and in the exit handler, it leads to
+     * where the stack pointer was at their first instruction. */
     int16_t stack_offset;
+    uint16_t flags;
     uint8_t kind;
-    uint8_t flags;
     uint8_t base;     /* a source */
     uint8_t function; /* a source */
     uint8_t pc, pc_form;
     uint8_t link, link_form;
     uint8_t exit;
     uint8_t callee; /* a source, for RULE_CALLS_FUNCTION */
+    uint8_t unused; /* so that rules can be compared as bytes */
 };
 
 enum {
     INTERPRETER_MAX_RULES = 256,
-    INTERPRETER_MAX_SAVED_REGISTERS = 6
+    INTERPRETER_MAX_SAVED_REGISTERS = 12
+};
+
+/* One of the caller's registers in the C frame. */
+struct saved_slot {
+    uint8_t number, offset;
 };
 
 struct interpreter_map {
@@ -95,7 +110,6 @@ struct interpreter_map {
      * callee runs. Rule 0 is RULE_UNKNOWN. */
     uint8_t rule_at[VM_MAX_INTERPRETER_SIZE];
     struct interpreter_rule rules[INTERPRETER_MAX_RULES];
-    /* The caller's registers, in the order in which they are pushed below the return address. */
     uint8_t saved_register_count;
-    uint8_t saved_registers[INTERPRETER_MAX_SAVED_REGISTERS];
+    struct saved_slot saved_registers[INTERPRETER_MAX_SAVED_REGISTERS];
 };

@@ -72,10 +72,10 @@ struct trace_string {
 
 struct trace_snapshot {
     uint32_t map_offset;
+    uint32_t code_offset; /* in bytes; 0 in builds that do not keep it */
     uint16_t ref;
-    uint16_t code_offset; /* 0 in builds that do not keep it */
-    uint16_t slot_count;
-    uint16_t entry_count;
+    uint8_t slot_count;
+    uint8_t entry_count;
 };
 
 /* LuaJIT's IRIns. A 64-bit constant's value occupies the next instruction. */

@@ -1,18 +1,12 @@
-/* Recognises the few instructions with which LuaJIT's stubs, traces and builtins jump elsewhere. */
+/* Recognises the few instructions with which LuaJIT's stubs, traces and C code jump elsewhere. */
 #pragma once
 
-#include "inspect/memory/reader.h"
+#include "inspect/arch/registers.h"
+#include "inspect/arch/stub.h"
 
-/* An exit stub or the stub of an FFI callback, from some instruction to its end. */
-struct stub {
-    vm_address target;
-    uint32_t push_count;
-    uint8_t pushed[2]; /* the constants among what is still to be pushed */
-};
-
-/* Follows `pc` through pushes, constant loads and jumps,
- * and stops at the first far jump or other instruction. */
-struct stub stub_follow(struct reader *reader, vm_address pc);
+/* Follows the code at the registers' PC for as long as it looks like a stub. The target is 0 if it is none,
+ * and is no jump either. */
+struct stub stub_follow(struct reader *reader, const struct registers *registers);
 
 /* If the code at `pc` only drops the trace's spill slots and jumps, returns the jump's target. */
 vm_address trace_tail_target(struct reader *reader, vm_address pc);
@@ -23,3 +17,6 @@ bool code_jumps_to(struct reader *reader, vm_address start, vm_address end, vm_a
 /* Whether they hold a store of the 32-bit constant `value` at `offset` from some register. */
 bool code_stores_constant(struct reader *reader, vm_address start, vm_address end, int32_t offset,
                           uint32_t value);
+
+/* Whether the code at `pc` is known to reach a return with no branch on the way. */
+bool code_only_returns(struct reader *reader, vm_address pc);

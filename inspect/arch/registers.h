@@ -7,9 +7,12 @@
 
 #include "contract/arch/registers.h"
 
+#define REGISTER_BIT(number) (UINT64_C(1) << (number))
+#define ALL_REGISTERS (REGISTER_BIT(REGISTER_COUNT) - 1)
+
 struct registers {
     uint64_t value[REGISTER_COUNT];
-    uint32_t known; /* a bit for each register */
+    uint64_t known; /* a bit for each register */
 };
 
 /* Async-signal-safe. */
@@ -23,5 +26,5 @@ static inline bool register_known(const struct registers *registers, unsigned nu
 static inline void register_set(struct registers *registers, unsigned number, uint64_t value)
 {
     registers->value[number] = value;
-    registers->known |= 1U << number;
+    registers->known |= REGISTER_BIT(number);
 }

@@ -13,12 +13,13 @@ enum {
 /* The C frame of an interpreter that is at `rule`, or at a stub that leads there. */
 vm_address c_frame_by_rule(vm_address sp, const struct interpreter_rule *rule, struct stub stub);
 
-/* Where the interpreter returns to. */
-vm_address c_frame_return_address(struct reader *reader, const struct vm_layout *layout, vm_address c_frame);
+/* Where in the C frame the address lies that the interpreter returns to. */
+int32_t c_frame_return_offset(const struct vm_layout *layout);
 
-/* Sets the registers to those of the C function that entered the VM. `map` may be NULL. */
+/* Sets the registers to those of the C function that entered the VM. `map` may be NULL. `flags` are those of
+ * the rule that the registers are at, or 0 in a frame that is whole. */
 void c_frame_leave(struct reader *reader, const struct vm_layout *layout, const struct interpreter_map *map,
-                   vm_address c_frame, struct registers *registers);
+                   vm_address c_frame, unsigned flags, struct registers *registers);
 
 /* Sets the registers to those of the caller of one of the interpreter's subroutines. */
 void subroutine_leave(struct reader *reader, const struct interpreter_rule *rule,
@@ -27,8 +28,20 @@ void subroutine_leave(struct reader *reader, const struct interpreter_rule *rule
 /* The stack pointer of a trace that has this many bytes of spill slots. */
 vm_address trace_stack_pointer(vm_address c_frame, uint32_t spill_size);
 
-/* The return address of the last call that was made with the stack pointer at `sp`. */
-vm_address last_return_address(struct reader *reader, vm_address sp);
+/* For a call that was made with the stack pointer at `sp`, seen from the registers of a frame inside it: the
+ * lowest word below `sp` that may hold its return address. */
+vm_address first_return_slot(const struct registers *inner, vm_address sp);
+
+/* The return address in that word, if it holds one. */
+vm_address return_address_at(struct reader *reader, vm_address slot);
+
+/* What a function that has called no other returns to, if that is not on the stack; else 0. */
+vm_address return_address_in_register(const struct registers *registers);
+
+/* The exception runtime is about to return with `registers`, whose stack pointer is too low. If it is to land
+ * in the activation at `c_frame`, this is where. */
+vm_address catcher_address(struct reader *reader, const struct vm_layout *layout,
+                           const struct registers *registers, vm_address c_frame);
 
 /* For a function with no unwind rule. Each sets the registers to what its caller's would be if the function
  * had no frame, or kept a frame pointer. The caller must verify the guess. */
@@ -51,4 +64,6 @@ struct exit_registers {
     uint64_t usual_base; /* the value of the register in which traces usually keep BASE */
 };
 
-struct exit_registers exit_read_registers(struct reader *reader, vm_address saved_registers);
+/* `handler` has the registers of the exit handler itself. */
+struct exit_registers exit_read_registers(struct reader *reader, vm_address saved_registers,
+                                          const struct registers *handler);

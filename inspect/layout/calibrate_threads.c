@@ -1,5 +1,6 @@
 /* Checks lua_State, the C frame and the parts of global_State that a walk starts from. */
 #include "contract/vm_state.h"
+#include "inspect/arch/vm_frames.h"
 #include "inspect/layout/scratch.h"
 
 static const char script[] = "observe(1)\n"
@@ -52,7 +53,8 @@ static void check_c_frame(struct scratch *scratch)
     const struct lua_module *module = scratch->survey->module;
     const struct sighting *seen = scratch->sightings;
     vm_address outermost = peek((uintptr_t)seen[OUTERMOST].thread_copy, layout->thread.c_frame, 8);
-    vm_address return_address = peek((uintptr_t)seen[OUTERMOST].c_frame_copy, layout->c_frame.size - 8, 8);
+    vm_address return_address = return_address_at(
+        &scratch->reader, member((uintptr_t)seen[OUTERMOST].c_frame_copy, c_frame_return_offset(layout)));
     confirm(scratch, &layout->c_frame.size,
             return_address >= module->image.start && return_address < module->image.end);
     settle_within(scratch, &layout->c_frame.thread, reference_size(layout), layout->c_frame.size,

@@ -1,5 +1,6 @@
 #include "inspect/luajit/trace_source.h"
 
+#include "contract/arch/registers.h"
 #include "contract/record_types.h"
 
 enum {
@@ -50,7 +51,8 @@ struct trace_snapshot trace_source_snapshot(const struct trace_source *source, u
         .slot_count = read_u8(reader, member(address, layout->snapshot.slot_count)),
         .entry_count = read_u8(reader, member(address, layout->snapshot.entry_count))};
     if (layout->snapshot.code_offset != LAYOUT_ABSENT)
-        snapshot.code_offset = read_u16(reader, member(address, layout->snapshot.code_offset));
+        snapshot.code_offset =
+            (uint32_t)CODE_UNIT_SIZE * read_u16(reader, member(address, layout->snapshot.code_offset));
     return snapshot;
 }
 

@@ -172,6 +172,12 @@ static struct saved_register describe_saved(const struct query *query, uint64_t 
     return saved;
 }
 
+static bool is_saved(const struct query *query, unw_cursor_t *cursor, int number)
+{
+    unw_word_t word = 0;
+    return unwind_entry_points.get_reg(cursor, number, &word) == 0 && undo_load(query, &word);
+}
+
 static enum unwind_rule_kind step_symbolically(struct query *query, struct unwind_rule *out)
 {
     const struct unwind_entry_points *library = &unwind_entry_points;
@@ -181,6 +187,9 @@ static enum unwind_rule_kind step_symbolically(struct query *query, struct unwin
         return UNWIND_NO_INFO;
     int stepped = library->step(&cursor);
     out->function_offset = (uint32_t)(query->pc - query->function_start);
+    /* Where it finds no entry, arm64's libunwind guesses, or reports the end of the stack. */
+    if (!query->function_start)
+        return UNWIND_NO_INFO;
     if (stepped == 0)
         return UNWIND_OUTERMOST;
     if (stepped < 0 || library->get_reg(&cursor, REGISTER_SP, &cfa) < 0)
@@ -195,12 +204,11 @@ static enum unwind_rule_kind step_symbolically(struct query *query, struct unwin
     if (out->cfa_in_memory && source == term(REGISTER_SP) + SIGNAL_SP_OFFSET)
         return UNWIND_TO_INTERRUPTED;
 
-    unw_word_t exception = 0;
     out->throws =
-        library->get_reg(&cursor, REGISTER_EXCEPTION, &exception) == 0 && undo_load(query, &exception);
+        is_saved(query, &cursor, REGISTER_EXCEPTION) && !is_saved(query, &cursor, REGISTER_NOT_EXCEPTION);
     for (int i = 0; i < UNWIND_SAVED_COUNT; i++) {
         unw_word_t word = 0;
-        library->get_reg(&cursor, saved_numbers[i], &word);
+        library->get_reg(&cursor, saved_column(i), &word);
         out->saved[i] = describe_saved(query, cfa, word);
     }
     return UNWIND_TO_CALLER;
@@ -217,8 +225,6 @@ bool unwind_rule_derive_by_library(const struct loaded_module *module, struct re
     out->kind = (uint8_t)step_symbolically(&query, out);
     if (guard)
         guard->leave(token);
-    if (out->kind == UNWIND_NO_INFO)
-        describe_init(reader, pc, out);
     return true;
 }
 
@@ -241,10 +247,18 @@ bool unwind_rule_derive(const struct target *target, struct reader *reader, vm_a
         out->kind = UNWIND_OUTERMOST;
         return true;
     }
+    if (is_signal_return(reader, pc)) {
+        out->kind = UNWIND_TO_INTERRUPTED;
+        return true;
+    }
     out->kind = UNWIND_NO_INFO;
-    return !unwind_entry_points.space || !(module.eh_frame_header || module.made_index) ||
-           (module.eh_frame_header && plain_rule_read(reader, module.eh_frame_header, pc, out)) ||
-           unwind_rule_derive_by_library(&module, reader, pc, out);
+    if (!unwind_entry_points.space || !(module.eh_frame_header || module.made_index))
+        return true;
+    if (!(module.eh_frame_header && plain_rule_read(reader, module.eh_frame_header, pc, out)) &&
+        !unwind_rule_derive_by_library(&module, reader, pc, out))
+        return false;
+    correct_rule(reader, pc, out);
+    return true;
 }
 
 static bool apply_plain(const struct unwind_rule *rule, struct reader *reader, vm_address cfa,
@@ -253,16 +267,16 @@ static bool apply_plain(const struct unwind_rule *rule, struct reader *reader, v
     vm_address pc;
     if (!reader_copy(reader, member(cfa, rule->saved[SAVED_PC].offset), &pc, sizeof pc))
         return false;
-    uint32_t known = registers->known & CALLEE_SAVED_REGISTERS;
+    uint64_t known = registers->known & CALLEE_SAVED_REGISTERS;
     for (unsigned rest = rule->plainly_saved & ~(1U << SAVED_PC); rest; rest &= rest - 1) {
         int i = __builtin_ctz(rest);
         unsigned number = saved_numbers[i];
         bool is_read =
             reader_copy(reader, member(cfa, rule->saved[i].offset), &registers->value[number], sizeof pc);
-        known = (known & ~(1U << number)) | (uint32_t)is_read << number;
+        known = (known & ~REGISTER_BIT(number)) | (uint64_t)is_read << number;
     }
     registers->known = known;
-    register_set(registers, REGISTER_PC, pc);
+    register_set(registers, REGISTER_PC, without_signature(pc));
     register_set(registers, REGISTER_SP, cfa);
     return true;
 }
@@ -292,7 +306,7 @@ bool unwind_rule_apply(const struct unwind_rule *rule, struct reader *reader, st
         return apply_plain(rule, reader, cfa, registers);
 
     uint64_t values[UNWIND_SAVED_COUNT];
-    uint32_t known = 1U << REGISTER_SP;
+    uint64_t known = REGISTER_BIT(REGISTER_SP);
     for (int i = 0; i < UNWIND_SAVED_COUNT; i++) {
         struct saved_register saved = rule->saved[i];
         values[i] = 0;
@@ -300,10 +314,11 @@ bool unwind_rule_apply(const struct unwind_rule *rule, struct reader *reader, st
             continue;
         values[i] = member(saved.base == SAVED_BY_CFA ? cfa : registers->value[saved.base], saved.offset);
         if (!saved.in_memory || reader_copy(reader, values[i], &values[i], sizeof values[i]))
-            known |= 1U << saved_numbers[i];
+            known |= REGISTER_BIT(saved_numbers[i]);
     }
     if (!(known >> REGISTER_PC & 1))
         return false;
+    values[SAVED_PC] = without_signature(values[SAVED_PC]);
     for (int i = 0; i < UNWIND_SAVED_COUNT; i++)
         registers->value[saved_numbers[i]] = values[i];
     registers->value[REGISTER_SP] = cfa;

@@ -11,11 +11,14 @@ enum {
     CFA_ADVANCE_1 = 0x02,
     CFA_ADVANCE_2 = 0x03,
     CFA_ADVANCE_4 = 0x04,
+    CFA_OFFSET_EXTENDED = 0x05,
+    CFA_RESTORE_EXTENDED = 0x06,
     CFA_REMEMBER_STATE = 0x0a,
     CFA_RESTORE_STATE = 0x0b,
     CFA_DEFINE = 0x0c,
     CFA_DEFINE_REGISTER = 0x0d,
     CFA_DEFINE_OFFSET = 0x0e,
+    CFA_TOGGLE_SIGNATURE = 0x2d,
     CFA_ARGUMENTS_SIZE = 0x2e,
     RELATIVE_INT32 = 0x1b
 };
@@ -91,7 +94,9 @@ static vm_address find_entry(struct reader *reader, vm_address header, vm_addres
 static bool save_register(struct machine *machine, uint64_t number, uint64_t factored_offset)
 {
     int64_t offset = (int64_t)(factored_offset * (uint64_t)machine->data_factor);
-    if (number >= REGISTER_COUNT || number == REGISTER_SP || !offset || offset != (int16_t)offset)
+    if (number >= REGISTER_COUNT)
+        return true; /* a vector register */
+    if (number == REGISTER_SP || !offset || offset != (int16_t)offset)
         return false;
     machine->row.offsets[number] = (int16_t)offset;
     return true;
@@ -110,9 +115,13 @@ static bool run_operation(struct machine *machine, struct cursor *cursor)
     case CFA_ADVANCE_4:
         machine->location += take(cursor, (size_t)1 << (operation - CFA_ADVANCE_1)) * machine->code_factor;
         return true;
+    case CFA_OFFSET_EXTENDED:
     case CFA_OFFSET:
+        operand = operation == CFA_OFFSET_EXTENDED ? take_leb128(cursor) : operand;
         return save_register(machine, operand, take_leb128(cursor));
+    case CFA_RESTORE_EXTENDED:
     case CFA_RESTORE:
+        operand = operation == CFA_RESTORE_EXTENDED ? take_leb128(cursor) : operand;
         if (operand < REGISTER_COUNT)
             row->offsets[operand] = machine->initial.offsets[operand];
         return true;
@@ -140,7 +149,8 @@ static bool run_operation(struct machine *machine, struct cursor *cursor)
         take_leb128(cursor);
         return true;
     default:
-        return operation == CFA_NOP;
+        /* Every return address is stripped of its signature, whether or not it has one. */
+        return operation == CFA_NOP || operation == CFA_TOGGLE_SIGNATURE;
     }
 }
 
@@ -166,7 +176,7 @@ static bool run_common_entry(struct machine *machine, struct reader *reader, vm_
     machine->code_factor = take_leb128(&cursor);
     uint64_t data_factor = take(&cursor, 1); /* signed LEB128 */
     machine->data_factor = (int64_t)data_factor - (data_factor & 0x40 ? 0x80 : 0);
-    if (data_factor & 0x80 || take(&cursor, 1) != REGISTER_PC)
+    if (data_factor & 0x80 || take(&cursor, 1) != REGISTER_RETURN_ADDRESS)
         return false;
     /* R's byte is the last of the augmentation's data. */
     uint64_t data_size = take_leb128(&cursor);
@@ -199,18 +209,21 @@ bool plain_rule_read(struct reader *reader, vm_address eh_frame_header, vm_addre
     machine.initial = machine.row;
     const struct row *row = &machine.row;
     if (!run(&machine, &cursor) || row->cfa_base >= GENERAL_REGISTER_COUNT || row->cfa_offset > INT32_MAX ||
-        !row->offsets[REGISTER_PC])
+        (!row->offsets[REGISTER_RETURN_ADDRESS] && (int)REGISTER_RETURN_ADDRESS == REGISTER_PC))
         return false;
 
     *out = (struct unwind_rule){.kind = UNWIND_TO_CALLER,
                                 .cfa_base = (uint8_t)row->cfa_base,
-                                .throws = row->offsets[REGISTER_EXCEPTION],
+                                .throws =
+                                    row->offsets[REGISTER_EXCEPTION] && !row->offsets[REGISTER_NOT_EXCEPTION],
                                 .cfa_offset = (int32_t)row->cfa_offset,
                                 .function_offset = (uint32_t)(pc - start)};
     for (int i = 0; i < UNWIND_SAVED_COUNT; i++) {
-        int16_t offset = row->offsets[saved_numbers[i]];
-        out->saved[i] = (struct saved_register){offset ? SAVED_BY_CFA : saved_numbers[i], offset, offset};
+        int16_t offset = row->offsets[saved_column(i)];
+        out->saved[i] = (struct saved_register){offset ? SAVED_BY_CFA : saved_column(i), offset, offset};
         out->plainly_saved |= (uint16_t)(offset ? 1U << i : 0);
     }
+    if (returns_through_register(out))
+        out->plainly_saved = 0;
     return true;
 }

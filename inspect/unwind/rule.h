@@ -39,6 +39,19 @@ struct unwind_rule {
     struct saved_register saved[UNWIND_SAVED_COUNT];
 };
 
+/* The unwind table's column for an entry of `saved`. */
+static inline uint8_t saved_column(int index)
+{
+    return index == SAVED_PC ? (uint8_t)REGISTER_RETURN_ADDRESS : saved_numbers[index];
+}
+
+/* Whether the function has left its return address in the link register, if the processor has one. */
+static inline bool returns_through_register(const struct unwind_rule *rule)
+{
+    return (int)REGISTER_RETURN_ADDRESS != REGISTER_PC && rule->kind == UNWIND_TO_CALLER &&
+           !rule->saved[SAVED_PC].in_memory;
+}
+
 /* Reads the unwind tables. Returns false if that needs libunwind during a fork. Async-signal-safe. */
 bool unwind_rule_derive(const struct target *target, struct reader *reader, vm_address pc,
                         struct unwind_rule *out);

@@ -84,7 +84,8 @@ static bool is_c_frame(struct walk *walk, const struct vm_build *build, vm_addre
     const struct vm_layout *layout = build->layout;
     vm_address thread = read_ref(walk->reader, layout, member(c_frame, layout->c_frame.thread));
     vm_address previous = read_u64(walk->reader, member(c_frame, layout->c_frame.previous));
-    vm_address return_address = c_frame_return_address(walk->reader, layout, c_frame);
+    vm_address return_address =
+        return_address_at(walk->reader, member(c_frame, c_frame_return_offset(layout)));
     if (thread < READER_PAGE_SIZE || thread % 8 || !has_no_tag(thread) || return_address < READER_PAGE_SIZE ||
         (previous && (previous <= c_frame || previous % C_FRAME_ALIGNMENT > C_FRAME_FLAGS)))
         return false;
@@ -161,10 +162,10 @@ void activation_close(struct walk *walk, const struct activation *activation, vm
     }
 }
 
-void activation_unwind(struct walk *walk, const struct vm_build *build, vm_address c_frame)
+void activation_unwind(struct walk *walk, const struct vm_build *build, vm_address c_frame, unsigned flags)
 {
     c_frame_leave(walk->reader, build->layout, atomic_load_explicit(&build->map, memory_order_acquire),
-                  c_frame, &walk->registers);
+                  c_frame, flags, &walk->registers);
     walk->at_call = true;
     walk->callee_entry = 0;
     walk->callee_throws = false;

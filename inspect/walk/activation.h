@@ -39,8 +39,8 @@ vm_address activation_resumed_base(const struct walk *walk, const struct activat
 /* Records the base of the frame below the activation's Lua frames, or 0 if walking them failed. */
 void activation_close(struct walk *walk, const struct activation *activation, vm_address base);
 
-/* Moves the walk to the C function that entered the VM. */
-void activation_unwind(struct walk *walk, const struct vm_build *build, vm_address c_frame);
+/* Moves the walk to the C function that entered the VM. `flags` are as for c_frame_leave. */
+void activation_unwind(struct walk *walk, const struct vm_build *build, vm_address c_frame, unsigned flags);
 
 /* What activation_resumed_base returns after a failed walk. It is an unreadable address. */
 enum {

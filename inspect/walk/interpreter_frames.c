@@ -19,6 +19,18 @@ static uint64_t fetch(const struct walk *walk, const struct activation *activati
     return walk->registers.value[source] & reference_mask(layout);
 }
 
+static vm_address base_by_rule(const struct walk *walk, const struct activation *activation,
+                               const struct interpreter_rule *rule)
+{
+    uint64_t link = rule->flags & RULE_CALLEE_HAS_BASE ? fetch(walk, activation, rule->pc) : 0;
+    if ((link & LUA_FRAME_TYPE_MASK) == LUA_FRAME_CONTINUATION)
+        return fetch(walk, activation, REGISTER_BASE) - (link - LUA_FRAME_CONTINUATION);
+    vm_address value = fetch(walk, activation, rule->base);
+    return value && rule->flags & RULE_BASE_AT_FUNCTION
+               ? member(value, function_slot_distance(activation->layout))
+               : value;
+}
+
 static uint64_t link_by_rule(const struct walk *walk, const struct activation *activation,
                              const struct interpreter_rule *rule, vm_address base)
 {
@@ -174,7 +186,7 @@ void add_interpreter_frames(struct walk *walk, const struct activation *activati
 {
     vm_address base = activation_resumed_base(walk, activation);
     if (!base)
-        base = fetch(walk, activation, rule->base);
+        base = base_by_rule(walk, activation, rule);
     if (rule->kind == RULE_EMPTY) {
         if (base && rule->base != SOURCE_THREAD)
             activation_close(walk, activation, base);
@@ -188,4 +200,38 @@ void add_interpreter_frames(struct walk *walk, const struct activation *activati
         below = add_frames_from(walk, activation, rule, moved);
     }
     activation_close(walk, activation, below);
+}
+
+static const struct interpreter_rule *rule_of_call(const struct activation *activation,
+                                                   vm_address return_address)
+{
+    const struct interpreter_rule *rule = interpreter_rule_at(activation->build, return_address - 1);
+    return rule && (rule->kind == RULE_FRAMES || rule->kind == RULE_EMPTY) ? rule : NULL;
+}
+
+/* Earlier calls may have left their return addresses among the callee's variables. The calls that hand over
+ * L->base all give the same frames, and any other gives none without its registers, so take the one that
+ * claims least. In a C function it is certain that L->base was handed over. */
+vm_address interpreter_return_address(const struct walk *walk, const struct activation *activation)
+{
+    vm_address found = return_address_in_register(&walk->registers);
+    if (rule_of_call(activation, found))
+        return found;
+    bool is_empty = (int32_t)read_u32(walk->reader, member(activation->c_frame,
+                                                           activation->layout->c_frame.result_count)) < 0;
+    bool is_in_c = walk->classified || declared_state(walk->reader, activation) == VM_STATE_C;
+    unsigned best = 0;
+    found = 0;
+    for (vm_address slot = first_return_slot(&walk->registers, activation->c_frame);
+         slot < activation->c_frame; slot += sizeof slot) {
+        vm_address address = return_address_at(walk->reader, slot);
+        const struct interpreter_rule *rule = rule_of_call(activation, address);
+        if (!rule)
+            continue;
+        unsigned rank =
+            1U + 2U * ((rule->kind == RULE_EMPTY) == is_empty) + ((rule->base == SOURCE_THREAD) == is_in_c);
+        found = rank > best ? address : found;
+        best = rank > best ? rank : best;
+    }
+    return found;
 }

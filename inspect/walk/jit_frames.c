@@ -86,13 +86,31 @@ static vm_address successor_holding(struct reader *reader, const struct activati
     return found;
 }
 
+vm_address trace_return_address(struct walk *walk, const struct activation *activation, vm_address call_sp)
+{
+    uint32_t number = declared_trace(walk->reader, activation);
+    vm_address found = return_address_in_register(&walk->registers);
+    if (found && trace_if_holding(walk->reader, activation, number, found - 1))
+        return found;
+    found = 0;
+    for (vm_address slot = first_return_slot(&walk->registers, call_sp); slot < call_sp;
+         slot += sizeof slot) {
+        vm_address address = return_address_at(walk->reader, slot);
+        if (address == found || !trace_if_holding(walk->reader, activation, number, address - 1))
+            continue;
+        if (found)
+            return 0; /* an earlier call has left one of the two behind */
+        found = address;
+    }
+    return found;
+}
+
 /* Whether the current frame is in other generated code that a trace called, such
  * as a regular expression's. */
-static bool is_called_by_trace(struct walk *walk, const struct activation *activation, uint32_t number)
+static bool is_called_by_trace(struct walk *walk, const struct activation *activation)
 {
     vm_address call_sp = trace_call_sp(walk, activation);
-    return call_sp > walk_sp(walk) + C_FRAME_ALIGNMENT &&
-           trace_if_holding(walk->reader, activation, number, last_return_address(walk->reader, call_sp) - 1);
+    return call_sp > walk_sp(walk) + C_FRAME_ALIGNMENT && trace_return_address(walk, activation, call_sp);
 }
 
 /* vmstate still names the previous trace in the first instructions of the next, so it is only a hint.
@@ -107,7 +125,7 @@ static vm_address trace_holding(struct walk *walk, const struct activation *acti
     trace = trace_if_holding(walk->reader, activation, *recent, pc);
     if (!trace)
         trace = successor_holding(walk->reader, activation, declared, pc);
-    if (trace || is_called_by_trace(walk, activation, declared))
+    if (trace || is_called_by_trace(walk, activation))
         return trace;
     for (uint32_t number = trace_capacity(walk->reader, activation); number-- && !trace;) {
         trace = trace_if_holding(walk->reader, activation, number, pc);

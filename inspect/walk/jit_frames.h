@@ -12,6 +12,9 @@ bool add_trace_frames(struct walk *walk, const struct activation *activation, vm
 /* The stack pointer with which the running trace makes its calls, or 0. */
 vm_address trace_call_sp(struct walk *walk, const struct activation *activation);
 
+/* The return address of the call that it made with that stack pointer, or 0 if that is not certain. */
+vm_address trace_return_address(struct walk *walk, const struct activation *activation, vm_address call_sp);
+
 /* Adds the frames of a trace that has not been left yet: nothing has been written back to the Lua stack. */
 void add_exit_frames(struct walk *walk, const struct activation *activation, uint32_t trace, uint32_t exit);
 

@@ -26,7 +26,7 @@ static enum native_step step_out(struct walk *walk, struct registers *registers)
             rule->stack_offset == STACK_OFFSET_UNKNOWN)
             return STUCK;
         c_frame_leave(walk->reader, build->layout, build->map,
-                      c_frame_by_rule(registers->value[REGISTER_SP], rule, (struct stub){0}), registers);
+                      c_frame_by_rule(registers->value[REGISTER_SP], rule, (struct stub){0}), 0, registers);
         return STEPPED;
     }
     const struct unwind_rule *rule =
@@ -60,7 +60,8 @@ static bool runs_in_fiber(struct walk *walk, const struct activation *activation
 {
     struct registers registers = {0};
     enum native_step step = STEPPED;
-    c_frame_leave(walk->reader, activation->layout, activation->build->map, activation->c_frame, &registers);
+    c_frame_leave(walk->reader, activation->layout, activation->build->map, activation->c_frame, 0,
+                  &registers);
     for (int steps = 0; steps < MAX_STEPS && step == STEPPED; steps++)
         step = step_out(walk, &registers);
     return step == AT_START_OF_FIBER;

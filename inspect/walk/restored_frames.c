@@ -107,13 +107,22 @@ static bool is_spilled(const struct walk *walk, vm_address end, uint64_t wanted)
     return false;
 }
 
+/* The last of the calls is lj_trace_exit, which has made the protected one. */
+static bool is_leaving_protected_call(const struct walk *walk)
+{
+    for (uint32_t i = 0; i + 1 < walk->inner_call_count; i++)
+        if (!code_only_returns(walk->reader, walk->walker->inner_calls[i].pc + (i > 0)))
+            return false;
+    return true;
+}
+
 /* In a recursion, the frames below the trace look just like those that it adds. But one of the
  * trace's registers nearly always held its base. If the stack has moved since, use the restoring
  * code's own pointer. */
 static bool has_moved(const struct walk *walk, const struct vm_layout *layout, vm_address saved_registers,
                       vm_address base, vm_address old_base)
 {
-    struct exit_registers saved = exit_read_registers(walk->reader, saved_registers);
+    struct exit_registers saved = exit_read_registers(walk->reader, saved_registers, &walk->registers);
     if (saved.usual_base == base || saved.usual_base == old_base)
         return saved.usual_base == old_base;
     if (!repeats(walk->reader, layout, old_base, base) ||
@@ -122,7 +131,7 @@ static bool has_moved(const struct walk *walk, const struct vm_layout *layout, v
     vm_address first_slot = member(old_base, -function_slot_distance(layout));
     return !any_is(saved.value, GENERAL_REGISTER_COUNT, base) &&
            (!walk->in_protected_call || any_is(walk->innermost->value, GENERAL_REGISTER_COUNT, first_slot) ||
-            is_spilled(walk, saved_registers, first_slot));
+            is_spilled(walk, saved_registers, first_slot) || is_leaving_protected_call(walk));
 }
 
 vm_address base_before_restoring(const struct walk *walk, const struct activation *activation,

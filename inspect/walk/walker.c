@@ -64,7 +64,7 @@ static bool add_compiled(struct walk *walk, const struct activation *activation,
 
 static bool leave(struct walk *walk, const struct activation *activation)
 {
-    activation_unwind(walk, activation->build, activation->c_frame);
+    activation_unwind(walk, activation->build, activation->c_frame, 0);
     return true;
 }
 
@@ -91,11 +91,12 @@ static bool skip_to(struct walk *walk, const struct activation *activation)
     vm_address call_sp = in_trace ? trace_call_sp(walk, activation) : activation->c_frame;
     if (!activation_is_own(walk, activation, call_sp))
         return false;
-    vm_address return_address = last_return_address(walk->reader, call_sp);
+    vm_address return_address = in_trace ? trace_return_address(walk, activation, call_sp)
+                                         : interpreter_return_address(walk, activation);
     walk->at_call = true;
     walk->callee_entry = 0;
     if (in_trace) {
-        if (!add_compiled(walk, activation, return_address - 1))
+        if (!return_address || !add_compiled(walk, activation, return_address - 1))
             add_exit_frames(walk, activation, 0, POSITION_UNKNOWN);
         return leave_trace(walk, activation);
     }
@@ -125,7 +126,7 @@ static bool is_landing_pad(const struct vm_build *build, vm_address pc)
 }
 
 /* Earlier errors leave stale C frames on the stack. The real one's address is among the local variables of
- * the exception runtime. */
+ * the exception runtime, or at the very end its distance is in a register. */
 static bool is_known_to_runtime(const struct walk *walk, vm_address c_frame)
 {
     enum {
@@ -135,6 +136,9 @@ static bool is_known_to_runtime(const struct walk *walk, vm_address c_frame)
     for (vm_address word = walk_sp(walk); word > lowest && walk_sp(walk) - word < VARIABLES_SIZE;
          word -= sizeof word)
         if (read_u64(walk->reader, word - sizeof word) == c_frame)
+            return true;
+    for (unsigned number = 0; number < GENERAL_REGISTER_COUNT; number++)
+        if (lowest + walk->innermost->value[number] == c_frame)
             return true;
     return false;
 }
@@ -147,7 +151,7 @@ static bool skip_to_catcher(struct walk *walk, const struct vm_build *build)
     vm_address first = (walk_sp(walk) + C_FRAME_ALIGNMENT) & -(vm_address)C_FRAME_ALIGNMENT;
     for (vm_address c_frame = first; walk->at_call && c_frame - first < C_FRAME_SEARCH_DISTANCE;
          c_frame += C_FRAME_ALIGNMENT) {
-        vm_address return_address = last_return_address(walk->reader, c_frame);
+        vm_address return_address = catcher_address(walk->reader, build->layout, &walk->registers, c_frame);
         if ((return_address == walk->registers.value[REGISTER_PC] || is_landing_pad(build, return_address)) &&
             is_known_to_runtime(walk, c_frame) && activation_open(walk, build, c_frame, &activation)) {
             register_set(&walk->registers, REGISTER_SP, c_frame);
@@ -197,7 +201,7 @@ static bool step_to_searched_activation(struct walk *walk, const struct interpre
 /* A stub is treated as the instruction that it jumps to, allowing for what it has yet to push. */
 static bool step_interpreter(struct walk *walk, const struct vm_build *build, struct stub stub)
 {
-    bool lands = walk->at_call && !stub.push_count && is_landing_pad(build, stub.target + 1);
+    bool lands = walk->at_call && !stub_is_whole_exit(stub) && is_landing_pad(build, stub.target + 1);
     stub.target += lands;
     const struct interpreter_rule *rule = interpreter_rule_at(build, stub.target);
     struct activation activation;
@@ -215,14 +219,16 @@ static bool step_interpreter(struct walk *walk, const struct vm_build *build, st
     walk->in_protected_call |= rule->kind == RULE_EMPTY && walk->at_call;
     if (rule->kind == RULE_FRAMES || rule->base < REGISTER_COUNT || walk->at_call) {
         bool opened = activation_open(walk, build, c_frame, &activation);
-        if (!may_be_unset && (!opened || (walk->at_call && walk->callee_throws && !lands)))
+        bool is_too_low = walk->at_call && walk->callee_throws &&
+                          !(lands && catcher_address(walk->reader, build->layout, &walk->registers, c_frame));
+        if (!may_be_unset && (!opened || is_too_low))
             return skip_to_catcher(walk, build);
         if (opened && rule->kind == RULE_EMPTY && walk->at_call)
             add_load_frame(walk, &activation);
         if (opened && activation_is_live(walk, &activation))
             add_interpreted(walk, &activation, rule);
     }
-    activation_unwind(walk, build, c_frame);
+    activation_unwind(walk, build, c_frame, rule->flags);
     return true;
 }
 
@@ -239,10 +245,14 @@ static bool add_frames_if_in_trace(struct walk *walk, const struct activation *a
 static bool step_generated_code(struct walk *walk)
 {
     /* A return address points to a stub only if it is the landing pad for an error in a trace. */
-    struct stub stub = stub_follow(walk->reader, walk->registers.value[REGISTER_PC]);
+    struct stub stub = stub_follow(walk->reader, &walk->registers);
     const struct vm_build *build = build_of_interpreter(walk->walker->target, stub.target);
-    if (build && (!walk->at_call || stub.push_count == sizeof stub.pushed))
+    if (build && (!walk->at_call || stub_is_whole_exit(stub)))
         return step_interpreter(walk, build, stub);
+    if (stub_enters_trace(stub)) {
+        register_set(&walk->registers, REGISTER_PC, stub.target);
+        walk->at_call = false;
+    }
 
     struct activation activation;
     if (activation_recall(walk, &activation) && add_frames_if_in_trace(walk, &activation))
@@ -276,7 +286,8 @@ static bool step(struct walk *walk)
         return skip_to_next_activation(walk, UNKNOWN_UNWINDER_BUSY);
     if (rule->kind == UNWIND_NO_MODULE)
         return step_generated_code(walk);
-    if (rule->kind == UNWIND_NO_INFO) {
+    /* After a call, no register still holds the caller's return address. */
+    if (rule->kind == UNWIND_NO_INFO || (walk->at_call && returns_through_register(rule))) {
         if (walk->at_call && is_start_of_fiber(walk, pc + 1))
             return false;
         walk_add_native(walk, (struct frame){.address = pc, .kind = FRAME_NATIVE});
@@ -296,8 +307,8 @@ static bool step(struct walk *walk)
         corrected = correct_ffi_call_rule(walk->reader, pc, walk->at_call, rule);
         rule = &corrected;
     }
-    if (!register_known(&walk->registers, rule->cfa_base))
-        recover_frame_pointer(walk->reader, rule, pc, &walk->registers);
+    if (!register_known(&walk->registers, rule->cfa_base) || returns_through_register(rule))
+        recover_registers(walker->target, walk->reader, rule, pc, &walk->registers);
     if (!unwind_rule_apply(rule, walk->reader, &walk->registers))
         return skip_to_next_activation(walk, UNKNOWN_UNREADABLE_STACK);
     walk->at_call = rule->kind == UNWIND_TO_CALLER;

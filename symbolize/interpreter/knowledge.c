@@ -25,10 +25,46 @@ void move_anchor(struct knowledge *knowledge, unsigned base, enum slot_trust fun
             knowledge->places[place] = MEANS_NOTHING;
     knowledge->places[base] = MEANS_BASE;
     knowledge->kind = RULE_FRAMES;
-    knowledge->thread_has_base = knowledge->at_header = knowledge->in_callback = false;
+    knowledge->thread_has_base = knowledge->base_may_be_stale = knowledge->at_header =
+        knowledge->in_callback = false;
     knowledge->builtin = 0;
     knowledge->function_slot = (uint8_t)function;
     knowledge->link_slot = (uint8_t)link;
+}
+
+struct knowledge knowledge_during_call(struct knowledge knowledge)
+{
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+        if (!((uint64_t)CALLEE_SAVED_REGISTERS >> number & 1))
+            knowledge.places[number] = MEANS_NOTHING;
+    /* A builtin that has fetched its link lets its helper write the results over the frame. */
+    if (place_of_link(&knowledge) < REGISTER_COUNT) {
+        lower_trust(&knowledge.function_slot, SLOT_DOUBTFUL);
+        lower_trust(&knowledge.link_slot, SLOT_DOUBTFUL);
+    }
+    if (knowledge.in_callback) {
+        knowledge.kind = RULE_FRAMES;
+        knowledge.at_header = true;
+    }
+    /* A helper that is not handed BASE sets L->base itself, or raises an error for the frame there. */
+    if (knowledge.kind == RULE_FRAMES && place_of(&knowledge, MEANS_BASE) == PLACE_COUNT)
+        knowledge.thread_has_base = true;
+    knowledge.base_may_be_stale = knowledge.thread_has_base && knowledge.places[REGISTER_BASE] == MEANS_BASE;
+    return knowledge;
+}
+
+struct knowledge knowledge_after_call(struct knowledge knowledge)
+{
+    knowledge = knowledge_during_call(knowledge);
+    if (knowledge.kind == RULE_EXIT) {
+        /* The snapshot has been restored, and the PC saved. */
+        knowledge.kind = RULE_FRAMES;
+        knowledge.stack_offset = STACK_OFFSET_UNKNOWN;
+        knowledge.thread_has_base = true;
+        knowledge.places[PLACE_SAVED_PC] = MEANS_PC_AT;
+        knowledge.function_slot = knowledge.link_slot = SLOT_INTACT;
+    }
+    return knowledge;
 }
 
 static uint8_t merge_meanings(uint8_t one, uint8_t other)
@@ -71,6 +107,8 @@ bool knowledge_merge(struct knowledge *knowledge, const struct knowledge *other)
     for (unsigned place = 0; place < PLACE_COUNT; place++)
         knowledge->places[place] = merge_meanings(knowledge->places[place], other->places[place]);
     knowledge->thread_has_base &= other->thread_has_base;
+    knowledge->base_may_be_stale |= other->base_may_be_stale;
+    knowledge->unsaved &= other->unsaved;
     knowledge->at_header &= other->at_header;
     knowledge->in_callback &= other->in_callback;
     if (knowledge->builtin != other->builtin)
@@ -90,11 +128,17 @@ static uint8_t source_of(unsigned place)
 }
 
 /* A helper may move the Lua stack, and then only L->base follows it. */
-static uint8_t base_source(const struct knowledge *knowledge)
+static void choose_base(const struct knowledge *knowledge, struct interpreter_rule *rule)
 {
-    if (knowledge->places[REGISTER_BASE] == MEANS_BASE)
-        return REGISTER_BASE;
-    return knowledge->thread_has_base ? SOURCE_THREAD : source_of(place_of(knowledge, MEANS_BASE));
+    bool is_in_register = knowledge->places[REGISTER_BASE] == MEANS_BASE;
+    if (knowledge->thread_has_base && (!is_in_register || knowledge->base_may_be_stale))
+        rule->base = SOURCE_THREAD;
+    else
+        rule->base = is_in_register ? (uint8_t)REGISTER_BASE : source_of(place_of(knowledge, MEANS_BASE));
+    if (rule->base == SOURCE_NONE && place_of(knowledge, MEANS_FUNCTION_SLOT) != PLACE_COUNT) {
+        rule->base = source_of(place_of(knowledge, MEANS_FUNCTION_SLOT));
+        rule->flags |= RULE_BASE_AT_FUNCTION;
+    }
 }
 
 static void choose_pc(const struct knowledge *knowledge, struct interpreter_rule *rule)
@@ -144,13 +188,14 @@ static void choose_link(const struct knowledge *knowledge, struct interpreter_ru
 
 struct interpreter_rule knowledge_to_rule(const struct knowledge *knowledge)
 {
-    struct interpreter_rule rule = {.kind = knowledge->kind, .stack_offset = knowledge->stack_offset};
+    struct interpreter_rule rule = {
+        .kind = knowledge->kind, .stack_offset = knowledge->stack_offset, .flags = knowledge->unsaved};
     if (rule.kind == RULE_EXIT)
         rule.exit = knowledge->exit;
     if (rule.kind == RULE_EMPTY || rule.kind == RULE_FRAMES)
-        rule.base = base_source(knowledge);
+        choose_base(knowledge, &rule);
     if (rule.kind == RULE_FRAMES) {
-        rule.flags = knowledge->in_callback ? RULE_CALLBACK : 0;
+        rule.flags |= knowledge->in_callback ? RULE_CALLBACK : 0;
         choose_pc(knowledge, &rule);
         choose_function(knowledge, &rule);
         choose_link(knowledge, &rule);

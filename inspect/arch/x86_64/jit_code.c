@@ -5,6 +5,7 @@ enum {
     PUSH_RBP = 0x55,
     SHORT_JUMP = 0xeb,
     JUMP = 0xe9,
+    RETURN = 0xc3,
     JUMP_THROUGH_MEMORY = 0x25ff,
     LOAD_AL = 0xb0,
     LOAD_AH = 0xb4,
@@ -41,8 +42,9 @@ static unsigned harmless_size(uint32_t code)
     return code == END_BRANCH ? 4 : 0;
 }
 
-struct stub stub_follow(struct reader *reader, vm_address pc)
+struct stub stub_follow(struct reader *reader, const struct registers *registers)
 {
+    vm_address pc = registers->value[REGISTER_PC];
     struct stub stub = {0};
     for (int step = 0; step < MAX_STUB_STEPS; step++) {
         uint32_t code = read_u32(reader, pc);
@@ -92,4 +94,10 @@ bool code_stores_constant(struct reader *reader, vm_address start, vm_address en
         if (read_u64(reader, pc) << unused_bits == wanted)
             return true;
     return false;
+}
+
+/* Instructions differ in length, so only the return itself can be told. */
+bool code_only_returns(struct reader *reader, vm_address pc)
+{
+    return read_u8(reader, pc) == RETURN;
 }

@@ -7,5 +7,5 @@ void registers_from_context(const mcontext_t *context, struct registers *out)
                                                        REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
     for (int number = 0; number < REGISTER_COUNT; number++)
         out->value[number] = (uint64_t)context->gregs[in_context[number]];
-    out->known = (1U << REGISTER_COUNT) - 1;
+    out->known = ALL_REGISTERS;
 }

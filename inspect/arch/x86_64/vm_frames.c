@@ -13,23 +13,23 @@ vm_address c_frame_by_rule(vm_address sp, const struct interpreter_rule *rule, s
     return member(sp, rule->stack_offset) - WORD * (vm_address)stub.push_count;
 }
 
-vm_address c_frame_return_address(struct reader *reader, const struct vm_layout *layout, vm_address c_frame)
+int32_t c_frame_return_offset(const struct vm_layout *layout)
 {
-    return last_return_address(reader, member(c_frame, layout->c_frame.size));
+    return layout->c_frame.size - WORD;
 }
 
 /* A register whose save area is below the stack pointer is not saved yet, or is already restored. */
 void c_frame_leave(struct reader *reader, const struct vm_layout *layout, const struct interpreter_map *map,
-                   vm_address c_frame, struct registers *registers)
+                   vm_address c_frame, unsigned flags, struct registers *registers)
 {
+    (void)flags;
     vm_address cfa = member(c_frame, layout->c_frame.size);
-    vm_address slot = cfa - WORD;
     registers->known &= map ? CALLEE_SAVED_REGISTERS : 0;
-    register_set(registers, REGISTER_PC, read_u64(reader, slot));
+    register_set(registers, REGISTER_PC, read_u64(reader, cfa - WORD));
     for (unsigned i = 0; map && i < map->saved_register_count && i < INTERPRETER_MAX_SAVED_REGISTERS; i++) {
-        slot -= WORD;
-        if (slot >= registers->value[REGISTER_SP] && map->saved_registers[i] < REGISTER_COUNT)
-            register_set(registers, map->saved_registers[i], read_u64(reader, slot));
+        struct saved_slot saved = map->saved_registers[i];
+        if (c_frame + saved.offset >= registers->value[REGISTER_SP] && saved.number < REGISTER_COUNT)
+            register_set(registers, saved.number, read_u64(reader, c_frame + saved.offset));
     }
     register_set(registers, REGISTER_SP, cfa);
 }
@@ -51,9 +51,28 @@ vm_address trace_stack_pointer(vm_address c_frame, uint32_t spill_size)
     return c_frame - TRACE_GAP - spill_size;
 }
 
-vm_address last_return_address(struct reader *reader, vm_address sp)
+vm_address first_return_slot(const struct registers *inner, vm_address sp)
 {
-    return read_u64(reader, sp - WORD);
+    (void)inner;
+    return sp - WORD;
+}
+
+vm_address return_address_at(struct reader *reader, vm_address slot)
+{
+    return read_u64(reader, slot);
+}
+
+vm_address return_address_in_register(const struct registers *registers)
+{
+    (void)registers;
+    return 0;
+}
+
+vm_address catcher_address(struct reader *reader, const struct vm_layout *layout,
+                           const struct registers *registers, vm_address c_frame)
+{
+    (void)layout, (void)registers;
+    return read_u64(reader, c_frame - WORD);
 }
 
 bool assume_no_frame(struct reader *reader, struct registers *registers)
@@ -92,8 +111,10 @@ vm_address exit_saved_registers(vm_address sp, const struct interpreter_rule *ru
     return member(sp, rule->stack_offset + (EXIT_STUB_WORDS - GENERAL_REGISTER_COUNT) * WORD);
 }
 
-struct exit_registers exit_read_registers(struct reader *reader, vm_address saved_registers)
+struct exit_registers exit_read_registers(struct reader *reader, vm_address saved_registers,
+                                          const struct registers *handler)
 {
+    (void)handler;
     struct exit_registers saved = {0};
     reader_copy(reader, saved_registers, saved.value, sizeof saved.value);
     saved.usual_base = saved.value[SAVED_RDX];

@@ -104,6 +104,18 @@ static void complete_branch(const struct trace *trace, struct code_piece *piece,
         instruction->exit = snapshot_before(trace, origin.first);
 }
 
+static void mark_jumped_over(const struct trace *trace, const struct code_piece *piece,
+                             struct machine_instruction *machine)
+{
+    vm_address furthest = 0;
+    for (size_t i = 0; i < piece->count; i++) {
+        const struct trace_instruction *instruction = &piece->instructions[i];
+        machine[i].continues_previous |= trace->record->code_address + instruction->offset < furthest;
+        if (instruction->branch == TRACE_BRANCH_INSIDE && instruction->target > furthest)
+            furthest = instruction->target;
+    }
+}
+
 static void analyse(struct trace *trace, struct code_window extent, struct ir_span refs,
                     struct code_piece *piece)
 {
@@ -112,6 +124,7 @@ static void analyse(struct trace *trace, struct code_window extent, struct ir_sp
     piece->origins = allocate(piece->count, sizeof *piece->origins);
     if (has_ir(trace) && piece->count) {
         struct code_window *windows = find_windows(trace);
+        mark_jumped_over(trace, piece, machine);
         machine_align(trace, windows, refs, machine, piece);
         free(windows);
     }

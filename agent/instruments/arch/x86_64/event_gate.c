@@ -33,9 +33,9 @@ __asm__(".pushsection .text\n"
         ".size event_gates, . - event_gates\n"
         ".popsection\n");
 
-vm_address event_gate(unsigned build, int32_t mask_offset, vm_address target)
+vm_address event_gate(unsigned build, const struct vm_layout *layout, int32_t mask_offset, vm_address target)
 {
-    event_gate_data[build].mask_offset = mask_offset;
+    event_gate_data[build].mask_offset = mask_offset - layout->global.dispatch;
     event_gate_data[build].target = target;
     return (vm_address)event_gates[build];
 }

@@ -31,6 +31,8 @@ enum {
     GENERAL_REGISTER_COUNT = REGISTER_PC,
     CALLEE_SAVED_REGISTERS = 1 << REGISTER_RBX | 1 << REGISTER_RBP | 1 << REGISTER_R12 | 1 << REGISTER_R13 |
                              1 << REGISTER_R14 | 1 << REGISTER_R15,
-    /* Where the interpreter usually has BASE. No call preserves it, so it is never stale. */
-    REGISTER_BASE = REGISTER_RDX
+    /* Where the interpreter usually has BASE. */
+    REGISTER_BASE = REGISTER_RDX,
+    /* In bytes. LuaJIT counts some offsets into machine code in these. */
+    CODE_UNIT_SIZE = 1
 };

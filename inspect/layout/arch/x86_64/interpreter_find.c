@@ -1,6 +1,6 @@
 /* Tells LuaJIT's interpreter from other long functions. */
+#include "inspect/layout/arch/x86_64/pattern.h"
 #include "inspect/layout/interpreter.h"
-#include "inspect/layout/pattern.h"
 
 /* An FDE: length, CIE, start, size, augmentation's length (0 here), instructions. */
 enum {

@@ -1,8 +1,8 @@
 /* The interpreter is written in assembly, so every build has the same instructions, and only their operands
  * tell where a field lies. r14 is DISPATCH, rbp is L in all that is matched here,
  * and r15 is scratch or KBASE. */
+#include "inspect/layout/arch/x86_64/pattern.h"
 #include "inspect/layout/interpreter.h"
-#include "inspect/layout/pattern.h"
 
 struct operand {
     size_t offset;             /* of the int32_t that takes it */

@@ -24,7 +24,8 @@ static bool follows_call_to(struct reader *reader, vm_address return_address, vm
     if (is_indirect)
         return at_target == function;
     /* A call to another module goes through a stub in the PLT. */
-    return target == function || stub_follow(reader, target).target == function;
+    return target == function ||
+           stub_follow(reader, &(struct registers){.value[REGISTER_PC] = target}).target == function;
 }
 
 /* Whether the bytes before `address` are a call through a register, or through memory that one points to. */
@@ -73,9 +74,10 @@ static uint32_t fixed_frame_size(struct reader *reader, const struct unwind_rule
     return saved + locals;
 }
 
-void recover_frame_pointer(struct reader *reader, const struct unwind_rule *rule, vm_address pc,
-                           struct registers *registers)
+void recover_registers(const struct target *target, struct reader *reader, const struct unwind_rule *rule,
+                       vm_address pc, struct registers *registers)
 {
+    (void)target;
     if (rule->cfa_base != REGISTER_RBP || rule->cfa_in_memory)
         return;
     /* An indirect call does not show its target, so only the frame's size can confirm it. */
@@ -124,17 +126,24 @@ struct unwind_rule correct_ffi_call_rule(struct reader *reader, vm_address pc, b
     return corrected;
 }
 
-void describe_init(struct reader *reader, vm_address pc, struct unwind_rule *out)
+bool is_signal_return(struct reader *reader, vm_address pc)
+{
+    (void)reader, (void)pc;
+    return false;
+}
+
+void correct_rule(struct reader *reader, vm_address pc, struct unwind_rule *rule)
 {
     static const uint8_t call_and_return[] = {0xff, 0xd0, 0x48, 0x83, 0xc4, 0x08, 0xc3};
     uint8_t code[sizeof call_and_return];
-    if (!reader_copy(reader, pc - 1, code, sizeof code) || memcmp(code, call_and_return, sizeof code) != 0)
+    if (rule->kind != UNWIND_NO_INFO || !reader_copy(reader, pc - 1, code, sizeof code) ||
+        memcmp(code, call_and_return, sizeof code) != 0)
         return;
-    *out = (struct unwind_rule){
+    *rule = (struct unwind_rule){
         .kind = UNWIND_TO_CALLER, .cfa_base = REGISTER_SP, .cfa_offset = 16, .function_offset = 1};
     for (int i = 0; i < UNWIND_SAVED_COUNT; i++)
-        out->saved[i].base = saved_numbers[i];
-    out->saved[SAVED_PC] = (struct saved_register){SAVED_BY_CFA, true, -8};
+        rule->saved[i].base = saved_numbers[i];
+    rule->saved[SAVED_PC] = (struct saved_register){SAVED_BY_CFA, true, -8};
 }
 
 bool passes_result_on(struct reader *reader, vm_address pc)

@@ -23,11 +23,20 @@ static const uint8_t saved_numbers[UNWIND_SAVED_COUNT] = {
     REGISTER_PC, REGISTER_RBX, REGISTER_RBP, REGISTER_R12, REGISTER_R13, REGISTER_R14, REGISTER_R15};
 
 enum {
-    /* Only a function that returns to where an exception is caught has a rule for this register. */
+    /* The unwind table's column for the return address. */
+    REGISTER_RETURN_ADDRESS = REGISTER_PC,
+    /* Only a function that returns to where an exception is caught saves the first and not the second. */
     REGISTER_EXCEPTION = REGISTER_RAX,
+    REGISTER_NOT_EXCEPTION = REGISTER_SP,
     /* From the stack pointer in a signal's frame: to the mcontext_t, and to the stack pointer in that. */
     SIGNAL_CONTEXT_OFFSET = offsetof(ucontext_t, uc_mcontext),
     SIGNAL_SP_OFFSET = offsetof(ucontext_t, uc_mcontext.gregs[REG_RSP]),
     /* How much of an mcontext_t registers_from_context reads. */
     SIGNAL_REGISTERS_SIZE = sizeof(gregset_t)
 };
+
+/* A saved return address as a plain address. */
+static inline uint64_t without_signature(uint64_t return_address)
+{
+    return return_address;
+}

@@ -44,12 +44,6 @@ static bool is_in_global(const struct step *step, struct operand address, int32_
     return is_memory(address, REGISTER_DISPATCH, (int64_t)offset - step->layout->global.dispatch);
 }
 
-static void lower_trust(uint8_t *slot, enum slot_trust trust)
-{
-    if (*slot > trust)
-        *slot = (uint8_t)trust;
-}
-
 static void overwrite_frame(const struct step *step, struct operand address, enum meaning stored)
 {
     struct knowledge *knowledge = step->knowledge;
@@ -132,11 +126,6 @@ static enum meaning load(const struct step *step, struct operand address)
         return MEANS_PC_AT;
     }
     return knowledge->stack_offset == STACK_OFFSET_UNKNOWN || knowledge->exit ? MEANS_PC_AT : MEANS_NOTHING;
-}
-
-static bool is_pc(enum meaning meaning)
-{
-    return meaning == MEANS_PC_AFTER || meaning == MEANS_PC_AT;
 }
 
 static enum meaning compute_address(const struct step *step, struct operand address)
@@ -326,19 +315,6 @@ void apply_instruction(const struct vm_layout *layout, const struct machine_inst
     if (result == MEANS_CALL_LINK)
         knowledge->kind = RULE_FRAMES;
     adopt_continuation_parent(knowledge);
-}
-
-void apply_call(struct knowledge *knowledge)
-{
-    static const uint8_t clobbered[] = {REGISTER_RAX, REGISTER_RDX, REGISTER_RCX, REGISTER_RSI, REGISTER_RDI,
-                                        REGISTER_R8,  REGISTER_R9,  REGISTER_R10, REGISTER_R11};
-    for (size_t i = 0; i < sizeof clobbered; i++)
-        knowledge->places[clobbered[i]] = MEANS_NOTHING;
-    /* A builtin that has fetched its link lets its helper write the results over the frame. */
-    if (place_of_link(knowledge) < REGISTER_COUNT) {
-        lower_trust(&knowledge->function_slot, SLOT_DOUBTFUL);
-        lower_trust(&knowledge->link_slot, SLOT_DOUBTFUL);
-    }
 }
 
 void apply_condition(const struct machine_instruction *branch, bool taken, struct knowledge *knowledge)

@@ -8,8 +8,5 @@
 void apply_instruction(const struct vm_layout *layout, const struct machine_instruction *instruction,
                        struct knowledge *knowledge);
 
-/* For a call to C. What is known afterwards also holds while the callee runs. */
-void apply_call(struct knowledge *knowledge);
-
 /* For one way out of a conditional branch, which may have tested the type of a frame's link. */
 void apply_condition(const struct machine_instruction *branch, bool taken, struct knowledge *knowledge);

@@ -48,18 +48,6 @@ static bool stores_other_half(struct half_store store, struct half_store *previo
     return is_other;
 }
 
-static void mark_jumped_over(const struct trace *trace, const struct code_piece *piece,
-                             struct machine_instruction *machine)
-{
-    vm_address furthest = 0;
-    for (size_t i = 0; i < piece->count; i++) {
-        const struct trace_instruction *instruction = &piece->instructions[i];
-        machine[i].continues_previous |= trace->record->code_address + instruction->offset < furthest;
-        if (instruction->branch == TRACE_BRANCH_INSIDE && instruction->target > furthest)
-            furthest = instruction->target;
-    }
-}
-
 struct machine_instruction *machine_decode(const struct trace *trace, struct code_window extent,
                                            struct code_piece *piece)
 {
@@ -82,8 +70,6 @@ struct machine_instruction *machine_decode(const struct trace *trace, struct cod
     }
     piece->instructions = instructions.items;
     piece->count = offset == extent.end ? instructions.count : 0;
-    if (machine.items)
-        mark_jumped_over(trace, piece, machine.items);
     return machine.items;
 }
 

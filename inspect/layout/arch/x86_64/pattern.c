@@ -1,4 +1,4 @@
-#include "inspect/layout/pattern.h"
+#include "inspect/layout/arch/x86_64/pattern.h"
 
 static uint8_t word_byte(const char *word)
 {
