@@ -4,11 +4,12 @@
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
+#include "tests/oracle/processor.h"
 #include "tests/oracle/stacks.h"
 
 enum {
-    PAGE_BYTES = 4096,
     HEAP_SIZE = 768 << 20
 };
 
@@ -24,7 +25,8 @@ static bool fence_holds(uint64_t address)
 static void *new_block(size_t size)
 {
     uint8_t *block = heap + used;
-    used += (size + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+    size_t page_size = (size_t)getpagesize();
+    used += (size + page_size - 1) / page_size * page_size;
     if (used > HEAP_SIZE)
         give_up("the scenario allocates too many blocks for the fence");
     return block;
@@ -44,9 +46,7 @@ static void *allocate_fenced(void *context, void *block, size_t old_size, size_t
 
 void fence_install(lua_State *thread)
 {
-    /* Low enough for a VM without GC64. */
-    heap = mmap(NULL, HEAP_SIZE, PROT_READ | PROT_WRITE,
-                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_32BIT, -1, 0);
+    heap = map_low_memory(HEAP_SIZE);
     if (heap == MAP_FAILED)
         give_up("there is no room for the fence");
     void *context = NULL;

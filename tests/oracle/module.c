@@ -20,7 +20,7 @@ static bool flag(lua_State *thread, const char *name)
 /* step(options, f, ...) runs f(...) under the oracle, and prints the result. */
 static int step(lua_State *thread)
 {
-    static const char *const mutations[] = {"none",     "trust-rdx",   "drop-leaf",  "drop-inlined",
+    static const char *const mutations[] = {"none",     "trust-base",  "drop-leaf",  "drop-inlined",
                                             "line-off", "drop-native", "trust-heap", NULL};
     lua_getfield(thread, 1, "mutation");
     struct subject_options options = {.mutation =
@@ -34,7 +34,7 @@ static int step(lua_State *thread)
     lua_pop(thread, 2);
     int argument_count = lua_gettop(thread) - 2;
     stacks_init();
-    const struct subject *subject = subject_init(options);
+    const struct subject *subject = subject_init(options, (vm_address)thread);
     tally_init(subject);
     if (flag(thread, "jit"))
         reference_run(&subject->vm, thread, argument_count);

@@ -9,6 +9,7 @@
 import argparse
 import json
 import os
+import shlex
 import subprocess
 import sys
 from collections import Counter, defaultdict
@@ -22,7 +23,7 @@ HERE = Path(__file__).resolve().parent
 BUILD = Path(os.environ.get("LJPROF_BUILD", HERE.parents[1] / "build")).resolve()
 SCENARIOS = sorted(path.stem for path in (HERE / "scenarios").glob("*.lua"))
 VERDICTS = ("right", "caller", "unknown", "wrong")
-MUTATIONS = ("trust-rdx", "drop-leaf", "drop-inlined", "line-off", "drop-native", "trust-heap")
+MUTATIONS = ("trust-base", "drop-leaf", "drop-inlined", "line-off", "drop-native", "trust-heap")
 MAX_WRONG, MAX_UNKNOWN, LEAST_COVERAGE = 0.0001, 0.001, 0.9
 LONG_SCALES, LONG_STEPS = {False: 3, True: 6}, 20_000_000
 
@@ -48,10 +49,10 @@ class Result:
 
 
 def run_scenario(luajit: str, scenario: str, jit: bool, *options: str) -> Result:
-    """`scenario` is a name or a path, and the options are those of run.lua."""
+    """`luajit` is a command line, `scenario` is a name or a path, and the options are those of run.lua."""
     path = Path(scenario) if scenario.endswith(".lua") else HERE / "scenarios" / f"{scenario}.lua"
     name = f"{path.stem}, JIT {'on' if jit else 'off'}"
-    command = [luajit, str(HERE / "run.lua"), str(path), *(["jit"] if jit else []), *options]
+    command = [*shlex.split(luajit), str(HERE / "run.lua"), str(path), *(["jit"] if jit else []), *options]
     environment = dict(os.environ, LUA_CPATH=f"{BUILD}/tests/oracle/?.so")
     done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=False)
     if done.returncode != 0:
@@ -121,7 +122,7 @@ def print_summary(results: list[Result], stepped: dict[str, bool]) -> None:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("scenarios", nargs="*", help=f"paths, or of: {', '.join(SCENARIOS)}")
-    parser.add_argument("--luajit", default="luajit", help="the program to step")
+    parser.add_argument("--luajit", default="luajit", help="the program to step, after an emulator if it needs one")
     parser.add_argument("--jit", choices=("on", "off", "both"), default="both")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the rounds of each scenario")
     parser.add_argument("--long", action="store_true", help=f"step at least {LONG_STEPS:,} instructions")

@@ -1,5 +1,7 @@
 #include "tests/oracle/shadow.h"
 
+#include "inspect/unwind/arch/frame.h"
+
 enum {
     MAX_CALLS = 4096
 };
@@ -14,10 +16,21 @@ void shadow_push(struct shadow_call call)
     calls[count++] = call;
 }
 
-uint32_t shadow_pop(vm_address stack_pointer, struct shadow_call *outermost)
+static vm_address return_address_in(vm_address slot)
+{
+    return without_signature(*(const vm_address *)slot);
+}
+
+void shadow_note_slot(vm_address slot)
+{
+    if (count && return_address_in(slot) == calls[count - 1].return_address)
+        calls[count - 1].slot = slot;
+}
+
+uint32_t shadow_pop(vm_address lowest_level, struct shadow_call *outermost)
 {
     uint32_t popped = 0;
-    for (; count && calls[count - 1].slot < stack_pointer; popped++)
+    for (; count && calls[count - 1].level < lowest_level; popped++)
         *outermost = calls[--count];
     return popped;
 }
@@ -50,7 +63,7 @@ static bool is_in_place(const struct shadow_call *call, uint32_t lua_frames_outs
 static uint32_t first_call_after_landing(void)
 {
     for (uint32_t i = count; i-- > 0 && calls[i].thread;)
-        if (*(const vm_address *)calls[i].slot != calls[i].return_address)
+        if (calls[i].slot && return_address_in(calls[i].slot) != calls[i].return_address)
             return i + 1;
     return 0;
 }

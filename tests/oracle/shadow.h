@@ -7,7 +7,8 @@
 #include "tests/oracle/step.h"
 
 struct shadow_call {
-    vm_address slot; /* where the return address lies */
+    vm_address level; /* see struct call_change */
+    vm_address slot;  /* where the return address lies, or 0 */
     vm_address return_address;
     enum code_area caller_area;
     /* The last checkpoint before the call, and whether a trace has run since. */
@@ -19,8 +20,11 @@ struct shadow_call {
 
 void shadow_push(struct shadow_call call);
 
+/* The innermost call's return address has been put there. */
+void shadow_note_slot(vm_address slot);
+
 /* Pops the calls that have ended. Returns how many, and the outermost of them. */
-uint32_t shadow_pop(vm_address stack_pointer, struct shadow_call *outermost);
+uint32_t shadow_pop(vm_address lowest_level, struct shadow_call *outermost);
 
 /* The stack of whoever resumed `thread`, or 0. */
 stack_id shadow_resumer(const lua_State *thread);

@@ -6,6 +6,8 @@
 #include "base/allocate.h"
 #include "contract/record_module.h"
 #include "inspect/encode/sample_writer.h"
+#include "inspect/layout/learn.h"
+#include "inspect/luajit/value.h"
 #include "inspect/unwind/library.h"
 #include "symbolize/interpreter/analysis.h"
 #include "symbolize/trace/trace.h"
@@ -81,12 +83,17 @@ static void init_reader(struct reader *reader)
         give_up("faults cannot be caught");
 }
 
-const struct subject *subject_init(struct subject_options chosen)
+const struct subject *subject_init(struct subject_options chosen, vm_address thread)
 {
     options = chosen;
     init_process();
     walker_init(&walker, &subject.target);
     init_reader(&walker.reader);
+    /* An emulator with no kernel cannot start the scratch VM's child. */
+    if (!(subject.vm.evidence & VM_EVIDENCE_SCRATCH_VM))
+        learn_builtins(
+            &subject.vm, &walker.reader, subject.module.interpreter_start,
+            read_ref(&walker.reader, &subject.vm.layout, member(thread, subject.vm.layout.thread.global)));
     pthread_attr_t attributes;
     void *start;
     size_t size;
@@ -108,8 +115,8 @@ const struct subject *subject_init(struct subject_options chosen)
 const struct stack *subject_walk(const struct registers *registers)
 {
     struct registers given = *registers;
-    /* At the start of a handler, BASE is in rdx and PC in rbx. */
-    if (options.mutation == MUTATION_TRUST_RDX &&
+    /* At the start of a handler, BASE and PC are in their usual registers. */
+    if (options.mutation == MUTATION_TRUST_BASE &&
         given.value[REGISTER_PC] - subject.module.interpreter_start < subject.vm.layout.interpreter_size)
         given.value[REGISTER_PC] = subject.module.interpreter_start + subject.vm.layout.handlers[0];
     if (options.from_outside)

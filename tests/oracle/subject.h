@@ -8,7 +8,7 @@
 /* Faults that the oracle puts in on purpose, to show that it catches them. */
 enum mutation {
     MUTATION_NONE,
-    MUTATION_TRUST_RDX,
+    MUTATION_TRUST_BASE,
     MUTATION_DROP_LEAF,
     MUTATION_DROP_INLINED,
     MUTATION_LINE_OFF,
@@ -31,7 +31,7 @@ struct subject {
     struct target target;
 };
 
-const struct subject *subject_init(struct subject_options chosen);
+const struct subject *subject_init(struct subject_options chosen, vm_address thread);
 
 /* Async-signal-safe. */
 const struct stack *subject_walk(const struct registers *registers);

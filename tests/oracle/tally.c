@@ -1,12 +1,12 @@
 #include "tests/oracle/tally.h"
 
-#include <capstone/capstone.h>
 #include <dlfcn.h>
 #include <jansson.h>
 #include <stdio.h>
 #include <uthash.h>
 
 #include "base/allocate.h"
+#include "symbolize/interpreter/arch/code.h"
 
 struct finding {
     uint64_t key;
@@ -130,23 +130,16 @@ static json_t *list_counts(void)
 /* Whether each instruction of the interpreter was stepped. */
 static json_t *list_coverage(void)
 {
-    csh capstone;
-    cs_insn *instructions;
-    uint32_t size = subject->vm.layout.interpreter_size;
-    if (cs_open(CS_ARCH_X86, CS_MODE_64, &capstone) != CS_ERR_OK)
-        give_up("Capstone cannot decode x86-64");
-    size_t count =
-        cs_disasm(capstone, (const uint8_t *)subject->module.interpreter_start, size, 0, 0, &instructions);
-    if (!count || instructions[count - 1].address + instructions[count - 1].size != size)
+    struct interpreter_code code;
+    if (!interpreter_code_init(&code, subject->vm.interpreter_code, subject->vm.layout.interpreter_size))
         give_up("the interpreter's code cannot be decoded to its end");
     json_t *list = json_array();
-    for (size_t i = 0; i < count; i++) {
-        uint32_t offset = (uint32_t)instructions[i].address;
+    for (size_t i = 0; i < code.count; i++) {
+        uint32_t offset = code.instructions[i].offset;
         json_array_append_new(list,
                               json_pack("[ob]", describe_interpreter_offset(offset), was_stepped[offset]));
     }
-    cs_free(instructions, count);
-    cs_close(&capstone);
+    interpreter_code_deinit(&code);
     return list;
 }
 

@@ -1,5 +1,7 @@
 """A short run of the oracle, and proof that it catches a walker that is wrong."""
 
+import shlex
+
 import pytest
 from harness.hosts import find_host
 from oracle import HERE, LEAST_COVERAGE, SCENARIOS, coverage, describe_findings, run_scenario
@@ -10,7 +12,7 @@ ONE_ROUND = "scale=0.01"
 
 
 def luajit(host):
-    return str(find_host(host)[0]) if host else "luajit"
+    return shlex.quote(str(find_host(host)[0])) if host else "luajit"
 
 
 def assert_within_bounds(*results):
@@ -68,7 +70,7 @@ def test_a_trace_too_large_for_the_ring_says_less_but_nothing_false():
 
 
 @pytest.mark.parametrize("mutation, scenario, jit, state", [
-    ("trust-rdx", "calls", False, "interpreter"),
+    ("trust-base", "calls", False, "interpreter"),
     ("drop-leaf", "calls", False, "interpreter"),
     ("drop-leaf", "native", False, "c"),
     ("drop-leaf", "inlined", True, "trace"),

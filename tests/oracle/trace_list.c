@@ -1,7 +1,7 @@
 /* Lists a trace's IR and machine code with the points that the model gave them, for whoever mends it. */
-#include <capstone/capstone.h>
 #include <stdio.h>
 
+#include "symbolize/native/disassembly.h"
 #include "symbolize/trace/replay/ir_points.h"
 #include "symbolize/trace/trace.h"
 #include "tests/oracle/subject.h"
@@ -58,15 +58,12 @@ void trace_list(struct trace *trace)
             record->link);
     if (has_ir(trace))
         list_ir(trace);
-    csh capstone;
-    cs_insn *decoded;
-    cs_open(CS_ARCH_X86, CS_MODE_64, &capstone);
-    size_t decoded_count = cs_disasm(capstone, trace_code(trace), record->code_count, 0, count, &decoded);
-    for (size_t i = 0; i < count && i < decoded_count; i++) {
-        fprintf(stderr, "%4x %-9s %-40s exit %-3d", instructions[i].offset, decoded[i].mnemonic,
-                decoded[i].op_str, (int)instructions[i].exit);
+    struct disassembly decoded;
+    disassembly_init(&decoded, ELF_MACHINE, trace_code(trace), record->code_count, 0);
+    for (size_t i = 0; i < count && i < decoded.instructions.count; i++) {
+        fprintf(stderr, "%4x %-50s exit %-3d", instructions[i].offset, decoded.instructions.items[i].text,
+                (int)instructions[i].exit);
         print_point(trace, ir_span_point(trace, trace->whole_code.origins[i]));
     }
-    cs_free(decoded, decoded_count);
-    cs_close(&capstone);
+    disassembly_deinit(&decoded);
 }

@@ -1,22 +1,18 @@
-/* Single-steps with the trap flag, and finds the checkpoints and marks of the run. */
+/* Single-steps, and finds the checkpoints and marks of the run. */
 #include "tests/oracle/stepper.h"
 
-#include <errno.h>
 #include <execinfo.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <unwind.h>
 
 #include "base/allocate.h"
 #include "tests/oracle/judge.h"
+#include "tests/oracle/processor.h"
 #include "tests/oracle/shadow.h"
 #include "tests/oracle/truth.h"
 
 enum {
-    TRAP_FLAG = 0x100,
-    LONGEST_CALL = 8,
-    OPCODE_RETURN = 0xc3,
     SIGNAL_STACK_SIZE = 8 << 20,
     MAX_THREADS = 4096,
     MAX_OUTER_CALLS = 64
@@ -73,7 +69,7 @@ static bool is_entering_compiler(enum code_area area, const struct registers *re
 {
     const struct vm_layout *layout = &run.subject->vm.layout;
     return layout->has_jit && run.area == AREA_INTERPRETER && area == AREA_NATIVE &&
-           registers->value[REGISTER_RDI] == member(global_state(), layout->global.jit);
+           first_argument(registers) == member(global_state(), layout->global.jit);
 }
 
 static struct suspended_thread *suspended_entry(const lua_State *thread)
@@ -109,12 +105,6 @@ static void reach_checkpoint(lua_State *thread, stack_id stack, bool is_return)
     run.has_entered_trace = run.is_unwinding = false;
 }
 
-/* jmp [r14 + rbp * 8], with or without a displacement. */
-static bool is_dispatch(const uint8_t *code)
-{
-    return code[0] == 0x41 && code[1] == 0xff && (code[2] == 0x24 || code[2] == 0xa4) && code[3] == 0xee;
-}
-
 /* After a builtin, a stitched trace is entered by a plain jump to JLOOP's handler. */
 static bool is_entering_stitched_trace(vm_address pc)
 {
@@ -132,13 +122,12 @@ static void reach_dispatch(const struct registers *registers)
     const struct vm_description *vm = &run.subject->vm;
     vm_address c_frame = registers->value[REGISTER_SP];
     lua_State *thread = (lua_State *)load_ref(c_frame, vm->layout.c_frame.thread);
-    stack_id stack =
-        truth_at_dispatch(&vm->layout, thread, shadow_resumer(thread), registers->value[REGISTER_RDX],
-                          registers->value[REGISTER_RBX], c_frame);
-    uint64_t opcode = registers->value[REGISTER_RBP];
+    struct dispatch dispatch = dispatch_in(registers);
+    stack_id stack = truth_at_dispatch(&vm->layout, thread, shadow_resumer(thread),
+                                       registers->value[REGISTER_BASE], dispatch.pc, c_frame);
     reach_checkpoint(thread, stack,
-                     is_dispatch((const uint8_t *)run.pc) && opcode < VM_MAX_OPCODES &&
-                         strncmp(vm->opcode_names[opcode], "RET", 3) == 0);
+                     is_dispatch(run.pc) && dispatch.opcode < VM_MAX_OPCODES &&
+                         strncmp(vm->opcode_names[dispatch.opcode], "RET", 3) == 0);
 }
 
 /* The interpreter has returned to whoever entered it, whose stack is as it was. */
@@ -150,41 +139,27 @@ static void reach_return(const struct shadow_call *call)
     reach_checkpoint(call->thread, stack, false);
 }
 
-/* The register that an addsd, mulsd, subsd, divsd or sqrtsd writes, or -1. */
-static int arithmetic_result(const uint8_t *code)
-{
-    if (*code++ != 0xf2)
-        return -1;
-    int high = (*code & 0xf0) == 0x40 ? (*code++ & 4) << 1 : 0;
-    bool is_arithmetic = code[0] == 0x0f && code[1] && strchr("\x51\x58\x59\x5c\x5e", code[1]);
-    return is_arithmetic ? high | (code[2] >> 3 & 7) : -1;
-}
-
 static void look_for_mark(const mcontext_t *context)
 {
-    int result = arithmetic_result((const uint8_t *)run.pc);
-    if (result < 0)
-        return;
     uint64_t number;
-    memcpy(&number, &context->fpregs->_xmm[result], sizeof number);
-    uint32_t event = reference_event_marked_by(number);
+    uint32_t event = arithmetic_result(run.pc, context, &number) ? reference_event_marked_by(number) : 0;
     if (event)
         judge_mark(event);
 }
 
 static void follow_calls(const struct registers *registers)
 {
-    vm_address stack_pointer = registers->value[REGISTER_SP];
-    vm_address top = *(const vm_address *)stack_pointer;
+    struct call_change change = call_change_since(run.pc, run.stack_pointer, registers);
     struct shadow_call call;
-    if (stack_pointer + sizeof top == run.stack_pointer && top > run.pc && top <= run.pc + LONGEST_CALL &&
-        top != registers->value[REGISTER_PC]) {
-        shadow_push((struct shadow_call){stack_pointer, top, run.area, run.checkpoint_number, run.thread,
-                                         run.stack, run.has_entered_trace});
-    } else if (shadow_pop(stack_pointer, &call) && run.area == AREA_INTERPRETER &&
-               *(const uint8_t *)run.pc == OPCODE_RETURN && call.checkpoint_number != run.checkpoint_number) {
+    if (change.is_call)
+        shadow_push((struct shadow_call){change.level, 0, change.return_address, run.area,
+                                         run.checkpoint_number, run.thread, run.stack,
+                                         run.has_entered_trace});
+    else if (shadow_pop(change.lowest_level, &call) && run.area == AREA_INTERPRETER && change.is_return &&
+             call.checkpoint_number != run.checkpoint_number)
         reach_return(&call);
-    }
+    if (change.slot)
+        shadow_note_slot(change.slot);
 }
 
 static bool is_inside(const struct loaded_module *module, vm_address pc)
@@ -197,11 +172,13 @@ static void take_step(const mcontext_t *context)
     struct registers registers;
     registers_from_context(context, &registers);
     struct step step = {.pc = registers.value[REGISTER_PC], .area = area_of(registers.value[REGISTER_PC])};
-    follow_calls(&registers);
-    if (run.area != AREA_NATIVE)
+    if (run.pc)
+        follow_calls(&registers);
+    /* With dual numbers, LuaJIT's C code adds an integer to a float for the interpreter. */
+    const struct elf_image *image = &run.subject->module.image;
+    if (run.area != AREA_NATIVE || (run.pc >= image->start && run.pc < image->end))
         look_for_mark(context);
-    if (run.area == AREA_INTERPRETER &&
-        (is_dispatch((const uint8_t *)run.pc) || is_entering_stitched_trace(step.pc)))
+    if (run.area == AREA_INTERPRETER && (is_dispatch(run.pc) || is_entering_stitched_trace(step.pc)))
         reach_dispatch(&registers);
     if (step.area == AREA_TRACE && !is_trace_running())
         step.area = AREA_STUB;
@@ -221,20 +198,12 @@ static void take_step(const mcontext_t *context)
             judge_step(&step);
 }
 
-/* A breakpoint turns stepping on or off. */
-static void on_trap(int number, siginfo_t *info, void *context)
+static bool is_generated(vm_address pc)
 {
-    (void)number;
-    mcontext_t *machine = &((ucontext_t *)context)->uc_mcontext;
-    int saved_errno = errno;
-    if (info->si_code == SI_KERNEL)
-        machine->gregs[REG_EFL] ^= TRAP_FLAG;
-    if (machine->gregs[REG_EFL] & TRAP_FLAG)
-        take_step(machine);
-    errno = saved_errno;
+    return area_of(pc) == AREA_TRACE;
 }
 
-static void install_handler(void)
+void stepper_catch_traps(void (*on_trap)(int, siginfo_t *, void *))
 {
     stack_t stack = {.ss_sp = allocate(SIGNAL_STACK_SIZE, 1), .ss_size = SIGNAL_STACK_SIZE};
     struct sigaction action = {.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO | SA_ONSTACK};
@@ -249,16 +218,16 @@ int stepper_call(const struct subject *subject, lua_State *thread, int argument_
     run.area = AREA_NATIVE;
     find_module_in_self(&subject->target, (vm_address)malloc, &run.allocator);
     find_module_in_self(&subject->target, getauxval(AT_BASE), &run.loader);
-    install_handler();
+    stepping_init(take_step, is_generated);
 
     void *outer[MAX_OUTER_CALLS];
     for (int i = backtrace(outer, MAX_OUTER_CALLS) - 1; i > 0; i--)
-        shadow_push((struct shadow_call){UINT64_MAX, (vm_address)outer[i],
+        shadow_push((struct shadow_call){UINT64_MAX, 0, (vm_address)outer[i],
                                          .caller_area = area_of((vm_address)outer[i])});
     reach_checkpoint(thread, truth_of_thread(&subject->vm.layout, thread, 0), false);
-    __asm__ volatile("int3" ::: "memory");
+    stepping_toggle();
     int status = lua_pcall(thread, argument_count, 1, 0);
-    __asm__ volatile("int3" ::: "memory");
+    stepping_toggle();
     reach_checkpoint(thread, run.stack, false);
     return status;
 }

@@ -1,0 +1,7 @@
+#pragma once
+
+/* Turns stepping on or off. */
+static inline __attribute__((always_inline)) void stepping_toggle(void)
+{
+    __asm__ volatile("brk #1" ::: "memory");
+}
