@@ -151,6 +151,9 @@ static bool skip_to_catcher(struct walk *walk, const struct vm_build *build)
     vm_address first = (walk_sp(walk) + C_FRAME_ALIGNMENT) & -(vm_address)C_FRAME_ALIGNMENT;
     for (vm_address c_frame = first; walk->at_call && c_frame - first < C_FRAME_SEARCH_DISTANCE;
          c_frame += C_FRAME_ALIGNMENT) {
+        /* Beyond the stack's end, each read would cost a fault. */
+        if (!reader_copy(walk->reader, c_frame, &(uint64_t){0}, sizeof(uint64_t)))
+            break;
         vm_address return_address = catcher_address(walk->reader, build->layout, &walk->registers, c_frame);
         if ((return_address == walk->registers.value[REGISTER_PC] || is_landing_pad(build, return_address)) &&
             is_known_to_runtime(walk, c_frame) && activation_open(walk, build, c_frame, &activation)) {
