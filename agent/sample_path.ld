@@ -5,7 +5,7 @@ SECTIONS
     .text.sample_path : {
         PROVIDE_HIDDEN(sample_path_start = .);
         /* The handler */
-        *(.text.handle_sigprof* .text.timers_sent_* .text.agent_thread_lock* .text.on_own_signal*
+        *(.text.handle_sampling_signal* .text.timers_sent_* .text.agent_thread_lock* .text.on_own_signal*
           .text.timers_weigh_perf_signal* .text.agent_thread_resume_ring* .text.lease_resume*
           .text.prefetch_for_sample*)
         *(.text.take_sample* .text.guarded_reads_run* .text.fault_section_begin* .text.calls_are_allowed*

@@ -119,10 +119,11 @@ void lease_pause(struct agent_thread *thread)
     uint64_t written = atomic_load_explicit(&ring->cursors->written, memory_order_relaxed);
     uint64_t consumed = atomic_load_explicit(&ring->cursors->consumed, memory_order_relaxed);
     move_lease(thread->lease_word, thread->lease, lease_in_state(thread->lease, LEASE_IDLE));
-    bool filling = written - consumed > ring->capacity / 3;
-    if (filling && !thread->rang_doorbell)
+    /* Large records can fill it again before a sample has seen it drained. */
+    uint64_t mark = written - consumed > ring->capacity / 3 ? consumed + 1 : 0;
+    if (mark && mark != thread->rang_at)
         session_wake(&thread->session->doorbell);
-    thread->rang_doorbell = filling;
+    thread->rang_at = mark;
 }
 
 void lease_end(struct agent_thread *thread)

@@ -36,7 +36,7 @@ struct agent_thread {
     struct store store; /* a copy, as the ring may outlast its session */
     _Atomic uint64_t *lease_word;
     uint64_t lease;
-    bool rang_doorbell;
+    uint64_t rang_at; /* 1 more than what had been consumed of the ring when it rang the doorbell, or 0 */
 
     bool host_blocks_signal; /* as far as the host can tell, the sampling signal is blocked */
     bool is_silenced;        /* it really is blocked, since a signal for the host arrived */

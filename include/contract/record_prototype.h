@@ -16,7 +16,7 @@ enum {
 };
 
 /* The parts that follow the header, in this order and with no padding. The short form, for a prototype that
- * is too large for the ring, has the chunk name alone. */
+ * is too large for the ring or must wait until that has room, has the chunk name alone. */
 enum prototype_part {
     PART_BYTECODE, /* as it is now, patched by the JIT */
     PART_NUMBERS,  /* the number constants */

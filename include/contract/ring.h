@@ -41,6 +41,13 @@ static inline uint32_t ring_largest_payload(const struct ring *ring)
     return ring->capacity / 2 - (uint32_t)sizeof(struct record_header);
 }
 
+/* For the producer. */
+static inline uint64_t ring_used(const struct ring *ring)
+{
+    return atomic_load_explicit(&ring->cursors->written, memory_order_relaxed) -
+           atomic_load_explicit(&ring->cursors->consumed, memory_order_relaxed);
+}
+
 static inline uint32_t ring_offset(const struct ring *ring, uint64_t cursor)
 {
     return (uint32_t)cursor & (ring->capacity - 1) & ~7U;

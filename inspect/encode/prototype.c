@@ -61,7 +61,7 @@ static uint32_t hash_content(struct sample_writer *writer, const struct vm_layou
         flags & PROTOTYPE_HAS_INTERPRETED_LOOP ? CHECKED_CODE_WITH_INTERPRETED_LOOP : CHECKED_CODE;
     hash = mix_memory(reader, hash, member(prototype, layout->prototype.size),
                       count < limit / 4 ? (uint32_t)count * 4 : limit);
-    return (uint32_t)hash & ~UINT32_C(3);
+    return (uint32_t)hash & ~(uint32_t)CONTENT_FLAGS;
 }
 
 __attribute__((cold, noinline)) static void position_to_line(struct reader *reader,
@@ -91,13 +91,12 @@ enum definition_result check_prototype(struct sample_writer *writer, const struc
     if (slot->address != prototype || slot->round != writer->round) {
         uint32_t content = hash_content(writer, build->layout, prototype) | CONTENT_DEFINED;
         if (slot->address != prototype || (slot->content & ~(uint32_t)CONTENT_SHORT_FORM) != content) {
-            bool is_short = false;
-            enum definition_result result =
-                send_prototype(writer, build, prototype, closure, index, &is_short);
+            /* A trace's functions come with no position, and are of no use to it in the short form. */
+            struct prototype_request request = {prototype, closure, content, index,
+                                                .may_defer = frame->position != POSITION_UNKNOWN};
+            enum definition_result result = send_prototype(writer, build, &request);
             if (result != DEFINITION_READY)
                 return result;
-            slot->address = prototype;
-            slot->content = is_short ? content | CONTENT_SHORT_FORM : content;
         }
         slot->round = writer->round;
     }

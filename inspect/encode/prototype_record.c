@@ -6,6 +6,7 @@ enum {
     /* These limit the handler's time, and the ring space that one definition uses. */
     LARGEST_RECORD = 256 * 1024,
     MAX_SIBLINGS = 512,
+    LARGEST_NEVER_DEFERRED = 1024, /* in LuaJIT's own bytes */
     LONG_PATH = 1024
 };
 
@@ -161,7 +162,8 @@ static void send_directories(struct sample_writer *writer)
     }
 }
 
-/* Completes the record's header for at most `room` bytes. Returns false if there is no prototype. */
+/* Completes the record's header for at most `room` bytes. With `is_short` set, it plans the
+ * short form; else it sets that if only the short form fits. Returns false if there is no prototype. */
 static bool plan_record(struct source *source, struct record_prototype *record, uint32_t room, bool *is_short)
 {
     const struct vm_layout *layout = source->layout;
@@ -176,7 +178,7 @@ static bool plan_record(struct source *source, struct record_prototype *record, 
     record->chunk_name_length = string_length(source->reader, layout, name);
     uint32_t name_room = smaller(room > 2 * LONG_PATH ? room / 2 : room, PROTOTYPE_MAX_CHUNK_NAME);
     uint32_t name_size = smaller(record->chunk_name_length, name_room);
-    *is_short = !locate_parts(source, record, room - name_size);
+    *is_short = *is_short || !locate_parts(source, record, room - name_size);
     if (*is_short)
         memset(record->part_sizes, 0, sizeof record->part_sizes);
     record->part_sizes[PART_CHUNK_NAME] = name_size;
@@ -197,27 +199,49 @@ uint32_t encode_prototype(struct reader *reader, const struct vm_layout *layout,
 {
     struct source source = {.reader = reader, .layout = layout, .prototype = prototype};
     struct record_prototype record = {0};
-    bool is_short;
+    bool is_short = false;
     return plan_record(&source, &record, room, &is_short) && fill_record(&source, &record, out)
                ? record_size(&record)
                : 0;
 }
 
-enum definition_result send_prototype(struct sample_writer *writer, const struct vm_build *build,
-                                      vm_address prototype, vm_address closure, uint16_t slot, bool *is_short)
+static enum definition_result send_form(struct sample_writer *writer, struct source *source,
+                                        struct record_prototype record, bool *is_short)
 {
-    struct source source = {
-        .reader = &writer->walker->reader, .layout = build->layout, .prototype = prototype};
-    struct record_prototype record = {.closure = closure, .slot = slot, .vm_build = build->session_index};
-    if (!plan_record(&source, &record, smaller(ring_largest_payload(&writer->ring), LARGEST_RECORD),
-                     is_short))
+    if (!plan_record(source, &record, smaller(ring_largest_payload(&writer->ring), LARGEST_RECORD), is_short))
         return DEFINITION_FAILED;
     send_directories(writer);
     struct record_prototype *out = ring_reserve(&writer->ring, record_size(&record));
     if (!out)
         return DEFINITION_RING_FULL;
-    if (!fill_record(&source, &record, out))
+    if (!fill_record(source, &record, out))
         return DEFINITION_FAILED;
     ring_commit(&writer->ring, RECORD_PROTOTYPE, record_size(&record));
+    return DEFINITION_READY;
+}
+
+enum definition_result send_prototype(struct sample_writer *writer, const struct vm_build *build,
+                                      const struct prototype_request *request)
+{
+    struct source source = {
+        .reader = &writer->walker->reader, .layout = build->layout, .prototype = request->prototype};
+    struct slot *slot = &writer->prototypes[request->slot];
+    uint32_t deferred = request->content | CONTENT_SHORT_FORM | CONTENT_DEFERRED;
+    bool is_known = slot->address == request->prototype, was_deferred = is_known && slot->content == deferred;
+    bool is_crowded = ring_used(&writer->ring) > writer->ring.capacity / 2;
+    if (was_deferred && is_crowded && request->may_defer)
+        return DEFINITION_READY;
+
+    /* The recorder would take the short form of a function that it has whole for another function. */
+    bool is_deferred = is_crowded && request->may_defer && !is_known &&
+                       read_field(&source, build->layout->prototype.total_size) > LARGEST_NEVER_DEFERRED;
+    bool is_short = is_deferred;
+    struct record_prototype record = {
+        .closure = request->closure, .slot = request->slot, .vm_build = build->session_index};
+    enum definition_result result = send_form(writer, &source, record, &is_short);
+    if (result != DEFINITION_READY)
+        return result;
+    slot->address = request->prototype;
+    slot->content = is_deferred ? deferred : request->content | (is_short ? CONTENT_SHORT_FORM : 0U);
     return DEFINITION_READY;
 }

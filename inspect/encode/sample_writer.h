@@ -68,7 +68,9 @@ enum definition_result define_module(struct sample_writer *writer, vm_address ad
 /* The low bits of a prototype's slot.content are not part of the hash. */
 enum {
     CONTENT_DEFINED = 1,
-    CONTENT_SHORT_FORM = 2
+    CONTENT_SHORT_FORM = 2,
+    CONTENT_DEFERRED = 4, /* the short form was sent only because the ring was crowded */
+    CONTENT_FLAGS = 7
 };
 
 enum definition_result check_prototype(struct sample_writer *writer, const struct vm_build *build,

@@ -111,6 +111,33 @@ static void the_same_code_loaded_twice_is_one_function(void **state)
     end_recording(&recording, "<main> (twice:0)");
 }
 
+static void a_large_function_waits_for_room_in_the_ring_and_stays_one_function(void **state)
+{
+    struct recording recording = start_recording(*state);
+    struct live_vm *vm = recording.vm;
+    live_vm_run(vm, "return loadstring(('x = y + 1\\n'):rep(1000), '=large')");
+    vm_address prototype = live_vm_top_prototype(vm);
+    /* Padding, which leaves room for a name but not for the code. */
+    struct ring *ring = &vm->writer.ring;
+    ring_commit(ring, RING_PADDING, ring->capacity - 2048);
+    struct sample_frame frame = {.position = 4};
+    for (int i = 0; i < 100; i++, frame = (struct sample_frame){.position = 4}) {
+        assert_int_equal(live_vm_define(vm, prototype, &frame), DEFINITION_READY);
+        assert_int_equal(frame.flags, FRAME_POSITION_IS_LINE);
+        assert_int_equal(frame.position, 2);
+    }
+    struct record_header header = {0};
+    assert_int_equal(ring_read(ring, &header, vm->payload), RING_RECORD);
+    assert_int_equal(decoder_decode(recording.stream, 0, 0, header.type, vm->payload, header.size),
+                     DECODE_DONE);
+    sample(&recording, ((struct record_prototype *)vm->payload)->slot);
+
+    sample(&recording, define(&recording, prototype));
+    assert_int_equal(live_vm_define(vm, prototype, &frame), DEFINITION_READY);
+    assert_int_equal(frame.flags, 0);
+    end_recording(&recording, "<main> (large:0)");
+}
+
 static uint32_t next_random(uint64_t *state)
 {
     *state = *state * UINT64_C(6364136223846793005) + 1;
@@ -182,6 +209,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         LIVE_VM_TEST(a_parent_seen_later_renames_its_child_in_this_capture_and_the_next),
         LIVE_VM_TEST(the_same_code_loaded_twice_is_one_function),
+        LIVE_VM_TEST(a_large_function_waits_for_room_in_the_ring_and_stays_one_function),
         LIVE_VM_TEST(a_damaged_definition_harms_no_later_one),
         LIVE_VM_TEST(memory_stays_flat_while_code_is_loaded_without_end),
     };

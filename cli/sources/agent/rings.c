@@ -108,6 +108,7 @@ static void drain_ring(struct rings *rings, uint32_t index, uint64_t now)
 {
     struct ring_reader *reader = rings->readers[index];
     uint32_t capacity = reader->window->ring.capacity;
+    spool_prepare_ring(rings->spool, index);
     uint64_t backlog = spool_backlog(rings->spool, index);
     struct record_header header;
     uint64_t bytes = 0;

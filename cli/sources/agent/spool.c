@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <unistd.h>
 #include <utlist.h>
 
 #include "base/allocate.h"
@@ -11,7 +12,10 @@
 enum {
     /* A recorder this far behind will not catch up, so the rings may as well fill. */
     MAX_BACKLOG = 64 << 20,
-    STACK_SIZE = 256 << 10
+    STACK_SIZE = 256 << 10,
+    POPULATE_WRITE = 23, /* MADV_POPULATE_WRITE, of Linux 5.14 */
+    BUSY_RING_BYTES = 8 << 10,
+    MOST_POPULATED_BYTES = 1 << 20
 };
 
 /* A copy of a ring, of which only the part that was pending is touched. It is mapped, not allocated: malloc
@@ -27,6 +31,7 @@ struct spooled_ring {
     struct ring_window window;
     struct ring_copy *copies; /* the oldest first */
     uint64_t backlog;
+    bool is_populated;
 };
 
 struct spool {
@@ -46,6 +51,17 @@ static bool map_ring(struct spool *spool, uint32_t index)
     if (!window->shared)
         *window = store_map_ring(session_store(spool->session), &spool->layout, index);
     return window->shared;
+}
+
+/* The handler is slowest when it is the first to touch a page of its ring, which the kernel must then find
+ * and clear. The recorder does that for it, in a ring that is likely to fill. */
+static void populate(struct spooled_ring *spooled)
+{
+    const struct ring *ring = &spooled->window.ring;
+    size_t skipped = (uintptr_t)ring->data % (size_t)sysconf(_SC_PAGESIZE);
+    spooled->is_populated = true;
+    madvise(ring->data - skipped,
+            ring->capacity < MOST_POPULATED_BYTES ? ring->capacity : MOST_POPULATED_BYTES, POPULATE_WRITE);
 }
 
 static void copy_if_filling(struct spool *spool, struct spooled_ring *spooled)
@@ -93,7 +109,7 @@ static void *answer_doorbell(void *context)
                 copy_if_filling(spool, &spool->rings[i]);
             pthread_mutex_unlock(&spool->mutex);
         }
-        /* A thread rings the doorbell only once, until it has seen its ring drained. */
+        /* A thread rings the doorbell again only when its ring has been read from. */
         session_sleep(&session->doorbell, rung, 200 * MILLISECOND);
     }
     return NULL;
@@ -162,6 +178,13 @@ uint64_t spool_backlog(struct spool *spool, uint32_t index)
     uint64_t backlog = spool->rings[index].backlog;
     pthread_mutex_unlock(&spool->mutex);
     return backlog;
+}
+
+void spool_prepare_ring(struct spool *spool, uint32_t index)
+{
+    struct spooled_ring *spooled = &spool->rings[index];
+    if (!spooled->is_populated && (!index || spooled->window.ring.cursors->written > BUSY_RING_BYTES))
+        populate(spooled);
 }
 
 enum ring_status spool_read(struct spool *spool, uint32_t index, struct record_header *header, void *payload)
