@@ -161,6 +161,17 @@ static void handler_past_libc(void)
     fault();
 }
 
+/* Saves the handler and puts it back as signal() would, which drops SA_SIGINFO. */
+static void restored_plainly(void)
+{
+    unsigned long raw[4] = {0};
+    work(0.05);
+    kernel_call(SYS_rt_sigaction, SIGSEGV, 0, (long)raw, sizeof *raw, 0, 0);
+    raw[1] &= ~(unsigned long)SA_SIGINFO;
+    kernel_call(SYS_rt_sigaction, SIGSEGV, (long)raw, 0, sizeof *raw, 0, 0);
+    work_in_closed_vm();
+}
+
 static void race_past_libc(void)
 {
     work(0.05);
@@ -236,6 +247,7 @@ int main(int count, char **words)
         void (*run)(void);
     } scenarios[] = {ROW(race_with_close),
                      ROW(race_past_libc),
+                     ROW(restored_plainly),
                      ROW(late_handler),
                      ROW(one_shot_handler),
                      ROW(handler_on_own_stack),

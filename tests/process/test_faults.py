@@ -21,7 +21,9 @@ def assert_same_as_alone(ljprof, scenario, status, prefix=()):
     return alone.stdout
 
 
-@pytest.mark.parametrize("scenario", ["race_with_close", "race_past_libc", "changing_handlers", "ignored"])
+@pytest.mark.parametrize("scenario", [
+    "race_with_close", "race_past_libc", "restored_plainly", "changing_handlers", "ignored",
+])  # fmt: skip
 def test_a_vm_may_be_closed_under_a_sample(ljprof, scenario):
     assert_same_as_alone(ljprof, scenario, 0)
 
