@@ -1,6 +1,7 @@
 #include "symbolize/process/guardian.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -27,6 +28,18 @@ static void close_all_but(int kept)
     while (null >= 0 && null < STDERR_FILENO);
 }
 
+/* Under another name and command line, `killall -9 ljprof` and `pkill -9 -f ljprof` spare it. */
+static void take_own_name(void)
+{
+    static const char name[] = "lj-guardian";
+    struct thread_stat stat;
+    prctl(PR_SET_NAME, name);
+    if (thread_status_stat(&(struct thread_status){.pid = getpid(), .tid = getpid()}, &stat) &&
+        stat.command_start <= (uint64_t)program_invocation_name &&
+        (uint64_t)program_invocation_name < stat.command_end)
+        strncpy((char *)stat.command_start, name, stat.command_end - stat.command_start - 1);
+}
+
 pid_t guardian_start(int *link)
 {
     int ends[2];
@@ -38,8 +51,7 @@ pid_t guardian_start(int *link)
     pid_t child = fork();
     if (child == 0) {
         setsid();
-        /* Under another name, `killall -9 ljprof` spares it. */
-        prctl(PR_SET_NAME, "lj-guardian");
+        take_own_name();
         sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
         setrlimit(RLIMIT_CORE, &(struct rlimit){0}); /* a seccomp filter may kill for ptrace */
         close_all_but(ends[1]);

@@ -63,14 +63,16 @@ static bool has_slept_on(pid_t pid, const struct held_thread *thread)
 static void request_stop(struct holder *holder, pid_t tid)
 {
     struct held_thread thread = {.tid = tid, .state = NOT_HELD, .call.number = -1};
-    thread.state_letter = thread_status_state(&(struct thread_status){.pid = holder->pid, .tid = tid});
-    if (!thread.state_letter || thread.state_letter == 'Z')
+    struct thread_status status = {.pid = holder->pid, .tid = tid};
+    struct thread_stat stat;
+    if (!thread_status_stat(&status, &stat) || stat.state == 'Z' || stat.is_kernel_worker)
         return;
+    thread.state_letter = stat.state;
     /* An uninterruptible sleep would only keep the others waiting. */
     bool is_left_asleep = note_sleeper(holder->pid, &thread) && holder->manner == HOLD_GENTLY &&
                           (thread.state_letter == 'D' || !system_call_resumes_exactly(&thread.call));
     if (!is_left_asleep) {
-        int error = thread_stop_request(&holder->stopper, tid);
+        int error = thread_stop_request(&holder->stopper, &status);
         if (error && error != ESRCH)
             holder->header = (struct hold_header){.error = error, .refused_thread = tid};
         if (error)

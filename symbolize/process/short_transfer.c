@@ -3,66 +3,48 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/uio.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
+#include "symbolize/process/open_file.h"
 #include "symbolize/process/procfs.h"
 
 enum {
     MEMORY_DEVICES = 1, /* the major number of /dev/zero and /dev/urandom */
-    LARGEST_TRANSFER = 0x7ffff000
+    LARGEST_TRANSFER = 0x7ffff000,
+    AIO_EVENT_SIZE = 32,
+    /* Flags of io_uring_enter. With the second, the first argument is no descriptor. */
+    RING_WAITS = 1 << 0,
+    RING_IS_REGISTERED = 1 << 4,
+    CALL_IO_URING_ENTER = 426 /* on every processor; old headers lack it */
 };
-
-static bool describe_file(pid_t tid, uint64_t descriptor, struct stat *out)
-{
-    char path[64];
-    (void)snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, (int)descriptor);
-    return stat(path, out) == 0;
-}
-
-static bool blocks(pid_t tid, uint64_t descriptor)
-{
-    char text[128];
-    (void)snprintf(text, sizeof text, "fdinfo/%d", (int)descriptor);
-    FILE *file = process_file_open(tid, text);
-    if (!file)
-        return false;
-    text[fread(text, 1, sizeof text - 1, file)] = '\0';
-    (void)fclose(file);
-    const char *flags = strstr(text, "flags:");
-    return flags && !(strtoul(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK);
-}
 
 /* Only a fatal signal cuts short a write to a regular file. */
 static bool writes_all(pid_t tid, uint64_t descriptor, uint64_t flags)
 {
-    struct stat file;
-    return !(flags & (MSG_DONTWAIT | MSG_OOB | MSG_FASTOPEN)) && blocks(tid, descriptor) &&
-           describe_file(tid, descriptor, &file) && !S_ISREG(file.st_mode);
+    return !(flags & (MSG_DONTWAIT | MSG_OOB | MSG_FASTOPEN)) && open_file_blocks(tid, descriptor) &&
+           !S_ISREG(open_file_status(tid, descriptor).st_mode);
 }
 
-/* MSG_WAITALL means nothing to a socket that keeps messages apart. The kernel names a socket's protocol in an
- * attribute; before Linux 5.15 it has one name for all Unix sockets, which are then left alone. */
+/* MSG_WAITALL means nothing to a socket that keeps messages apart. */
 static bool receives_all(pid_t tid, uint64_t descriptor, uint64_t flags)
 {
-    char path[64];
-    char protocol[32] = "";
-    if ((flags & (MSG_WAITALL | MSG_PEEK | MSG_DONTWAIT | MSG_OOB)) != MSG_WAITALL)
-        return false;
-    (void)snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, (int)descriptor);
-    return getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1) > 0 &&
-           (strstr(protocol, "TCP") || strstr(protocol, "STREAM")) && blocks(tid, descriptor);
+    return (flags & (MSG_WAITALL | MSG_PEEK | MSG_DONTWAIT | MSG_OOB)) == MSG_WAITALL &&
+           open_socket_is_stream(tid, descriptor) && open_file_blocks(tid, descriptor);
 }
 
 static bool reads_all(pid_t tid, uint64_t descriptor)
 {
-    struct stat file;
-    return describe_file(tid, descriptor, &file) && S_ISCHR(file.st_mode) &&
-           major(file.st_rdev) == MEMORY_DEVICES && minor(file.st_rdev) <= 9;
+    struct stat file = open_file_status(tid, descriptor);
+    return S_ISCHR(file.st_mode) && major(file.st_rdev) == MEMORY_DEVICES && minor(file.st_rdev) <= 9;
+}
+
+/* Into a pipe, the kernel moves only what fits. */
+static bool takes_all(pid_t tid, uint64_t descriptor)
+{
+    return open_file_blocks(tid, descriptor) && !S_ISFIFO(open_file_status(tid, descriptor).st_mode);
 }
 
 static bool read_memory(pid_t tid, uint64_t address, void *out, size_t size)
@@ -74,16 +56,30 @@ static bool read_memory(pid_t tid, uint64_t address, void *out, size_t size)
     return is_read;
 }
 
+/* Takes what is done from the argument `index`, which is the count. */
+static void reduce(struct transfer_part *part, int index, uint64_t done)
+{
+    part->size = part->call.arguments[index] -= done;
+}
+
+/* The array is argument `index`, and its count the next. */
+static void skip_done(struct transfer_part *part, int index, uint64_t done, size_t item_size)
+{
+    part->call.arguments[index] += done * item_size;
+    reduce(part, index + 1, done);
+}
+
 /* The target's memory is never written, so a list of buffers is finished one buffer at a time. */
-static bool next_buffer(pid_t tid, uint64_t list, uint64_t count, uint64_t done, struct system_call *rest)
+static bool next_buffer(pid_t tid, uint64_t list, uint64_t count, uint64_t done, struct transfer_part *part)
 {
     struct iovec buffers[IOV_MAX];
     if (count > IOV_MAX || !read_memory(tid, list, buffers, count * sizeof *buffers))
         return false;
     for (size_t i = 0; i < count; done -= buffers[i++].iov_len) {
         if (done < buffers[i].iov_len) {
-            rest->arguments[1] = (uint64_t)buffers[i].iov_base + done;
-            rest->arguments[2] = buffers[i].iov_len - done;
+            part->call.arguments[1] = (uint64_t)buffers[i].iov_base;
+            part->call.arguments[2] = buffers[i].iov_len;
+            skip_done(part, 1, done, 1);
             return true;
         }
     }
@@ -92,75 +88,163 @@ static bool next_buffer(pid_t tid, uint64_t list, uint64_t count, uint64_t done,
 
 /* A seccomp filter that allows the call on a message may kill for the one on a buffer. */
 static bool rest_of_message(pid_t tid, const struct system_call *call, uint64_t done,
-                            struct system_call *rest)
+                            struct transfer_part *part)
 {
     const uint64_t *given = call->arguments;
     bool sends = call->number == SYS_sendmsg;
     struct msghdr message;
-    *rest = (struct system_call){sends ? SYS_sendto : SYS_recvfrom, {given[0], 0, 0, given[2]}};
+    part->call = (struct system_call){sends ? SYS_sendto : SYS_recvfrom, {given[0], 0, 0, given[2]}};
     return (sends ? writes_all(tid, given[0], given[2]) : receives_all(tid, given[0], given[2])) &&
            read_memory(tid, given[1], &message, sizeof message) && (sends || !message.msg_controllen) &&
-           next_buffer(tid, (uint64_t)message.msg_iov, message.msg_iovlen, done, rest) &&
+           next_buffer(tid, (uint64_t)message.msg_iov, message.msg_iovlen, done, part) &&
            !thread_status_number(tid, "Seccomp:", 10);
 }
 
-/* The buffer is argument `index`, and its size the next. */
-static void skip_done(struct system_call *rest, int index, uint64_t done)
+/* On a stream the last may be incomplete, and its count is in the target's memory, where it must stay. */
+static bool has_sent_whole_messages(pid_t tid, uint64_t list, uint64_t done)
 {
-    rest->arguments[index] += done;
-    rest->arguments[index + 1] -= done;
+    struct mmsghdr last;
+    struct transfer_part unsent;
+    return read_memory(tid, list + (done - 1) * sizeof last, &last, sizeof last) &&
+           !next_buffer(tid, (uint64_t)last.msg_hdr.msg_iov, last.msg_hdr.msg_iovlen, last.msg_len, &unsent);
 }
 
-bool transfer_may_be_short(const struct system_call *call, uint64_t done)
+static bool has_time_left(pid_t tid, uint64_t timeout)
+{
+    struct timespec left;
+    return !timeout || (read_memory(tid, timeout, &left, sizeof left) && (left.tv_sec || left.tv_nsec));
+}
+
+/* An interrupted recvmmsg also leaves its error in the socket, where the first part takes it. */
+static bool rest_of_messages(pid_t tid, const struct system_call *call, uint64_t done,
+                             struct transfer_part *part)
 {
     const uint64_t *given = call->arguments;
-    if (done >= LARGEST_TRANSFER)
+    skip_done(part, 1, done, sizeof(struct mmsghdr));
+    part->may_time_out = true;
+    return open_file_blocks(tid, given[0]) &&
+           (call->number == SYS_sendmmsg ? has_sent_whole_messages(tid, given[1], done)
+                                         : has_time_left(tid, given[4]));
+}
+
+/* The calls that move data inside the kernel have moved their offsets on. */
+static bool rest_in_kernel(pid_t tid, const struct system_call *call, uint64_t done,
+                           struct transfer_part *part)
+{
+    bool is_sendfile = call->number == SYS_sendfile;
+    uint64_t destination = call->arguments[is_sendfile ? 0 : 2];
+    reduce(part, is_sendfile ? 3 : 4, done);
+    if (call->number == SYS_splice) /* it takes only what is in the pipe */
+        part->call.arguments[5] |= SPLICE_F_NONBLOCK;
+    part->may_time_out = S_ISSOCK(open_file_status(tid, destination).st_mode);
+    return takes_all(tid, destination);
+}
+
+static bool rest_of_events(const struct system_call *call, uint64_t done, struct transfer_part *part)
+{
+    reduce(part, 2, done);
+    reduce(part, 1, done);
+    part->call.arguments[3] += done * AIO_EVENT_SIZE;
+    part->may_time_out = call->arguments[4];
+    return true;
+}
+
+/* The call counts what it has submitted, and does not tell that its wait was interrupted. */
+static bool rest_of_ring_wait(pid_t tid, const struct system_call *call, struct transfer_part *part)
+{
+    part->call.arguments[1] = 0;
+    part->may_time_out = true;
+    return open_ring_lacks_completions(tid, call->arguments[0], (uint32_t)call->arguments[2]);
+}
+
+bool transfer_may_be_short(const struct system_call *call, int64_t result)
+{
+    const uint64_t *given = call->arguments;
+    uint64_t done = (uint64_t)result;
+    if (call->number == CALL_IO_URING_ENTER)
+        return done == (uint32_t)given[1] && (uint32_t)given[2] &&
+               (given[3] & (RING_WAITS | RING_IS_REGISTERED)) == RING_WAITS;
+    if (!done || done >= LARGEST_TRANSFER)
         return false;
+    /* The devices give whole pages until they are interrupted. */
+    bool is_in_pages = done % (uint64_t)getpagesize() == 0;
     switch (call->number) {
     case SYS_write:
     case SYS_sendto:
         return done < given[2];
-    case SYS_read: /* the devices give whole pages until they are interrupted */
-        return done < given[2] && done % (uint64_t)getpagesize() == 0;
+    case SYS_read:
+    case SYS_pread64:
+        return done < given[2] && is_in_pages;
+    case SYS_readv:
+        return is_in_pages;
     case SYS_recvfrom:
         return done < given[2] && given[3] & MSG_WAITALL;
+    case SYS_sendmmsg:
+    case SYS_recvmmsg:
+        return done < (uint32_t)given[2] && done < IOV_MAX && !(given[3] & (MSG_DONTWAIT | MSG_WAITFORONE));
     case SYS_getrandom:
+    case SYS_io_getevents:
+    case SYS_io_pgetevents:
         return done < given[1];
     case SYS_sendfile:
         return done < given[3];
+    case SYS_splice:
+    case SYS_copy_file_range:
+        return done < given[4];
     default:
         return call->number == SYS_writev || call->number == SYS_sendmsg || call->number == SYS_recvmsg;
     }
 }
 
-bool short_transfer_rest(pid_t tid, const struct system_call *call, uint64_t done, struct system_call *rest)
+static bool rest_on_descriptor(pid_t tid, const struct system_call *call, uint64_t done,
+                               struct transfer_part *part)
 {
     const uint64_t *given = call->arguments;
-    struct stat file;
-    *rest = *call;
-    skip_done(rest, call->number == SYS_getrandom ? 0 : 1, done);
+    skip_done(part, 1, done, 1);
     switch (call->number) {
     case SYS_write:
         return writes_all(tid, given[0], 0);
     case SYS_sendto:
         return writes_all(tid, given[0], given[3]);
     case SYS_read:
+    case SYS_pread64:
         return reads_all(tid, given[0]);
     case SYS_recvfrom:
         return receives_all(tid, given[0], given[3]);
-    case SYS_getrandom:
-        return true;
+    case SYS_readv:
+        part->call.number = SYS_read;
+        return reads_all(tid, given[0]) && next_buffer(tid, given[1], given[2], done, part);
     case SYS_writev:
-        rest->number = SYS_write;
-        return writes_all(tid, given[0], 0) && next_buffer(tid, given[1], given[2], done, rest);
-    case SYS_sendmsg:
-    case SYS_recvmsg:
-        return rest_of_message(tid, call, done, rest);
-    case SYS_sendfile: /* the kernel has moved the offset on; into a pipe it sends only what fits */
-        *rest = *call;
-        rest->arguments[3] -= done;
-        return blocks(tid, given[0]) && describe_file(tid, given[0], &file) && !S_ISFIFO(file.st_mode);
+        part->call.number = SYS_write;
+        return writes_all(tid, given[0], 0) && next_buffer(tid, given[1], given[2], done, part);
     default:
-        return false;
+        return rest_of_message(tid, call, done, part);
+    }
+}
+
+bool short_transfer_rest(pid_t tid, const struct system_call *call, uint64_t done, struct transfer_part *out)
+{
+    *out = (struct transfer_part){.call = *call};
+    switch (call->number) {
+    case SYS_getrandom:
+        skip_done(out, 0, done, 1);
+        return true;
+    case SYS_sendfile:
+    case SYS_splice:
+    case SYS_copy_file_range:
+        return rest_in_kernel(tid, call, done, out);
+    case SYS_io_getevents:
+    case SYS_io_pgetevents:
+        return rest_of_events(call, done, out);
+    case CALL_IO_URING_ENTER:
+        return rest_of_ring_wait(tid, call, out);
+    case SYS_sendmmsg:
+    case SYS_recvmmsg:
+        return rest_of_messages(tid, call, done, out);
+    default:
+        if (!rest_on_descriptor(tid, call, done, out))
+            return false;
+        out->may_time_out = S_ISSOCK(open_file_status(tid, call->arguments[0]).st_mode);
+        return true;
     }
 }

@@ -80,7 +80,13 @@ bool thread_status_stat(const struct thread_status *status, struct thread_stat *
         START_TIME = 22,
         STACK_START = 28,
         PROCESSOR = 39,
-        IS_DYING_OF_SIGNAL = 0x400 /* PF_SIGNALED, among the flags */
+        COMMAND_START = 48,
+        COMMAND_END = 49,
+        /* Among the flags. */
+        PF_IO_WORKER = 0x10,
+        PF_FORKNOEXEC = 0x40,
+        PF_SIGNALED = 0x400,
+        PF_USER_WORKER = 0x4000
     };
     char text[TEXT_SIZE];
     read_text(status, status->stat_file > 0 ? status->stat_file : -1, "stat", text);
@@ -91,13 +97,17 @@ bool thread_status_stat(const struct thread_status *status, struct thread_stat *
     *out = (struct thread_stat){.state = next[2]};
     size_t length = (size_t)(next - name - 1);
     memcpy(out->name, name + 1, length < sizeof out->name ? length : sizeof out->name - 1);
-    uint64_t fields[PROCESSOR + 1] = {0};
+    uint64_t fields[COMMAND_END + 1] = {0};
     next += 3;
-    for (int field = STATE + 1; field <= PROCESSOR; field++)
+    for (int field = STATE + 1; field <= COMMAND_END; field++)
         fields[field] = strtoull(next, &next, 10);
-    /* A thread that writes its core file is running, but a stop would cut that file short. */
-    if (out->state == 'R' && fields[FLAGS] & IS_DYING_OF_SIGNAL)
-        out->state = 'D';
+    out->is_dying = fields[FLAGS] & PF_SIGNALED;
+    out->has_called_exec = !(fields[FLAGS] & PF_FORKNOEXEC);
+    /* Older kernels give these two flags other meanings. */
+    out->is_kernel_worker = fields[FLAGS] & (PF_IO_WORKER | PF_USER_WORKER) &&
+                            (strncmp(out->name, "iou-", 4) == 0 || strncmp(out->name, "vhost-", 6) == 0);
+    out->command_start = fields[COMMAND_START];
+    out->command_end = fields[COMMAND_END];
     out->running = (fields[USER_TIME] + fields[SYSTEM_TIME]) * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
     out->start_time = fields[START_TIME];
     out->stack_start = fields[STACK_START];

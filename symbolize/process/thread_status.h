@@ -46,10 +46,15 @@ void thread_status_deinit(struct thread_status *status);
 struct thread_stat {
     char state; /* the letter that ps shows */
     char name[16];
-    int processor;        /* that it last ran on */
-    uint64_t running;     /* nanoseconds, in steps of a hundredth of a second */
-    uint64_t start_time;  /* in such steps since the boot */
-    uint64_t stack_start; /* of its process; 0 if that may not be read */
+    int processor;                       /* that it last ran on */
+    uint64_t running;                    /* nanoseconds, in steps of a hundredth of a second */
+    uint64_t start_time;                 /* in such steps since the boot */
+    uint64_t stack_start;                /* of its process; 0 if that may not be read */
+    uint64_t command_start, command_end; /* likewise, of the command line */
+    bool is_dying;                       /* of a signal; it may be writing a core file */
+    bool has_called_exec;                /* since it was made */
+    /* The kernel runs it for io_uring or vhost. It has no stack, and a stop would spoil its transfer. */
+    bool is_kernel_worker;
 };
 
 /* These return false if the thread is gone. Without schedstat, times are coarse and `queued` is 0. */

@@ -19,6 +19,9 @@ enum {
     SYSTEM_CALL_STOP = SIGTRAP | 0x80
 };
 
+/* Signals that the program ignores could renew a socket's timeout for ever. */
+#define LONGEST_RENEWAL (60 * SECOND)
+
 enum trace_phase {
     STOPPING,
     STOPPED,
@@ -39,6 +42,8 @@ struct traced_thread {
     struct traced_registers own;
     struct system_call call; /* that it was leaving */
     bool is_call_complete;
+    struct transfer_part part;
+    uint64_t last_progress;
 };
 
 static struct traced_thread *find(struct thread_stopper *stopper, pid_t tid)
@@ -60,6 +65,34 @@ static long signal_of(int stop)
     return stop < NSIG ? stop : 0;
 }
 
+/* After the first part of a rest, the kernel no longer knows the thread's own call. */
+static bool complete_call(struct traced_thread *thread)
+{
+    if (!thread->is_call_complete)
+        thread->is_call_complete = traced_call_complete(thread->tid, &thread->own, &thread->call);
+    return thread->is_call_complete;
+}
+
+/* In a stop of job control the EINTR is not ours. A descriptor is closed whatever close returns. */
+static bool has_interrupted_call(const struct traced_thread *thread)
+{
+    return thread->call.number >= 0 && thread->call.number != SYS_close &&
+           traced_result(&thread->own) == -EINTR &&
+           (thread->stop == INTERRUPT_STOP || thread->phase == IN_AGAIN || signal_of(thread->stop));
+}
+
+/* It is done as soon as a stop is seen, so that it holds even if we are killed during that. If a real signal
+ * has come too, its handler runs and the call still fails with EINTR. */
+static void set_to_restart(struct traced_thread *thread)
+{
+    struct traced_registers registers = thread->own;
+    if (traced_kernel_can_restart(thread->tid))
+        traced_set_result(&registers, -RESTART_UNLESS_HANDLED);
+    else if (complete_call(thread))
+        traced_repeat_with(&registers, &thread->call);
+    traced_registers_write(thread->tid, &registers);
+}
+
 /* Returns 0 if the thread is in a stop, EAGAIN or ESRCH. The stop is left to be reported again: the kernel
  * then delivers its signal even if the tracer dies. */
 static int poll_stop(struct traced_thread *thread)
@@ -79,6 +112,8 @@ static int poll_stop(struct traced_thread *thread)
         thread->has_registers = traced_registers_read(thread->tid, &thread->own);
         thread->call = traced_call(&thread->own);
         thread->is_call_complete = false;
+        if (thread->has_registers && has_interrupted_call(thread))
+            set_to_restart(thread);
     }
     return 0;
 }
@@ -108,57 +143,59 @@ static void repeat_with(struct traced_thread *thread, const struct system_call *
     ptrace(PTRACE_SYSCALL, thread->tid, 0L, signal_of(thread->stop));
 }
 
-/* After the first part of a rest, the kernel no longer knows the thread's own call. */
-static bool complete_call(struct traced_thread *thread)
-{
-    if (!thread->is_call_complete)
-        thread->is_call_complete = traced_call_complete(thread->tid, &thread->own, &thread->call);
-    return thread->is_call_complete;
-}
-
 static bool start_rest(struct traced_thread *thread)
 {
-    struct system_call rest;
     int64_t done = traced_result(&thread->own);
-    if (done <= 0 || !transfer_may_be_short(&thread->call, (uint64_t)done) || !complete_call(thread) ||
-        !short_transfer_rest(thread->tid, &thread->call, (uint64_t)done, &rest) || !would_run_on(thread))
+    if (!transfer_may_be_short(&thread->call, done) || !complete_call(thread) ||
+        !short_transfer_rest(thread->tid, &thread->call, (uint64_t)done, &thread->part) ||
+        !would_run_on(thread))
         return false;
-    repeat_with(thread, &rest, ENTERING_REST);
+    if (thread->phase != IN_REST)
+        thread->last_progress = monotonic_now();
+    repeat_with(thread, &thread->part.call, ENTERING_REST);
     return true;
 }
 
-/* Returns whether there may be more to transfer. */
+static bool has_signal_pending(pid_t tid)
+{
+    return (thread_status_number(tid, "SigPnd:", 16) | thread_status_number(tid, "ShdPnd:", 16)) &
+           ~thread_status_number(tid, "SigBlk:", 16);
+}
+
+/* Returns whether there may be more to transfer. We never interrupt a part, so one that comes out short with
+ * no signal has met its timeout. */
 static bool count_rest(struct traced_thread *thread)
 {
     struct traced_registers registers;
     if (!traced_registers_read(thread->tid, &registers))
         return false;
     int64_t result = traced_result(&registers);
-    if (result > 0)
-        traced_set_result(&thread->own, traced_result(&thread->own) + result);
     /* A socket reports these once. If they were dropped, the program's next write would raise SIGPIPE. */
     if (result == -ECONNRESET || result == -ETIMEDOUT)
         traced_set_result(&thread->own, result);
-    return result > 0 || result == -EINTR || result == -RESTART_SYSTEM_CALL;
+    if (result < 0)
+        return result == -RESTART_SYSTEM_CALL || result == -RESTART_UNLESS_HANDLED ||
+               (result == -EINTR && monotonic_now() < thread->last_progress + LONGEST_RENEWAL);
+    traced_set_result(&thread->own, traced_result(&thread->own) + result);
+    thread->last_progress = monotonic_now();
+    return (result && (!thread->part.may_time_out || (uint64_t)result >= thread->part.size)) ||
+           has_signal_pending(thread->tid);
 }
 
-/* If a real signal has come too, its handler runs and the call still fails with EINTR. In a stop of job
- * control the EINTR is not ours. A descriptor is closed whatever close returns. Returns whether the thread
- * has been resumed. */
+/* Returns whether the thread has been resumed. */
 static bool undo_interruption(struct traced_thread *thread)
 {
-    if (thread->call.number < 0 || thread->call.number == SYS_close ||
-        traced_result(&thread->own) != -EINTR ||
-        (thread->stop != INTERRUPT_STOP && thread->phase != IN_AGAIN && !signal_of(thread->stop)))
+    if (!has_interrupted_call(thread))
         return false;
     if (traced_kernel_can_restart(thread->tid)) {
-        traced_set_result(&thread->own, -RESTART_UNLESS_HANDLED);
-        traced_registers_write(thread->tid, &thread->own);
+        set_to_restart(thread);
         return false;
     }
     /* Just to rewind it would hide the EINTR of a signal that comes before the thread is back in the call. */
-    if (!would_run_on(thread) || !complete_call(thread))
+    if (!would_run_on(thread) || !complete_call(thread)) {
+        traced_registers_write(thread->tid, &thread->own);
         return false;
+    }
     repeat_with(thread, &thread->call, ENTERING_AGAIN);
     return true;
 }
@@ -238,18 +275,23 @@ static int seize(const struct thread_stopper *stopper, pid_t tid)
     return error;
 }
 
-int thread_stop_request(struct thread_stopper *stopper, pid_t tid)
+int thread_stop_request(struct thread_stopper *stopper, const struct thread_status *status)
 {
+    pid_t tid = status->tid;
     struct traced_thread *thread = find(stopper, tid);
     if (!thread) {
         int error = seize(stopper, tid);
         if (error) {
-            char state = thread_status_state(&(struct thread_status){.pid = tid, .tid = tid});
+            char state = thread_status_state(status);
             return !state || state == 'Z' || state == 'X' ? ESRCH : error;
         }
-        ptrace(PTRACE_INTERRUPT, tid, 0L, 0L);
         thread = ARRAY_PUSH(stopper->threads);
         *thread = (struct traced_thread){.tid = tid, .phase = STOPPING};
+        /* An interruption would cut a core dump short. None can begin now, as a traced thread stops first. */
+        struct thread_stat stat;
+        if (thread_status_stat(status, &stat) && stat.is_dying)
+            return ESRCH;
+        ptrace(PTRACE_INTERRUPT, tid, 0L, 0L);
     }
     thread->is_wanted = true;
     return 0;

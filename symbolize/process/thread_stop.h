@@ -5,7 +5,7 @@
  * stop until then. A restarted timeout begins anew, so do not stop a thread that is seen to wait, unless
  * system_call_resumes_exactly.
  *
- * A tracer that is suspended keeps the thread stopped, and one that is killed makes no repair.
+ * A tracer that is suspended keeps the thread stopped, and one that is killed finishes no transfer.
  * So only a guardian (guardian.h) may use this. Other code uses process_hold.h. */
 #pragma once
 
@@ -22,8 +22,9 @@ struct thread_stop {
     uint64_t time; /* when the stop was noticed */
 };
 
-/* Asks the thread to stop. Returns 0 or an errno: ESRCH if it is gone; for the others see trace_refusal.h. */
-int thread_stop_request(struct thread_stopper *stopper, pid_t tid);
+/* Asks the thread to stop. Returns 0 or an errno: ESRCH if it is gone or dying; for the others see
+ * trace_refusal.h. */
+int thread_stop_request(struct thread_stopper *stopper, const struct thread_status *status);
 
 /* Waits until `deadline`, on the monotonic clock, for a requested stop. Returns 0 if the thread is held;
  * ETIMEDOUT if the request still stands; ESRCH if the thread is gone; ENOEXEC if it runs 32-bit code. */

@@ -100,6 +100,28 @@ def test_a_killed_or_suspended_ljprof_leaves_the_program_running(waits, tmp_path
         assert faults(host) == set()
 
 
+def test_no_search_by_ljprofs_name_finds_the_guardian(tmp_path):
+    with started(["luajit", "-e", "while true do end"]) as host, recording(host.pid, tmp_path / "ljprof.data") as recorder:
+        guardian = wait_until(lambda: int(status(host.pid, "TracerPid")), "a stop")
+        assert Path(f"/proc/{guardian}/cmdline").read_text().rstrip("\0") == status(guardian, "Name") == "lj-guardian"
+        assert os.getsid(guardian) != os.getsid(recorder.pid)
+
+
+def test_a_child_is_not_stopped_between_fork_and_exec(ljprof):
+    """A setuid program that it started during a stop would gain no privileges."""
+    stacks = ljprof.record_lua("""
+        local ffi = require("ffi")
+        ffi.cdef("int fork(void); int execlp(const char *, ...); int wait(int *); int usleep(unsigned);")
+        local function spin(seconds) local stop = os.clock() + seconds repeat until os.clock() > stop end
+        local function prepares() spin(0.002) end
+        local function serves() spin(0.1) end
+        for _, work in ipairs { prepares, prepares, prepares, prepares, serves } do
+          if ffi.C.fork() == 0 then ffi.C.usleep(60000) work() ffi.C.execlp("true", "true", nil) end
+          ffi.C.wait(nil)
+        end""", "--sampler", "outside", "-F", 5000).stacks()
+    assert stacks.under("serves") and not stacks.under("prepares")
+
+
 def test_job_control_is_as_without_ljprof(ljprof, tmp_path):
     path = tmp_path / "stopped.data"
     with started(["luajit", "-e", "while true do end"]) as host, recording(host.pid, path):

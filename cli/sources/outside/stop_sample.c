@@ -11,6 +11,8 @@
 #define POLLING_TIME (MILLISECOND / 16)
 /* The guardian notices a stop within this time, unless it has to wait for a processor. */
 #define NOTICING_TIME (MILLISECOND / 40)
+/* A child that is forked to start a program does so within this much CPU time. */
+#define TIME_TO_EXEC (10 * MILLISECOND)
 /* A thread that has been idle for longer is looked at less often, so that thousands of them cost little. */
 #define IDLE_TIME (2 * SECOND)
 #define LONGEST_IDLE_PAUSE (50 * MILLISECOND)
@@ -209,6 +211,13 @@ static unsigned plan_next_look(const struct guardian *guardian, struct tracked_t
     return stride;
 }
 
+/* A setuid program that is started during a stop gains no privileges. */
+static bool is_likely_to_exec(const struct tracked_thread *thread, const struct thread_stat *stat)
+{
+    return thread->tid == thread->process->pid && !stat->has_called_exec &&
+           thread->request.times.running < TIME_TO_EXEC;
+}
+
 void stop_sample_look(struct guardian *guardian, struct tracked_thread *thread, uint64_t awake_since,
                       double looks)
 {
@@ -224,7 +233,7 @@ void stop_sample_look(struct guardian *guardian, struct tracked_thread *thread, 
     if (!tracking_update(guardian, thread, &stat))
         return;
     unsigned stride = plan_next_look(guardian, thread, stat.state == 'R', awake_since);
-    if (stat.state != 'R')
+    if (stat.state != 'R' || stat.is_dying || is_likely_to_exec(thread, &stat))
         return;
     if (!guardian->request_count)
         placement_avoid(&guardian->placement, stat.processor);
@@ -235,7 +244,7 @@ void stop_sample_look(struct guardian *guardian, struct tracked_thread *thread, 
         if (!thread_status_stat(&thread->status, &stat) || stat.state != 'R')
             return;
     }
-    int error = thread_stop_request(&guardian->stopper, thread->tid);
+    int error = thread_stop_request(&guardian->stopper, &thread->status);
     if (error) {
         note_refusal(guardian, thread, error);
         return;

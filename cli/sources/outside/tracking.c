@@ -64,7 +64,7 @@ static void add_thread(struct guardian *guardian, struct tracked_process *proces
     thread_status_init_for_stat(&thread->status, process->pid, thread->tid);
     struct thread_stat stat;
     struct thread_times times;
-    if (!thread_status_stat(&thread->status, &stat) || stat.state == 'Z' ||
+    if (!thread_status_stat(&thread->status, &stat) || stat.state == 'Z' || stat.is_kernel_worker ||
         !thread_status_times(&thread->status, &times)) {
         thread_status_deinit(&thread->status);
         free(thread);
