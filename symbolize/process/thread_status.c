@@ -103,9 +103,7 @@ bool thread_status_stat(const struct thread_status *status, struct thread_stat *
         fields[field] = strtoull(next, &next, 10);
     out->is_dying = fields[FLAGS] & PF_SIGNALED;
     out->has_called_exec = !(fields[FLAGS] & PF_FORKNOEXEC);
-    /* Older kernels give these two flags other meanings. */
-    out->is_kernel_worker = fields[FLAGS] & (PF_IO_WORKER | PF_USER_WORKER) &&
-                            (strncmp(out->name, "iou-", 4) == 0 || strncmp(out->name, "vhost-", 6) == 0);
+    out->is_kernel_worker = fields[FLAGS] & (PF_IO_WORKER | PF_USER_WORKER);
     out->command_start = fields[COMMAND_START];
     out->command_end = fields[COMMAND_END];
     out->running = (fields[USER_TIME] + fields[SYSTEM_TIME]) * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
