@@ -17,6 +17,10 @@ struct unwind_rule correct_ffi_call_rule(struct reader *reader, vm_address pc, b
  * one call, the PLT, and the loader's trampoline behind that. */
 void correct_rule(struct reader *reader, vm_address pc, struct unwind_rule *rule);
 
+/* glibc's clone may have no FDE from its system call on, where two threads share the code. Sets the rule if
+ * the thread has been interrupted just after that call. */
+bool describe_clone(struct reader *reader, const struct registers *registers, struct unwind_rule *out);
+
 /* Whether `pc` is in the code that a signal's handler returns to, where no FDE says so reliably. */
 bool is_signal_return(struct reader *reader, vm_address pc);
 

@@ -289,6 +289,10 @@ static bool step(struct walk *walk)
         return skip_to_next_activation(walk, UNKNOWN_UNWINDER_BUSY);
     if (rule->kind == UNWIND_NO_MODULE)
         return step_generated_code(walk);
+    struct unwind_rule corrected;
+    if (rule->kind == UNWIND_NO_INFO && !walk->at_call &&
+        describe_clone(walk->reader, &walk->registers, &corrected))
+        rule = &corrected;
     /* After a call, no register still holds the caller's return address. */
     if (rule->kind == UNWIND_NO_INFO || (walk->at_call && returns_through_register(rule))) {
         if (walk->at_call && is_start_of_fiber(walk, pc + 1))
@@ -304,7 +308,6 @@ static bool step(struct walk *walk)
     if (!walk->classified && walk->inner_call_count < WALKER_INNER_CALLS)
         walker->inner_calls[walk->inner_call_count++] = (struct native_call){pc, walk->callee_entry};
     walk->callee_throws = rule->throws;
-    struct unwind_rule corrected;
     if (is_ffi_call(walk)) {
         walk->outside_vm |= walk->at_call && !walk->classified;
         corrected = correct_ffi_call_rule(walk->reader, pc, walk->at_call, rule);

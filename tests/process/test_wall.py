@@ -119,6 +119,21 @@ print(in_computes / (queued() - first))""")
     assert_share(stacks.under("computes"), stacks.total(), float(capture.process.stdout), slack=0.05)
 
 
+def test_a_wait_for_a_spawned_child_has_a_whole_stack(ljprof):
+    """posix_spawn returns only when its child has opened the pipe, which waits for a writer."""
+    os.mkfifo(ljprof.folder / "pipe")
+    stacks = ljprof.record_lua(CLOCK + """
+ffi.cdef([[int posix_spawn_file_actions_addopen(void *, int, const char *, int, int);
+           int posix_spawnp(int *, const char *, void *, void *, const char **, void *);]])
+local actions, words = ffi.new("long[32]"), ffi.new("const char *[2]")
+words[0] = "true"
+ffi.C.posix_spawn_file_actions_addopen(actions, 0, "pipe", 0, 0)
+os.execute("(sleep 0.3; : >pipe) &")
+assert(ffi.C.posix_spawnp(nil, "true", actions, nil, words, nil) == 0)""", "--mode", "wall").stacks("--blocked")
+    spawning = [stack for stack in stacks if "clone" in stack[-1]]
+    assert spawning and not any(frame.startswith("[unknown") for stack in spawning for frame in stack)
+
+
 def test_a_child_that_becomes_another_program_adds_no_waiting_time(ljprof):
     source = CLOCK + """
 ffi.cdef("int fork(void); int execlp(const char *, ...); int wait(int *);")

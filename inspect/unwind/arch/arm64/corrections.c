@@ -175,6 +175,15 @@ struct unwind_rule correct_ffi_call_rule(struct reader *reader, vm_address pc, b
     return corrected;
 }
 
+/* Here its FDE goes on until the two threads have parted. */
+bool describe_clone(struct reader *reader, const struct registers *registers, struct unwind_rule *out)
+{
+    (void)reader;
+    (void)registers;
+    (void)out;
+    return false;
+}
+
 /* The kernel's entry for this code is missing since Linux 5.8, and before that it left out the interrupted
  * function. */
 bool is_signal_return(struct reader *reader, vm_address pc)

@@ -132,6 +132,15 @@ bool is_signal_return(struct reader *reader, vm_address pc)
     return false;
 }
 
+static void describe_plain_frame(int32_t size, struct unwind_rule *out)
+{
+    *out = (struct unwind_rule){
+        .kind = UNWIND_TO_CALLER, .cfa_base = REGISTER_SP, .cfa_offset = size, .function_offset = 1};
+    for (int i = 0; i < UNWIND_SAVED_COUNT; i++)
+        out->saved[i].base = saved_numbers[i];
+    out->saved[SAVED_PC] = (struct saved_register){SAVED_BY_CFA, true, -8};
+}
+
 void correct_rule(struct reader *reader, vm_address pc, struct unwind_rule *rule)
 {
     static const uint8_t call_and_return[] = {0xff, 0xd0, 0x48, 0x83, 0xc4, 0x08, 0xc3};
@@ -139,11 +148,21 @@ void correct_rule(struct reader *reader, vm_address pc, struct unwind_rule *rule
     if (rule->kind != UNWIND_NO_INFO || !reader_copy(reader, pc - 1, code, sizeof code) ||
         memcmp(code, call_and_return, sizeof code) != 0)
         return;
-    *rule = (struct unwind_rule){
-        .kind = UNWIND_TO_CALLER, .cfa_base = REGISTER_SP, .cfa_offset = 16, .function_offset = 1};
-    for (int i = 0; i < UNWIND_SAVED_COUNT; i++)
-        rule->saved[i].base = saved_numbers[i];
-    rule->saved[SAVED_PC] = (struct saved_register){SAVED_BY_CFA, true, -8};
+    describe_plain_frame(16, rule);
+}
+
+bool describe_clone(struct reader *reader, const struct registers *registers, struct unwind_rule *out)
+{
+    /* The call; a test of its result; a jump for an error; one over the return, for the new thread. */
+    uint8_t code[10];
+    if (!reader_copy(reader, registers->value[REGISTER_PC] - 2, code, sizeof code) ||
+        memcmp(code, "\x0f\x05\x48\x85\xc0\x7c", 6) != 0 || memcmp(code + 7, "\x74\x01\xc3", 3) != 0)
+        return false;
+    describe_plain_frame(8, out);
+    /* A thread that is blocked here, and so has no known result, is the parent of a vfork. */
+    if (register_known(registers, REGISTER_RAX) && !registers->value[REGISTER_RAX])
+        out->kind = UNWIND_OUTERMOST;
+    return true;
 }
 
 bool passes_result_on(struct reader *reader, vm_address pc)
