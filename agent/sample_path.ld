@@ -7,14 +7,14 @@ SECTIONS
         /* The handler */
         *(.text.handle_sampling_signal* .text.timers_sent_* .text.agent_thread_lock* .text.on_own_signal*
           .text.timers_weigh_perf_signal* .text.agent_thread_resume_ring* .text.lease_resume*
-          .text.prefetch_for_sample*)
+          .text.prefetch_for_sample* .text.unwind_cache_prefetch*)
         *(.text.take_sample* .text.guarded_reads_run* .text.fault_section_begin* .text.calls_are_allowed*
-          .text.change_signal_mask* .text.run_on_own_stack*
+          .text.is_caught .text.call_kernel* .text.change_signal_mask* .text.run_on_own_stack*
           .text.walk_and_write* .text.registers_from_context*)
         /* Native frames */
         *(.text.walker_walk* .text.reader_forget* .text.build_of_interpreter* .text.unwind_cache_find*
           .text.walk_add_native* .text.unwind_rule_apply* .text.unwind_rule_derive .text.find_module_in_self*
-          .text.plain_rule_read* .text.open_entry* .text.take_leb128* .text.run_operation*)
+          .text.own_modules_find* .text.search_rows* .text.plain_rule_read* .text.open_entry* .text.take_leb128* .text.run_operation*)
         /* Lua frames */
         *(.text.step_interpreter* .text.is_landing_pad* .text.c_frame_by_rule* .text.activation_open*
           .text.activation_is_live* .text.add_interpreter_frames* .text.activation_resumed_base* .text.fetch

@@ -93,7 +93,7 @@ static void walk_allocation(struct agent_thread *thread, const struct registers 
 
 void walk_from_allocator(struct agent_thread *thread)
 {
-    prefetch_for_sample(thread);
+    prefetch_for_sample(thread, 0);
     read_from_here(thread, walk_allocation, NULL);
     drop_allocator_frames(&thread->work->stack);
 }

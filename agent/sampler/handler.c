@@ -22,6 +22,7 @@ struct interruption {
 struct sample {
     const struct interruption *interruption;
     struct sample_facts facts;
+    struct registers registers;
 };
 
 static void walk_and_write(void *argument)
@@ -31,10 +32,8 @@ static void walk_and_write(void *argument)
     /* In alloc mode the timer only looks for VMs to hook. */
     enum stack_mode mode =
         thread->settings.mode == SAMPLING_ALLOC ? STACKS_NONE : (enum stack_mode)thread->settings.stacks;
-    struct registers registers;
-    registers_from_context(&sample->interruption->context->uc_mcontext, &registers);
-    walker_walk(&thread->work->walker, &registers, mode, &thread->work->stack);
-    safe_point_request_if_needed(&thread->work->stack, registers.value[REGISTER_PC],
+    walker_walk(&thread->work->walker, &sample->registers, mode, &thread->work->stack);
+    safe_point_request_if_needed(&thread->work->stack, sample->registers.value[REGISTER_PC],
                                  &thread->work->walker.reader);
     uint64_t weight = sample->facts.weight;
     if (thread->settings.mode != SAMPLING_ALLOC && agent_thread_write_sample(thread, &sample->facts) &&
@@ -61,10 +60,11 @@ static void take_sample(const struct interruption *interruption, uint64_t weight
     if (!weight || !agent_thread_resume_ring(thread, is_written ? weight : 0))
         return;
     struct sample sample = {
-        interruption,
-        {.time = interruption->time, .weight = weight, .flags = from_kernel ? SAMPLE_IN_KERNEL : 0}};
+        .interruption = interruption,
+        .facts = {.time = interruption->time, .weight = weight, .flags = from_kernel ? SAMPLE_IN_KERNEL : 0}};
+    registers_from_context(&interruption->context->uc_mcontext, &sample.registers);
     if (is_written)
-        prefetch_for_sample(thread);
+        prefetch_for_sample(thread, sample.registers.value[REGISTER_PC]);
     guarded_reads_run(thread, interruption->context, walk_and_write, &sample);
     lease_update_name(thread, interruption->time);
     count_stack(interruption, &thread->ring->counts);

@@ -1,5 +1,7 @@
 #include "agent/sampler/prefetch.h"
 
+#include "inspect/memory/own_modules.h"
+
 enum {
     CACHE_LINE = 64,
     INTO_SECOND_LEVEL = 2
@@ -15,9 +17,9 @@ static inline void prefetch_range(const void *start, size_t size)
         __builtin_prefetch((const char *)start + offset, 0, INTO_SECOND_LEVEL);
 }
 
-void prefetch_for_sample(const struct agent_thread *thread)
+void prefetch_for_sample(struct agent_thread *thread, vm_address pc)
 {
-    const struct thread_work *work = thread->work;
+    struct thread_work *work = thread->work;
     const struct sample_writer *writer = &work->writer;
     prefetch_range(&work->walker, 2 * CACHE_LINE);
     prefetch_range(&work->walker.unwind_cache, CACHE_LINE);
@@ -27,7 +29,11 @@ void prefetch_for_sample(const struct agent_thread *thread)
     prefetch_range(writer->modules, 2 * CACHE_LINE);
     prefetch_range(writer->frames, 4 * CACHE_LINE);
     prefetch_range(thread->timers.perf_page, CACHE_LINE);
-    prefetch_range(own_view.builds, 2 * CACHE_LINE);
+    prefetch_range(&own_view, CACHE_LINE);
+    prefetch_range(&own_view.module_generation, sizeof own_view.builds + CACHE_LINE);
+    prefetch_range(work->walker.inner_calls, 2 * CACHE_LINE);
+    prefetch_range(own_modules, 4 * CACHE_LINE);
     prefetch_range(sample_path_start, (uintptr_t)sample_path_end - (uintptr_t)sample_path_start);
+    unwind_cache_prefetch(&work->walker.unwind_cache, pc);
     warm_list_prefetch(&writer->warm);
 }

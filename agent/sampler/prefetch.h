@@ -4,5 +4,6 @@
 
 #include "agent/sampler/thread.h"
 
-/* The thread must have a ring. */
-void prefetch_for_sample(const struct agent_thread *thread);
+/* The thread must have a ring.
+ * `pc` is where the walk will start, or 0 if that is not known yet. */
+void prefetch_for_sample(struct agent_thread *thread, vm_address pc);

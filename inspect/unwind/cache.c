@@ -6,13 +6,34 @@ static void clear(struct unwind_cache *cache)
     cache->count = cache->last_found = cache->entries[0].successor = 0;
 }
 
+static uint16_t *bucket_of(struct unwind_cache *cache, vm_address pc)
+{
+    return &cache->buckets[(pc * UINT64_C(0x9e3779b97f4a7c15) >> 40) % UNWIND_CACHE_BUCKETS];
+}
+
+static void prefetch_entry(const struct cached_rule *entry)
+{
+    __builtin_prefetch(entry);
+    __builtin_prefetch(&entry->rule.saved[UNWIND_SAVED_COUNT - 1]);
+}
+
+void unwind_cache_prefetch(struct unwind_cache *cache, vm_address pc)
+{
+    __builtin_prefetch(bucket_of(cache, pc));
+    prefetch_entry(&cache->entries[cache->count + 1]);
+    for (uint8_t i = 0; i < cache->recent_count; i++)
+        prefetch_entry(&cache->entries[cache->recent[i]]);
+    cache->recent_count = 0;
+}
+
 static const struct unwind_rule *found(struct unwind_cache *cache, uint16_t number)
 {
     struct cached_rule *entry = &cache->entries[number];
     cache->entries[cache->last_found].successor = number;
     cache->last_found = number;
-    __builtin_prefetch(&cache->entries[entry->successor]);
-    __builtin_prefetch(&cache->entries[entry->successor].rule.saved[UNWIND_SAVED_COUNT - 1]);
+    if (cache->recent_count < UNWIND_CACHE_RECENT)
+        cache->recent[cache->recent_count++] = number;
+    prefetch_entry(&cache->entries[entry->successor]);
     return &entry->rule;
 }
 
@@ -28,7 +49,7 @@ const struct unwind_rule *unwind_cache_find(struct unwind_cache *cache, const st
     uint16_t number = cache->entries[cache->last_found].successor;
     if (number && cache->entries[number].pc == pc)
         return found(cache, number);
-    uint16_t *bucket = &cache->buckets[(pc * UINT64_C(0x9e3779b97f4a7c15) >> 40) % UNWIND_CACHE_BUCKETS];
+    uint16_t *bucket = bucket_of(cache, pc);
     for (number = *bucket; number; number = cache->entries[number].next_in_bucket)
         if (cache->entries[number].pc == pc)
             return found(cache, number);

@@ -8,7 +8,8 @@
 
 enum {
     UNWIND_CACHE_ENTRIES = 1536,
-    UNWIND_CACHE_BUCKETS = 1024
+    UNWIND_CACHE_BUCKETS = 1024,
+    UNWIND_CACHE_RECENT = 24
 };
 
 /* Entries are numbered from 1. */
@@ -22,6 +23,9 @@ struct cached_rule {
 struct unwind_cache {
     uint32_t generation; /* of the process's modules */
     uint16_t count, last_found;
+    uint8_t recent_count;
+    uint16_t
+        recent[UNWIND_CACHE_RECENT]; /* the entries that were found since the last unwind_cache_prefetch */
     uint16_t buckets[UNWIND_CACHE_BUCKETS];
     struct cached_rule entries[UNWIND_CACHE_ENTRIES];
 };
@@ -29,3 +33,7 @@ struct unwind_cache {
 /* Returns the rule for `pc`, valid until the next call, or NULL if it needs libunwind during a fork. */
 const struct unwind_rule *unwind_cache_find(struct unwind_cache *cache, const struct target *target,
                                             struct reader *reader, vm_address pc);
+
+/* Call it before a walk from `pc`. The walk would miss each rule in turn, and most are those of the last one.
+ */
+void unwind_cache_prefetch(struct unwind_cache *cache, vm_address pc);
