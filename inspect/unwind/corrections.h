@@ -13,8 +13,7 @@ void recover_registers(const struct target *target, struct reader *reader, const
 struct unwind_rule correct_ffi_call_rule(struct reader *reader, vm_address pc, bool at_call,
                                          const struct unwind_rule *rule);
 
-/* Mends what the tables say of `pc`, if it is in code that is known to have no FDE or a faulty one: _init's
- * one call, the PLT, and the loader's trampoline behind that. */
+/* Mends what the tables say of `pc`, where the code itself shows that they have no entry or a faulty one. */
 void correct_rule(struct reader *reader, vm_address pc, struct unwind_rule *rule);
 
 /* glibc's clone may have no FDE from its system call on, where two threads share the code. Sets the rule if

@@ -252,9 +252,8 @@ bool unwind_rule_derive(const struct target *target, struct reader *reader, vm_a
         return true;
     }
     out->kind = UNWIND_NO_INFO;
-    if (!unwind_entry_points.space || !(module.eh_frame_header || module.made_index))
-        return true;
-    if (!(module.eh_frame_header && plain_rule_read(reader, module.eh_frame_header, pc, out)) &&
+    bool has_tables = unwind_entry_points.space && (module.eh_frame_header || module.made_index);
+    if (has_tables && !(module.eh_frame_header && plain_rule_read(reader, module.eh_frame_header, pc, out)) &&
         !unwind_rule_derive_by_library(&module, reader, pc, out))
         return false;
     correct_rule(reader, pc, out);

@@ -13,7 +13,7 @@
 
 #include "symbolize/process/process_target.h"
 
-static const size_t PAGE = READER_PAGE_SIZE;
+#define PAGE ((size_t)getpagesize())
 
 static uint8_t *map_pages(size_t count)
 {

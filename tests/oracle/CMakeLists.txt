@@ -8,3 +8,5 @@ target_include_directories(oracle SYSTEM PRIVATE ${LUAJIT_INCLUDE_DIRS})
 target_include_directories(oracle PRIVATE arch/${LJPROF_ARCH})
 target_link_libraries(oracle PRIVATE ljprof_setup ljprof_layout ljprof_symbolize jansson)
 target_link_options(oracle PRIVATE LINKER:-z,now LINKER:-z,nodelete LINKER:--exclude-libs,ALL)
+# The C functions that scenarios call have signed return addresses.
+target_compile_options(oracle PRIVATE $<$<STREQUAL:${LJPROF_ARCH},arm64>:-mbranch-protection=pac-ret>)

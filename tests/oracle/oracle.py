@@ -25,6 +25,7 @@ SCENARIOS = sorted(path.stem for path in (HERE / "scenarios").glob("*.lua"))
 VERDICTS = ("right", "caller", "unknown", "wrong")
 MUTATIONS = ("trust-base", "drop-leaf", "drop-inlined", "line-off", "drop-native", "trust-heap")
 MAX_WRONG, MAX_UNKNOWN, LEAST_COVERAGE = 0.0001, 0.001, 0.9
+MAX_UNKNOWN_IN_ALL = 0.0001
 LONG_SCALES, LONG_STEPS = {False: 3, True: 6}, 20_000_000
 
 
@@ -160,7 +161,10 @@ def main() -> int:
                      for result in results if not result.is_within_bounds()]
         if not arguments.scenarios and len(modes) == 2 and sum(stepped.values()) < LEAST_COVERAGE * len(stepped):
             failures.append("too little of the interpreter was stepped")
-        if arguments.long and sum(result.counts.total() for result in results) < LONG_STEPS:
+        counts = sum((result.counts for result in results), Counter[str]())
+        if not arguments.scenarios and (counts["wrong"] or counts["unknown"] > MAX_UNKNOWN_IN_ALL * counts.total()):
+            failures.append(f"in all, {counts['wrong']:,} steps were wrong and {counts['unknown']:,} unknown")
+        if arguments.long and counts.total() < LONG_STEPS:
             failures.append(f"fewer than {LONG_STEPS:,} instructions were stepped")
     for failure in failures:
         print(f"FAILED {failure}", file=sys.stderr)

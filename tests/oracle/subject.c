@@ -83,17 +83,24 @@ static void init_reader(struct reader *reader)
         give_up("faults cannot be caught");
 }
 
+/* An emulator with no kernel cannot start the scratch VM's child. */
+static void learn_from_own_vm(vm_address thread)
+{
+    const struct vm_layout *layout = &subject.vm.layout;
+    vm_address global = read_ref(&walker.reader, layout, member(thread, layout->thread.global));
+    learn_builtins(&subject.vm, &walker.reader, subject.module.interpreter_start, global);
+    if (needs_snapshot_format(&subject.vm))
+        learn_snapshot_format(&subject.vm, &walker.reader, global);
+}
+
 const struct subject *subject_init(struct subject_options chosen, vm_address thread)
 {
     options = chosen;
     init_process();
     walker_init(&walker, &subject.target);
     init_reader(&walker.reader);
-    /* An emulator with no kernel cannot start the scratch VM's child. */
     if (!(subject.vm.evidence & VM_EVIDENCE_SCRATCH_VM))
-        learn_builtins(
-            &subject.vm, &walker.reader, subject.module.interpreter_start,
-            read_ref(&walker.reader, &subject.vm.layout, member(thread, subject.vm.layout.thread.global)));
+        learn_from_own_vm(thread);
     pthread_attr_t attributes;
     void *start;
     size_t size;

@@ -19,3 +19,7 @@ add_executable(saved_stack_test saved_stack_test.c)
 target_link_libraries(saved_stack_test PRIVATE ljprof_setup ljprof_layout ljprof_symbolize PkgConfig::WALKER_LUAJIT
                                                PkgConfig::CMOCKA)
 add_test(NAME saved_stack_test COMMAND saved_stack_test)
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/arch/${LJPROF_ARCH})
+    add_subdirectory(arch/${LJPROF_ARCH})
+endif()

@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "inspect/unwind/library.h"
 #include "inspect/walk/walker.h"
@@ -219,32 +220,31 @@ static void only_what_needs_libunwind_is_not_unwound_during_a_fork(void **state)
 static void each_of_two_neighbouring_pages_is_judged_by_itself(void **state)
 {
     (void)state;
-    uint8_t *pages =
-        mmap(NULL, 2 * READER_PAGE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    memset(pages, 7, 2 * READER_PAGE_SIZE);
+    size_t page_size = (size_t)getpagesize();
+    uint8_t *pages = mmap(NULL, 2 * page_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memset(pages, 7, 2 * page_size);
     for (unsigned walk = 0; walk < 16; walk++) {
         unsigned readable = walk % 2 ? walk / 2 % 4 : 3;
         for (size_t i = 0; i < 2; i++)
-            mprotect(pages + i * READER_PAGE_SIZE, READER_PAGE_SIZE,
-                     readable >> i & 1 ? PROT_READ : PROT_NONE);
+            mprotect(pages + i * page_size, page_size, readable >> i & 1 ? PROT_READ : PROT_NONE);
         reader_forget(&walker.reader);
         for (size_t turn = 0, i = walk / 8; turn < 2; turn++, i ^= 1)
-            assert_int_equal(read_u8(&walker.reader, (vm_address)(pages + i * READER_PAGE_SIZE)),
+            assert_int_equal(read_u8(&walker.reader, (vm_address)(pages + i * page_size)),
                              readable >> i & 1 ? 7 : 0);
     }
-    munmap(pages, 2 * READER_PAGE_SIZE);
+    munmap(pages, 2 * page_size);
     reader_forget(&walker.reader);
 }
 
 static void page_is_not_remembered_between_walks(void **state)
 {
     (void)state;
-    uint8_t *pages =
-        mmap(NULL, 2 * READER_PAGE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    memset(pages, 7, 2 * READER_PAGE_SIZE);
-    vm_address across = (vm_address)pages + READER_PAGE_SIZE - 2;
+    size_t page_size = (size_t)getpagesize();
+    uint8_t *pages = mmap(NULL, 2 * page_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memset(pages, 7, 2 * page_size);
+    vm_address across = (vm_address)pages + page_size - 2;
     assert_int_equal(read_u32(&walker.reader, across), 0x07070707);
-    munmap(pages + READER_PAGE_SIZE, READER_PAGE_SIZE);
+    munmap(pages + page_size, page_size);
     for (int walk = 0; walk < 2 * READER_PAGE_SIZE; walk++) {
         reader_forget(&walker.reader);
         assert_int_equal(read_u32(&walker.reader, across), 0);

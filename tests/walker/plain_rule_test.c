@@ -25,7 +25,8 @@ static void assert_same_rule(const struct unwind_rule *plain, const struct unwin
         assert_int_equal(plain->saved[i].base, expected->saved[i].base);
         assert_int_equal(plain->saved[i].offset, expected->saved[i].offset);
         assert_int_equal(plain->saved[i].in_memory, expected->saved[i].in_memory);
-        assert_int_equal(plain->plainly_saved >> i & 1, expected->saved[i].in_memory);
+        assert_int_equal(plain->plainly_saved >> i & 1,
+                         expected->saved[i].in_memory && !returns_through_register(expected));
     }
 }
 

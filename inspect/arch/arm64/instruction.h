@@ -32,6 +32,12 @@ static inline bool is_hint(uint32_t word)
     return (word & 0xfffff01f) == 0xd503201f;
 }
 
+/* BRK, and the zeros that pad code. */
+static inline bool is_trap(uint32_t word)
+{
+    return (word & 0xffe0001f) == 0xd4200000 || !word;
+}
+
 enum branch_kind {
     BRANCH_NONE,
     BRANCH_JUMP,

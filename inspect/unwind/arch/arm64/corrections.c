@@ -1,6 +1,7 @@
 #include "inspect/unwind/corrections.h"
 
 #include "inspect/arch/arm64/instruction.h"
+#include "inspect/unwind/arch/arm64/way_out.h"
 
 enum {
     FRAME_ALIGNMENT = 16,
@@ -11,7 +12,6 @@ enum {
 #define PUSH_IN_PLT UINT32_C(0xa9bf7bf0)      /* stp x16, x30, [sp, #-16]! */
 #define PUSH_IN_LOADER UINT32_C(0xa9b327e8)   /* stp x8, x9, [sp, #-208]! */
 #define DROP_TO_CATCHER UINT32_C(0x8b2463ff)  /* add sp, sp, x4 */
-#define POP_FRAME UINT32_C(0xa8c17bfd)        /* ldp x29, x30, [sp], #16 */
 #define SIGRETURN_NUMBER UINT32_C(0xd2801168) /* mov x8, #139 */
 #define SYSTEM_CALL UINT32_C(0xd4000001)
 #define WIDEN_RESULT UINT32_C(0x93407c00) /* sxtw x0, w0 */
@@ -26,14 +26,6 @@ static uint32_t guess_word(struct reader *reader, vm_address address)
 {
     uint32_t word;
     return reader_copy_guess(reader, address, &word, sizeof word) ? word : 0;
-}
-
-static struct unwind_rule rule_with_nothing_saved(int32_t frame_size)
-{
-    struct unwind_rule rule = {.kind = UNWIND_TO_CALLER, .cfa_base = REGISTER_SP, .cfa_offset = frame_size};
-    for (int i = 0; i < UNWIND_SAVED_COUNT; i++)
-        rule.saved[i].base = saved_column(i);
-    return rule;
 }
 
 static bool is_page_of_x16(uint32_t word)
@@ -213,20 +205,6 @@ static void describe_stub(struct reader *reader, vm_address pc, struct unwind_ru
     *out = rule_with_nothing_saved(has_pushed ? FRAME_ALIGNMENT : 0);
 }
 
-static void describe_known_code(struct reader *reader, vm_address pc, struct unwind_rule *out)
-{
-    vm_address at = instruction_holding(pc);
-    if (at == pc) {
-        describe_stub(reader, pc, out);
-    } else if (read_u32(reader, at + INSTRUCTION_SIZE) == POP_FRAME &&
-               sum_of(read_u32(reader, at - INSTRUCTION_SIZE)).to == REGISTER_FP) {
-        *out = rule_with_nothing_saved(FRAME_ALIGNMENT);
-        out->saved[SAVED_FP] = (struct saved_register){SAVED_BY_CFA, true, -FRAME_ALIGNMENT};
-        out->saved[SAVED_PC] = (struct saved_register){SAVED_BY_CFA, true, -FRAME_ALIGNMENT / 2};
-        out->function_offset = 1;
-    }
-}
-
 /* glibc's entry for its lazy binding leaves out the two words that the PLT has pushed, so the return address
  * seems to lie above the frame. The entry's first row does not tell even that, and its last is stale. */
 static void correct_lazy_binding(struct reader *reader, vm_address pc, struct unwind_rule *rule)
@@ -248,10 +226,12 @@ static void correct_lazy_binding(struct reader *reader, vm_address pc, struct un
 
 void correct_rule(struct reader *reader, vm_address pc, struct unwind_rule *rule)
 {
-    if (rule->kind == UNWIND_NO_INFO)
-        describe_known_code(reader, pc, rule);
-    else if (rule->kind == UNWIND_TO_CALLER)
+    if (rule->kind == UNWIND_TO_CALLER)
         correct_lazy_binding(reader, pc, rule);
+    if (rule->kind == UNWIND_NO_INFO && pc % INSTRUCTION_SIZE == 0)
+        describe_stub(reader, pc, rule);
+    if (rule->kind == UNWIND_NO_INFO)
+        rule_by_way_out(reader, pc, rule);
     /* The rules have ended one instruction before the exception runtime has. */
     if (returns_through_register(rule) && read_u32(reader, pc) == DROP_TO_CATCHER)
         rule->throws = true;

@@ -13,8 +13,7 @@ static enum operation operation_of(uint32_t word)
                                               [BRANCH_RETURN] = OPERATION_RETURN};
     if (is_hint(word))
         return OPERATION_NOTHING;
-    bool is_breakpoint = (word & 0xffe0001f) == 0xd4200000;
-    return is_breakpoint || !word ? OPERATION_TRAP : branches[branch_of(word).kind];
+    return is_trap(word) ? OPERATION_TRAP : branches[branch_of(word).kind];
 }
 
 static bool stores_link(const struct machine_instruction *instruction)

@@ -294,6 +294,9 @@ void apply_arrival(const struct machine_instruction *instruction, struct knowled
         move_anchor(knowledge, REGISTER_BASE, SLOT_LOST, SLOT_LOST);
         knowledge->places[REGISTER_BYTECODE] = MEANS_LINK;
     }
+    /* In old builds, xpcall gives up with BASE moved, and its fallback then takes that for a frame. */
+    if (loads(instruction, REGISTER_BYTECODE, REGISTER_BASE))
+        knowledge->places[REGISTER_BASE] = MEANS_BASE;
     knowledge->places[REGISTER_CALLEE] =
         instruction->has_callee ? (uint8_t)MEANS_CALLEE : knowledge->places[REGISTER_CALLEE];
 }
