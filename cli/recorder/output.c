@@ -125,11 +125,11 @@ static bool is_being_written(const char *path)
 }
 
 /* Keeps two recorders that start together from moving each other's new file. Anyone can hold a lock on a
- * folder, so the wait is short. */
+ * folder, as Tarantool does on its own, so the wait is short. */
 static int lock_folder(const char *path)
 {
     enum {
-        TRIES = 500
+        TRIES = 30
     };
     char *name = folder_of(path);
     int folder = open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
