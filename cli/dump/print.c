@@ -23,7 +23,8 @@ static void print_frame(const struct screen *screen, const json_t *frame)
         screen_print(screen, STYLE_DIM, "  %s", slash ? slash + 1 : file);
     const json_t *locals = json_object_get(frame, "locals"), *local;
     if (row_flag(frame, "compiled"))
-        screen_print(screen, STYLE_DIM, locals ? "  (compiled, so variables are left out)" : "  (compiled)");
+        screen_print(screen, STYLE_DIM,
+                     locals ? "  (compiled, so most variables are unknown)" : "  (compiled)");
     else if (json_is_null(locals))
         screen_print(screen, STYLE_DIM, "  (its variables are not known)");
     fputc('\n', screen->out);
