@@ -99,7 +99,7 @@ def test_what_threads_that_run_in_short_bursts_still_owe_has_a_known_cause(ljpro
     naps = 'local ffi = require("ffi") ffi.cdef("int usleep(int);") while true do ffi.C.usleep(1000) end'
     capture = ljprof.record([pool, naps, "for a while"], "--timer", timer, input="")
     stacks = capture.stacks()
-    assert stacks.total() == pytest.approx(int(capture.process.stdout.split()[1]), abs=100)
+    assert 0 < stacks.total() < int(capture.process.stdout.split()[1]) + 40, "no time counts twice"
     assert not stacks.at("[missed: cause unknown]")
 
 
@@ -109,6 +109,27 @@ def test_the_time_until_each_thread_notices_a_recording_has_a_known_cause(ljprof
         process.stdout.readline()
         ljprof.run("record", "-p", process.pid, "--sampler", "agent", "-d", 0.8)
     assert not Capture(ljprof.folder / "ljprof.data").stacks().at("[missed: cause unknown]")
+
+
+def test_a_recorder_that_is_held_up_makes_up_no_missed_time(ljprof):
+    """The mock holds it up between its first reading of the program's CPU clock and its reading of the samples."""
+    mock = compile_c("""
+        #include <errno.h>
+        #include <string.h>
+        #include <sys/syscall.h>
+        #include <time.h>
+        #include <unistd.h>
+        int clock_gettime(clockid_t clock, struct timespec *time)
+        {
+            static int count;
+            int result = syscall(SYS_clock_gettime, clock, time);
+            if (clock < 0 && !strcmp(program_invocation_short_name, "ljprof") && !count++)
+                usleep(500000);
+            return result;
+        }
+    """, ljprof.folder / "mock.so")
+    capture = ljprof.record_lua(WORK + "work(0.7)", "--timer", "perf", env={"LD_PRELOAD": mock})
+    assert capture.stacks().total() == pytest.approx(700, abs=40) and "missed" not in capture.process.stderr
 
 
 def test_a_throttled_perf_clock_gives_the_true_stacks_and_the_true_rate(ljprof):

@@ -230,14 +230,14 @@ static bool is_listed(const pid_list *tids, pid_t tid)
 }
 
 /* `behind` is as its clock says. The first time that a thread is seen, that also includes its time before the
- * recording. If it has been sampled, up to the usual lag of that passed before it noticed the recording. */
+ * recording. If it has run since, up to the usual lag of that passed before it noticed the recording. */
 static int64_t owed_by(const struct missed_time *missed, const struct process_account *account,
-                       const struct thread_account *thread, int64_t behind)
+                       const struct thread_account *thread, int64_t behind, bool is_running)
 {
     if (thread->cpu)
         return thread->owed + behind;
     int64_t for_certain = behind - (int64_t)(account->process.cpu_at_start / missed->period);
-    int64_t most = thread->weight ? periods_in(missed, USUAL_LAG) : 0;
+    int64_t most = thread->weight || is_running ? periods_in(missed, USUAL_LAG) : 0;
     return for_certain > most ? for_certain : behind < most ? behind : most;
 }
 
@@ -253,14 +253,15 @@ static void inspect_thread(struct missed_time *missed, struct process_account *a
         return;
     bool has_timers = thread->has_timers || is_listed(with_timers, tid);
     int64_t behind = (int64_t)((seen.cpu - thread->cpu) / missed->period) - (int64_t)thread->weight;
-    int64_t owed = has_timers ? owed_by(missed, account, thread, behind) : 0;
+    int64_t owed = has_timers ? owed_by(missed, account, thread, behind, seen.is_running) : 0;
     if (behind <= periods_in(missed, thread->advance ? 0 : USUAL_LAG)) {
         account->owed_by_living += owed > 0 ? owed : 0;
         return;
     }
     enum frame_marker cause =
         silent_thread_cause(&seen, signal_choice_number(missed->session->signal), has_timers);
-    thread->owed = cause == MARKER_MISSED_OTHER && owed > 0 ? owed : 0;
+    if (cause == MARKER_MISSED_OTHER)
+        thread->owed = owed > 0 ? owed : 0;
     account->owed_by_living += thread->owed;
     if (!thread->cpu && !seen.is_running)
         behind -= (int64_t)(account->process.cpu_at_start / missed->period);
@@ -300,6 +301,23 @@ static void inspect_threads(struct missed_time *missed, struct process_account *
         account->threads.items[i].is_alive = false;
     account->inspected_at = shortfall_of(missed, account);
     account->next_inspection = missed->now + REST_FACTOR * (read_clock(CLOCK_THREAD_CPUTIME_ID) - start);
+}
+
+static bool read_cpu(struct process_account *account)
+{
+    struct timespec time;
+    if (clock_gettime(account->clock, &time) != 0)
+        return false;
+    account->cpu = (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+    return true;
+}
+
+/* The rings are drained after the clock is read, so a slow recorder finds more samples than CPU time. If that
+ * surplus were written off, it would come back as a shortfall. Only a newer reading shows a true one. */
+static int64_t true_surplus(const struct missed_time *missed, struct process_account *account)
+{
+    int64_t shortfall = read_cpu(account) ? shortfall_of(missed, account) : 0;
+    return shortfall < 0 ? -shortfall : 0;
 }
 
 static void write_for_process(struct missed_time *missed, struct process_account *account,
@@ -344,19 +362,10 @@ static void write_rest(struct missed_time *missed, struct process_account *accou
     if (is_reported && rest > tolerated)
         write_for_process(missed, account, MARKER_MISSED_OTHER, rest);
     else
-        account->explained += rest;
+        account->explained += rest < 0 ? -true_surplus(missed, account) : rest;
     account->least_of_late = account->inspected_at = shortfall_of(missed, account);
     account->patience_ends = missed->now + PATIENCE;
     account->cpu_at_patience = account->cpu;
-}
-
-static bool read_cpu(struct process_account *account)
-{
-    struct timespec time;
-    if (clock_gettime(account->clock, &time) != 0)
-        return false;
-    account->cpu = (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
-    return true;
 }
 
 void missed_time_read_clocks(struct missed_time *missed, uint64_t now)
