@@ -74,8 +74,9 @@ static void explain_gaps(const struct native_view *view, const char *path, bool 
 {
     char *note = NULL;
     if (native_module_origin(view->module) == MODULE_MISSING)
-        note = format_text(
-            "%s is missing, or is not the file that was profiled: put that one back to see its code", path);
+        note = format_text("%s is missing, or is not the file that was profiled: to see its code, put that "
+                           "one back, or in a folder given with --debug-dir",
+                           path);
     else if (!has_code)
         note = format_text("%s does not say where this function starts and ends", path);
     else if (view->debug_problem)

@@ -127,7 +127,7 @@ static int run_annotate(const struct arguments *arguments)
     struct profile profile;
     struct costs costs = {0};
     subject_list subjects = {0};
-    int status = profile_load_arguments(&profile, &files, SELECT_KEEP_CODE);
+    int status = profile_load_arguments(&profile, &files, SELECT_KEEP_CODE | SELECT_NEEDS_BINARIES);
     if (status == EXIT_DONE && by_trace)
         choose_traces(&subjects, &costs, &profile, (uint32_t)option_number(arguments, "trace"));
     else if (status == EXIT_DONE)

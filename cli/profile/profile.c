@@ -112,7 +112,8 @@ static void use_debug_folders(struct profile *profile)
 {
     struct selection *selection = &profile->selection;
     if (selection->debug_folders.paths.count &&
-        !name_frames_late(&profile->catalog, &selection->debug_folders) && !selection->quiet)
+        !name_frames_late(&profile->catalog, &selection->debug_folders) && !selection->quiet &&
+        !selection->needs_binaries)
         print_warning(
             "--debug-dir gave no frame a name: no file there has symbols and the build id of a module that "
             "lacks them. 'ljprof info --json' lists the modules");

@@ -181,6 +181,7 @@ int selection_init(struct selection *selection, const struct arguments *argument
         .keep_lines = flags & SELECT_KEEP_LINES,
         .fold_internals = (flags & SELECT_FOLD_INTERNALS) && !option_given(arguments, "internals"),
         .own_notices = flags & SELECT_OWN_NOTICES,
+        .needs_binaries = flags & SELECT_NEEDS_BINARIES,
         .keep_code = (flags & SELECT_KEEP_CODE) || option_given(arguments, "source-path"),
     };
     if (option_given(arguments, "to") && selection->to <= selection->from)

@@ -30,8 +30,9 @@ enum selection_flag {
     SELECT_FOLD_INTERNALS = 1 << 1, /* LuaJIT's own C code counts as its caller, unless --internals */
     SELECT_OWN_NOTICES = 1 << 2,    /* the caller shows the recorder's warnings */
     SELECT_KEEP_CODE = 1 << 3,      /* the catalog holds bytecode and machine code */
+    SELECT_NEEDS_BINARIES = 1 << 4, /* --debug-dir may be meant for code, and not for names */
     SELECT_NO_BYSTANDERS =
-        1 << 4, /* in wall mode, idle processes without Lua go, unless a filter names one */
+        1 << 5, /* in wall mode, idle processes without Lua go, unless a filter names one */
 };
 
 typedef ARRAY(const char *) text_list;
@@ -46,7 +47,7 @@ struct selection {
     uint64_t from, to, slower_than; /* nanoseconds; `to` is 0 for the end */
     bool only_slow;
     bool lua_only, live, on_cpu, off_cpu, blocked, runnable, no_bystanders, no_idle;
-    bool keep_lines, fold_internals, own_notices, keep_code;
+    bool keep_lines, fold_internals, own_notices, keep_code, needs_binaries;
     struct debug_folders debug_folders;
     text_list source_paths; /* folders and zip archives */
     bool quiet;             /* no warnings */

@@ -13,14 +13,20 @@ struct listed_file {
     struct module_identity identity; /* the build id alone */
 };
 
-static bool open_with_symbols(struct elf_file *debug, const char *path,
-                              const struct module_identity *identity)
+static bool open_if_wanted(struct elf_file *file, const char *path, const struct module_identity *identity,
+                           enum wanted_file wanted)
 {
     GElf_Shdr header;
-    if (elf_file_open(debug, NULL, path) &&
-        !(elf_file_has_build_id(debug, identity) && elf_file_section(debug, ".symtab", &header)))
-        elf_file_close(debug);
-    return debug->elf != NULL;
+    if (!elf_file_open(file, NULL, path))
+        return false;
+    /* A debug file fails the check of what is loaded. */
+    bool is_wanted =
+        wanted == FILE_WITH_CODE
+            ? identity->checked_size && elf_file_has_identity(file, identity)
+            : elf_file_has_build_id(file, identity) && elf_file_section(file, ".symtab", &header);
+    if (!is_wanted)
+        elf_file_close(file);
+    return is_wanted;
 }
 
 /* It follows symbolic links to files, but not to folders. */
@@ -47,14 +53,14 @@ static void list_files(struct debug_folders *folders, const char *path, unsigned
 }
 
 bool debug_folders_open(struct debug_folders *folders, const struct module_identity *identity,
-                        struct elf_file *debug)
+                        enum wanted_file wanted, struct elf_file *debug)
 {
     *debug = (struct elf_file){0};
     if (!identity->build_id_size)
         return false;
     for (size_t i = 0; i < folders->paths.count && !debug->elf; i++) {
         char *path = build_id_path(folders->paths.items[i], identity);
-        open_with_symbols(debug, path, identity);
+        open_if_wanted(debug, path, identity, wanted);
         free(path);
     }
     for (size_t i = 0; i < folders->paths.count && !debug->elf && !folders->is_listed; i++)
@@ -62,7 +68,7 @@ bool debug_folders_open(struct debug_folders *folders, const struct module_ident
     folders->is_listed |= !debug->elf;
     for (size_t i = 0; i < folders->files.count && !debug->elf; i++)
         if (!memcmp(folders->files.items[i].identity.build_id, identity->build_id, identity->build_id_size))
-            open_with_symbols(debug, folders->files.items[i].path, identity);
+            open_if_wanted(debug, folders->files.items[i].path, identity, wanted);
     return debug->elf != NULL;
 }
 

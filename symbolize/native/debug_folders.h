@@ -1,4 +1,4 @@
-/* Folders where a user has put debug files or unstripped binaries, laid out in any way. */
+/* Folders where a user has put debug files or copies of binaries, laid out in any way. */
 #pragma once
 
 #include "base/allocate.h"
@@ -11,7 +11,12 @@ struct debug_folders {
     bool is_listed;
 };
 
-/* Opens a file that has the build id and a symbol table. */
+enum wanted_file {
+    FILE_WITH_SYMBOLS, /* a debug file, or an unstripped binary */
+    FILE_WITH_CODE     /* the binary, stripped or not */
+};
+
+/* Opens such a file that has the build id. */
 bool debug_folders_open(struct debug_folders *folders, const struct module_identity *identity,
-                        struct elf_file *debug);
+                        enum wanted_file wanted, struct elf_file *debug);
 void debug_folders_deinit(struct debug_folders *folders);

@@ -59,13 +59,9 @@ struct native_module *native_module_open_path(const char *path, const struct mod
     if (identity->build_id_size <= MODULE_MAX_BUILD_ID)
         module->identity = *identity;
     module_location_at_path(&module->location, &module->file, path, &module->identity);
-    /* An unstripped copy has the code too. A debug file fails the check of what is loaded. */
-    if (!module->file.elf && folders && debug_folders_open(folders, &module->identity, &module->file)) {
-        if (module->identity.checked_size && elf_file_has_identity(&module->file, &module->identity))
-            module->location.origin = MODULE_FROM_FILE;
-        else
-            elf_file_close(&module->file);
-    }
+    if (!module->file.elf && folders &&
+        debug_folders_open(folders, &module->identity, FILE_WITH_CODE, &module->file))
+        module->location.origin = MODULE_FROM_FILE;
     return module;
 }
 
@@ -116,7 +112,8 @@ enum module_origin native_module_origin(const struct native_module *module)
 static bool open_debug_file(const struct native_module *module, struct elf_file *debug)
 {
     const struct module_location *location = &module->location;
-    return (module->folders && debug_folders_open(module->folders, &module->identity, debug)) ||
+    return (module->folders &&
+            debug_folders_open(module->folders, &module->identity, FILE_WITH_SYMBOLS, debug)) ||
            (module->target.methods &&
             debug_file_open(debug, &module->target, location, &module->file, &module->identity)) ||
            debug_file_open(debug, NULL, location, &module->file, &module->identity);

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import ROOT, Capture, compile_c, run
+from harness import ROOT, Capture, Stacks, compile_c, run
 from harness.crafted import FUNCTION, LOCATION, MODULE, STACK, Crafted
 
 CAPTURES = ROOT / "tests" / "captures"
@@ -84,3 +84,15 @@ def test_a_recording_from_x86_64_annotates():
     assert capture.info()["processor"] == "x86-64"
     [code] = code_of_traces(capture, capture.json("report", "--traces")[0]["trace"])
     assert "(not decoded)" not in code and any("xmm" in text for text in code)
+
+
+def test_a_recording_from_arm64_reads_and_annotates():
+    capture = Capture(CAPTURES / "arm64.data")
+    assert (capture.info()["processor"], capture.info()["complete"]) == ("arm64", True)
+    assert capture.stacks() == Stacks.parse((CAPTURES / "arm64.collapsed").read_text())
+    [trace] = capture.json("annotate", "--trace", 1, "--source-path", CAPTURES)
+    rows = trace["instructions"]
+    assert [row["offset"] for row in rows] == list(range(0, 4 * len(rows), 4))
+    assert {"loop", "exit 0"} <= {row["target"] for row in rows}
+    assert {row["frames"][-1]["text"].strip() for row in rows if row["text"].startswith("fdiv d")} == {
+        "return (x * 0.5 + i) % 65521.5"}

@@ -71,3 +71,13 @@ def test_readers_name_frames_from_a_debug_folder(ljprof, tmp_path, kept):
 
 def test_a_debug_folder_must_exist(ljprof):
     assert "--debug-dir nowhere: No such file" in ljprof.run("report", "--debug-dir", "nowhere", status=2).stderr
+
+
+def test_a_stripped_copy_in_a_debug_folder_gives_the_code(ljprof, tmp_path):
+    library(tmp_path / "work.so", "inner", "-s", "-Wl,--build-id=0xabcdef0123456789")
+    capture = ljprof.record_lua(SPIN + 'spin("./work.so")')
+    (tmp_path / "copies").mkdir()
+    (tmp_path / "work.so").rename(tmp_path / "copies" / "work.so")
+    assert "--debug-dir" in capture.json("annotate", "exported")[0]["notes"][0]
+    assert capture.json("annotate", "exported", "--debug-dir", "copies")[0]["instructions"]
+    assert capture.run("annotate", "exported", "--debug-dir", "copies").stderr == ""
