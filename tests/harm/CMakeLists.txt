@@ -17,5 +17,8 @@ set_source_files_properties(resets.c PROPERTIES COMPILE_OPTIONS -Wno-deprecated-
 add_executable(harm_fault_host fault_host.c)
 target_link_libraries(harm_fault_host PRIVATE ljprof_contract PkgConfig::HARM_LUAJIT)
 
+add_executable(harm_waits waits.c)
+target_link_libraries(harm_waits PRIVATE ljprof_contract PkgConfig::HARM_LUAJIT)
+
 add_executable(harm_sharing_host sharing_host.c arch/${LJPROF_ARCH}/plain.c)
 target_link_libraries(harm_sharing_host PRIVATE PkgConfig::HARM_LUAJIT)

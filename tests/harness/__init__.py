@@ -1,6 +1,6 @@
 """What the tests with real processes share. The fixtures are in conftest.py."""
 
-from .build import AGENT, BUILD, LJPROF, ROOT, WORKLOADS, compile_c, luajit_flags
+from .build import AGENT, ARCH, BUILD, LJPROF, ROOT, WORKLOADS, compile_c, luajit_flags
 from .capture import Capture, Stacks
 from .hosts import find_host
 from .left_out import needs_conda
@@ -11,6 +11,7 @@ from .workloads import check_workload
 
 __all__ = [
     "AGENT",
+    "ARCH",
     "BUILD",
     "LJPROF",
     "ROOT",

@@ -10,6 +10,8 @@ WORKLOADS = ROOT / "tests" / "workloads"
 BUILD = Path(os.environ.get("LJPROF_BUILD", ROOT / "build")).resolve()
 LJPROF = BUILD / "ljprof"
 AGENT = BUILD / "libljprof.so"
+# The name of this processor's arch folders.
+ARCH = os.uname().machine.replace("aarch64", "arm64")
 
 
 def luajit_flags(link=True):

@@ -1,5 +1,6 @@
 """The release archives, on glibc 2.17, on glibc 2.28 and on musl."""
 
+import os
 import re
 import shutil
 import sys
@@ -7,7 +8,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from harness import BUILD, ROOT, Capture, check_workload, find_host, needs_conda, run, started, wait_until
+from harness import ARCH, BUILD, ROOT, Capture, check_workload, find_host, needs_conda, run, started, wait_until
 from harness.programs import HARM, SANDBOX, WORK
 
 LIBCS = ["glibc-2.17", "glibc-2.28", "musl"]
@@ -34,7 +35,7 @@ def archives(tmp_path_factory):
     folder = tmp_path_factory.mktemp("archives")
 
     def unpacked(libc):
-        platform = "linux-x86_64-musl" if libc == "musl" else "linux-x86_64"
+        platform = f"linux-{os.uname().machine}" + "-musl" * (libc == "musl")
         if libc != "musl":
             needs_conda(libc)
         if not (folder / platform).exists():
@@ -58,7 +59,7 @@ def test_the_archive_needs_only_glibc_2_17_and_ships_its_notices(archives):
     prefix = archives("glibc-2.17")
     assert "no dynamic section" in run(["readelf", "--dynamic", prefix / "bin/ljprof"]).stdout
     agent = run(["readelf", "--dynamic", "--version-info", "--dyn-syms", "--wide", prefix / "lib/libljprof.so"]).stdout
-    assert set(re.findall(r"NEEDED.*\[(.*)\.so", agent)) <= {"libc", "libdl", "libpthread", "librt", "ld-linux-x86-64"}
+    assert set(re.findall(r"NEEDED.*\[(ld|.*)(?:-linux-.*)?\.so", agent)) <= {"libc", "libdl", "libpthread", "librt", "ld"}
     assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", agent)) <= 17
     assert not re.search(r"_Unwind_|_U\w*_step|\bbacktrace\b", agent)
     notices = prefix / "share/doc/ljprof/third-party"
@@ -107,7 +108,7 @@ def as_build(archives, tmp_path):
         (build / "luajit").symlink_to(luajit(libc))
         (build / SANDBOX.relative_to(BUILD)).symlink_to(SANDBOX)
         sources = [ROOT / "tests/harm" / f"{name}.c" for name in HARM_SOURCES + ["resets"] * (libc != "musl")]
-        compiler = [luajit(libc).with_name("cc"), "-O2", "-w", "-D_GNU_SOURCE"]
+        compiler = [luajit(libc).with_name("cc"), "-O2", "-w", "-D_GNU_SOURCE", f"-I{ROOT}/tests/harm/arch/{ARCH}"]
         run([*compiler, *sources, "-o", build / HARM.relative_to(BUILD) / "harm_host"])
         return build
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import LJPROF, ROOT, Capture, compile_c, luajit_flags, started, wait_until
+from harness import LJPROF, Capture, compile_c, started, wait_until
+from harness.programs import WAITS
 
 # A tracer that makes no repair.
 CARELESS_TRACER = """
@@ -28,11 +29,6 @@ int main(int count, char **words)
         }
 }
 """
-
-
-@pytest.fixture(scope="module")
-def waits(tmp_path_factory):
-    return compile_c(ROOT / "tests/harm/waits.c", tmp_path_factory.mktemp("waits") / "waits", *luajit_flags())
 
 
 @contextlib.contextmanager
@@ -70,26 +66,26 @@ def pauses(path):
     return Capture(path).info()["cost"]["pauses"] if path.exists() and path.stat().st_size else 0
 
 
-def test_the_program_has_no_fault_alone_and_notices_a_careless_tracer(waits, tmp_path):
-    with running(waits) as alone:
+def test_the_program_has_no_fault_alone_and_notices_a_careless_tracer(tmp_path):
+    with running(WAITS) as alone:
         time.sleep(0.3)
         assert faults(alone) == set()
     tracer = compile_c(CARELESS_TRACER, tmp_path / "tracer")
-    with running(waits) as traced:
+    with running(WAITS) as traced:
         subprocess.run([tracer, *threads(traced.pid)], check=True)
         assert faults(traced) >= {"epoll", "sigtimedwait", "socket-timeout"}
 
 
 @pytest.mark.parametrize("mode", ["cpu", "wall"])
-def test_no_call_fails_ends_early_or_comes_out_short(waits, tmp_path, mode):
+def test_no_call_fails_ends_early_or_comes_out_short(tmp_path, mode):
     path = tmp_path / "waits.data"
-    with running(waits) as host, recording(host.pid, path, "--mode", mode):
+    with running(WAITS) as host, recording(host.pid, path, "--mode", mode):
         wait_until(lambda: time.sleep(0.5) or pauses(path) > 3000, "thousands of stops", timeout=200)
         assert faults(host) == set()
 
 
-def test_a_killed_or_suspended_ljprof_leaves_the_program_running(waits, tmp_path):
-    with running(waits) as host:
+def test_a_killed_or_suspended_ljprof_leaves_the_program_running(tmp_path):
+    with running(WAITS) as host:
         for turn in range(12):
             with recording(host.pid, tmp_path / "killed.data") as recorder:
                 wait_until(lambda: is_traced(host.pid), "a stop")
