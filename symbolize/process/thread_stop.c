@@ -41,6 +41,7 @@ struct traced_thread {
     int stop; /* as waitid gives it: a signal, with the ptrace event above it */
     struct traced_registers own;
     struct system_call call; /* that it was leaving */
+    struct system_call seen; /* that it slept in before the stop */
     bool is_call_complete;
     struct transfer_part part;
     uint64_t last_progress;
@@ -65,11 +66,11 @@ static long signal_of(int stop)
     return stop < NSIG ? stop : 0;
 }
 
-/* After the first part of a rest, the kernel no longer knows the thread's own call. */
 static bool complete_call(struct traced_thread *thread)
 {
     if (!thread->is_call_complete)
-        thread->is_call_complete = traced_call_complete(thread->tid, &thread->own, &thread->call);
+        thread->is_call_complete =
+            traced_call_complete(thread->tid, &thread->own, &thread->seen, &thread->call);
     return thread->is_call_complete;
 }
 
@@ -286,7 +287,7 @@ int thread_stop_request(struct thread_stopper *stopper, const struct thread_stat
             return !state || state == 'Z' || state == 'X' ? ESRCH : error;
         }
         thread = ARRAY_PUSH(stopper->threads);
-        *thread = (struct traced_thread){.tid = tid, .phase = STOPPING};
+        *thread = (struct traced_thread){.tid = tid, .phase = STOPPING, .seen.number = -1};
         /* An interruption would cut a core dump short. None can begin now, as a traced thread stops first. */
         struct thread_stat stat;
         if (thread_status_stat(status, &stat) && stat.is_dying)
@@ -295,6 +296,11 @@ int thread_stop_request(struct thread_stopper *stopper, const struct thread_stat
     }
     thread->is_wanted = true;
     return 0;
+}
+
+void thread_stop_note_sleep(struct thread_stopper *stopper, pid_t tid, const struct system_call *call)
+{
+    find(stopper, tid)->seen = *call;
 }
 
 void thread_stopper_sleep(uint64_t deadline)
@@ -352,7 +358,8 @@ static void adopt_renamed_thread(struct thread_stopper *stopper)
     siginfo_t news = {0};
     if (waitid(P_ALL, 0, &news, WSTOPPED | WNOHANG | WNOWAIT | __WALL) == 0 && news.si_code == CLD_TRAPPED &&
         !find(stopper, news.si_pid))
-        *ARRAY_PUSH(stopper->threads) = (struct traced_thread){.tid = news.si_pid, .phase = STOPPING};
+        *ARRAY_PUSH(stopper->threads) =
+            (struct traced_thread){.tid = news.si_pid, .phase = STOPPING, .seen.number = -1};
 }
 
 bool thread_stopper_tend(struct thread_stopper *stopper)

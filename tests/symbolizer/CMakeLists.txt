@@ -11,6 +11,7 @@ endfunction()
 
 add_executable(symbolizer_test symbolizer_test.c)
 target_link_libraries(symbolizer_test PRIVATE ljprof_symbolize PkgConfig::CMOCKA)
+target_include_directories(symbolizer_test PRIVATE arch/${LJPROF_ARCH})
 target_compile_definitions(symbolizer_test PRIVATE FIXTURES="${CMAKE_CURRENT_BINARY_DIR}/")
 add_test(NAME symbolizer_test COMMAND symbolizer_test)
 

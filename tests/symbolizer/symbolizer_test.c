@@ -20,6 +20,8 @@
 
 #include <cmocka.h>
 
+#include "code.h"
+
 enum {
     ENDED_PROCESS = INT_MAX,
     LARGEST_FIXTURE = 1 << 20
@@ -133,8 +135,8 @@ static void a_symbol_table_names_every_kind_of_function(void **state)
     assert_name(loaded, getpid(), address_of(loaded, "exported") + 1, "exported");
     assert_name(loaded, getpid(), address_of_hidden(loaded), "hidden");
     assert_name(loaded, getpid(), address_of(loaded, "_ZN5shape4areaEi"), "shape::area(int)");
-    assert_name(loaded, getpid(), address_of(loaded, "sizeless") + 2, "sizeless");
-    assert_name(loaded, getpid(), address_of(loaded, "sizeless") + 3, NULL);
+    assert_name(loaded, getpid(), address_of(loaded, "sizeless") + 2 * NOP_SIZE, "sizeless");
+    assert_name(loaded, getpid(), address_of(loaded, "sizeless") + 3 * NOP_SIZE, NULL);
 }
 
 static void a_stripped_function_is_named_by_its_unwind_entry(void **state)
@@ -164,14 +166,12 @@ static void plt_stubs_are_named_after_their_targets(void **state)
     struct loaded *loaded = *state;
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         load(loaded, paths[i]);
-        const char *call = memchr(dlsym(loaded->handle, "exported"), 0xe8, 32);
-        int32_t displacement = 0;
-        memcpy(&displacement, call + 1, sizeof displacement);
-        assert_name(loaded, getpid(), (uint64_t)(call + 5 + displacement) - loaded->record.bias,
-                    "getppid@plt");
+        uint64_t stub = first_call_target(dlsym(loaded->handle, "exported"));
+        assert_name(loaded, getpid(), stub - loaded->record.bias, "getppid@plt");
     }
 }
 
+#ifdef HAS_SHORT_PLT_STUBS
 static void short_plt_stubs_are_told_apart_without_a_stated_size(void **state)
 {
     struct loaded *loaded = *state;
@@ -193,6 +193,7 @@ static void short_plt_stubs_are_told_apart_without_a_stated_size(void **state)
     assert_name(loaded, getpid(), stubs.sh_addr, "getpgrp@plt");
     assert_name(loaded, getpid(), stubs.sh_addr + 8, "__cxa_finalize@plt");
 }
+#endif
 
 static void the_executable_and_the_vdso_are_found(void **state)
 {
@@ -200,7 +201,7 @@ static void the_executable_and_the_vdso_are_found(void **state)
     load(loaded, "");
     assert_name(loaded, getpid(), (uint64_t)describe - loaded->record.bias, "describe");
     load(loaded, "linux-vdso.so.1");
-    assert_name(loaded, ENDED_PROCESS, address_of(loaded, "__vdso_time"), "time");
+    assert_name(loaded, ENDED_PROCESS, address_of(loaded, VDSO_SYMBOL), VDSO_NAME);
     loaded->handle = NULL;
 }
 
@@ -481,7 +482,9 @@ int main(void)
         TEST(a_symbol_table_names_every_kind_of_function),
         TEST(a_stripped_function_is_named_by_its_unwind_entry),
         TEST(plt_stubs_are_named_after_their_targets),
+#ifdef HAS_SHORT_PLT_STUBS
         TEST(short_plt_stubs_are_told_apart_without_a_stated_size),
+#endif
         TEST(the_executable_and_the_vdso_are_found),
         TEST(a_debug_link_is_followed_only_to_the_right_file),
         TEST(a_debug_file_may_have_the_name_of_its_binary),

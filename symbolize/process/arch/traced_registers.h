@@ -23,9 +23,11 @@ void traced_registers_write(pid_t tid, const struct traced_registers *registers)
 void traced_registers_for_walk(const struct traced_registers *registers, struct registers *out);
 
 /* The first argument may be missing. traced_call_complete adds it, which can be slow, and returns false if
- * the call must be left alone. */
+ * the call must be left alone. `seen` is the call that the thread slept in just before the stop, if that is
+ * known. */
 struct system_call traced_call(const struct traced_registers *registers);
-bool traced_call_complete(pid_t tid, const struct traced_registers *registers, struct system_call *call);
+bool traced_call_complete(pid_t tid, const struct traced_registers *registers, const struct system_call *seen,
+                          struct system_call *call);
 
 int64_t traced_result(const struct traced_registers *registers);
 void traced_set_result(struct traced_registers *registers, int64_t result);

@@ -7,7 +7,7 @@
 #include <sys/uio.h>
 
 #include "base/arch/system_call.h"
-#include "symbolize/process/arch/arm64/signal_return.h"
+#include "symbolize/process/arch/arm64/lost_argument.h"
 
 enum {
     NO_CALL = -1,
@@ -21,18 +21,6 @@ static bool is_system_call_at(pid_t tid, uint64_t address)
     uint64_t offset = address % sizeof(long);
     uint64_t word = (uint64_t)ptrace(PTRACE_PEEKTEXT, tid, address - offset, 0L);
     return (uint32_t)(word >> 8 * offset) == SYSTEM_CALL_INSTRUCTION;
-}
-
-static int kernels_call_number(pid_t tid)
-{
-    int number = NO_CALL;
-    ptrace(PTRACE_GETREGSET, tid, (long)NT_ARM_SYSTEM_CALL, &(struct iovec){&number, sizeof number});
-    return number;
-}
-
-static void set_kernels_call_number(pid_t tid, int number)
-{
-    ptrace(PTRACE_SETREGSET, tid, (long)NT_ARM_SYSTEM_CALL, &(struct iovec){&number, sizeof number});
 }
 
 bool traced_registers_read(pid_t tid, struct traced_registers *out)
@@ -62,21 +50,14 @@ struct system_call traced_call(const struct traced_registers *registers)
     return (struct system_call){number, {0, x[1], x[2], x[3], x[4], x[5]}};
 }
 
-/* The result has replaced the first argument. The kernel has a copy, which only /proc shows, and only for a
- * thread that it believes to be in a call. */
-bool traced_call_complete(pid_t tid, const struct traced_registers *registers, struct system_call *call)
+bool traced_call_complete(pid_t tid, const struct traced_registers *registers, const struct system_call *seen,
+                          struct system_call *call)
 {
-    bool is_forgotten = kernels_call_number(tid) == NO_CALL;
-    if (is_forgotten)
-        set_kernels_call_number(tid, (int)call->number);
-    struct thread_position position = {0};
-    enum thread_activity activity = thread_status_position(
-        &(struct thread_status){.pid = tid, .tid = tid, .position_file = -1}, &position);
-    if (is_forgotten)
-        set_kernels_call_number(tid, NO_CALL);
-    call->arguments[0] = position.call.arguments[0];
-    return activity == THREAD_BLOCKED && position.call.number == call->number &&
-           !(is_forgotten && may_have_returned_from_signal(tid, registers, call));
+    uint64_t *first = &call->arguments[0];
+    return (argument_from_code(tid, &registers->saved, first) || argument_from_sleep(call, seen, first) ||
+            argument_by_elimination(tid, call, first)) &&
+           call_could_be_cut_by_stop(tid, call, traced_result(registers)) &&
+           !has_returned_from_signal(tid, &registers->saved);
 }
 
 int64_t traced_result(const struct traced_registers *registers)
@@ -91,7 +72,9 @@ void traced_set_result(struct traced_registers *registers, int64_t result)
 
 bool traced_kernel_can_restart(pid_t tid)
 {
-    return kernels_call_number(tid) != NO_CALL;
+    int number = NO_CALL;
+    ptrace(PTRACE_GETREGSET, tid, (long)NT_ARM_SYSTEM_CALL, &(struct iovec){&number, sizeof number});
+    return number != NO_CALL;
 }
 
 void traced_repeat_with(struct traced_registers *registers, const struct system_call *call)

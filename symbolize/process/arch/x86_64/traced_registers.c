@@ -41,9 +41,10 @@ struct system_call traced_call(const struct traced_registers *registers)
                                 {saved->rdi, saved->rsi, saved->rdx, saved->r10, saved->r8, saved->r9}};
 }
 
-bool traced_call_complete(pid_t tid, const struct traced_registers *registers, struct system_call *call)
+bool traced_call_complete(pid_t tid, const struct traced_registers *registers, const struct system_call *seen,
+                          struct system_call *call)
 {
-    (void)tid;
+    (void)tid, (void)seen;
     *call = traced_call(registers);
     return true;
 }

@@ -15,27 +15,37 @@
 #include "symbolize/process/arch/traced_registers.h"
 
 static int events;
-static long left_in_x0;
 static pid_t child;
+static const struct system_call not_seen = {.number = -1};
+static struct thread_position position;
 
-static long handle(void)
+static void handle(int number)
 {
-    return left_in_x0;
+    (void)number;
 }
 
-static void start_waiting_child(int handler_flags)
+static void wait_through_libc(void)
 {
-    static char signal_stack[65536];
+    epoll_wait(events, &(struct epoll_event){0}, 1, -1);
+}
+
+/* As musl and later glibcs do, syscall() keeps no copy of the argument. */
+static void wait_without_copy(void)
+{
+    syscall(SYS_epoll_pwait, events, &(struct epoll_event){0}, 1, -1, NULL, 0);
+}
+
+static void start_child(void (*wait_for_ever)(void), bool has_other_epoll)
+{
     child = fork();
     if (!child) {
-        sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof signal_stack}, NULL);
-        sighandler_t handler = (sighandler_t)(void (*)(void))handle;
-        sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler, .sa_flags = handler_flags}, NULL);
-        epoll_wait(events, &(struct epoll_event){0}, 1, -1);
+        if (has_other_epoll)
+            epoll_create1(0);
+        sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handle}, NULL);
+        wait_for_ever();
         _exit(0);
     }
     struct thread_status status = {.pid = child, .tid = child, .position_file = -1};
-    struct thread_position position;
     while (thread_status_position(&status, &position) != THREAD_BLOCKED ||
            position.call.number != SYS_epoll_pwait)
         usleep(1000);
@@ -58,51 +68,55 @@ static void stop_on_return_from_handler(void)
 }
 
 /* Returns the first argument, or -1 if the call must be left alone. */
-static int64_t argument_of_failed_wait(void)
+static int64_t argument_of_failed_wait(const struct system_call *seen)
 {
     struct traced_registers registers;
     assert_true(traced_registers_read(child, &registers));
     struct system_call call = traced_call(&registers);
     assert_int_equal(call.number, SYS_epoll_pwait);
     assert_int_equal(traced_result(&registers), -EINTR);
-    bool is_complete = traced_call_complete(child, &registers, &call);
+    bool is_complete = traced_call_complete(child, &registers, seen, &call);
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);
     return is_complete ? (int64_t)call.arguments[0] : -1;
 }
 
-static void argument_that_the_result_replaced_is_recovered(void **state)
+static int64_t argument_after_stop(void (*wait_for_ever)(void), bool has_other_epoll,
+                                   const struct system_call *seen)
 {
-    (void)state;
-    start_waiting_child(0);
+    start_child(wait_for_ever, has_other_epoll);
     go_to_next_stop(PTRACE_INTERRUPT, 0);
-    assert_int_equal(argument_of_failed_wait(), events);
+    return argument_of_failed_wait(seen);
 }
 
-static void failure_from_a_handler_is_left_alone_even_if_the_argument_fits(void **state)
+static void argument_that_the_result_replaced_is_found_in_each_way(void **state)
 {
     (void)state;
-    left_in_x0 = events;
-    start_waiting_child(0);
-    stop_on_return_from_handler();
-    assert_int_equal(argument_of_failed_wait(), -1);
+    assert_int_equal(argument_after_stop(wait_through_libc, true, &not_seen), events);
+    assert_int_equal(argument_after_stop(wait_without_copy, true, &position.call), events);
+    assert_int_equal(argument_after_stop(wait_without_copy, false, &not_seen), events);
 }
 
-static void failure_from_a_handler_on_a_signal_stack_is_left_alone(void **state)
+static void argument_is_never_guessed(void **state)
 {
     (void)state;
-    left_in_x0 = STDOUT_FILENO;
-    start_waiting_child(SA_ONSTACK);
+    assert_int_equal(argument_after_stop(wait_without_copy, true, &not_seen), -1);
+}
+
+static void failure_from_a_real_signal_is_left_alone(void **state)
+{
+    (void)state;
+    start_child(wait_through_libc, false);
     stop_on_return_from_handler();
-    assert_int_equal(argument_of_failed_wait(), -1);
+    assert_int_equal(argument_of_failed_wait(&position.call), -1);
 }
 
 int main(void)
 {
     events = epoll_create1(0);
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(argument_that_the_result_replaced_is_recovered),
-        cmocka_unit_test(failure_from_a_handler_is_left_alone_even_if_the_argument_fits),
-        cmocka_unit_test(failure_from_a_handler_on_a_signal_stack_is_left_alone)};
+        cmocka_unit_test(argument_that_the_result_replaced_is_found_in_each_way),
+        cmocka_unit_test(argument_is_never_guessed),
+        cmocka_unit_test(failure_from_a_real_signal_is_left_alone)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
