@@ -7,6 +7,7 @@
 #include <cmocka.h>
 
 #include "base/allocate.h"
+#include "contract/arch/registers.h"
 #include "contract/record_types.h"
 #include "symbolize/trace/model/model.h"
 #include "symbolize/trace/trace.h"
@@ -98,21 +99,21 @@ static void returns_to_a_tail_call_do_not_exhaust_the_stack(void **state)
     trace_free(trace);
 }
 
-/* Each snapshot is followed by one RETF, whose code is a byte. */
+/* Each snapshot is followed by one RETF, whose code is as short as an instruction can be. */
 static struct trace *parse_long_trace(uint16_t length)
 {
-    const uint8_t no_operation = 0x90;
+    const uint32_t no_operation = ELF_MACHINE == EM_X86_64 ? 0x90 : 0xd503201f;
     const struct ir_instruction start[] = {{.opcode = IR_CONSTANT_PRIMITIVE}, {0}};
     const struct ir_instruction retf = {.opcode = OPCODE_RETF, .type = IR_TYPE_GUARD};
     const uint32_t pc = BYTECODE + 4 * RETURN_POSITION;
     struct record_trace header = {.start_pc = BYTECODE,
-                                  .code_size = length,
+                                  .code_size = length * CODE_UNIT_SIZE,
                                   .function_count = 1,
                                   .constant_count = 1,
                                   .instruction_count = 1U + length,
                                   .snapshot_count = length,
                                   .map_count = 1,
-                                  .code_count = length};
+                                  .code_count = length * CODE_UNIT_SIZE};
     void *payload = allocate(1, trace_record_size(&header));
     void *next = mempcpy(payload, &header, sizeof header);
     next = mempcpy(next, &(struct trace_function){BYTECODE, BYTECODE_COUNT, 0, 0},
@@ -121,10 +122,13 @@ static struct trace *parse_long_trace(uint16_t length)
     for (uint16_t i = 0; i < length; i++)
         next = mempcpy(next, &retf, sizeof retf);
     for (uint16_t i = 0; i < length; i++) {
-        struct trace_snapshot snapshot = {.ref = (uint16_t)(IR_BASE_REF + 1 + i), .code_offset = i};
+        struct trace_snapshot snapshot = {.ref = (uint16_t)(IR_BASE_REF + 1 + i),
+                                          .code_offset = (uint16_t)(i * CODE_UNIT_SIZE)};
         next = mempcpy(next, &snapshot, sizeof snapshot);
     }
-    memset(mempcpy(next, &pc, sizeof pc), no_operation, length);
+    next = mempcpy(next, &pc, sizeof pc);
+    for (uint16_t i = 0; i < length; i++)
+        next = mempcpy(next, &no_operation, CODE_UNIT_SIZE);
     struct prototype *prototypes[PROTOTYPE_SLOTS] = {new_prototype()};
     struct trace *trace = trace_parse(&vm, payload, trace_record_size(&header), prototypes);
     assert_non_null(trace);
