@@ -77,7 +77,6 @@ static void request_stop(struct holder *holder, pid_t tid)
             holder->header = (struct hold_header){.error = error, .refused_thread = tid};
         if (error)
             return;
-        thread_stop_note_sleep(&holder->stopper, tid, &thread.call);
         thread.state = NOT_HELD;
         thread.registers.known = 0;
     }

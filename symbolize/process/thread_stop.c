@@ -292,15 +292,11 @@ int thread_stop_request(struct thread_stopper *stopper, const struct thread_stat
         struct thread_stat stat;
         if (thread_status_stat(status, &stat) && stat.is_dying)
             return ESRCH;
+        thread->seen = call_before_stop(status);
         ptrace(PTRACE_INTERRUPT, tid, 0L, 0L);
     }
     thread->is_wanted = true;
     return 0;
-}
-
-void thread_stop_note_sleep(struct thread_stopper *stopper, pid_t tid, const struct system_call *call)
-{
-    find(stopper, tid)->seen = *call;
 }
 
 void thread_stopper_sleep(uint64_t deadline)

@@ -26,10 +26,6 @@ struct thread_stop {
  * trace_refusal.h. */
 int thread_stop_request(struct thread_stopper *stopper, const struct thread_status *status);
 
-/* After a request: the thread was seen asleep in this call just before. Not every kernel tells that
- * afterwards. */
-void thread_stop_note_sleep(struct thread_stopper *stopper, pid_t tid, const struct system_call *call);
-
 /* Waits until `deadline`, on the monotonic clock, for a requested stop. Returns 0 if the thread is held;
  * ETIMEDOUT if the request still stands; ESRCH if the thread is gone; ENOEXEC if it runs 32-bit code. */
 int thread_stop_wait(struct thread_stopper *stopper, pid_t tid, uint64_t deadline, struct thread_stop *out);

@@ -22,9 +22,11 @@ void traced_registers_write(pid_t tid, const struct traced_registers *registers)
 
 void traced_registers_for_walk(const struct traced_registers *registers, struct registers *out);
 
+/* The call that a thread sleeps in, where a stop would hide some of it. Otherwise none. */
+struct system_call call_before_stop(const struct thread_status *status);
+
 /* The first argument may be missing. traced_call_complete adds it, which can be slow, and returns false if
- * the call must be left alone. `seen` is the call that the thread slept in just before the stop, if that is
- * known. */
+ * the call must be left alone. `seen` is from call_before_stop. */
 struct system_call traced_call(const struct traced_registers *registers);
 bool traced_call_complete(pid_t tid, const struct traced_registers *registers, const struct system_call *seen,
                           struct system_call *call);

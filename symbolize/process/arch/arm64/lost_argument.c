@@ -92,17 +92,26 @@ bool argument_from_sleep(const struct system_call *call, const struct system_cal
            memcmp(seen->arguments + 1, call->arguments + 1, sizeof call->arguments - sizeof *out) == 0;
 }
 
+/* The kind of descriptor that a call waits on, if it is a rare one. */
+static const char *queue_kind(long number)
+{
+    if (number == SYS_epoll_pwait || number == EPOLL_PWAIT2)
+        return "[eventpoll]";
+    return number == SYS_io_uring_enter ? "[io_uring]" : NULL;
+}
+
 bool argument_by_elimination(pid_t tid, const struct system_call *call, uint64_t *out)
 {
     char path[32];
     (void)snprintf(path, sizeof path, "/proc/%d/fd", tid);
-    DIR *folder = call->number == SYS_epoll_pwait || call->number == EPOLL_PWAIT2 ? opendir(path) : NULL;
+    const char *kind = queue_kind(call->number);
+    DIR *folder = kind ? opendir(path) : NULL;
     if (!folder)
         return false;
     unsigned count = 0;
     for (const struct dirent *entry; count < 2 && (entry = readdir(folder));) {
         uint64_t descriptor = strtoull(entry->d_name, NULL, 10);
-        if (entry->d_name[0] != '.' && is_descriptor_of(tid, descriptor, "[eventpoll]")) {
+        if (entry->d_name[0] != '.' && is_descriptor_of(tid, descriptor, kind)) {
             *out = descriptor;
             count++;
         }
@@ -116,14 +125,12 @@ bool call_could_be_cut_by_stop(pid_t tid, const struct system_call *call, int64_
 {
     uint64_t first = call->arguments[0];
     uint8_t byte;
+    if (queue_kind(call->number))
+        return is_descriptor_of(tid, first, queue_kind(call->number));
     switch (call->number) {
-    case SYS_epoll_pwait:
-    case EPOLL_PWAIT2:
-        return is_descriptor_of(tid, first, "[eventpoll]");
-    case SYS_io_uring_enter:
-        return is_descriptor_of(tid, first, "[io_uring]");
     case SYS_rt_sigtimedwait:
     case SYS_io_getevents:
+    case SYS_io_pgetevents:
         return copy_from(tid, first, &byte, 1);
     case SYS_getrandom:
         return copy_from(tid, first, &byte, 1) && copy_from(tid, first + call->arguments[1] - 1, &byte, 1);
@@ -134,6 +141,7 @@ bool call_could_be_cut_by_stop(pid_t tid, const struct system_call *call, int64_
     case SYS_accept4:
     case SYS_connect:
     case SYS_read:
+    case SYS_pread64:
     case SYS_readv:
     case SYS_recvfrom:
     case SYS_recvmsg:
@@ -145,6 +153,9 @@ bool call_could_be_cut_by_stop(pid_t tid, const struct system_call *call, int64_
     case SYS_sendmmsg:
     case SYS_sendfile:
         return is_descriptor_of(tid, first, result == -EINTR ? "socket:" : "");
+    case SYS_splice:
+    case SYS_copy_file_range:
+        return is_descriptor_of(tid, first, "");
     default:
         return false;
     }

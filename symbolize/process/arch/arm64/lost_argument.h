@@ -12,7 +12,7 @@ bool argument_from_code(pid_t tid, const struct user_regs_struct *saved, uint64_
 /* The thread was asleep in `seen` just before the stop. */
 bool argument_from_sleep(const struct system_call *call, const struct system_call *seen, uint64_t *out);
 
-/* A wait for events in a process with only one epoll descriptor. */
+/* A wait for events in a process with only one epoll descriptor, or one io_uring. */
 bool argument_by_elimination(pid_t tid, const struct system_call *call, uint64_t *out);
 
 /* Whether a stop can end this call with this result, and its first argument suits it. */

@@ -43,6 +43,14 @@ void traced_registers_for_walk(const struct traced_registers *registers, struct 
     register_set(out, REGISTER_PC, registers->saved.pc);
 }
 
+struct system_call call_before_stop(const struct thread_status *status)
+{
+    struct thread_status unopened = {.pid = status->pid, .tid = status->tid, .position_file = -1};
+    struct thread_position position = {.call.number = NO_CALL};
+    thread_status_position(&unopened, &position);
+    return position.call;
+}
+
 struct system_call traced_call(const struct traced_registers *registers)
 {
     const unsigned long long *x = registers->saved.regs;

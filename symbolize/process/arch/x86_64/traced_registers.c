@@ -34,6 +34,12 @@ void traced_registers_for_walk(const struct traced_registers *registers, struct 
                            .known = (1U << REGISTER_COUNT) - 1};
 }
 
+struct system_call call_before_stop(const struct thread_status *status)
+{
+    (void)status;
+    return (struct system_call){.number = -1};
+}
+
 struct system_call traced_call(const struct traced_registers *registers)
 {
     const struct user_regs_struct *saved = &registers->saved;
