@@ -59,7 +59,7 @@ def test_the_archive_needs_only_glibc_2_17_and_ships_its_notices(archives):
     prefix = archives("glibc-2.17")
     assert "no dynamic section" in run(["readelf", "--dynamic", prefix / "bin/ljprof"]).stdout
     agent = run(["readelf", "--dynamic", "--version-info", "--dyn-syms", "--wide", prefix / "lib/libljprof.so"]).stdout
-    assert set(re.findall(r"NEEDED.*\[(ld|.*)(?:-linux-.*)?\.so", agent)) <= {"libc", "libdl", "libpthread", "librt", "ld"}
+    assert set(re.findall(r"NEEDED.*\[(\w+)", agent)) <= {"libc", "libdl", "libpthread", "librt", "ld"}
     assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", agent)) <= 17
     assert not re.search(r"_Unwind_|_U\w*_step|\bbacktrace\b", agent)
     notices = prefix / "share/doc/ljprof/third-party"

@@ -97,7 +97,8 @@ def test_a_killed_or_suspended_ljprof_leaves_the_program_running(tmp_path):
 
 
 def test_no_search_by_ljprofs_name_finds_the_guardian(tmp_path):
-    with started(["luajit", "-e", "while true do end"]) as host, recording(host.pid, tmp_path / "ljprof.data") as recorder:
+    path = tmp_path / "ljprof.data"
+    with started(["luajit", "-e", "while true do end"]) as host, recording(host.pid, path) as recorder:
         guardian = wait_until(lambda: int(status(host.pid, "TracerPid")), "a stop")
         assert Path(f"/proc/{guardian}/cmdline").read_text().rstrip("\0") == status(guardian, "Name") == "lj-guardian"
         assert os.getsid(guardian) != os.getsid(recorder.pid)
