@@ -6,7 +6,8 @@
 
 enum {
     MAX_ATTEMPTS = 4,
-    MAX_PAGES = 2048, /* that one search may copy: names beyond them are not found */
+    MAX_MISSES_FOR_C = 2, /* a library stores its functions as it is opened */
+    MAX_PAGES = 2048,     /* that one search may copy: names beyond them are not found */
     FIRST_RETRY_NANOSECONDS = 100 * 1000 * 1000, /* then four times as long each time */
     REST_FACTOR = 200,
     GAP_FACTOR = 25,                     /* between two searches, so that each finds several names */
@@ -46,18 +47,29 @@ static struct target_access heir_of(const struct decoder *decoder, const struct 
     return heir;
 }
 
+static struct heap_holders *holders_in_vm(struct naming *naming, const struct wanted_name *wanted)
+{
+    if (naming->holders_target != wanted->target.id || naming->holders_global != wanted->global)
+        heap_holders_deinit(&naming->holders);
+    naming->holders_target = wanted->target.id;
+    naming->holders_global = wanted->global;
+    return &naming->holders;
+}
+
 static void search_vm(struct decoder *decoder, struct wanted_name first, uint64_t now)
 {
     struct wanted_name *end = decoder->naming->wanted.items + decoder->naming->wanted.count;
     struct heap_search search = {.memory = first.target.methods->open_memory(&first.target, MAX_PAGES),
                                  .global = first.global,
-                                 .layout = first.layout};
+                                 .layout = first.layout,
+                                 .known = holders_in_vm(decoder->naming, &first)};
     for (struct wanted_name *wanted = decoder->naming->wanted.items; wanted < end; wanted++) {
         if (share_vm(wanted, &first))
             *ARRAY_PUSH(search.targets) =
                 (struct heap_target){.address = wanted->address,
                                      .closure = wanted->c ? wanted->c->closure : 0,
-                                     .prototype = wanted->lua ? wanted->lua->prototype : NULL};
+                                     .prototype = wanted->lua ? wanted->lua->prototype : NULL,
+                                     .is_new = !wanted->attempts};
     }
     add_sampled_closures(decoder, first.target.id, &search);
     bool is_readable = heap_search_run(&search);
@@ -76,7 +88,9 @@ static void search_vm(struct decoder *decoder, struct wanted_name first, uint64_
             *naming_failure_of(decoder->naming, wanted->lua) = wanted->lua->variant;
         target++;
         wanted->target = next_target;
-        if (wanted->due <= now)
+        bool is_attempt = wanted->due <= now && (!search.was_recalled || !wanted->attempts);
+        wanted->misses += is_attempt && is_readable;
+        if (is_attempt)
             wanted->due = now + ((uint64_t)FIRST_RETRY_NANOSECONDS << 2 * wanted->attempts++);
     }
     free(search.targets.items);
@@ -89,7 +103,8 @@ static void drop_finished(struct decoder *decoder)
     size_t kept = 0;
     for (size_t i = 0; i < naming->wanted.count; i++) {
         struct wanted_name wanted = naming->wanted.items[i];
-        if (is_named(&wanted) || wanted.attempts >= MAX_ATTEMPTS) {
+        if (is_named(&wanted) || wanted.attempts >= MAX_ATTEMPTS ||
+            (wanted.c && wanted.misses >= MAX_MISSES_FOR_C)) {
             naming_give_up(decoder, &wanted);
             lua_function_release(wanted.lua);
         } else {
@@ -112,7 +127,8 @@ static void search_and_rest(struct decoder *decoder, struct wanted_name first, u
     uint64_t spent = read_clock(CLOCK_THREAD_CPUTIME_ID) - start;
     naming->rest_until = (naming->rest_until > now ? naming->rest_until : now) + spent * REST_FACTOR;
     naming->next_search = now + spent * GAP_FACTOR;
-    naming->next_retry = now + spent * RETRY_GAP_FACTOR;
+    if (naming->next_retry < now + spent * RETRY_GAP_FACTOR)
+        naming->next_retry = now + spent * RETRY_GAP_FACTOR;
 }
 
 void heap_naming_step(struct decoder *decoder)

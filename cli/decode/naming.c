@@ -20,6 +20,7 @@ void naming_deinit(struct naming *naming)
     for (size_t i = 0; i < naming->wanted.count; i++)
         lua_function_release(naming->wanted.items[i].lua);
     free(naming->wanted.items);
+    heap_holders_deinit(&naming->holders);
     source_cache_deinit(&naming->sources);
 }
 

@@ -4,6 +4,7 @@
 #include "cli/decode/c_function.h"
 #include "cli/decode/lua_function.h"
 #include "cli/support/key_table.h"
+#include "symbolize/lua/heap_holders.h"
 #include "symbolize/lua/source_cache.h"
 
 enum {
@@ -17,9 +18,9 @@ struct wanted_name {
     const struct vm_layout *layout;
     struct lua_function *lua; /* one of these two */
     struct c_function *c;
-    vm_address address; /* of the prototype, or of the C function's code */
-    uint32_t attempts;
-    uint64_t due; /* CLOCK_MONOTONIC */
+    vm_address address;        /* of the prototype, or of the C function's code */
+    uint32_t attempts, misses; /* the second are those that could read the heap */
+    uint64_t due;              /* CLOCK_MONOTONIC */
 };
 
 /* Empty when zeroed. */
@@ -29,6 +30,9 @@ struct naming {
     struct key_table child_index;
     ARRAY(struct wanted_name) wanted;
     uint64_t not_found[NAMING_REMEMBERED_FAILURES]; /* the variants of functions that a search has missed */
+    struct heap_holders holders;                    /* in the VM that was searched last */
+    uint64_t holders_target;
+    vm_address holders_global;
     uint64_t next_search, next_retry, rest_until;
 };
 

@@ -16,12 +16,9 @@ enum {
     BORROWED_COST = 1 << 20
 };
 
-/* A table or a closure. The order of the hash table is the queue. */
+/* The order of the hash table is the queue. */
 struct visit {
-    vm_address object;
-    enum object_type type;
-    uint32_t depth;
-    struct name name;
+    struct heap_holder holder;
     UT_hash_handle hh;
 };
 
@@ -37,7 +34,9 @@ struct walk {
     struct visit *visits;
     struct target_entry *targets;
     uint32_t steps;
-    bool is_in_locals;
+    bool is_in_locals, is_recalling;
+    const struct heap_holder *holder; /* that is being visited */
+    struct heap_holders *known;       /* NULL unless it is being filled */
 };
 
 struct heap_value {
@@ -72,13 +71,15 @@ static struct name next_upvalue_name(const struct walk *walk, vm_address *cursor
 
 static void enqueue(struct walk *walk, struct heap_value value, const struct name *name, uint32_t depth)
 {
+    if (walk->is_recalling)
+        return;
     struct visit *visit;
     HASH_FIND(hh, walk->visits, &value.object, sizeof value.object, visit);
     if (visit || !value.object || depth > MAX_DEPTH || HASH_COUNT(walk->visits) == MAX_VISITS)
         return;
     visit = allocate(1, sizeof *visit);
-    *visit = (struct visit){.object = value.object, .type = value.type, .depth = depth, .name = *name};
-    HASH_ADD(hh, walk->visits, object, sizeof visit->object, visit);
+    visit->holder = (struct heap_holder){value.object, value.type, depth, *name};
+    HASH_ADD(hh, walk->visits, holder.object, sizeof visit->holder.object, visit);
 }
 
 /* Whether the name's first word is in the chunk's name, as `json.parse` is with "lib/json.lua". */
@@ -96,15 +97,29 @@ static bool is_still(const struct walk *walk, const struct prototype *prototype)
            !strncmp(chunk.text, prototype->chunk_name, NAME_CAPACITY - 1);
 }
 
+struct code {
+    vm_address address;
+    bool is_c;
+};
+
+static struct code code_of(const struct walk *walk, vm_address closure)
+{
+    if (function_id(walk->reader, walk->layout, closure) == FUNCTION_C)
+        return (struct code){read_u64(walk->reader, member(closure, walk->layout->function.c_function)),
+                             true};
+    return (struct code){function_prototype(walk->reader, walk->layout, closure), false};
+}
+
+static struct target_entry *target_with(struct walk *walk, struct code code)
+{
+    struct target_entry *entry;
+    HASH_FIND(hh, walk->targets, &code.address, sizeof code.address, entry);
+    return entry && code.is_c == !entry->target->prototype ? entry : NULL;
+}
+
 static struct target_entry *target_of(struct walk *walk, vm_address closure)
 {
-    bool is_c = function_id(walk->reader, walk->layout, closure) == FUNCTION_C;
-    vm_address address =
-        is_c ? read_unsigned(walk->reader, member(closure, walk->layout->function.c_function), 8)
-             : function_prototype(walk->reader, walk->layout, closure);
-    struct target_entry *entry;
-    HASH_FIND(hh, walk->targets, &address, sizeof address, entry);
-    return entry && is_c == !entry->target->prototype ? entry : NULL;
+    return target_with(walk, code_of(walk, closure));
 }
 
 /* A function may be stored in many places. Table order differs between runs, so it must not break ties. */
@@ -164,8 +179,9 @@ static void shorten(struct walk *walk, vm_address table, const struct name *name
 {
     struct visit *visit;
     HASH_FIND(hh, walk->visits, &table, sizeof table, visit);
-    if (visit && *name->text && depth <= visit->depth + 1 && strlen(name->text) < strlen(visit->name.text))
-        visit->name = *name;
+    if (visit && *name->text && depth <= visit->holder.depth + 1 &&
+        strlen(name->text) < strlen(visit->holder.name.text))
+        visit->holder.name = *name;
 }
 
 static void reach(struct walk *walk, struct heap_value value, const struct name *name, uint32_t depth)
@@ -182,12 +198,14 @@ static bool is_of_interest(struct walk *walk, struct heap_value value)
 {
     if (value.type != OBJECT_FUNCTION)
         return value.type == OBJECT_TABLE;
-    return target_of(walk, value.object) ||
-           (function_prototype(walk->reader, walk->layout, value.object) &&
-            function_upvalue_count(walk->reader, walk->layout, value.object));
+    struct code code = code_of(walk, value.object);
+    if (walk->known && code.address)
+        heap_holders_add(walk->known, walk->holder, code.address);
+    return target_with(walk, code) ||
+           (code.address && !code.is_c && function_upvalue_count(walk->reader, walk->layout, value.object));
 }
 
-static void visit_items(struct walk *walk, const struct visit *table)
+static void visit_items(struct walk *walk, const struct heap_holder *table)
 {
     struct table_parts parts = table_parts_of(walk->reader, walk->layout, table->object);
     for (uint32_t i = 0; i < parts.array_size && i < MAX_ITEMS; i++, walk->steps++) {
@@ -201,7 +219,7 @@ static void visit_items(struct walk *walk, const struct visit *table)
     }
 }
 
-static struct name field_name(const struct visit *table, const struct name *key, enum object_type type)
+static struct name field_name(const struct heap_holder *table, const struct name *key, enum object_type type)
 {
     if (type == OBJECT_TABLE && !strcmp(key->text, "__index"))
         return table->name;
@@ -212,7 +230,7 @@ static struct name field_name(const struct visit *table, const struct name *key,
     return *key->text ? name_of_field(&table->name, key->text, strlen(key->text)) : *key;
 }
 
-static void visit_table(struct walk *walk, const struct visit *table)
+static void visit_table(struct walk *walk, const struct heap_holder *table)
 {
     if (object_type_of(walk->reader, walk->layout, table->object) != OBJECT_TABLE)
         return;
@@ -270,7 +288,7 @@ static bool is_named_as_chunk(struct walk *walk, vm_address closure, const struc
     return !strcmp(name_last_part(&module), name->text);
 }
 
-static void visit_closure(struct walk *walk, const struct visit *closure)
+static void visit_closure(struct walk *walk, const struct heap_holder *closure)
 {
     vm_address prototype = function_prototype(walk->reader, walk->layout, closure->object);
     if (!prototype)
@@ -346,11 +364,17 @@ static bool enqueue_roots(struct walk *walk, const struct heap_search *search)
     return true;
 }
 
+static void visit_holder(struct walk *walk, const struct heap_holder *holder)
+{
+    walk->holder = holder;
+    (holder->type == OBJECT_TABLE ? visit_table : visit_closure)(walk, holder);
+}
+
 /* Goes through the queue from `first` on. */
 static void visit_from(struct walk *walk, const struct visit *first)
 {
     for (const struct visit *visit = first; visit && walk->steps < MAX_STEPS; visit = visit->hh.next)
-        (visit->type == OBJECT_TABLE ? visit_table : visit_closure)(walk, visit);
+        visit_holder(walk, &visit->holder);
 }
 
 /* A script keeps its modules in local variables. Those tables have no name here, which leaves the bare key,
@@ -380,6 +404,52 @@ static void search_locals(struct walk *walk, const struct heap_search *search)
     visit_from(walk, last->hh.next);
 }
 
+/* Visits only the known holders of the targets. Returns whether that names all new ones, and there are some.
+ */
+static bool recall(struct walk *walk, struct heap_search *search)
+{
+    const struct heap_holders *known = search->known;
+    size_t new_count = 0, named_count = 0;
+    walk->is_recalling = true;
+    name_stored_procedures(walk, search);
+    for (size_t i = 0, next_holder = 0; i < known->code.count; i++) {
+        struct held_code code = known->code.items[i];
+        struct target_entry *entry;
+        HASH_FIND(hh, walk->targets, &code.address, sizeof code.address, entry);
+        if (entry && code.holder >= next_holder) {
+            visit_holder(walk, &known->holders.items[code.holder]);
+            next_holder = code.holder + 1;
+        }
+    }
+    walk->is_recalling = false;
+    for (const struct heap_target *target = search->targets.items;
+         target < search->targets.items + search->targets.count; target++) {
+        new_count += target->is_new;
+        named_count += target->is_new && *target->name.text && target->cost < BORROWED_COST;
+    }
+    return new_count && named_count == new_count;
+}
+
+/* Returns false if the VM cannot be read. */
+static bool search_whole(struct walk *walk, struct heap_search *search)
+{
+    for (struct heap_target *target = search->targets.items;
+         target < search->targets.items + search->targets.count; target++)
+        *target = (struct heap_target){target->address, target->prototype, target->closure,
+                                       .is_new = target->is_new};
+    walk->steps = 0;
+    if (!enqueue_roots(walk, search))
+        return false;
+    name_stored_procedures(walk, search);
+    walk->known = search->known;
+    if (walk->known)
+        walk->known->holders.count = walk->known->code.count = 0;
+    visit_from(walk, walk->visits);
+    walk->known = NULL;
+    search_locals(walk, search);
+    return true;
+}
+
 bool heap_search_run(struct heap_search *search)
 {
     struct walk walk = {.reader = search->memory, .layout = search->layout};
@@ -395,11 +465,8 @@ bool heap_search_run(struct heap_search *search)
             HASH_ADD_KEYPTR(hh, walk.targets, &target->address, sizeof target->address, &entries[i]);
         }
     }
-    bool is_readable = enqueue_roots(&walk, search);
-    if (is_readable)
-        name_stored_procedures(&walk, search);
-    visit_from(&walk, walk.visits);
-    search_locals(&walk, search);
+    search->was_recalled = search->known && search->known->code.count && recall(&walk, search);
+    bool is_readable = search->was_recalled || search_whole(&walk, search);
 
     for (size_t i = 0; i < search->targets.count; i++) {
         struct heap_target *target = &search->targets.items[i];

@@ -87,13 +87,27 @@ static struct source_text *load_file(struct source_cache *cache, const struct ta
     return text ? keep(cache, file.version, text, size) : source;
 }
 
-static void match_text(struct source_text *source, const struct prototype *prototype,
-                       struct source_match *match)
+/* Each worker of a server sends the same prototypes. */
+static const struct earlier_match *find_in_text(struct source_cache *cache, struct source_text *source,
+                                                const struct prototype *prototype)
 {
-    struct name name;
-    match->matches = outline_find(&source->outline, prototype, &name);
+    uint64_t key = XXH3_64bits(
+        (uint64_t[]){source->hash, prototype->identity, prototype->shape.flags & PROTOTYPE_VARARG},
+        3 * sizeof(uint64_t));
+    struct earlier_match *match = &cache->matches[key % SOURCE_EARLIER_MATCHES];
+    if (match->key != key)
+        match->matches = outline_find(&source->outline, prototype, &match->name);
+    match->key = key;
+    return match;
+}
+
+static void match_text(struct source_cache *cache, struct source_text *source,
+                       const struct prototype *prototype, struct source_match *match)
+{
+    const struct earlier_match *found = find_in_text(cache, source, prototype);
+    match->matches = found->matches;
     if (match->matches || !*match->name.text)
-        match->name = name;
+        match->name = found->name;
     match->hash = match->matches && !prototype_is_stripped(prototype) ? source->hash : 0;
 }
 
@@ -118,12 +132,11 @@ static struct source_text *match_path(struct source_cache *cache, const struct t
     struct source_text *source = now < recent->expiry ? find(cache, recent->version) : NULL;
     struct source_match earlier = *match;
     if (source)
-        match_text(source, prototype, &earlier);
+        match_text(cache, source, prototype, &earlier);
     if (source && earlier.matches) {
         *match = earlier;
         return source;
     }
-    bool was_tried = source;
     source = load_file(cache, target, path);
     /* The process may have ended, or changed its root since. */
     if (!source && errno != EFBIG)
@@ -131,10 +144,7 @@ static struct source_text *match_path(struct source_cache *cache, const struct t
     match->is_too_large |= !source && errno == EFBIG;
     if (!source)
         return NULL;
-    if (was_tried && source->key == recent->version)
-        *match = earlier;
-    else
-        match_text(source, prototype, match);
+    match_text(cache, source, prototype, match);
     recent->version = source->key;
     recent->expiry = now + RECENT_MILLISECONDS * MILLISECOND;
     return source;
@@ -188,7 +198,7 @@ struct source_match source_cache_match(struct source_cache *cache, const struct 
         size_t size = prototype->chunk_name_size;
         uint64_t key = XXH3_64bits(prototype->chunk_name, size);
         struct source_text *source = find(cache, key);
-        match_text(source ? source : keep(cache, key, copy_bytes(prototype->chunk_name, size), size),
+        match_text(cache, source ? source : keep(cache, key, copy_bytes(prototype->chunk_name, size), size),
                    prototype, &match);
     }
     return match;

@@ -10,7 +10,15 @@
 enum {
     SOURCE_MAX_FILE_SIZE = 256 << 20,
     SOURCE_REMEMBERED_DROPS = 8192,
-    SOURCE_RECENT_FILES = 64
+    SOURCE_RECENT_FILES = 64,
+    SOURCE_EARLIER_MATCHES = 512
+};
+
+/* What a text had for a prototype. */
+struct earlier_match {
+    uint64_t key;
+    bool matches;
+    struct name name;
 };
 
 /* What a path of some process led to. */
@@ -25,6 +33,7 @@ struct source_cache {
     size_t size, added_room;                   /* in bytes */
     uint64_t dropped[SOURCE_REMEMBERED_DROPS]; /* keys */
     struct recent_file recent[SOURCE_RECENT_FILES];
+    struct earlier_match matches[SOURCE_EARLIER_MATCHES];
     uint64_t loads; /* of texts, so far */
 };
 

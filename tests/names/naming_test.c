@@ -505,6 +505,36 @@ static void assert_heap_name(struct live_vm *vm, const char *source, const char 
     prototype_release(prototype);
 }
 
+/* Returns whether the holders from the searches before were enough. */
+static bool search_again(struct live_vm *vm, struct heap_holders *known, const char *source, const char *name)
+{
+    live_vm_run(vm, source);
+    struct prototype *prototype = live_vm_prototype(vm, live_vm_top_prototype(vm));
+    struct heap_target target = {.address = prototype->shape.address, .prototype = prototype, .is_new = true};
+    struct reader memory;
+    reader_init_self(&memory, true);
+    struct heap_search search = {.memory = &memory,
+                                 .global = vm->global,
+                                 .layout = vm->build.layout,
+                                 .targets = {&target, 1, 1},
+                                 .known = known};
+    assert_true(heap_search_run(&search));
+    assert_string_equal(target.name.text, name);
+    prototype_release(prototype);
+    return search.was_recalled;
+}
+
+static void the_heap_is_searched_again_only_for_a_function_that_is_new_or_has_moved(void **state)
+{
+    struct heap_holders known = {0};
+    live_vm_run(*state, "lib = {a = function() end,\nb = function() end,\nc = function() end}");
+    assert_false(search_again(*state, &known, "return lib.a", "lib.a"));
+    assert_true(search_again(*state, &known, "return lib.b", "lib.b"));
+    assert_false(search_again(*state, &known, "moved, lib.c = lib.c return moved", "moved"));
+    assert_false(search_again(*state, &known, "function lib.d() end return lib.d", "lib.d"));
+    heap_holders_deinit(&known);
+}
+
 static void the_heap_names_functions_by_where_they_are_kept(void **state)
 {
     struct live_vm *vm = *state;
@@ -553,6 +583,7 @@ int main(void)
         LIVE_VM_TEST(the_source_cache_grows_only_for_files_that_are_needed_again),
         LIVE_VM_TEST(chunk_names_come_out_short_and_on_one_line),
         LIVE_VM_TEST(a_builtin_in_bytecode_has_its_library_name),
+        LIVE_VM_TEST(the_heap_is_searched_again_only_for_a_function_that_is_new_or_has_moved),
         LIVE_VM_TEST(the_heap_names_functions_by_where_they_are_kept),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
