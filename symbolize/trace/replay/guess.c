@@ -76,8 +76,8 @@ static bool is_call(enum opcode opcode)
 static void find_roles(struct trace *trace)
 {
     const struct invocation *invocations = trace->invocations.items;
-    for (const struct invocation *callee = invocations; callee < invocations + trace->invocations.count;
-         callee++) {
+    for (size_t i = 0; i < trace->invocations.count; i++) {
+        const struct invocation *callee = &invocations[i];
         const struct prototype *caller =
             callee->caller == NO_INVOCATION
                 ? NULL
