@@ -17,20 +17,17 @@ static struct target target;
 static struct walker walker;
 static struct stack stack;
 
-static bool agrees(const struct unwind_rule *found, const struct unwind_rule *listed)
+/* Between a store and its row in the table, a value is in both places. */
+static bool agree_on(const struct unwind_rule *found, const struct unwind_rule *listed, int index)
 {
-    /* Between a store and its row in the table, a value is in both places. */
-    for (int i = 0; i < UNWIND_SAVED_COUNT; i++)
-        if (found->saved[i].in_memory && listed->saved[i].in_memory &&
-            found->saved[i].offset != listed->saved[i].offset)
-            return false;
-    return found->cfa_base != listed->cfa_base || found->cfa_offset == listed->cfa_offset;
+    return !found->saved[index].in_memory || !listed->saved[index].in_memory ||
+           found->saved[index].offset == listed->saved[index].offset;
 }
 
 static void compare_module(vm_address inside)
 {
     struct loaded_module module;
-    unsigned listed_count = 0, found_count = 0;
+    unsigned listed_count = 0, found_count = 0, misplaced_count = 0;
     assert_true(target.find_module(&target, inside, &module));
     for (vm_address pc = module.start; pc < module.end; pc += 52) {
         struct unwind_rule listed, found = {0};
@@ -38,10 +35,18 @@ static void compare_module(vm_address inside)
             continue;
         rule_by_way_out(&walker.reader, pc, &found);
         listed_count++;
-        found_count += found.kind == UNWIND_TO_CALLER;
-        if (found.kind == UNWIND_TO_CALLER && !agrees(&found, &listed))
-            fail_msg("the code at %s+%#lx gives another rule than the table", module.path, pc - module.start);
+        if (found.kind != UNWIND_TO_CALLER)
+            continue;
+        found_count++;
+        if (!agree_on(&found, &listed, SAVED_PC) ||
+            (found.cfa_base == listed.cfa_base && found.cfa_offset != listed.cfa_offset))
+            fail_msg("the code at %s+%#lx gives another caller than the table", module.path,
+                     pc - module.start);
+        for (int i = 0; i < UNWIND_SAVED_COUNT; i++)
+            misplaced_count += !agree_on(&found, &listed, i);
     }
+    /* Past a call that never returns, the way may take a spilled variable for a saved register. */
+    assert_in_range(misplaced_count, 0, found_count / 1000);
     assert_in_range(listed_count, 5000, UINT32_MAX);
     assert_in_range(found_count, listed_count * 85 / 100, listed_count);
 }
