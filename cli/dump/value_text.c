@@ -57,12 +57,10 @@ static void print_plain(FILE *out, struct reader *reader, const struct vm_layout
                         uint32_t string_limit)
 {
     enum object_type type = type_of_value(layout, value);
-    double number;
-    memcpy(&number, &value, sizeof number);
     if (!is_sound(reader, layout, value))
         fputs("(unreadable)", out);
     else if (type == OBJECT_NUMBER)
-        fprintf(out, "%.14g", number);
+        fprintf(out, "%.14g", value_as_number(layout, value));
     else if (type == OBJECT_FALSE || type == OBJECT_TRUE)
         fputs(type == OBJECT_TRUE ? "true" : "false", out);
     else if (type == OBJECT_STRING)

@@ -11,6 +11,7 @@
 
 #include "agent/linking/arch/kernel_calls.h"
 
+static void *volatile end_of_handlers; /* where one returns to, if the kernel calls it */
 static _Atomic(lua_State *) parked;
 static jmp_buf out_of_lua;
 static sigjmp_buf out_of_handler;
@@ -92,7 +93,7 @@ static void describe_fault(int number, siginfo_t *signal, void *context)
     printf("signal %d, code %d, address %d, blocks %d %d %d, called by the kernel %d, reset %d\n", number,
            signal->si_code, signal->si_addr == forbidden, sigismember(&mask, number),
            sigismember(&mask, SIGUSR1), sigismember(&interrupted->uc_sigmask, number),
-           __builtin_return_address(0) == (void *)installed.sa_restorer, installed.sa_handler == SIG_DFL);
+           __builtin_return_address(0) == end_of_handlers, installed.sa_handler == SIG_DFL);
     fflush(stdout);
     siglongjmp(out_of_handler, 1);
 }
@@ -236,8 +237,16 @@ static void truncated_file(void)
     fault();
 }
 
+static void note_end_of_handlers(int number)
+{
+    (void)number;
+    end_of_handlers = __builtin_return_address(0);
+}
+
 int main(int count, char **words)
 {
+    (void)signal(SIGWINCH, note_end_of_handlers);
+    (void)raise(SIGWINCH);
 #define ROW(name)                                                                                            \
     {                                                                                                        \
 #name, name                                                                                          \

@@ -5,6 +5,7 @@
 #include <lualib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #define SCENARIO_ROW(name) {#name, scenario_##name},
 static const struct {
@@ -73,6 +74,8 @@ pthread_t start_thread(void *(*routine)(void *), void *argument, size_t stack_si
     pthread_attr_t attributes;
     pthread_t thread;
     pthread_attr_init(&attributes);
+    size_t least = (size_t)sysconf(_SC_THREAD_STACK_MIN);
+    stack_size = stack_size && stack_size < least ? least : stack_size;
     REQUIRE(!stack_size || pthread_attr_setstacksize(&attributes, stack_size) == 0);
     REQUIRE(pthread_create(&thread, &attributes, routine, argument) == 0);
     pthread_attr_destroy(&attributes);

@@ -41,9 +41,7 @@ static void *use_whole_stack(void *vm)
 
 void scenario_small_thread_stacks(void)
 {
-    size_t least = (size_t)sysconf(_SC_THREAD_STACK_MIN);
-    least = least < 16384 ? 16384 : least;
-    for (size_t size = least; size <= 4 * least; size *= 4) {
+    for (size_t size = 16384; size <= 65536; size *= 4) {
         lua_State *vm = new_vm();
         call_for(vm, "work", 0.001);
         pthread_join(start_thread(use_whole_stack, vm, size), NULL);

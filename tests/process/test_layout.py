@@ -215,7 +215,7 @@ def test_private_fork_with_moved_fields_is_covered_by_a_scratch_vm_or_by_a_file(
 
 
 def test_file_for_another_build_is_overruled(tmp_path):
-    (tmp_path / "other.layout").write_text(source_layout("luajit-nogc64"))
+    (tmp_path / "other.layout").write_text(source_layout("luajit-nojit"))
     found = describe_host("luajit-debian", layout=tmp_path / "other.layout")
     assert "other.layout is for another build" in found["problem"]
     assert differences(found, describe_host("luajit-debian")).keys() == {"problem"}

@@ -4,11 +4,13 @@ import re
 import shutil
 from pathlib import Path
 
-from harness import AGENT, BUILD, LJPROF, Capture, ordinary_user, run, started, wait_until
+from harness import AGENT, ARCH, BUILD, LJPROF, Capture, ordinary_user, run, started, wait_until
 from harness.programs import HOST, WORK, ask, steps
 
 MEGABYTE = 1024
 BUFFER = 256
+# On arm64 each library's segments are 64 KB apart, and pages may be as large.
+PAUSED = {"x86_64": MEGABYTE, "arm64": 2 * MEGABYTE}[ARCH]
 
 
 def kilobytes(process):
@@ -22,12 +24,12 @@ def test_an_agent_reserves_little_before_while_and_after_it_records(ljprof):
         assert kilobytes(process) - alone < 4 * MEGABYTE + BUFFER
     with steps(ljprof, LJPROF, "record", "--paused", "--") as process:
         paused = kilobytes(process)
-        assert paused - alone < MEGABYTE
+        assert paused - alone < PAUSED
         with started([LJPROF, "record", "-p", process.pid], cwd=ljprof.folder) as recorder:
             wait_until(lambda: kilobytes(process) > paused + BUFFER, "a buffer")
             recorder.terminate()
             recorder.wait()
-        wait_until(lambda: kilobytes(process) - alone < MEGABYTE, "the buffer to be given back")
+        wait_until(lambda: kilobytes(process) - alone < PAUSED, "the buffer to be given back")
 
 
 def test_an_ordinary_user_can_lock_all_memory(unprivileged_ljprof):

@@ -72,9 +72,7 @@ static uint32_t constant_of(const struct replay *replay, uint64_t tagged)
     const struct vm_layout *layout = &replay->trace->vm->layout;
     enum object_type type = type_of_value(layout, tagged);
     if (type == OBJECT_NUMBER) {
-        double number;
-        memcpy(&number, &tagged, sizeof number);
-        uint32_t value = value_of_number(replay, number);
+        uint32_t value = value_of_number(replay, value_as_number(layout, tagged));
         return value == VALUE_SOME_NUMBER ? 0 : value;
     }
     if (type <= OBJECT_TRUE)
