@@ -24,8 +24,7 @@ BUILD = Path(os.environ.get("LJPROF_BUILD", HERE.parents[1] / "build")).resolve(
 SCENARIOS = sorted(path.stem for path in (HERE / "scenarios").glob("*.lua"))
 VERDICTS = ("right", "caller", "unknown", "wrong")
 MUTATIONS = ("trust-base", "drop-leaf", "drop-inlined", "line-off", "drop-native", "trust-heap")
-MAX_WRONG, MAX_UNKNOWN, LEAST_COVERAGE = 0.0001, 0.001, 0.9
-MAX_UNKNOWN_IN_ALL = 0.0001
+MAX_UNKNOWN, MAX_UNKNOWN_IN_ALL, LEAST_COVERAGE = 0.001, 0.0001, 0.9
 LONG_SCALES, LONG_STEPS = {False: 3, True: 6}, 20_000_000
 
 
@@ -46,7 +45,7 @@ class Result:
         return self.counts[verdict] / self.counts.total()
 
     def is_within_bounds(self) -> bool:
-        return self.share("wrong") <= MAX_WRONG and self.share("unknown") <= MAX_UNKNOWN
+        return not self.counts["wrong"] and self.share("unknown") <= MAX_UNKNOWN
 
 
 def run_scenario(luajit: str, scenario: str, jit: bool, *options: str) -> Result:
@@ -162,8 +161,8 @@ def main() -> int:
         if not arguments.scenarios and len(modes) == 2 and sum(stepped.values()) < LEAST_COVERAGE * len(stepped):
             failures.append("too little of the interpreter was stepped")
         counts = sum((result.counts for result in results), Counter[str]())
-        if not arguments.scenarios and (counts["wrong"] or counts["unknown"] > MAX_UNKNOWN_IN_ALL * counts.total()):
-            failures.append(f"in all, {counts['wrong']:,} steps were wrong and {counts['unknown']:,} unknown")
+        if not arguments.scenarios and counts["unknown"] > MAX_UNKNOWN_IN_ALL * counts.total():
+            failures.append(f"in all, {counts['unknown']:,} steps were unknown")
         if arguments.long and counts.total() < LONG_STEPS:
             failures.append(f"fewer than {LONG_STEPS:,} instructions were stepped")
     for failure in failures:
