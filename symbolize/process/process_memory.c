@@ -99,19 +99,33 @@ static const uint8_t *map_page(struct reader *reader, vm_address address)
     return page->state == PAGE_COPIED ? page->bytes : NULL;
 }
 
+static int compare_addresses(const void *left, const void *right)
+{
+    const struct page_copy *const *a = left, *const *b = right;
+    return ((*a)->address > (*b)->address) - ((*a)->address < (*b)->address);
+}
+
+/* Neighbours go in one range: for each range the kernel takes a lock that the process needs for mprotect. */
+static ssize_t copy_at_once(pid_t pid, struct page_copy **pages, size_t count)
+{
+    struct iovec local[PREFETCH_BATCH], remote[PREFETCH_BATCH];
+    size_t range_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        local[i] = (struct iovec){pages[i]->bytes, READER_PAGE_SIZE};
+        if (i && pages[i]->address == pages[i - 1]->address + READER_PAGE_SIZE)
+            remote[range_count - 1].iov_len += READER_PAGE_SIZE;
+        else
+            remote[range_count++] = (struct iovec){(void *)pages[i]->address, READER_PAGE_SIZE};
+    }
+    return process_vm_readv(pid, local, count, remote, range_count, 0);
+}
+
 /* The kernel stops at the first page that it cannot read, so continue after that page. */
 static void copy_batch(struct process_memory *memory, struct page_copy **pages, size_t count)
 {
-    struct iovec local[PREFETCH_BATCH], remote[PREFETCH_BATCH];
-    for (size_t i = 0; i < count; i++) {
-        local[i] = (struct iovec){pages[i]->bytes, READER_PAGE_SIZE};
-        remote[i] = (struct iovec){(void *)pages[i]->address, READER_PAGE_SIZE};
-    }
+    qsort(pages, count, sizeof *pages, compare_addresses); /* NOLINT(bugprone-sizeof-expression): pointers */
     for (size_t next = 0; next < count;) {
-        ssize_t copied = 0;
-        if (!is_filtered())
-            copied =
-                process_vm_readv(memory->pid, local + next, count - next, remote + next, count - next, 0);
+        ssize_t copied = is_filtered() ? 0 : copy_at_once(memory->pid, pages + next, count - next);
         for (; copied >= READER_PAGE_SIZE && next < count; copied -= READER_PAGE_SIZE)
             pages[next++]->state = PAGE_COPIED;
         if (next == count)
