@@ -98,6 +98,26 @@ static uint64_t written_by_access(struct access access)
     return written;
 }
 
+/* The loads and stores that access_of leaves out. */
+static uint64_t written_by_other_access(uint32_t word)
+{
+    uint64_t loaded = bit_of(value_register(word, 0));
+    /* LDAR, LDXR, STXR, CAS and their kin. An operand that one lacks is encoded as the zero register. */
+    if ((word & 0x3f000000) == 0x08000000) {
+        uint64_t status_or_compared = bit_of(value_register(word, 16));
+        if ((word & 0x80a00000) == 0x00200000) /* CASP */
+            return status_or_compared | status_or_compared << 1;
+        bool is_load = bit_field(word, 22, 1) && !status_or_compared;
+        return is_load ? loaded | bit_of(value_register(word, 10)) : status_or_compared;
+    }
+    bool is_atomic_operation = (word & 0x3f200c00) == 0x38200000;
+    bool is_literal_load = (word & 0x3f000000) == 0x18000000 && bit_field(word, 30, 2) != 3;
+    if (is_atomic_operation || is_literal_load)
+        return loaded;
+    bool moves_base_of_vectors = (word & 0xbe800000) == 0x0c800000;
+    return moves_base_of_vectors ? bit_of(bit_field(word, 5, 5)) : 0;
+}
+
 uint64_t registers_written_by(uint32_t word)
 {
     struct access access = access_of(word);
@@ -111,12 +131,14 @@ uint64_t registers_written_by(uint32_t word)
         return bit_of(bit_field(word, 0, 5));
     bool is_conditional_comparison = (word & 0x1fe00000) == 0x1a400000;
     bool is_integer_operation = (word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000;
-    bool is_literal_load = (word & 0x3f000000) == 0x18000000;
+    bool is_from_system_register = (word & 0xfff00000) == 0xd5300000;
+    bool is_from_vector = (word & 0xbfe0ec00) == 0x0e002c00;
     /* Of the conversions, SCVTF, UCVTF and one direction of FMOV write a floating-point register. */
     uint32_t conversion = bit_field(word, 16, 3);
     bool is_from_float =
         (word & 0x7f20fc00) == 0x1e200000 && conversion != 2 && conversion != 3 && conversion != 7;
-    if ((is_integer_operation && !is_conditional_comparison) || is_literal_load || is_from_float)
+    if ((is_integer_operation && !is_conditional_comparison) || is_from_system_register || is_from_vector ||
+        is_from_float)
         return bit_of(value_register(word, 0));
-    return 0;
+    return written_by_other_access(word);
 }
