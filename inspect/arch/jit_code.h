@@ -4,8 +4,8 @@
 #include "inspect/arch/registers.h"
 #include "inspect/arch/stub.h"
 
-/* Follows the code at the registers' PC for as long as it looks like a stub. The target is 0 if it is none,
- * and is no jump either. */
+/* Follows the code at the registers' PC for as long as it looks like a stub. The target is 0 if the code is
+ * neither a stub nor a jump. */
 struct stub stub_follow(struct reader *reader, const struct registers *registers);
 
 /* If the code at `pc` only drops the trace's spill slots and jumps, returns the jump's target. */

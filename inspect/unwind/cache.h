@@ -24,8 +24,7 @@ struct unwind_cache {
     uint32_t generation; /* of the process's modules */
     uint16_t count, last_found;
     uint8_t recent_count;
-    uint16_t
-        recent[UNWIND_CACHE_RECENT]; /* the entries that were found since the last unwind_cache_prefetch */
+    uint16_t recent[UNWIND_CACHE_RECENT]; /* the entries found since the last prefetch */
     uint16_t buckets[UNWIND_CACHE_BUCKETS];
     struct cached_rule entries[UNWIND_CACHE_ENTRIES];
 };
@@ -34,6 +33,6 @@ struct unwind_cache {
 const struct unwind_rule *unwind_cache_find(struct unwind_cache *cache, const struct target *target,
                                             struct reader *reader, vm_address pc);
 
-/* Call it before a walk from `pc`. The walk would miss each rule in turn, and most are those of the last one.
- */
+/* Call it before a walk from `pc`. Most walks use the same rules as the last, and would otherwise wait for a
+ * cache miss on each in turn. */
 void unwind_cache_prefetch(struct unwind_cache *cache, vm_address pc);

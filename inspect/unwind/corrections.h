@@ -3,11 +3,6 @@
 
 #include "inspect/unwind/rule.h"
 
-/* For a blocked thread, the kernel reports only the PC and the stack pointer. This recovers the frame pointer
- * or the link register that the rule needs, if the stack proves which call went to the function at `pc`. */
-void recover_registers(const struct target *target, struct reader *reader, const struct unwind_rule *rule,
-                       vm_address pc, struct registers *registers);
-
 /* The unwind entry of LuaJIT's FFI call routine describes only its body.
  * Returns the rule that holds at `pc`. */
 struct unwind_rule correct_ffi_call_rule(struct reader *reader, vm_address pc, bool at_call,

@@ -209,9 +209,18 @@ static const struct interpreter_rule *rule_of_call(const struct activation *acti
     return rule && (rule->kind == RULE_FRAMES || rule->kind == RULE_EMPTY) ? rule : NULL;
 }
 
-/* Earlier calls may have left their return addresses among the callee's variables. The calls that hand over
- * L->base all give the same frames, and any other gives none without its registers, so take the one that
- * claims least. In a C function it is certain that L->base was handed over. */
+/* How well a call fits what the activation is known to be doing; at least 1. A wrong choice must not give
+ * wrong frames. All calls that hand over L->base give the same ones, and any other call gives none without
+ * its registers. So prefer the first kind only in a C function, where L->base is sure to have been handed
+ * over. */
+static unsigned rank_of_call(const struct interpreter_rule *rule, bool is_empty, bool is_in_c)
+{
+    bool fits_kind = (rule->kind == RULE_EMPTY) == is_empty;
+    bool fits_base = (rule->base == SOURCE_THREAD) == is_in_c;
+    return 1U + 2U * fits_kind + fits_base;
+}
+
+/* Where a callee may save it anywhere in its frame, earlier calls may have left theirs there too. */
 vm_address interpreter_return_address(const struct walk *walk, const struct activation *activation)
 {
     vm_address found = return_address_in_register(&walk->registers);
@@ -226,12 +235,11 @@ vm_address interpreter_return_address(const struct walk *walk, const struct acti
          slot < activation->c_frame; slot += sizeof slot) {
         vm_address address = return_address_at(walk->reader, slot);
         const struct interpreter_rule *rule = rule_of_call(activation, address);
-        if (!rule)
-            continue;
-        unsigned rank =
-            1U + 2U * ((rule->kind == RULE_EMPTY) == is_empty) + ((rule->base == SOURCE_THREAD) == is_in_c);
-        found = rank > best ? address : found;
-        best = rank > best ? rank : best;
+        unsigned rank = rule ? rank_of_call(rule, is_empty, is_in_c) : 0;
+        if (rank > best) {
+            best = rank;
+            found = address;
+        }
     }
     return found;
 }

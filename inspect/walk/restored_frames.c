@@ -107,7 +107,7 @@ static bool is_spilled(const struct walk *walk, vm_address end, uint64_t wanted)
     return false;
 }
 
-/* The last of the calls is lj_trace_exit, which has made the protected one. */
+/* Whether each frame inside lj_trace_exit, which is the last of the inner calls, has only its return left. */
 static bool is_leaving_protected_call(const struct walk *walk)
 {
     for (uint32_t i = 0; i + 1 < walk->inner_call_count; i++)

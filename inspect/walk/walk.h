@@ -55,6 +55,8 @@ static inline vm_address walk_sp(const struct walk *walk)
 
 /* Whether a return address is the one that a fiber's first function is given. */
 bool is_start_of_fiber(struct walk *walk, vm_address return_address);
+
+/* Whether `pc` is in the entry code of the loader or of a program, which has no caller. */
 bool is_start_of_process(struct walk *walk, vm_address pc);
 
 /* Adds a native frame, or a FRAME_UNKNOWN in place of some. */

@@ -2,6 +2,7 @@
 
 #include "inspect/arch/jit_code.h"
 #include "inspect/unwind/corrections.h"
+#include "inspect/unwind/lost_registers.h"
 #include "inspect/walk/activation.h"
 #include "inspect/walk/interpreter_frames.h"
 #include "inspect/walk/jit_frames.h"

@@ -26,7 +26,7 @@ static inline const struct machine_instruction *first_real(const struct machine_
     return instruction;
 }
 
-/* Adds a path to `target`, and has that looked at again if it knew more before. */
+/* Merges what holds on one more path to `target`, and queues `target` if that changed what is known there. */
 void merge_into(struct analysis *analysis, const struct machine_instruction *target,
                 const struct knowledge *knowledge);
 

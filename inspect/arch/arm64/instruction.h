@@ -38,6 +38,12 @@ static inline bool is_trap(uint32_t word)
     return (word & 0xffe0001f) == 0xd4200000 || !word;
 }
 
+/* ADRP into x16, with which a stub of the PLT starts. */
+static inline bool is_page_of_x16(uint32_t word)
+{
+    return (word & 0x9f00001f) == 0x90000010;
+}
+
 enum branch_kind {
     BRANCH_NONE,
     BRANCH_JUMP,
@@ -77,7 +83,7 @@ struct sum {
 
 struct sum sum_of(uint32_t word);
 
-/* A bit for each general register that the instruction writes. */
+/* A bit for each general register that the instruction writes. SVE's instructions are not known. */
 uint64_t registers_written_by(uint32_t word);
 
 static inline bool access_moves(const struct access *access, unsigned number)

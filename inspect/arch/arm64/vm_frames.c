@@ -92,7 +92,7 @@ vm_address catcher_address(struct reader *reader, const struct vm_layout *layout
     return is_catcher ? registers->value[REGISTER_PC] : 0;
 }
 
-/* Also assumes that the frame record is the top of the frame. */
+/* Also assumes that the frame record is at the top of the frame. */
 bool assume_frame_pointer(struct reader *reader, struct registers *registers)
 {
     vm_address record = registers->value[REGISTER_FP];

@@ -6,10 +6,11 @@ enum {
     MAX_TRIES = 12,
     MAX_STEPS = 400,
     MAX_PUSHED = 16,
+    LARGEST_FRAME = 1 << 24,
     WORD = 8
 };
 
-/* Where the value that a register has on the way was at the start. */
+/* Where a register's present value was when the way began. */
 struct origin {
     enum {
         ORIGIN_REGISTER,
@@ -19,8 +20,9 @@ struct origin {
     int32_t offset;
 };
 
+/* The state along one path through the code, from the instruction in question to a return. */
 struct way {
-    /* The stack pointer is this register's value at the start, plus the offset. So are all offsets here. */
+    /* `sp` and all other offsets count from the value that the register `base` had when the way began. */
     uint8_t base;
     int32_t sp;
     struct origin origins[UNWIND_SAVED_COUNT];
@@ -77,9 +79,9 @@ static bool follow_stack_pointer(struct way *way, uint32_t word)
         return true;
     if (access_of(word).count || (sum.is_sum && sum.from == REGISTER_SP)) {
         way->sp += sum.is_sum ? sum.addend : access_of(word).movement;
-        return true;
+        return way->sp > -LARGEST_FRAME && way->sp < LARGEST_FRAME;
     }
-    /* A frame of variable size. Nothing is popped before this, so no offset is from the old base. */
+    /* A frame of variable size is dropped by copying the frame pointer. Earlier offsets are then void. */
     bool is_from_frame_pointer = sum.is_sum && sum.from == REGISTER_FP && way->base == REGISTER_SP &&
                                  way->origins[SAVED_FP].kind == ORIGIN_REGISTER;
     for (int i = 0; i < UNWIND_SAVED_COUNT; i++)
@@ -90,7 +92,8 @@ static bool follow_stack_pointer(struct way *way, uint32_t word)
     return is_from_frame_pointer;
 }
 
-/* A way that runs past a call that never returns, and into the next function, has lost its return address. */
+/* Fails if the return address is lost. That also rejects a way that has run past a call that never returns,
+ * and into the next function. */
 static bool make_rule(const struct way *way, struct unwind_rule *out)
 {
     struct unwind_rule rule = rule_with_nothing_saved(way->sp);
@@ -110,7 +113,8 @@ static bool make_rule(const struct way *way, struct unwind_rule *out)
     return true;
 }
 
-/* Every way to a return pops the same. `choices` has a bit for each conditional branch, and 0 takes none. */
+/* All ways to a return pop the same frame, so any will do. The bits of `choices` say, in turn, whether each
+ * conditional branch is taken. */
 static bool try_way(struct reader *reader, vm_address pc, uint64_t choices, struct unwind_rule *out)
 {
     struct way way = {.base = REGISTER_SP};

@@ -6,6 +6,7 @@
 #include <ucontext.h>
 
 #include "contract/arch/registers.h"
+#include "inspect/arch/signature.h"
 
 /* The registers that a rule restores. */
 enum {
@@ -34,9 +35,3 @@ enum {
     /* How much of an mcontext_t registers_from_context reads. */
     SIGNAL_REGISTERS_SIZE = sizeof(gregset_t)
 };
-
-/* A saved return address as a plain address. */
-static inline uint64_t without_signature(uint64_t return_address)
-{
-    return return_address;
-}

@@ -23,7 +23,8 @@ static bool stores_link(const struct machine_instruction *instruction)
            store->offset == -store->size;
 }
 
-/* Clears the marks of an instruction that has a way on without them. Returns whether that changed any. */
+/* One step of a backward analysis: an instruction keeps is_calling and has_callee only while all its
+ * successors have them. Returns whether either changed. */
 static bool revise_marks(const struct interpreter_code *code, struct machine_instruction *instruction)
 {
     static const struct machine_instruction unmarked;

@@ -286,8 +286,9 @@ void apply_condition(const struct machine_instruction *branch, struct knowledge 
         knowledge->places[parent] = MEANS_LINK + LINK_CONTINUATION_PARENT;
 }
 
-/* Calls meet with their callers' bases in different places, so the callee's frame is the anchor from the
- * moment that it has a base and a link. It shows no function until that is known to be one. */
+/* The paths of different calls join, each with its caller's base in another place. So the callee's frame is
+ * the anchor as soon as it has a base and a link. It shows no function until the callee is known to be one.
+ */
 void apply_arrival(const struct machine_instruction *instruction, struct knowledge *knowledge)
 {
     if (instruction->is_calling) {
