@@ -1,7 +1,5 @@
 /* The facts of source_facts.h, from bytecode.
  * It uses no instruction that the JIT replaces with another kind. */
-#include <math.h>
-
 #include "symbolize/lua/source_facts.h"
 
 struct collector {
@@ -40,13 +38,8 @@ static void add_string(struct collector *collector, uint32_t operand)
 
 static void add_number(struct collector *collector, uint32_t operand)
 {
-    if (operand >= collector->prototype->number_count)
-        return;
-    double number = collector->prototype->numbers[operand];
-    uint64_t bits;
-    memcpy(&bits, &number, sizeof bits);
-    /* Builds with integers keep them in the low half of a NaN. */
-    add(collector, fact_of_number(FACT_NUMBER, isnan(number) ? (int32_t)bits : number));
+    if (operand < collector->prototype->number_count)
+        add(collector, fact_of_number(FACT_NUMBER, collector->prototype->numbers[operand]));
 }
 
 /* The operand is 0 for nil, which also fills in for missing values. */

@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "base/allocate.h"
+#include "inspect/luajit/value.h"
 
 struct part {
     const uint8_t *bytes;
@@ -166,7 +167,7 @@ static uint64_t hash_without_place(const struct prototype *prototype, const stru
 {
     XXH64_state_t state;
     XXH64_reset(&state, 0);
-    XXH64_update(&state, parts[PART_NUMBERS].bytes, parts[PART_NUMBERS].size);
+    XXH64_update(&state, prototype->numbers, parts[PART_NUMBERS].size);
     XXH64_update(&state, parts[PART_UPVALUE_NAMES].bytes, parts[PART_UPVALUE_NAMES].size);
     hash_code(&state, prototype);
     return prototype->code ? XXH64_digest(&state) : 0;
@@ -187,6 +188,16 @@ static uint64_t hash_identity(const struct prototype *prototype, const struct pa
         XXH64_update(&state, parts[whole[i]].bytes, parts[whole[i]].size);
     hash_code(&state, prototype);
     return XXH64_digest(&state);
+}
+
+/* A build with dual numbers has integers among them. */
+static void decode_numbers(struct prototype *prototype, const struct vm_layout *layout)
+{
+    for (uint32_t i = 0; i < prototype->number_count; i++) {
+        uint64_t value;
+        memcpy(&value, &prototype->numbers[i], sizeof value);
+        prototype->numbers[i] = value_as_number(layout, value);
+    }
 }
 
 struct prototype *prototype_decode(const struct record_prototype *record, size_t size,
@@ -213,6 +224,7 @@ struct prototype *prototype_decode(const struct record_prototype *record, size_t
         decode_code(prototype, parts[PART_BYTECODE], opcodes);
         decode_lines(prototype, parts[PART_LINES]);
     }
+    decode_numbers(prototype, layout);
     decode_variables(prototype, parts[PART_VARIABLES]);
     if (!decode_objects(prototype, parts[PART_OBJECTS])) {
         prototype_release(prototype);
