@@ -63,6 +63,13 @@ def test_inlined_functions_and_their_lines_are_found_in_traces(scenario, options
     assert in_traces["caller"] < 0.05 * in_traces["right"]
 
 
+# The first two look a missing key up twice. In the loops of the others, a load takes the value of a dead store.
+@pytest.mark.parametrize("seed", ["8", "10", "15", "30"])
+def test_what_the_optimizer_has_left_out_leads_to_no_wrong_line(seed, monkeypatch):
+    monkeypatch.setenv("ORACLE_SEED", seed)
+    assert_within_bounds(*(run_scenario("luajit", "generated", True, ONE_ROUND) for _ in range(3)))
+
+
 def test_a_trace_too_large_for_the_ring_says_less_but_nothing_false():
     whole, short = (run_scenario("luajit", "inlined", True, f"ring_size={size}") for size in (0, 4096))
     assert short.counts["caller"] > 5 * whole.counts["caller"]

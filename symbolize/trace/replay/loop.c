@@ -58,9 +58,14 @@ static uint32_t slot_after_iteration(const struct unrolling *unrolling, uint32_t
     return ref;
 }
 
+static bool is_load(enum ir_opcode opcode)
+{
+    return opcode >= IR_ALOAD && opcode <= IR_XLOAD;
+}
+
 static bool is_store_for(enum ir_opcode load, enum ir_opcode store)
 {
-    return load >= IR_ALOAD && load <= IR_XLOAD && store - IR_ASTORE == load - IR_ALOAD;
+    return is_load(load) && store - IR_ASTORE == load - IR_ALOAD;
 }
 
 /* What stands for an instruction that was not emitted again before `end`. */
@@ -76,17 +81,35 @@ static uint32_t substitute_without_copy(const struct unrolling *unrolling, uint3
         const struct ir_entry *entry = ir_at(unrolling->ir, earlier);
         if (is_store_for(original->opcode, entry->opcode) && entry->left == left)
             return entry->right;
+        /* The value may have come from a store that a later one has made needless. */
+        if (is_load(original->opcode) && entry->opcode == IR_NOP && earlier > unrolling->loop)
+            return NOT_KNOWN;
         if (entry->opcode == original->opcode && entry->left == left && entry->right == right)
             return earlier;
     }
     return NOT_KNOWN;
 }
 
-/* The first original from `next` on that `ref` is a copy of, or 0. */
-static uint32_t find_original(struct unrolling *unrolling, uint32_t next, uint32_t ref)
+/* The body's snapshots are copies too. What comes before one was made from what comes before its original. */
+static uint32_t end_of_originals(const struct trace *trace, uint32_t ref)
+{
+    uint32_t next = snapshot_before(trace, ref) + 1;
+    if (next >= trace->record->snapshot_count)
+        return trace->ir.loop;
+    struct point wanted = trace->snapshots[next].resume;
+    for (uint32_t i = snapshot_before(trace, trace->ir.loop); i-- > 1;) {
+        struct point resume = trace->snapshots[i].resume;
+        if (resume.invocation == wanted.invocation && resume.position == wanted.position)
+            return trace->snapshots[i].raw.ref;
+    }
+    return trace->ir.loop;
+}
+
+/* The first original from `next` on, and before `end`, that `ref` is a copy of, or 0. */
+static uint32_t find_original(struct unrolling *unrolling, uint32_t next, uint32_t end, uint32_t ref)
 {
     const struct ir_entry *copy = ir_at(unrolling->ir, ref);
-    for (; next < unrolling->loop && unrolling->tries < MAX_TRIES; next++, unrolling->tries++) {
+    for (; next < end && unrolling->tries < MAX_TRIES; next++, unrolling->tries++) {
         bool found = is_copy(unrolling, ir_at(unrolling->ir, next), copy);
         unrolling->substitutes[next - IR_BASE_REF] =
             (uint16_t)(found ? ref : substitute_without_copy(unrolling, next, ref));
@@ -105,7 +128,9 @@ struct ir_span *loop_origins_find(const struct trace *trace)
                                   allocate(loop - IR_BASE_REF, sizeof *unrolling.substitutes), 0};
     uint32_t next = IR_BASE_REF + 1, unpaired = loop + 1, ref = loop + 1;
     for (; ref < ir->end && ir_at(ir, ref)->opcode != IR_PHI; ref++) {
-        uint32_t original = ir_is_filler(ir_at(ir, ref)) ? 0 : find_original(&unrolling, next, ref);
+        uint32_t original = ir_is_filler(ir_at(ir, ref))
+                                ? 0
+                                : find_original(&unrolling, next, end_of_originals(trace, ref), ref);
         if (!original)
             continue;
         /* An instruction that was folded into another shape comes from between its neighbours' originals. */

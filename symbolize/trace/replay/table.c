@@ -35,6 +35,23 @@ static uint32_t forwarded(const struct replay *replay, uint32_t end, uint32_t ta
     return 0;
 }
 
+/* Whether guards before `end` have shown that the table has neither that key nor a metatable. A second lookup
+ * then leaves nothing, and loads nothing that `forwarded` could find. */
+static bool is_known_absent(const struct replay *replay, uint32_t end, uint32_t table, uint32_t key)
+{
+    const struct ir *ir = replay->ir;
+    uint32_t plain = ir_at(ir, table)->first_equality;
+    while (plain && plain < end && ir_at(ir, ir_at(ir, plain)->right)->opcode != IR_KNULL)
+        plain = ir_at(ir, plain)->next_equality;
+    for (uint32_t ref = table; plain && plain < end && ref + 1 < end; ref++) {
+        const struct ir_entry *lookup = ir_at(ir, ref), *guard = ir_at(ir, ref + 1);
+        if (lookup->opcode == IR_HREF && lookup->left == table && lookup->right == key &&
+            guard->opcode == IR_EQ && guard->left == ref)
+            return true;
+    }
+    return false;
+}
+
 /* Whether the run's last instruction can be part of a lookup of `key`. */
 static bool fits_lookup(const struct replay *replay, const struct run *run, uint32_t key)
 {
@@ -57,6 +74,8 @@ static void offer_without_load(const struct replay *replay, const struct run *ru
                                const struct operands *operands)
 {
     uint32_t table = operands->values[0], value = forwarded(replay, run->end, table, operands->values[1]);
+    if (!value && run->end == run->start && is_known_absent(replay, run->end, table, operands->values[1]))
+        value = VALUE_NIL;
     enum ir_opcode compared =
         run->family == FAMILY_COMPARE ? ir_at(replay->ir, run->last->right)->opcode : IR_OTHER;
     if (run->last->opcode == IR_EQ && compared == IR_KNULL)

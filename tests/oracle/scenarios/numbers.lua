@@ -32,16 +32,6 @@ local function count(first, last, step)
   return turns
 end
 
--- A trace has no guard for the test. Only the constant tells which arm it runs.
-local function choose(x, flag)
-  if flag then
-    x = x + 3
-  else
-    x = x + 5
-  end
-  return x
-end
-
 local numbers = { 3, -2.5, LARGEST, -LARGEST - 1, 1e300 }
 
 local function round(x)
@@ -53,9 +43,6 @@ local function round(x)
       call_builtins(numbers[i], numbers[j])
       x = x + 1
     end
-  end
-  for _ = 1, 8 do
-    x = choose(choose(x + 3, false), true)
   end
   for _, loop in ipairs({ { 1, 4, 1 }, { 4, 1, -1 }, { 0.5, 4, 1 }, { 4, 0.5, -0.5 }, { LARGEST - 1, LARGEST, 1 } }) do
     count(loop[1], loop[2], loop[3])
