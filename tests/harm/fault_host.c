@@ -245,7 +245,7 @@ static void note_end_of_handlers(int number)
 
 int main(int count, char **words)
 {
-    (void)signal(SIGWINCH, note_end_of_handlers);
+    sigaction(SIGWINCH, &(struct sigaction){.sa_handler = note_end_of_handlers}, NULL);
     (void)raise(SIGWINCH);
 #define ROW(name)                                                                                            \
     {                                                                                                        \

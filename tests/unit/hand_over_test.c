@@ -1,5 +1,5 @@
-/* Threads pass thread states, rings and entries for VMs to each other without a lock. x86-64 forgives a missing
- * barrier there and arm64 does not, so scripts/sanitize also runs this under TSan. */
+/* Threads pass thread states, rings and entries for VMs to each other without a lock. x86-64 forgives a
+ * missing barrier there and arm64 does not, so scripts/sanitize also runs this under TSan. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
