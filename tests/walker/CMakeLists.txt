@@ -6,6 +6,8 @@ set_target_properties(native_walk_test PROPERTIES ENABLE_EXPORTS ON)
 
 add_executable(moved_stack_test moved_stack_test.c)
 target_link_libraries(moved_stack_test PRIVATE ljprof_setup PkgConfig::CMOCKA)
+# Its variables stand for LuaJIT's objects, whose addresses must fit in 47 bits. On arm64, those of a PIE may not.
+target_link_options(moved_stack_test PRIVATE -no-pie)
 add_test(NAME moved_stack_test COMMAND moved_stack_test)
 
 pkg_check_modules(WALKER_LUAJIT REQUIRED IMPORTED_TARGET luajit)
