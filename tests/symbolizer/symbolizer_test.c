@@ -451,7 +451,7 @@ static void a_library_with_no_build_id_is_told_from_its_replacement(void **state
 
 static int enter_new_folder(void **state)
 {
-    char folder[] = "/tmp/ljprof-scratch-XXXXXX";
+    char folder[] = FIXTURES "scratch-XXXXXX";
     *state = allocate(1, sizeof(struct loaded));
     return mkdtemp(folder) ? chdir(folder) : -1;
 }
@@ -469,7 +469,7 @@ static int remove_folder(void **state)
     if (loaded->handle)
         dlclose(loaded->handle);
     free(loaded);
-    return getcwd(folder, sizeof folder) && strstr(folder, "/ljprof-scratch-")
+    return getcwd(folder, sizeof folder) && strstr(folder, "/scratch-")
                ? nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS)
                : -1;
 }
