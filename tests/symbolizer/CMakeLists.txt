@@ -16,10 +16,9 @@ target_compile_definitions(symbolizer_test PRIVATE FIXTURES="${CMAKE_CURRENT_BIN
 add_test(NAME symbolizer_test COMMAND symbolizer_test)
 
 symbolizer_fixture(full)
-# The longer form of PLT, for processors that check indirect branches.
-set(checked_plt_x86_64 ibtplt)
-set(checked_plt_arm64 pac-plt)
-target_link_options(symbolizer_full PRIVATE -Wl,--build-id=0x0123456789abcdef -Wl,-z,${checked_plt_${LJPROF_ARCH}})
+# arm64's longer forms of PLT do not run with Debian's glibc, so test_processors.py only reads those.
+target_link_options(symbolizer_full PRIVATE -Wl,--build-id=0x0123456789abcdef
+                    $<$<STREQUAL:${LJPROF_ARCH},x86_64>:LINKER:-z,ibtplt>)
 add_custom_command(TARGET symbolizer_full POST_BUILD COMMAND ${CMAKE_OBJCOPY} --only-keep-debug full.so full.debug
                    COMMAND ${CMAKE_OBJCOPY} --strip-all full.so stripped.so
                    COMMAND ${CMAKE_OBJCOPY} --add-gnu-debuglink=full.debug stripped.so linked_with_id.so
