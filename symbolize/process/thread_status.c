@@ -119,7 +119,8 @@ static bool estimate_times(const struct thread_status *status, struct thread_tim
     if (!thread_status_stat(status, &stat))
         return false;
     *out =
-        (struct thread_times){.running = stat.running,
+        (struct thread_times){.is_estimate = true,
+                              .running = stat.running,
                               .turns = thread_status_number(status->tid, "voluntary_ctxt_switches:", 10) +
                                        thread_status_number(status->tid, "nonvoluntary_ctxt_switches:", 10)};
     return true;
@@ -131,7 +132,7 @@ bool thread_status_times(const struct thread_status *status, struct thread_times
     char *next = text;
     if (read_text(status, status->times_file, "schedstat", text))
         return estimate_times(status, out);
-    out->running = strtoull(next, &next, 10);
+    *out = (struct thread_times){.running = strtoull(next, &next, 10)};
     out->queued = strtoull(next, &next, 10);
     out->turns = strtoull(next, &next, 10);
     return out->turns || estimate_times(status, out); /* some kernels have the file, with only zeroes */

@@ -18,6 +18,8 @@ struct thread_times {
     uint64_t running; /* nanoseconds */
     uint64_t queued;  /* nanoseconds that it could have run, but had no processor */
     uint64_t turns;   /* times that it was scheduled */
+    bool is_estimate; /* there is no schedstat: `running` is coarse, `queued` 0, and a turn counts at its end
+                       */
 };
 
 struct system_call {
@@ -57,7 +59,7 @@ struct thread_stat {
     bool is_kernel_worker;
 };
 
-/* These return false if the thread is gone. Without schedstat, times are coarse and `queued` is 0. */
+/* These return false if the thread is gone. */
 bool thread_status_stat(const struct thread_status *status, struct thread_stat *out);
 bool thread_status_times(const struct thread_status *status, struct thread_times *out);
 

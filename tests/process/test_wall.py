@@ -163,6 +163,7 @@ def test_waiting_is_counted_where_the_kernel_has_no_schedstat(ljprof, tmp_path):
     capture = ljprof.record_lua(source, "--mode", "wall", env={"LD_PRELOAD": hider})
     assert capture.stacks("--off-cpu").under("naps") > 550
     assert capture.stacks("--on-cpu").total() == pytest.approx(200, rel=0.2)
+    assert "waits for a processor count as blocked time" in str(capture.info()["notices"])
 
 
 def test_real_waits_are_told_from_waits_for_a_processor(ljprof):

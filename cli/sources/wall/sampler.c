@@ -1,6 +1,7 @@
 #include "cli/sources/wall/sampler.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 #include <uthash.h>
 #include <utlist.h>
 
@@ -66,8 +67,20 @@ static const char access_denied[] =
 static const char no_statistics[] =
     "waiting time is missing, so the shares are those of running time: this kernel does not count a thread's "
     "turns on a processor. Record on one with /proc/PID/schedstat (CONFIG_SCHED_INFO)";
+static const char no_queued_time[] =
+    "waits for a processor count as blocked time: this kernel does not tell them from real waits. Record on "
+    "one with /proc/PID/schedstat (CONFIG_SCHED_INFO)";
 static const char other_namespace[] = "the waiting time of a process in another PID namespace is missing: "
                                       "record from inside its container, or with --sampler outside";
+
+/* A thread that has never run has no counts either, so it is the recorder's own that tell. */
+static bool lacks_schedstat(void)
+{
+    struct thread_times own;
+    return thread_status_times(&(struct thread_status){.pid = getpid(), .tid = getpid(), .times_file = -1},
+                               &own) &&
+           own.is_estimate;
+}
 
 struct wall_sampler *wall_sampler_create(struct decoder *decoder, struct build_catalog *builds,
                                          const struct recording_settings *settings)
@@ -157,9 +170,9 @@ void wall_sampler_watch(struct wall_sampler *sampler, const struct record_proces
         coroutine_sampler_watch(sampler->coroutines, thread->process->stacks, process, record->zone_roots);
     thread_status_init(&thread->status, (pid_t)process->pid, (pid_t)record->tid);
     HASH_ADD(hh, sampler->threads, tid, sizeof thread->tid, thread);
-    if (thread_status_times(&thread->status, &times) && !times.turns &&
-        thread_status_is_blocked(&thread->status))
-        sampler->news.problem = no_statistics;
+    if (thread_status_times(&thread->status, &times) && times.is_estimate && lacks_schedstat())
+        sampler->news.problem =
+            !times.turns && thread_status_is_blocked(&thread->status) ? no_statistics : no_queued_time;
     thread->blocked_written = blocked_clock(monotonic_now(), &times);
     thread->queued_written = times.queued;
 }
