@@ -20,12 +20,14 @@ bool recorder_open(struct recorder *recorder, struct source *source, const struc
     sink_init(&recorder->sink, &options->settings);
     source->plan = &recorder->plan;
     source->sink = &recorder->sink;
-    if (!source->kind->open(source, &recorder->failure) || !captures_begin(recorder)) {
-        close_source(recorder);
-        return false;
-    }
     if (options->on_rotate[0])
         recorder->hook = rotation_hook_create(options->on_rotate);
+    if (!source->kind->open(source, &recorder->failure) || !captures_begin(recorder)) {
+        close_source(recorder);
+        if (recorder->hook)
+            rotation_hook_destroy(recorder->hook);
+        return false;
+    }
     recorder->start = monotonic_now();
     recorder->next_flush = recorder->start + FLUSH_INTERVAL;
     recorder->next_rotation = options->rotate_milliseconds

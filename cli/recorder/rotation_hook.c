@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdbool.h>
@@ -16,6 +17,7 @@
 /* The commands are children of a thread of their own, which keeps them apart from the profiled ones. */
 struct rotation_hook {
     char *script;
+    cpu_set_t processors; /* the recorder may be moved to fewer */
     pthread_t thread;
     bool has_thread, is_ending;
     pthread_mutex_t mutex;
@@ -50,6 +52,7 @@ static void run_command(const struct rotation_hook *hook, char *path)
 {
     pid_t child = 0;
     int status = 0;
+    sched_setaffinity(0, sizeof hook->processors, &hook->processors);
     int error = spawn_shell(&child, (char *[]){"sh", "-c", hook->script, "ljprof", path, NULL});
     if (error)
         print_warning("cannot run the --on-rotate command on %s: %s", path, strerror(error));
@@ -84,6 +87,7 @@ struct rotation_hook *rotation_hook_create(const char *command)
     struct rotation_hook *hook = allocate(1, sizeof *hook);
     bool places_path = strstr(command, "$1") || strstr(command, "${1") || strstr(command, "$@");
     hook->script = places_path ? copy_text(command) : format_text("%s \"$1\"", command);
+    sched_getaffinity(0, sizeof hook->processors, &hook->processors);
     pthread_mutex_init(&hook->mutex, NULL);
     pthread_cond_init(&hook->changed, NULL);
     return hook;

@@ -3,6 +3,7 @@
 
 struct rotation_hook;
 
+/* The commands get the processors that the caller has now. */
 struct rotation_hook *rotation_hook_create(const char *command);
 /* Takes ownership of `path`. */
 void rotation_hook_add(struct rotation_hook *hook, char *path);

@@ -167,6 +167,13 @@ def test_on_rotate_gets_each_path_as_an_argument_and_never_as_shell_text(ljprof)
     assert not (ljprof.folder / "injected").exists() and process.stderr == ""
 
 
+def test_on_rotate_has_all_processors_though_the_recorder_avoids_the_programs(ljprof):
+    core = min(os.sched_getaffinity(0))
+    ljprof.run("record", "--sampler", "outside", "--rotate", 0.1, "--on-rotate", ': "$1"; nproc >>log',
+               "taskset", "-c", core, "luajit", "-e", WORK + "work(0.4)")  # fmt: skip
+    assert set((ljprof.folder / "log").read_text().split()) == {str(len(os.sched_getaffinity(0)))}
+
+
 def test_a_failing_on_rotate_is_reported_and_recording_goes_on(ljprof):
     command = ["luajit", "-e", WORK + "work(0.5)"]
     process = ljprof.run("record", "--rotate", 0.1, "--on-rotate", 'echo "$1"; exit 3', *command)
