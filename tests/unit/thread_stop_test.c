@@ -72,7 +72,6 @@ static void a_thread_that_writes_its_core_file_is_not_interrupted(void **state)
     if (!may_write_cores_here())
         skip();
     assert_non_null(mkdtemp(folder));
-    (void)snprintf(core, sizeof core, "%s/core", folder);
     /* The dump may be over before this process is scheduled. */
     bool has_met_dump = false;
     for (int try = 0; try < 20 && !has_met_dump; try++) {
@@ -93,6 +92,9 @@ static void a_thread_that_writes_its_core_file_is_not_interrupted(void **state)
             usleep(1000);
         waitpid(child, &ending, 0);
         thread_stopper_deinit(&stopper);
+        (void)snprintf(core, sizeof core, "%s/core.%d", folder, child);
+        if (stat(core, &file) != 0) /* the id is there only with core_uses_pid */
+            *strrchr(core, '.') = '\0';
         stat(core, &file);
         unlink(core);
         assert_int_equal(error, ESRCH);
