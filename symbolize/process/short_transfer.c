@@ -21,6 +21,11 @@ enum {
     CALL_IO_URING_ENTER = 426 /* on every processor; old headers lack it */
 };
 
+static bool is_socket(pid_t tid, uint64_t descriptor)
+{
+    return S_ISSOCK(open_file_status(tid, descriptor).st_mode);
+}
+
 /* Only a fatal signal cuts short a write to a regular file. */
 static bool writes_all(pid_t tid, uint64_t descriptor, uint64_t flags)
 {
@@ -136,7 +141,7 @@ static bool rest_in_kernel(pid_t tid, const struct system_call *call, uint64_t d
     reduce(part, is_sendfile ? 3 : 4, done);
     if (call->number == SYS_splice) /* it takes only what is in the pipe */
         part->call.arguments[5] |= SPLICE_F_NONBLOCK;
-    part->may_time_out = S_ISSOCK(open_file_status(tid, destination).st_mode);
+    part->may_time_out = is_socket(tid, destination);
     return takes_all(tid, destination);
 }
 
@@ -196,6 +201,37 @@ bool transfer_may_be_short(const struct system_call *call, int64_t result)
     }
 }
 
+bool timeout_looks_like_cut(pid_t tid, const struct system_call *call)
+{
+    const uint64_t *given = call->arguments;
+    switch (call->number) {
+    case SYS_io_getevents:
+    case SYS_io_pgetevents:
+        return given[4];
+    case CALL_IO_URING_ENTER:
+        return true;
+    case SYS_splice:
+        return is_socket(tid, given[0]) || is_socket(tid, given[2]);
+    case SYS_accept:
+    case SYS_accept4:
+    case SYS_connect:
+    case SYS_read:
+    case SYS_readv:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+    case SYS_recvmmsg:
+    case SYS_write:
+    case SYS_writev:
+    case SYS_sendto:
+    case SYS_sendmsg:
+    case SYS_sendmmsg:
+    case SYS_sendfile:
+        return is_socket(tid, given[0]);
+    default:
+        return false;
+    }
+}
+
 static bool rest_on_descriptor(pid_t tid, const struct system_call *call, uint64_t done,
                                struct transfer_part *part)
 {
@@ -244,7 +280,7 @@ bool short_transfer_rest(pid_t tid, const struct system_call *call, uint64_t don
     default:
         if (!rest_on_descriptor(tid, call, done, out))
             return false;
-        out->may_time_out = S_ISSOCK(open_file_status(tid, call->arguments[0]).st_mode);
+        out->may_time_out = is_socket(tid, call->arguments[0]);
         return true;
     }
 }

@@ -143,3 +143,31 @@ def test_a_blocked_thread_is_never_stopped(ljprof, mode):
         before = status(host.pid, "voluntary_ctxt_switches")
         ljprof.run("record", "-p", host.pid, "-d", 0.4, "--mode", mode)
         assert status(host.pid, "voluntary_ctxt_switches") == before
+
+
+@pytest.mark.parametrize("mode", ["cpu", "wall"])
+def test_a_thread_that_its_timeout_woke_is_not_stopped_before_it_runs(ljprof, mode):
+    """The stop would look as if it had cut the call, which would then wait again. A stop counts as a sleep."""
+    source = """
+        local ffi = require("ffi")
+        ffi.cdef([[int socketpair(int, int, int, int *); int setsockopt(int, int, int, void *, int); int nice(int);
+                   long recv(int, void *, size_t, int); int getrusage(int, long *);]])
+        local ends, usage = ffi.new("int[2]"), ffi.new("long[18]")
+        local function sleeps() ffi.C.getrusage(0, usage) return tonumber(usage[16]) end
+        ffi.C.socketpair(1, 1, 0, ends)
+        ffi.C.setsockopt(ends[0], 1, 20, ffi.new("long[2]", 0, 40000), 16) -- SO_RCVTIMEO
+        repeat until os.clock() > 0.05
+        ffi.C.nice(19)
+        for _ = 1, 30 do
+          local before = sleeps()
+          ffi.C.recv(ends[0], usage, 1, 0)
+          print(sleeps() - before)
+        end"""
+    core = str(min(os.sched_getaffinity(0)))
+    with started(["taskset", "-c", core, "luajit", "-e", "while true do end"]):
+        capture = ljprof.record_lua(source, "--sampler", "outside", "--mode", mode, "-F", 1000,
+                                    luajit=["chrt", "--batch", "0", "taskset", "-c", core, "luajit"])  # fmt: skip
+    # Woken, it mostly waits for the spinner. A few stops still meet it, as it runs.
+    sleeps = [int(count) for count in capture.process.stdout.split()]
+    assert sleeps.count(1) >= 24
+    assert capture.info()["cost"]["pauses"]

@@ -46,6 +46,10 @@ struct tracked_thread {
     double busy_share; /* of recent looks, those that found it running */
     uint32_t refusals; /* in a row */
 
+    /* When it was last seen asleep. */
+    uint64_t turns_asleep;
+    struct system_call call_asleep; /* only in wall mode */
+
     /* The stop that has been asked for. */
     bool is_requested;
     struct {

@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include "cli/sources/outside/tracking.h"
+#include "symbolize/process/short_transfer.h"
 
 /* A thread that is on a processor stops within this time. */
 #define STOP_PATIENCE (MILLISECOND / 4)
@@ -218,6 +219,45 @@ static bool is_likely_to_exec(const struct tracked_thread *thread, const struct 
            thread->request.times.running < TIME_TO_EXEC;
 }
 
+static void note_sleep(const struct guardian *guardian, struct tracked_thread *thread)
+{
+    struct thread_position position = {.call.number = -1};
+    if (thread->turns_asleep == thread->request.times.turns)
+        return;
+    if (guardian->plan.settings.mode == SAMPLING_WALL &&
+        thread_status_position(&thread->status, &position) != THREAD_BLOCKED)
+        return;
+    thread->turns_asleep = thread->request.times.turns;
+    thread->call_asleep = position.call;
+}
+
+static void send_missed(struct guardian *guardian, struct tracked_process *process, pid_t tid,
+                        uint64_t running, uint64_t queued)
+{
+    process_walker_stand_in(&process->walker,
+                            (struct frame){.kind = FRAME_MARKER, .position = MARKER_MISSED_THREAD});
+    send_records(guardian, process, tid,
+                 &(struct sample_facts){.time = monotonic_now(), .weight = running, .flags = SAMPLE_DERIVED},
+                 queued);
+}
+
+/* A thread that has been woken and has not run yet is still in its call. If the call's timeout woke it, a
+ * stop could make it wait all over again. Only wall mode has a use for such a thread. */
+static bool spare_woken_thread(struct guardian *guardian, struct tracked_thread *thread, double looks)
+{
+    const struct thread_times *times = &thread->request.times;
+    if (times->is_estimate || times->turns != thread->turns_asleep)
+        return false;
+    if (guardian->plan.settings.mode != SAMPLING_WALL)
+        return true;
+    if (!timeout_looks_like_cut(thread->tid, &thread->call_asleep))
+        return false;
+    uint64_t queued = cpu_account_weigh(&thread->queue_account, looks, times->queued, guardian->period);
+    if (queued)
+        send_missed(guardian, thread->process, thread->tid, 0, queued);
+    return true;
+}
+
 void stop_sample_look(struct guardian *guardian, struct tracked_thread *thread, uint64_t awake_since,
                       double looks)
 {
@@ -233,7 +273,12 @@ void stop_sample_look(struct guardian *guardian, struct tracked_thread *thread, 
     if (!tracking_update(guardian, thread, &stat))
         return;
     unsigned stride = plan_next_look(guardian, thread, stat.state == 'R', awake_since);
-    if (stat.state != 'R' || stat.is_dying || is_likely_to_exec(thread, &stat))
+    if (stat.state != 'R') {
+        note_sleep(guardian, thread);
+        return;
+    }
+    if (stat.is_dying || is_likely_to_exec(thread, &stat) ||
+        spare_woken_thread(guardian, thread, looks * stride))
         return;
     if (!guardian->request_count)
         placement_avoid(&guardian->placement, stat.processor);
@@ -294,10 +339,5 @@ void stop_sample_settle(struct guardian *guardian, struct tracked_process *proce
     if (!process->was_refused && process->unsampled_told < WARNED_PERIODS &&
         (process->unsampled_told += unsampled) >= WARNED_PERIODS)
         channel_put(&guardian->channel, (struct message){.type = MESSAGE_SHORT_THREADS}, NULL);
-    process_walker_stand_in(&process->walker,
-                            (struct frame){.kind = FRAME_MARKER, .position = MARKER_MISSED_THREAD});
-    send_records(guardian, process, first->tid,
-                 &(struct sample_facts){
-                     .time = monotonic_now(), .weight = (uint64_t)unsampled, .flags = SAMPLE_DERIVED},
-                 0);
+    send_missed(guardian, process, first->tid, (uint64_t)unsampled, 0);
 }
