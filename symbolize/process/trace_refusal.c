@@ -40,7 +40,7 @@ static void read_name(pid_t pid, char name[16])
             *letter = '?';
 }
 
-void trace_facts_gather(pid_t pid, int error, struct trace_facts *out)
+static void trace_facts_gather(pid_t pid, int error, struct trace_facts *out)
 {
     uint64_t capabilities = thread_status_number(getpid(), "CapEff:", 16);
     *out = (struct trace_facts){.pid = pid,

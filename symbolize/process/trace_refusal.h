@@ -19,7 +19,6 @@ struct trace_facts {
     bool is_filtered;           /* we are under seccomp */
 };
 
-void trace_facts_gather(pid_t pid, int error, struct trace_facts *out);
 char *trace_facts_explain(const struct trace_facts *facts);
 
 /* For the errno of a ptrace call, or of opening the process's memory. The caller frees the text. */

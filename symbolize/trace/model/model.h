@@ -126,8 +126,6 @@ static inline bool has_code_offsets(const struct trace *trace)
     return trace->record->snapshot_count && trace->vm->layout.snapshot.code_offset != LAYOUT_ABSENT;
 }
 
-void code_piece_deinit(struct code_piece *piece);
-
 /* Each returns NO_FUNCTION if there is none. */
 uint16_t function_at_pc(const struct trace *trace, vm_address pc);
 static inline uint16_t function_of_constant(const struct trace *trace, uint32_t ref)

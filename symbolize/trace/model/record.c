@@ -126,7 +126,7 @@ static void places_free(struct trace *trace)
     }
 }
 
-void code_piece_deinit(struct code_piece *piece)
+static void code_piece_deinit(struct code_piece *piece)
 {
     free(piece->instructions);
     free(piece->origins);
