@@ -11,6 +11,7 @@
 #include "inspect/layout/discover.h"
 #include "inspect/luajit/object.h"
 #include "inspect/unwind/library.h"
+#include "inspect/walk/activation.h"
 #include "inspect/walk/walker.h"
 #include "symbolize/interpreter/analysis.h"
 
@@ -115,6 +116,27 @@ static void lost_coroutine_gives_an_unknown_frame(void **state)
     assert_null(strchr(frames, '1'));
 }
 
+static unsigned refused_stack_pages;
+
+static const uint8_t *count_refusals(struct reader *reader, vm_address page)
+{
+    const uint8_t *bytes = saved_page(reader, page);
+    refused_stack_pages += !bytes && page - saved.registers.value[REGISTER_SP] < C_FRAME_SEARCH_DISTANCE;
+    return bytes;
+}
+
+/* With its coroutine lost, a C frame looks like one that an error has dropped, so the walker looks further
+ * up. In the agent, each read that is refused costs a caught fault. */
+static void searches_for_a_c_frame_stop_at_the_end_of_the_stack(void **state)
+{
+    (void)state;
+    lost_page = 0;
+    walk(saved_page);
+    lost_page = stack.thread & -(vm_address)READER_PAGE_SIZE;
+    walk(count_refusals);
+    assert_in_range(refused_stack_pages, 1, 20);
+}
+
 static int find_luajit(struct dl_phdr_info *info, size_t size, void *module)
 {
     (void)size;
@@ -147,6 +169,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(saved_stack_gives_lua_frames_across_a_coroutine),
         cmocka_unit_test(lost_coroutine_gives_an_unknown_frame),
+        cmocka_unit_test(searches_for_a_c_frame_stop_at_the_end_of_the_stack),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);
 }
