@@ -111,7 +111,41 @@ static void refine_function(struct capture_function *known, struct capture_funct
         later.flags &= ~(uint32_t)CAPTURE_FUNCTION_VM_INTERNAL;
     }
     later.flags |= known->flags;
+    /* Without the code, the recorder cannot have checked the source. */
+    if (later.variant != known->variant && known->source)
+        later.source = 0;
     refine(CAPTURE_FUNCTION, known, &later);
+}
+
+/* A large function may be recorded without its code by one thread and whole by another, in either order.
+ * Both identities then lead to one item. If several versions share a short form, it stands for the first. */
+static capture_id define_large_function(struct catalog *catalog, const struct capture_function *whole)
+{
+    struct capture_function short_form = *whole;
+    short_form.variant = whole->short_variant;
+    capture_id *id =
+        key_table_at(&catalog->identities[CAPTURE_FUNCTION], identity_of(CAPTURE_FUNCTION, &short_form));
+    if (!*id)
+        return *id = append(catalog, CAPTURE_FUNCTION, whole);
+    struct capture_function *known = &catalog->functions.items[*id];
+    if (known->short_variant)
+        return append(catalog, CAPTURE_FUNCTION, whole);
+    known->variant = whole->variant;
+    refine_function(known, *whole);
+    return *id;
+}
+
+static capture_id define_function(struct catalog *catalog, const struct capture_function *function)
+{
+    uint64_t identity = identity_of(CAPTURE_FUNCTION, function);
+    capture_id id = key_table_get(&catalog->identities[CAPTURE_FUNCTION], identity);
+    if (id) {
+        refine_function(&catalog->functions.items[id], *function);
+        return id;
+    }
+    id = function->short_variant ? define_large_function(catalog, function)
+                                 : append(catalog, CAPTURE_FUNCTION, function);
+    return *key_table_at(&catalog->identities[CAPTURE_FUNCTION], identity) = id;
 }
 
 static capture_id define(struct catalog *catalog, enum capture_kind kind, const void *record)
@@ -119,8 +153,6 @@ static capture_id define(struct catalog *catalog, enum capture_kind kind, const 
     capture_id *id = key_table_at(&catalog->identities[kind], identity_of(kind, record));
     if (!*id)
         *id = append(catalog, kind, record);
-    else if (kind == CAPTURE_FUNCTION)
-        refine_function(&catalog->functions.items[*id], *(const struct capture_function *)record);
     else
         refine(kind, item_at(catalog, kind, *id), record);
     return *id;
@@ -155,6 +187,8 @@ static capture_id define_zone(struct catalog *catalog, struct capture_zone zone)
 
 capture_id catalog_add(struct catalog *catalog, enum capture_kind kind, const void *record)
 {
+    if (kind == CAPTURE_FUNCTION)
+        return define_function(catalog, record);
     if (kind == CAPTURE_STACK)
         return define_stack(catalog, *(const struct capture_stack *)record);
     if (kind == CAPTURE_ZONE)
@@ -171,7 +205,7 @@ capture_id catalog_missing(struct catalog *catalog, enum capture_kind kind)
         return 0;
     struct capture_function unknown = {.kind = CAPTURE_FUNCTION_UNKNOWN,
                                        .name = "[unknown: damaged capture]"};
-    capture_id id = define(catalog, CAPTURE_FUNCTION, &unknown);
+    capture_id id = define_function(catalog, &unknown);
     if (kind != CAPTURE_FUNCTION)
         id = define(catalog, CAPTURE_LOCATION, &(struct capture_location){.function = id});
     return kind == CAPTURE_STACK ? define_stack(catalog, (struct capture_stack){.location = id}) : id;

@@ -167,7 +167,8 @@ struct capture_function {
     uint32_t flags;     /* enum capture_function_flag */
     capture_id source;
     uint32_t last_line;
-    uint64_t code_hash; /* Lua: the same for the same code, in any file and on any line; 0 if not known */
+    uint64_t code_hash;     /* Lua: the same for the same code, in any file and on any line; 0 if not known */
+    uint64_t short_variant; /* of a large Lua function: its variant where it was recorded without its code */
 };
 
 struct capture_bytecode {

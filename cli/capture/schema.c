@@ -56,7 +56,8 @@ FIELDS(function, 6,
        CHOICE(function, kind, CAPTURE_FUNCTION_KIND_COUNT, CAPTURE_FUNCTION_MARKER), PLAIN(function, file),
        PLAIN(function, line), PLAIN(function, variant), REFERENCE(function, module, MODULE),
        PLAIN(function, address), PLAIN(function, name), PLAIN(function, name_rank), PLAIN(function, flags),
-       REFERENCE(function, source, SOURCE), PLAIN(function, last_line), PLAIN(function, code_hash));
+       REFERENCE(function, source, SOURCE), PLAIN(function, last_line), PLAIN(function, code_hash),
+       PLAIN(function, short_variant));
 FIELDS(bytecode, 1,
        REFERENCE(bytecode, function, FUNCTION), REFERENCE(bytecode, build, VM_BUILD),
        PLAIN(bytecode, instructions), PLAIN(bytecode, lines), PLAIN(bytecode, facts));

@@ -47,6 +47,8 @@ static capture_id write_function(struct decoder *decoder, const struct lua_funct
                                       .source = write_source(decoder, function),
                                       .last_line = shape->first_line + shape->line_count,
                                       .code_hash = function->prototype->code_hash};
+    if (function->prototype->short_identity)
+        record.short_variant = function->prototype->short_identity + function->prototype->twin;
     if (!*record.name)
         record.name = is_main_chunk(function->prototype) && !function->rank ? "<main>" : "<anonymous>";
     return capture_write(decoder->writer, &record);

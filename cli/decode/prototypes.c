@@ -3,14 +3,6 @@
 #include "cli/decode/aborts.h"
 #include "cli/decode/naming.h"
 
-/* While a ring is crowded, a prototype comes in the short form first. */
-static bool completes(const struct prototype *whole, const struct prototype *earlier)
-{
-    return whole->code && !earlier->code && prototype_shapes_match(&whole->shape, &earlier->shape) &&
-           whole->chunk_name_size == earlier->chunk_name_size &&
-           !memcmp(whole->chunk_name, earlier->chunk_name, whole->chunk_name_size);
-}
-
 enum decode_result prototype_define(struct decoder_stream *stream, const void *payload, size_t size)
 {
     const struct record_prototype *record = payload;
@@ -22,16 +14,11 @@ enum decode_result prototype_define(struct decoder_stream *stream, const void *p
     struct lua_function **slot = &stream->functions[record->slot];
     struct lua_function *old = *slot;
     stream->prototypes[record->slot] = prototype;
-    bool is_same = prototype && old && old->prototype->shape.address == prototype->shape.address;
-    bool is_completed = is_same && completes(prototype, old->prototype);
-    if (is_completed || (is_same && old->prototype->identity == prototype->identity)) {
+    if (prototype && old && old->prototype->shape.address == prototype->shape.address &&
+        old->prototype->identity == prototype->identity) {
         prototype->closure = prototype->closure ? prototype->closure : old->prototype->closure;
         prototype_release(old->prototype);
         old->prototype = prototype;
-        if (is_completed) {
-            old->written = (struct written_id){0}; /* so that its bytecode follows */
-            naming_learn_children(stream->decoder, prototype);
-        }
         aborts_review_again(stream, old);
         return DECODE_DONE;
     }

@@ -50,7 +50,7 @@ struct record_prototype {
     uint32_t part_sizes[PART_COUNT];
     uint16_t slot;
     uint8_t vm_build;
-    uint8_t reserved;
+    uint8_t is_large; /* another ring, or this one at another time, may get the short form */
     /* The number of earlier prototypes of the same shape in its chunk. This distinguishes identical functions
      * that are stripped or on one line. */
     uint32_t twin;

@@ -181,6 +181,8 @@ static bool plan_record(struct source *source, struct record_prototype *record, 
     *is_short = *is_short || !locate_parts(source, record, room - name_size);
     if (*is_short)
         memset(record->part_sizes, 0, sizeof record->part_sizes);
+    record->is_large = read_field(source, layout->prototype.total_size) > LARGEST_NEVER_DEFERRED ||
+                       record_size(record) > LARGEST_NEVER_DEFERRED;
     record->part_sizes[PART_CHUNK_NAME] = name_size;
     source->parts[PART_CHUNK_NAME] = string_text(layout, name);
     return true;
@@ -232,7 +234,7 @@ enum definition_result send_prototype(struct sample_writer *writer, const struct
     if (was_deferred && is_crowded && request->may_defer)
         return DEFINITION_READY;
 
-    /* The recorder would take the short form of a function that it has whole for another function. */
+    /* The short form must not replace what the recorder has whole. */
     bool is_deferred = is_crowded && request->may_defer && !is_known &&
                        read_field(&source, build->layout->prototype.total_size) > LARGEST_NEVER_DEFERRED;
     bool is_short = is_deferred;

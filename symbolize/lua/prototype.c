@@ -173,21 +173,29 @@ static uint64_t hash_without_place(const struct prototype *prototype, const stru
     return prototype->code ? XXH64_digest(&state) : 0;
 }
 
-static uint64_t hash_identity(const struct prototype *prototype, const struct part *parts,
-                              uint32_t name_length)
+/* Starts `state` with all that the short form has. */
+static void hash_outline(XXH64_state_t *state, const struct record_prototype *record, struct part chunk_name)
 {
-    const struct prototype_shape *shape = &prototype->shape;
+    const struct prototype_shape *shape = &record->shape;
     uint32_t header[] = {shape->first_line,      shape->line_count,    shape->bytecode_count,
-                         shape->parameter_count, shape->upvalue_count, name_length};
+                         shape->parameter_count, shape->upvalue_count, record->chunk_name_length};
+    XXH64_reset(state, 0);
+    XXH64_update(state, header, sizeof header);
+    XXH64_update(state, chunk_name.bytes, chunk_name.size);
+}
+
+static void hash_identities(struct prototype *prototype, const struct record_prototype *record,
+                            const struct part *parts)
+{
     XXH64_state_t state;
-    XXH64_reset(&state, 0);
-    XXH64_update(&state, header, sizeof header);
-    static const enum prototype_part whole[] = {PART_CHUNK_NAME, PART_NUMBERS, PART_LINES, PART_UPVALUE_NAMES,
-                                                PART_VARIABLES};
+    hash_outline(&state, record, parts[PART_CHUNK_NAME]);
+    if (record->is_large && prototype->code)
+        prototype->short_identity = XXH64_digest(&state);
+    static const enum prototype_part whole[] = {PART_NUMBERS, PART_LINES, PART_UPVALUE_NAMES, PART_VARIABLES};
     for (size_t i = 0; i < COUNT_OF(whole); i++)
         XXH64_update(&state, parts[whole[i]].bytes, parts[whole[i]].size);
     hash_code(&state, prototype);
-    return XXH64_digest(&state);
+    prototype->identity = XXH64_digest(&state);
 }
 
 /* A build with dual numbers has integers among them. */
@@ -230,7 +238,7 @@ struct prototype *prototype_decode(const struct record_prototype *record, size_t
         prototype_release(prototype);
         return NULL;
     }
-    prototype->identity = hash_identity(prototype, parts, record->chunk_name_length);
+    hash_identities(prototype, record, parts);
     prototype->code_hash = hash_without_place(prototype, parts);
     return prototype;
 }

@@ -24,8 +24,9 @@ struct prototype {
     uint8_t vm_build;
     /* The same for the same code, in any process and however the JIT has patched it. */
     uint64_t identity;
-    uint64_t code_hash; /* the same even in another file or on other lines */
-    uint32_t twin;      /* as in the record */
+    uint64_t short_identity; /* that of its short form; 0 if it is that form, or too small to have one */
+    uint64_t code_hash;      /* the same even in another file or on other lines */
+    uint32_t twin;           /* as in the record */
 
     char *chunk_name; /* followed by a NUL, but may hold some too */
     uint32_t chunk_name_size;

@@ -36,23 +36,32 @@ static struct recording start_recording(struct live_vm *vm)
     return recording;
 }
 
-/* Ends the capture, whose only Lua function must have this label. NULL checks nothing. */
-static void end_capture(struct recording *recording, const char *label)
+/* Ends the capture and counts its Lua functions, which must have this label unless it is NULL. */
+static size_t end_and_count(struct recording *recording, const char *label)
 {
     decoder_set_writer(recording->decoder, NULL);
     assert_int_equal(capture_writer_close(recording->writer, 1), 0);
     struct profile profile;
     assert_int_equal(profile_load_descriptor(&profile, &(struct selection){0}, recording->descriptor), 0);
     size_t functions = 0;
-    for (size_t i = 0; label && i < profile.frames.count; i++) {
+    for (size_t i = 0; i < profile.frames.count; i++) {
         if (profile.frames.items[i].kind == CAPTURE_FUNCTION_LUA) {
-            assert_string_equal(profile.frames.items[i].label, label);
+            if (label)
+                assert_string_equal(profile.frames.items[i].label, label);
             functions++;
         }
     }
-    assert_int_equal(functions, label != NULL);
     profile_deinit(&profile);
     close(recording->descriptor);
+    return functions;
+}
+
+/* The capture's only Lua function must have this label. NULL checks nothing. */
+static void end_capture(struct recording *recording, const char *label)
+{
+    size_t functions = end_and_count(recording, label);
+    if (label)
+        assert_int_equal(functions, 1);
 }
 
 static void end_recording(struct recording *recording, const char *label)
@@ -111,14 +120,20 @@ static void the_same_code_loaded_twice_is_one_function(void **state)
     end_recording(&recording, "<main> (twice:0)");
 }
 
-static void a_large_function_waits_for_room_in_the_ring_and_stays_one_function(void **state)
+static vm_address load_large(struct recording *recording, const char *line)
 {
-    struct recording recording = start_recording(*state);
-    struct live_vm *vm = recording.vm;
-    live_vm_run(vm, "return loadstring(('x = y + 1\\n'):rep(1000), '=large')");
-    vm_address prototype = live_vm_top_prototype(vm);
+    char *source = format_text("return loadstring(('%s\\n'):rep(1000), '=large')", line);
+    live_vm_run(recording->vm, source);
+    free(source);
+    return live_vm_top_prototype(recording->vm);
+}
+
+static void sample_in_crowded_ring(struct recording *recording, vm_address prototype)
+{
+    struct live_vm *vm = recording->vm;
     /* Padding, which leaves room for a name but not for the code. */
     struct ring *ring = &vm->writer.ring;
+    vm->cursors.written = vm->cursors.consumed = 0;
     ring_commit(ring, RING_PADDING, ring->capacity - 2048);
     struct sample_frame frame = {.position = 4};
     for (int i = 0; i < 100; i++, frame = (struct sample_frame){.position = 4}) {
@@ -128,14 +143,58 @@ static void a_large_function_waits_for_room_in_the_ring_and_stays_one_function(v
     }
     struct record_header header = {0};
     assert_int_equal(ring_read(ring, &header, vm->payload), RING_RECORD);
-    assert_int_equal(decoder_decode(recording.stream, 0, 0, header.type, vm->payload, header.size),
+    assert_int_equal(decoder_decode(recording->stream, 0, 0, header.type, vm->payload, header.size),
                      DECODE_DONE);
-    sample(&recording, ((struct record_prototype *)vm->payload)->slot);
+    sample(recording, ((struct record_prototype *)vm->payload)->slot);
+}
 
+static void go_on_in_another_worker(struct recording *recording)
+{
+    decoder_stream_close(recording->stream);
+    recording->stream = decoder_stream_open(recording->decoder, process_access(getpid()));
+    sample_writer_forget(&recording->vm->writer);
+}
+
+static void a_large_function_waits_for_room_in_the_ring_and_stays_one_function(void **state)
+{
+    struct recording recording = start_recording(*state);
+    vm_address prototype = load_large(&recording, "x = y + 1");
+    sample_in_crowded_ring(&recording, prototype);
     sample(&recording, define(&recording, prototype));
-    assert_int_equal(live_vm_define(vm, prototype, &frame), DEFINITION_READY);
+    struct sample_frame frame = {.position = 4};
+    assert_int_equal(live_vm_define(recording.vm, prototype, &frame), DEFINITION_READY);
     assert_int_equal(frame.flags, 0);
     end_recording(&recording, "<main> (large:0)");
+}
+
+static void a_function_deferred_in_one_worker_and_whole_in_another_is_one_function(void **state)
+{
+    for (int crowded = 0; crowded < 3; crowded++) {
+        struct recording recording = start_recording(*state);
+        vm_address prototype = load_large(&recording, "x = y + 1");
+        for (int worker = 0; worker < 3; worker++) {
+            go_on_in_another_worker(&recording);
+            if (worker == crowded)
+                sample_in_crowded_ring(&recording, prototype);
+            else
+                sample(&recording, define(&recording, prototype));
+        }
+        end_recording(&recording, "<main> (large:0)");
+    }
+}
+
+static void deferred_functions_of_one_shape_stay_apart_once_they_are_whole(void **state)
+{
+    struct recording recording = start_recording(*state);
+    static const char *const lines[] = {"x = y + 1", "x = y + 2"};
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+        vm_address prototype = load_large(&recording, lines[i]);
+        sample_in_crowded_ring(&recording, prototype);
+        sample(&recording, define(&recording, prototype));
+    }
+    assert_int_equal(end_and_count(&recording, NULL), 2);
+    decoder_stream_close(recording.stream);
+    decoder_destroy(recording.decoder);
 }
 
 static uint32_t next_random(uint64_t *state)
@@ -210,6 +269,8 @@ int main(void)
         LIVE_VM_TEST(a_parent_seen_later_renames_its_child_in_this_capture_and_the_next),
         LIVE_VM_TEST(the_same_code_loaded_twice_is_one_function),
         LIVE_VM_TEST(a_large_function_waits_for_room_in_the_ring_and_stays_one_function),
+        LIVE_VM_TEST(a_function_deferred_in_one_worker_and_whole_in_another_is_one_function),
+        LIVE_VM_TEST(deferred_functions_of_one_shape_stay_apart_once_they_are_whole),
         LIVE_VM_TEST(a_damaged_definition_harms_no_later_one),
         LIVE_VM_TEST(memory_stays_flat_while_code_is_loaded_without_end),
     };
