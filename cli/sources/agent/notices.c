@@ -203,6 +203,11 @@ char *notices_explain_emptiness(const struct source *source)
     else if (agent->source.plan->options->settings.mode == SAMPLING_ALLOC)
         text = copy_text(
             "the program allocated too little for a sample: run it longer, or lower --alloc-interval");
+    else if (agent->source.plan->joins_running)
+        text = copy_text(
+            "the run was too short, or the program only waited. A thread that is running already notices a "
+            "recording only after 20 ms of its own CPU time: record for longer, give --sampler outside, or "
+            "see the waiting with --mode wall");
     else
         text = copy_text(
             "the run was too short, or the program only waited: run it longer, raise -F, or see the "
