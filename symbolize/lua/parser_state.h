@@ -69,7 +69,7 @@ static inline bool is_followed_by(const struct parser *parser, char first, int k
 {
     const char *next = parser->lexer.next, *end = parser->lexer.end;
     next += next < end && *next == ' ';
-    bool is_ruled_out = next<end && * next> ' ' && *next != '-' && *next != first;
+    bool is_ruled_out = (next < end) && (*next > ' ') && *next != '-' && *next != first;
     return !is_ruled_out && token_after_next(parser).kind == kind;
 }
 

@@ -229,8 +229,12 @@ static bool is_listed(const pid_list *tids, pid_t tid)
     return false;
 }
 
-/* `behind` is as its clock says. The first time that a thread is seen, that also includes its time before the
- * recording. If it has run since, up to the usual lag of that passed before it noticed the recording. */
+/* The periods of a thread's CPU time that no sample stands for yet. `behind` is its CPU time since the last
+ * inspection, less its samples.
+ *
+ * At the first inspection `behind` also includes time from before the recording, which is not owed. That is
+ * at most the whole process's CPU time at the start, so what exceeds it is owed for certain. A thread that
+ * has run since may also owe the time that it took to notice the recording, up to USUAL_LAG. */
 static int64_t owed_by(const struct missed_time *missed, const struct process_account *account,
                        const struct thread_account *thread, int64_t behind, bool is_running)
 {
