@@ -13,7 +13,8 @@ SECTIONS
           .text.walk_and_write* .text.registers_from_context*)
         /* Native frames */
         *(.text.walker_walk* .text.reader_forget* .text.build_of_interpreter* .text.unwind_cache_find*
-          .text.walk_add_native* .text.unwind_rule_apply* .text.unwind_rule_derive .text.find_module_in_self*
+          .text.walk_add_native* .text.unwind_rule_apply* .text.extend_neighbour* .text.unwind_rule_extend* .text.is_signal_return* .text.correct_rule*
+          .text.unwind_rule_derive .text.find_module_in_self*
           .text.own_modules_find* .text.search_rows* .text.plain_rule_read* .text.open_entry* .text.take_leb128* .text.run_operation*)
         /* Lua frames */
         *(.text.step_interpreter* .text.is_landing_pad* .text.c_frame_by_rule* .text.activation_open*

@@ -22,7 +22,7 @@ void prefetch_for_sample(struct agent_thread *thread, vm_address pc)
     struct thread_work *work = thread->work;
     const struct sample_writer *writer = &work->writer;
     prefetch_range(&work->walker, 2 * CACHE_LINE);
-    prefetch_range(&work->walker.unwind_cache, CACHE_LINE);
+    prefetch_range(&work->walker.unwind_cache, 3 * CACHE_LINE);
     prefetch_range(&work->stack, 8 * CACHE_LINE);
     prefetch_range(work->stack.frame_builds, CACHE_LINE);
     prefetch_range(&writer->warm, 16 * CACHE_LINE);

@@ -243,7 +243,8 @@ bool unwind_rule_derive(const struct target *target, struct reader *reader, vm_a
     *out = (struct unwind_rule){.kind = UNWIND_NO_MODULE};
     if (!target->find_module(target, pc, &module))
         return true;
-    if (is_musl(module.path) && passes_result_on(reader, pc)) {
+    bool in_musl = is_musl(module.path);
+    if (in_musl && passes_result_on(reader, pc)) {
         out->kind = UNWIND_OUTERMOST;
         return true;
     }
@@ -256,6 +257,25 @@ bool unwind_rule_derive(const struct target *target, struct reader *reader, vm_a
     if (has_tables && !(module.eh_frame_header && plain_rule_read(reader, module.eh_frame_header, pc, out)) &&
         !unwind_rule_derive_by_library(&module, reader, pc, out))
         return false;
+    struct unwind_rule from_table;
+    memcpy(&from_table, out, sizeof from_table);
+    correct_rule(reader, pc, out);
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-*): at worst, padding costs a lookup */
+    if (in_musl || memcmp(&from_table, out, sizeof from_table) != 0)
+        out->same_before = out->same_after = 0;
+    return true;
+}
+
+bool unwind_rule_extend(struct reader *reader, const struct unwind_rule *known, vm_address known_pc,
+                        vm_address pc, struct unwind_rule *out)
+{
+    if (known->kind != UNWIND_TO_CALLER ||
+        (pc < known_pc ? known_pc - pc > known->same_before : pc - known_pc > known->same_after) ||
+        is_signal_return(reader, pc))
+        return false;
+    *out = *known;
+    out->function_offset += (uint32_t)(pc - known_pc);
+    out->same_before = out->same_after = 0;
     correct_rule(reader, pc, out);
     return true;
 }

@@ -41,7 +41,7 @@ struct row {
 struct machine {
     uint64_t code_factor;
     int64_t data_factor;
-    vm_address location, pc;
+    vm_address location, pc, row_start;
     struct row row, initial;
     unsigned remembered_count;
     struct row remembered[MAX_REMEMBERED];
@@ -156,10 +156,17 @@ static bool run_operation(struct machine *machine, struct cursor *cursor)
 
 static bool run(struct machine *machine, struct cursor *cursor)
 {
-    while (cursor->next < cursor->end && machine->location <= machine->pc)
+    while (cursor->next < cursor->end && machine->location <= machine->pc) {
+        machine->row_start = machine->location;
         if (!run_operation(machine, cursor))
             return false;
+    }
     return true;
+}
+
+static uint16_t within_16_bits(uint64_t distance)
+{
+    return distance < UINT16_MAX ? (uint16_t)distance : UINT16_MAX;
 }
 
 /* Takes the augmentations "zR" and "zPLR", with addresses that are relative and have 32 bits. */
@@ -194,13 +201,14 @@ bool plain_rule_read(struct reader *reader, vm_address eh_frame_header, vm_addre
     common_entry -= take(&cursor, 4);
     vm_address start = cursor.next;
     start = member(start, (int32_t)take(&cursor, 4));
-    if (pc - start >= take(&cursor, 4))
+    vm_address end = start + take(&cursor, 4);
+    if (pc < start || pc >= end)
         return false;
     uint64_t data_size = take_leb128(&cursor);
     cursor.next += data_size;
 
     struct machine machine;
-    machine.location = start;
+    machine.location = machine.row_start = start;
     machine.pc = pc;
     machine.row = machine.initial = (struct row){.cfa_base = REGISTER_COUNT};
     machine.remembered_count = 0;
@@ -212,12 +220,15 @@ bool plain_rule_read(struct reader *reader, vm_address eh_frame_header, vm_addre
         (!row->offsets[REGISTER_RETURN_ADDRESS] && (int)REGISTER_RETURN_ADDRESS == REGISTER_PC))
         return false;
 
+    vm_address row_end = machine.location > pc && machine.location < end ? machine.location : end;
     *out = (struct unwind_rule){.kind = UNWIND_TO_CALLER,
                                 .cfa_base = (uint8_t)row->cfa_base,
                                 .throws =
                                     row->offsets[REGISTER_EXCEPTION] && !row->offsets[REGISTER_NOT_EXCEPTION],
                                 .cfa_offset = (int32_t)row->cfa_offset,
-                                .function_offset = (uint32_t)(pc - start)};
+                                .function_offset = (uint32_t)(pc - start),
+                                .same_before = within_16_bits(pc - machine.row_start),
+                                .same_after = within_16_bits(row_end - pc - 1)};
     for (int i = 0; i < UNWIND_SAVED_COUNT; i++) {
         int16_t offset = row->offsets[saved_column(i)];
         out->saved[i] = (struct saved_register){offset ? SAVED_BY_CFA : saved_column(i), offset, offset};

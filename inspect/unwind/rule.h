@@ -36,6 +36,8 @@ struct unwind_rule {
     /* A bit for each entry of `saved` that is stored relative to the CFA. 0 unless all the
      * others are unchanged. */
     uint16_t plainly_saved;
+    /* The table gives the same rule for this many bytes before the instruction, and after its first byte. */
+    uint16_t same_before, same_after;
     struct saved_register saved[UNWIND_SAVED_COUNT];
 };
 
@@ -56,7 +58,11 @@ static inline bool returns_through_register(const struct unwind_rule *rule)
 bool unwind_rule_derive(const struct target *target, struct reader *reader, vm_address pc,
                         struct unwind_rule *out);
 
-/* The same, by libunwind alone. */
+/* Gives the same rule without the tables, if `pc` is in the row of the rule `known` at `known_pc`. */
+bool unwind_rule_extend(struct reader *reader, const struct unwind_rule *known, vm_address known_pc,
+                        vm_address pc, struct unwind_rule *out);
+
+/* As unwind_rule_derive, by libunwind alone. */
 bool unwind_rule_derive_by_library(const struct loaded_module *module, struct reader *reader, vm_address pc,
                                    struct unwind_rule *out);
 

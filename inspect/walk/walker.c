@@ -285,7 +285,9 @@ static bool step(struct walk *walk)
         return step_interpreter(walk, build, (struct stub){.target = pc});
 
     const struct unwind_rule *rule =
-        unwind_cache_find(&walker->unwind_cache, walker->target, walk->reader, pc);
+        walk->at_call
+            ? unwind_cache_find(&walker->unwind_cache, walker->target, walk->reader, pc)
+            : unwind_cache_find_interrupted(&walker->unwind_cache, walker->target, walk->reader, pc);
     if (!rule)
         return skip_to_next_activation(walk, UNKNOWN_UNWINDER_BUSY);
     if (rule->kind == UNWIND_NO_MODULE)

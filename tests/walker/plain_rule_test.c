@@ -7,6 +7,7 @@
 #include <lauxlib.h>
 #include <stdlib.h>
 
+#include "inspect/unwind/cache.h"
 #include "inspect/unwind/library.h"
 #include "inspect/unwind/plain_rule.h"
 
@@ -60,6 +61,29 @@ static void rules_of_luajit_are_libunwinds(void **state)
     compare_module((vm_address)luaL_newstate);
 }
 
+static void a_rule_taken_from_a_neighbour_is_the_instructions_own(void **state)
+{
+    (void)state;
+    static struct unwind_cache cache;
+    struct loaded_module module;
+    assert_true(target.find_module(&target, (vm_address)getloadavg, &module));
+    const vm_address block = 4096, stride = 1237;
+    unsigned extended_count = 0;
+    for (vm_address start = module.start; start + block <= module.end; start += 8 * block) {
+        for (vm_address i = 0; i < block; i++) {
+            vm_address pc = start + i * stride % block;
+            const struct unwind_rule *rule = unwind_cache_find_interrupted(&cache, &target, &reader, pc);
+            if (rule != &cache.extended)
+                continue;
+            struct unwind_rule own;
+            assert_true(unwind_rule_derive(&target, &reader, pc, &own));
+            assert_same_rule(rule, &own);
+            extended_count++;
+        }
+    }
+    assert_in_range(extended_count, 10000, UINT32_MAX);
+}
+
 static int set_up(void **state)
 {
     (void)state;
@@ -73,6 +97,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rules_of_the_c_library_are_libunwinds),
         cmocka_unit_test(rules_of_luajit_are_libunwinds),
+        cmocka_unit_test(a_rule_taken_from_a_neighbour_is_the_instructions_own),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);
 }
