@@ -5,6 +5,7 @@
 #include "agent/sampler/own_zones.h"
 #include "agent/sampler/vm_table.h"
 #include "agent/state/allowed_calls.h"
+#include "agent/state/pages.h"
 #include "contract/zones.h"
 
 #define NAME_CHECK_INTERVAL (200 * MILLISECOND)
@@ -38,8 +39,19 @@ static void raise_to(_Atomic uint32_t *value, uint32_t least)
         continue;
 }
 
+/* Samples would meet the pages of the hash tables one by one, with two faults for each. A process's first
+ * lease is usually its announcement, which is made outside the handler. Later threads may never be busy, and
+ * so get pages only as they need them. */
+static void touch_tables(struct thread_work *work)
+{
+    pages_touch(&work->walker, offsetof(struct walker, unwind_cache.entries[UNWIND_CACHE_ENTRIES / 8]));
+    pages_touch(&work->writer, offsetof(struct sample_writer, frames));
+}
+
 static void introduce(struct agent_thread *thread, struct ring ring, bool with_thread)
 {
+    if (!any_taken)
+        touch_tables(thread->work);
     thread->work->writer.ring = ring;
     sample_writer_forget(&thread->work->writer);
     thread->listing.identity.epoch = thread->epoch;

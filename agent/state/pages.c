@@ -13,6 +13,16 @@ void *pages_map(size_t size)
     return pages == -1 ? NULL : (void *)pages;
 }
 
+void pages_touch(void *start, size_t size)
+{
+    enum {
+        SMALLEST_PAGE = 4096
+    };
+    /* In one access, since a read would take a fault of its own. */
+    for (size_t offset = 0; offset < size; offset += SMALLEST_PAGE)
+        atomic_fetch_or_explicit((volatile _Atomic char *)start + offset, 0, memory_order_relaxed);
+}
+
 void pages_unmap(void *pages, size_t size)
 {
     syscall(SYS_munmap, pages, size);

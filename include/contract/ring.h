@@ -62,6 +62,19 @@ static inline void ring_commit(const struct ring *ring, uint32_t type, uint32_t 
     atomic_store_explicit(&ring->cursors->written, written + ring_span(size), memory_order_release);
 }
 
+/* A write to a page that this process has yet to map takes a fault for that page alone. A read has the kernel
+ * map its neighbours too, if the recorder has allocated them. */
+static inline void ring_map_by_reading(const struct ring *ring, uint32_t offset, uint64_t span)
+{
+    enum {
+        SMALLEST_PAGE = 4096
+    };
+    const volatile uint8_t *bytes = ring->data + offset;
+    for (uint64_t at = 0; at < span; at += SMALLEST_PAGE)
+        (void)bytes[at];
+    (void)bytes[span - 1];
+}
+
 /* Returns room for a payload of up to `size` bytes, aligned to 8, or NULL if the ring is full.
  * Nothing is visible until ring_commit, which may give a smaller size. A reservation may be abandoned. */
 static inline void *ring_reserve(const struct ring *ring, uint32_t size)
@@ -76,6 +89,8 @@ static inline void *ring_reserve(const struct ring *ring, uint32_t size)
         ring_commit(ring, RING_PADDING, padding - (uint32_t)sizeof(struct record_header));
         offset = 0;
     }
+    if (written < ring->capacity)
+        ring_map_by_reading(ring, offset, ring_span(size));
     return ring->data + offset + sizeof(struct record_header);
 }
 
