@@ -144,6 +144,8 @@ enum decode_result decoder_decode(struct decoder_stream *stream, uint32_t proces
         return module_define(stream, payload, size);
     case RECORD_PROTOTYPE:
         return prototype_define(stream, payload, size);
+    case RECORD_BYTECODE:
+        return bytecode_define(stream, payload, size);
     case RECORD_TRACE:
         return trace_define(stream, payload, size);
     case RECORD_PENALTIES:

@@ -2,5 +2,6 @@
 
 #include "cli/decode/state.h"
 
-/* Puts a RECORD_PROTOTYPE in its slot. */
+/* These put a RECORD_PROTOTYPE and a RECORD_BYTECODE in its slot. */
 enum decode_result prototype_define(struct decoder_stream *stream, const void *payload, size_t size);
+enum decode_result bytecode_define(struct decoder_stream *stream, const void *payload, size_t size);

@@ -57,6 +57,17 @@ struct record_prototype {
     uint8_t parts[];
 };
 
+/* Defines a slot again, as its last whole record but for these. The JIT patches bytecode, and nothing else.
+ */
+struct record_bytecode {
+    struct prototype_shape shape;
+    uint64_t closure;
+    uint32_t twin;
+    uint16_t slot;
+    uint16_t reserved;
+    uint32_t words[];
+};
+
 /* The size of an entry in PART_LINES. The function's header has none. */
 static inline uint32_t prototype_line_width(uint32_t line_count)
 {

@@ -22,6 +22,7 @@ enum record_type {
     RECORD_LOAD,
     RECORD_DIRECTORY, /* its payload is a working directory that the process has had, with no NUL */
     RECORD_LEAVING,   /* the process is about to exit or exec; no payload */
+    RECORD_BYTECODE,  /* in record_prototype.h */
 };
 
 enum {

@@ -1,5 +1,6 @@
 /* Tells whether a slot still holds the prototype at an address.
  * This runs for each Lua frame of each sample. */
+#include "inspect/encode/content_hash.h"
 #include "inspect/encode/prototype_record.h"
 #include "inspect/luajit/object.h"
 
@@ -8,20 +9,6 @@ enum {
     CHECKED_CODE_WITH_INTERPRETED_LOOP = 16 * 1024,
     CHECKED_NAME = 512
 };
-
-static inline uint64_t mix(uint64_t hash, uint64_t word)
-{
-    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash ^ hash >> 32;
-}
-
-/* `size` is a multiple of 4. */
-static uint64_t mix_memory(struct reader *reader, uint64_t hash, vm_address address, uint32_t size)
-{
-    for (; size >= 8; size -= 8, address += 8)
-        hash = mix(hash, read_u64(reader, address));
-    return size ? mix(hash, read_u32(reader, address)) : hash;
-}
 
 /* Neither the address nor LuaJIT's hash identifies a name: addresses are reused, and the hash covers only a
  * few bytes. */
@@ -38,7 +25,7 @@ static uint64_t hash_chunk_name(struct reader *reader, const struct vm_layout *l
     return mix_memory(reader, hash, text, (length + 3) & ~3U);
 }
 
-/* A prototype that the JIT has patched may get another hash. It is then sent again, which tells the
+/* A prototype that the JIT has patched may get another hash. Its code is then sent again, which tells the
  * recorder what has been compiled or blacklisted. */
 static uint32_t hash_content(struct sample_writer *writer, const struct vm_layout *layout,
                              vm_address prototype)
@@ -92,8 +79,9 @@ enum definition_result check_prototype(struct sample_writer *writer, const struc
         uint32_t content = hash_content(writer, build->layout, prototype) | CONTENT_DEFINED;
         if (slot->address != prototype || (slot->content & ~(uint32_t)CONTENT_SHORT_FORM) != content) {
             /* A trace's functions come with no position, and are of no use to it in the short form. */
-            struct prototype_request request = {prototype, closure, content, index,
-                                                .may_defer = frame->position != POSITION_UNKNOWN};
+            struct prototype_request request = {
+                prototype, closure, writer->last_chunk.hash,
+                content,   index,   .may_defer = frame->position != POSITION_UNKNOWN};
             enum definition_result result = send_prototype(writer, build, &request);
             if (result != DEFINITION_READY)
                 return result;

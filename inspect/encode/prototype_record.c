@@ -1,5 +1,6 @@
 #include "inspect/encode/prototype_record.h"
 
+#include "inspect/encode/content_hash.h"
 #include "inspect/luajit/object.h"
 
 enum {
@@ -7,6 +8,7 @@ enum {
     LARGEST_RECORD = 256 * 1024,
     MAX_SIBLINGS = 512,
     LARGEST_NEVER_DEFERRED = 1024, /* in LuaJIT's own bytes */
+    LARGEST_PATCHED = 16 * 1024,
     LONG_PATH = 1024
 };
 
@@ -222,6 +224,65 @@ static enum definition_result send_form(struct sample_writer *writer, struct sou
     return DEFINITION_READY;
 }
 
+static uint64_t mix_object(const struct source *source, uint64_t hash, vm_address object)
+{
+    struct reader *reader = source->reader;
+    const struct vm_layout *layout = source->layout;
+    enum object_type type = object_type_of(reader, layout, object);
+    if (type == OBJECT_STRING)
+        return mix(hash, (uint64_t)string_length(reader, layout, object) << 32 |
+                             read_u32(reader, member(object, layout->string.hash)));
+    if (type == OBJECT_PROTOTYPE)
+        return mix(hash, (uint64_t)read_u32(reader, member(object, layout->prototype.first_line)) << 32 |
+                             read_u32(reader, member(object, layout->prototype.bytecode_count)));
+    return hash;
+}
+
+/* Of all that a record has but the bytecode and the shape: another function may have taken the address. The
+ * constants and the debug information follow the bytecode in one allocation. Returns 0 for a large one. */
+static uint32_t hash_beside_code(const struct source *source, uint64_t chunk_hash)
+{
+    const struct vm_layout *layout = source->layout;
+    uint32_t size = read_field(source, layout->prototype.total_size);
+    uint32_t object_count = read_field(source, layout->prototype.object_count);
+    uint64_t code_end =
+        (uint64_t)layout->prototype.size + read_field(source, layout->prototype.bytecode_count) * UINT64_C(4);
+    if (size > LARGEST_PATCHED || code_end > size || object_count > size)
+        return 0;
+    uint64_t hash =
+        mix(mix(chunk_hash, code_end << 32 | size), read_field(source, layout->prototype.line_count));
+    hash = mix_memory(source->reader, hash, source->prototype + code_end, (size - (uint32_t)code_end) & ~3U);
+    hash = mix(hash, read_u32(source->reader, source->prototype + size - 4));
+    vm_address constants = read_field_ref(source, layout->prototype.constants);
+    for (uint32_t operand = 0; operand < object_count; operand++)
+        hash =
+            mix_object(source, hash, prototype_object_constant(source->reader, layout, constants, operand));
+    return (uint32_t)hash | 1;
+}
+
+static enum definition_result send_bytecode(struct sample_writer *writer, const struct source *source,
+                                            const struct prototype_request *request)
+{
+    struct prototype_shape shape = prototype_read_shape(source->reader, source->layout, source->prototype);
+    uint64_t code_size = shape.bytecode_count * UINT64_C(4);
+    if (code_size > LARGEST_PATCHED ||
+        object_type_of(source->reader, source->layout, source->prototype) != OBJECT_PROTOTYPE)
+        return DEFINITION_FAILED;
+    uint32_t size = (uint32_t)(sizeof(struct record_bytecode) + code_size);
+    struct record_bytecode *out = ring_reserve(&writer->ring, size);
+    if (!out)
+        return DEFINITION_RING_FULL;
+    *out = (struct record_bytecode){.shape = shape,
+                                    .closure = request->closure,
+                                    .twin = count_twins(source, &shape),
+                                    .slot = request->slot};
+    if (!reader_copy(source->reader, member(source->prototype, source->layout->prototype.size), out->words,
+                     code_size))
+        return DEFINITION_FAILED;
+    ring_commit(&writer->ring, RECORD_BYTECODE, size);
+    return DEFINITION_READY;
+}
+
 enum definition_result send_prototype(struct sample_writer *writer, const struct vm_build *build,
                                       const struct prototype_request *request)
 {
@@ -240,9 +301,15 @@ enum definition_result send_prototype(struct sample_writer *writer, const struct
     bool is_short = is_deferred;
     struct record_prototype record = {
         .closure = request->closure, .slot = request->slot, .vm_build = build->session_index};
-    enum definition_result result = send_form(writer, &source, record, &is_short);
+    /* One that has been patched once is likely to be again, and only then is the hash worth its time. */
+    uint32_t *sent_hash = &writer->hashes_beside_code[request->slot];
+    uint32_t hash = is_known ? hash_beside_code(&source, request->chunk_hash) : 0;
+    enum definition_result result = hash && hash == *sent_hash
+                                        ? send_bytecode(writer, &source, request)
+                                        : send_form(writer, &source, record, &is_short);
     if (result != DEFINITION_READY)
         return result;
+    *sent_hash = is_short ? 0 : hash;
     slot->address = request->prototype;
     slot->content = is_deferred ? deferred : request->content | (is_short ? CONTENT_SHORT_FORM : 0U);
     return DEFINITION_READY;

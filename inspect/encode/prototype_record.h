@@ -6,6 +6,7 @@
 
 struct prototype_request {
     vm_address prototype, closure;
+    uint64_t chunk_hash;
     uint32_t content; /* with CONTENT_DEFINED */
     uint16_t slot;
     bool may_defer;

@@ -37,6 +37,7 @@ struct sample_writer {
     uint32_t module_generation, module_count, last_module;
     struct module_slot modules[MODULE_SLOTS];
     struct slot prototypes[PROTOTYPE_SLOTS];
+    uint32_t hashes_beside_code[PROTOTYPE_SLOTS]; /* of a prototype that was sent again; else 0 */
     struct slot traces[TRACE_SLOTS];
     struct sample_frame frames[STACK_MAX_FRAMES];
 };

@@ -199,8 +199,9 @@ static void add_function_at(const struct trace_source *source, struct trace_func
     if ((pc & FRAME_TYPE_MASK) || holds(functions, pc))
         return;
     for (uint32_t distance = 0; distance < MAX_HEADER_DISTANCE; distance++, pc -= sizeof(uint32_t)) {
-        uint8_t opcode;
-        if (!reader_copy(source->reader, pc, &opcode, sizeof opcode))
+        /* 0 is an opcode too, so only then is the slower read needed that tells a failure. */
+        uint8_t opcode = read_u8(source->reader, pc);
+        if (!opcode && !reader_copy(source->reader, pc, &opcode, sizeof opcode))
             return;
         int32_t header = opcode - source->layout->opcode.first_header;
         if (header >= 0 && header <= VM_HEADER_JFUNCV)

@@ -227,6 +227,8 @@ struct prototype *prototype_decode(const struct record_prototype *record, size_t
         .number_count = (uint32_t)(parts[PART_NUMBERS].size / sizeof(double)),
         .upvalue_names = copy_bytes(parts[PART_UPVALUE_NAMES].bytes, parts[PART_UPVALUE_NAMES].size),
         .upvalue_names_size = parts[PART_UPVALUE_NAMES].size,
+        .record = copy_bytes(record, size),
+        .record_size = size,
         .references = 1};
     if (parts[PART_BYTECODE].size) {
         decode_code(prototype, parts[PART_BYTECODE], opcodes);
@@ -243,6 +245,23 @@ struct prototype *prototype_decode(const struct record_prototype *record, size_t
     return prototype;
 }
 
+struct prototype *prototype_patch(const struct prototype *earlier, const struct record_bytecode *record,
+                                  size_t size, const struct vm_layout *layout,
+                                  const struct opcode_map *opcodes)
+{
+    size_t code_size = earlier->record->part_sizes[PART_BYTECODE];
+    if (!code_size || size != sizeof *record + code_size)
+        return NULL;
+    struct record_prototype *whole = copy_bytes(earlier->record, earlier->record_size);
+    whole->shape = record->shape;
+    whole->closure = record->closure;
+    whole->twin = record->twin;
+    memcpy(whole->parts, record->words, code_size);
+    struct prototype *patched = prototype_decode(whole, earlier->record_size, layout, opcodes);
+    free(whole);
+    return patched;
+}
+
 struct prototype *prototype_retain(struct prototype *prototype)
 {
     prototype->references++;
@@ -253,6 +272,7 @@ void prototype_release(struct prototype *prototype)
 {
     if (!prototype || --prototype->references)
         return;
+    free(prototype->record);
     free(prototype->object_texts);
     free(prototype->chunk_name);
     free(prototype->code);

@@ -48,6 +48,8 @@ struct prototype {
     struct local_variable *variables;
     size_t variable_count;
 
+    struct record_prototype *record; /* that it was decoded from, for prototype_patch */
+    size_t record_size;
     uint32_t references;
 };
 
@@ -55,6 +57,10 @@ struct prototype {
  * `layout` and `opcodes` are those of its vm_build. */
 struct prototype *prototype_decode(const struct record_prototype *record, size_t size,
                                    const struct vm_layout *layout, const struct opcode_map *opcodes);
+/* The same for a RECORD_BYTECODE. `earlier` is what its slot holds, and stays as it is. */
+struct prototype *prototype_patch(const struct prototype *earlier, const struct record_bytecode *record,
+                                  size_t size, const struct vm_layout *layout,
+                                  const struct opcode_map *opcodes);
 struct prototype *prototype_retain(struct prototype *prototype);
 void prototype_release(struct prototype *prototype); /* takes NULL too */
 

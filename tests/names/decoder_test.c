@@ -7,7 +7,9 @@
 
 #include "cli/capture/writer.h"
 #include "cli/decode/decoder.h"
+#include "cli/decode/state.h"
 #include "cli/profile/profile.h"
+#include "inspect/encode/prototype_record.h"
 #include "symbolize/process/process_access.h"
 #include "tests/names/live_vm.h"
 
@@ -197,6 +199,64 @@ static void deferred_functions_of_one_shape_stay_apart_once_they_are_whole(void 
     decoder_destroy(recording.decoder);
 }
 
+/* Defines the function on top of the stack, and holds what the recorder then has to a whole record of it.
+ * Returns the type of the record that was sent. */
+static uint32_t define_and_compare(struct recording *recording)
+{
+    struct live_vm *vm = recording->vm;
+    vm_address address = live_vm_top_prototype(vm);
+    struct sample_frame frame = {0};
+    struct record_header header = {0};
+    assert_int_equal(live_vm_define(vm, address, &frame), DEFINITION_READY);
+    assert_int_equal(ring_read(&vm->writer.ring, &header, vm->payload), RING_RECORD);
+    assert_int_equal(decoder_decode(recording->stream, 0, 0, header.type, vm->payload, header.size),
+                     DECODE_DONE);
+    sample(recording, frame.slot);
+
+    uint32_t size = encode_prototype(&vm->walker.reader, vm->build.layout, address, vm->payload, 4096);
+    struct prototype *whole = prototype_decode(vm->payload, size, vm->build.layout, &vm->opcodes);
+    const struct prototype *kept = recording->stream->prototypes[frame.slot];
+    assert_int_equal(kept->identity, whole->identity);
+    assert_memory_equal(&kept->shape, &whole->shape, sizeof whole->shape);
+    assert_memory_equal(kept->words, whole->words, whole->shape.bytecode_count * sizeof *whole->words);
+    prototype_release(whole);
+    return header.type;
+}
+
+static void a_function_that_is_patched_again_sends_only_its_bytecode(void **state)
+{
+    struct recording recording = start_recording(*state);
+    struct live_vm *vm = recording.vm;
+    live_vm_run(
+        vm, "hot = loadstring('local n = 0 for i = 1, 1000 do n = n + #_VERSION end', '=hot') return hot");
+    assert_int_equal(define_and_compare(&recording), RECORD_PROTOTYPE);
+    for (int turn = 0; turn < 6; turn++) {
+        live_vm_run(vm, turn % 2 ? "jit.flush() return hot" : "jit.on() hot() return hot");
+        assert_int_equal(define_and_compare(&recording), turn ? RECORD_BYTECODE : RECORD_PROTOTYPE);
+    }
+    end_recording(&recording, "<main> (hot:0)");
+}
+
+static void other_constants_at_the_same_address_are_not_taken_for_a_patch(void **state)
+{
+    struct recording recording = start_recording(*state);
+    struct live_vm *vm = recording.vm;
+    vm_address last = 0;
+    int reuses = 0;
+    for (int i = 100; i < 300; i++) {
+        char source[64];
+        snprintf(source, sizeof source, "local n = %d return n, field_%d", i, i / 4 + 100);
+        live_vm_load(vm, source, "=template");
+        reuses += live_vm_top_prototype(vm) == last;
+        last = live_vm_top_prototype(vm);
+        define_and_compare(&recording);
+        lua_pop(vm->lua, 1);
+        lua_gc(vm->lua, LUA_GCCOLLECT, 0);
+    }
+    assert_in_range(reuses, 20, 200);
+    end_recording(&recording, NULL);
+}
+
 static uint32_t next_random(uint64_t *state)
 {
     *state = *state * UINT64_C(6364136223846793005) + 1;
@@ -271,6 +331,8 @@ int main(void)
         LIVE_VM_TEST(a_large_function_waits_for_room_in_the_ring_and_stays_one_function),
         LIVE_VM_TEST(a_function_deferred_in_one_worker_and_whole_in_another_is_one_function),
         LIVE_VM_TEST(deferred_functions_of_one_shape_stay_apart_once_they_are_whole),
+        LIVE_VM_TEST(a_function_that_is_patched_again_sends_only_its_bytecode),
+        LIVE_VM_TEST(other_constants_at_the_same_address_are_not_taken_for_a_patch),
         LIVE_VM_TEST(a_damaged_definition_harms_no_later_one),
         LIVE_VM_TEST(memory_stays_flat_while_code_is_loaded_without_end),
     };

@@ -251,6 +251,14 @@ static void take_definition(struct record_header header)
         prototypes[record->slot] = prototype_decode(record, header.size, &description->layout, &opcodes);
         if (!prototypes[record->slot])
             give_up("a prototype's record is malformed");
+    } else if (header.type == RECORD_BYTECODE) {
+        const struct record_bytecode *record = payload;
+        struct prototype *earlier = prototypes[record->slot];
+        prototypes[record->slot] =
+            prototype_patch(earlier, record, header.size, &description->layout, &opcodes);
+        prototype_release(earlier);
+        if (!prototypes[record->slot])
+            give_up("a bytecode record is malformed");
     } else if (header.type == RECORD_TRACE) {
         const struct record_trace *record = payload;
         trace_free(traces[record->slot]);
