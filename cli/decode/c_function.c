@@ -110,7 +110,9 @@ struct c_function *c_function_note_closure(struct decoder *decoder, struct decod
     if (known || function->closure_count == MAX_CLOSURES)
         return known ? known : function;
     function->closure_count++;
-    return add_c_function(decoder, module, function->function, closure);
+    struct c_function *added = add_c_function(decoder, module, function->function, closure);
+    added->without_closure = function;
+    return added;
 }
 
 void c_function_rename(struct decoder *decoder, struct c_function *function, const struct name *name)

@@ -13,7 +13,9 @@ struct c_function {
     struct decoded_module module;
     struct native_function function;
     struct name lua_name;
-    uint64_t searched_vm; /* the key of the last VM that was asked for that name */
+    uint64_t searched_vm;               /* the key of the last VM that was asked for that name */
+    struct c_function *without_closure; /* NULL unless this is for one closure */
+    bool is_held_nowhere;               /* the last whole search of a heap met none of its closures */
     UT_hash_handle hh;
 };
 

@@ -56,6 +56,31 @@ static struct heap_holders *holders_in_vm(struct naming *naming, const struct wa
     return &naming->holders;
 }
 
+static void take_name(struct decoder *decoder, const struct wanted_name *wanted,
+                      const struct heap_target *target, bool was_readable)
+{
+    if (*target->name.text && wanted->lua)
+        naming_learn_from_heap(decoder, wanted->lua, &target->name);
+    else if (*target->name.text)
+        c_function_rename(decoder, wanted->c, &target->name);
+    else if (wanted->lua && was_readable)
+        *naming_failure_of(decoder->naming, wanted->lua) = wanted->lua->variant;
+}
+
+static void count_attempt(struct wanted_name *wanted, const struct heap_target *target, bool was_readable,
+                          bool was_recalled, uint64_t now)
+{
+    bool was_whole = was_readable && !was_recalled;
+    if (was_whole && wanted->c && wanted->c->without_closure)
+        wanted->c->without_closure->is_held_nowhere = !*target->name.text && !target->is_ambiguous;
+    if (was_whole && wanted->is_postponed) {
+        wanted->attempts = MAX_ATTEMPTS;
+    } else if (wanted->due <= now && (!was_recalled || target->is_new)) {
+        wanted->misses += was_readable;
+        wanted->due = now + ((uint64_t)FIRST_RETRY_NANOSECONDS << 2 * wanted->attempts++);
+    }
+}
+
 static void search_vm(struct decoder *decoder, struct wanted_name first, uint64_t now)
 {
     struct wanted_name *end = decoder->naming->wanted.items + decoder->naming->wanted.count;
@@ -69,7 +94,7 @@ static void search_vm(struct decoder *decoder, struct wanted_name first, uint64_
                 (struct heap_target){.address = wanted->address,
                                      .closure = wanted->c ? wanted->c->closure : 0,
                                      .prototype = wanted->lua ? wanted->lua->prototype : NULL,
-                                     .is_new = !wanted->attempts};
+                                     .is_new = !wanted->attempts && !wanted->is_postponed};
     }
     add_sampled_closures(decoder, first.target.id, &search);
     bool is_readable = heap_search_run(&search);
@@ -80,18 +105,9 @@ static void search_vm(struct decoder *decoder, struct wanted_name first, uint64_
     for (struct wanted_name *wanted = decoder->naming->wanted.items; wanted < end; wanted++) {
         if (!share_vm(wanted, &first))
             continue;
-        if (*target->name.text && wanted->lua)
-            lua_function_rename(decoder, wanted->lua, &target->name, NAME_FROM_HEAP);
-        else if (*target->name.text)
-            c_function_rename(decoder, wanted->c, &target->name);
-        else if (wanted->lua && is_readable)
-            *naming_failure_of(decoder->naming, wanted->lua) = wanted->lua->variant;
-        target++;
+        take_name(decoder, wanted, target, is_readable);
+        count_attempt(wanted, target++, is_readable, search.was_recalled, now);
         wanted->target = next_target;
-        bool is_attempt = wanted->due <= now && (!search.was_recalled || !wanted->attempts);
-        wanted->misses += is_attempt && is_readable;
-        if (is_attempt)
-            wanted->due = now + ((uint64_t)FIRST_RETRY_NANOSECONDS << 2 * wanted->attempts++);
     }
     free(search.targets.items);
     free(search.closures.items);

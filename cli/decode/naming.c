@@ -1,11 +1,13 @@
 #include "cli/decode/naming.h"
 
+#include "base/clock.h"
 #include "symbolize/lua/bytecode_names.h"
 #include "symbolize/lua/chunk_name.h"
 
 enum {
     MAX_CHILD_NAMES = 16384,
-    MAX_WANTED = 1024
+    MAX_WANTED = 1024,
+    POSTPONED_SECONDS = 5
 };
 
 struct child_name {
@@ -54,14 +56,25 @@ static void name_by_parent(struct decoder *decoder, struct lua_function *functio
         lua_function_rename(decoder, function, &child->name, child->rank);
 }
 
-static void learn_child(struct naming *naming, uint64_t key, const struct prototype *parent,
-                        uint32_t position)
+static struct child_name *add_child(struct naming *naming, uint64_t key)
 {
     if (naming->children.count == MAX_CHILD_NAMES) {
         key_table_deinit(&naming->child_index);
         naming->children.count = 0;
     }
-    struct child_name *child = KEYED_ITEM(&naming->child_index, naming->children, key);
+    return KEYED_ITEM(&naming->child_index, naming->children, key);
+}
+
+void naming_learn_from_heap(struct decoder *decoder, struct lua_function *function, const struct name *name)
+{
+    *add_child(decoder->naming, function->variant) = (struct child_name){*name, NAME_FROM_HEAP};
+    lua_function_rename(decoder, function, name, NAME_FROM_HEAP);
+}
+
+static void learn_child(struct naming *naming, uint64_t key, const struct prototype *parent,
+                        uint32_t position)
+{
+    struct child_name *child = add_child(naming, key);
     child->name = name_of_destination(parent, position);
     /* A main chunk returns or stores the unnamed functions that it creates, so the heap may have a better
      * name for them. */
@@ -166,6 +179,11 @@ void naming_name_function(struct decoder_stream *stream, const struct decoded_vm
     name_by_parent(decoder, function, chunk_key(prototype));
     if (!vm || function->rank >= NAME_FROM_SOURCE)
         return;
+    const struct child_name *earlier = find_child(decoder->naming, function->variant);
+    if (earlier) {
+        lua_function_rename(decoder, function, &earlier->name, earlier->rank);
+        return;
+    }
     /* What one process's heap did not name, the next one's hardly will: for that, a search is a retry. */
     want(
         decoder, vm,
@@ -185,5 +203,11 @@ void naming_want_c_function(struct decoder *decoder, const struct decoded_vm *vm
             return;
     }
     function->searched_vm = vm->key;
-    want(decoder, vm, (struct wanted_name){.c = function, .address = address});
+    struct wanted_name wanted = {.c = function, .address = address};
+    /* This is probably an iterator, made anew for each call. It can wait, and share a search with others. */
+    if (function->without_closure && function->without_closure->is_held_nowhere) {
+        wanted.is_postponed = true;
+        wanted.due = monotonic_now() + POSTPONED_SECONDS * SECOND;
+    }
+    want(decoder, vm, wanted);
 }

@@ -21,12 +21,13 @@ struct wanted_name {
     vm_address address;        /* of the prototype, or of the C function's code */
     uint32_t attempts, misses; /* the second are those that could read the heap */
     uint64_t due;              /* CLOCK_MONOTONIC */
+    bool is_postponed;         /* unlikely to be found, so any one whole search is enough */
 };
 
 /* Empty when zeroed. */
 struct naming {
     struct source_cache sources;
-    ARRAY(struct child_name) children;
+    ARRAY(struct child_name) children; /* by a child's key; and what heaps have named, by variant */
     struct key_table child_index;
     ARRAY(struct wanted_name) wanted;
     uint64_t not_found[NAMING_REMEMBERED_FAILURES]; /* the variants of functions that a search has missed */
@@ -42,6 +43,9 @@ static inline uint64_t *naming_failure_of(struct naming *naming, const struct lu
 }
 
 void naming_deinit(struct naming *naming);
+
+/* Renames the function, and notes the name for the same function in other processes. */
+void naming_learn_from_heap(struct decoder *decoder, struct lua_function *function, const struct name *name);
 
 /* Notes what a prototype calls the functions that it makes. */
 void naming_learn_children(struct decoder *decoder, const struct prototype *parent);

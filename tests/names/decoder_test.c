@@ -257,6 +257,20 @@ static void other_constants_at_the_same_address_are_not_taken_for_a_patch(void *
     end_recording(&recording, NULL);
 }
 
+static void a_name_from_one_workers_heap_serves_the_next_worker(void **state)
+{
+    struct recording recording = start_recording(*state);
+    live_vm_run(recording.vm, "held = loadstring('return function()\\nend', '=gone')() return held");
+    vm_address prototype = live_vm_top_prototype(recording.vm);
+    sample(&recording, define(&recording, prototype));
+    decoder_finish_names(recording.decoder);
+    end_capture(&recording, "held (gone:1)");
+    start_capture(&recording);
+    go_on_in_another_worker(&recording);
+    sample(&recording, define(&recording, prototype));
+    end_recording(&recording, "held (gone:1)");
+}
+
 static uint32_t next_random(uint64_t *state)
 {
     *state = *state * UINT64_C(6364136223846793005) + 1;
@@ -333,6 +347,7 @@ int main(void)
         LIVE_VM_TEST(deferred_functions_of_one_shape_stay_apart_once_they_are_whole),
         LIVE_VM_TEST(a_function_that_is_patched_again_sends_only_its_bytecode),
         LIVE_VM_TEST(other_constants_at_the_same_address_are_not_taken_for_a_patch),
+        LIVE_VM_TEST(a_name_from_one_workers_heap_serves_the_next_worker),
         LIVE_VM_TEST(a_damaged_definition_harms_no_later_one),
         LIVE_VM_TEST(memory_stays_flat_while_code_is_loaded_without_end),
     };
