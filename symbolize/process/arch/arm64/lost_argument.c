@@ -85,19 +85,22 @@ bool argument_from_code(pid_t tid, const struct user_regs_struct *saved, uint64_
     return false;
 }
 
-bool argument_from_sleep(const struct system_call *call, const struct system_call *seen, uint64_t *out)
-{
-    *out = seen->arguments[0];
-    return seen->number == call->number &&
-           memcmp(seen->arguments + 1, call->arguments + 1, sizeof call->arguments - sizeof *out) == 0;
-}
-
 /* The kind of descriptor that a call waits on, if it is a rare one. */
 static const char *queue_kind(long number)
 {
     if (number == SYS_epoll_pwait || number == EPOLL_PWAIT2)
         return "[eventpoll]";
     return number == SYS_io_uring_enter ? "[io_uring]" : NULL;
+}
+
+bool argument_from_sleep(const struct system_call *call, const struct system_call *seen, uint64_t *out)
+{
+    long number = call->number;
+    bool only_waits = queue_kind(number) || number == SYS_rt_sigtimedwait || number == SYS_io_getevents ||
+                      number == SYS_io_pgetevents || number == SYS_semop || number == SYS_semtimedop;
+    *out = seen->arguments[0];
+    return only_waits && seen->number == number &&
+           memcmp(seen->arguments + 1, call->arguments + 1, sizeof call->arguments - sizeof *out) == 0;
 }
 
 bool argument_by_elimination(pid_t tid, const struct system_call *call, uint64_t *out)

@@ -9,7 +9,8 @@
  * version 2.40. */
 bool argument_from_code(pid_t tid, const struct user_regs_struct *saved, uint64_t *out);
 
-/* The thread was asleep in `seen` just before the stop. */
+/* The thread was asleep in `seen` just before the stop. Not for a transfer: the thread may have woken since,
+ * and gone on to send the same buffer to another descriptor. */
 bool argument_from_sleep(const struct system_call *call, const struct system_call *seen, uint64_t *out);
 
 /* A wait for events in a process with only one epoll descriptor, or one io_uring. */

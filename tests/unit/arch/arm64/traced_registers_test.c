@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "symbolize/process/arch/traced_registers.h"
+#include "symbolize/process/arch/arm64/lost_argument.h"
 
 static int events;
 static pid_t child;
@@ -101,6 +101,8 @@ static void argument_is_never_guessed(void **state)
 {
     (void)state;
     assert_int_equal(argument_after_stop(wait_without_copy, true, &not_seen), -1);
+    const struct system_call transfer = {SYS_write, {1, 2, 3}};
+    assert_false(argument_from_sleep(&transfer, &transfer, &(uint64_t){0}));
 }
 
 static void failure_from_a_real_signal_is_left_alone(void **state)
