@@ -72,13 +72,15 @@ static inline enum object_type type_of_value(const struct vm_layout *layout, uin
     return type < OBJECT_NUMBER ? (enum object_type)type : OBJECT_NUMBER;
 }
 
-/* Of a value whose type is OBJECT_NUMBER. A dual-number build, as on arm64, keeps integers under that very
- * tag. */
+/* Of a value whose type is OBJECT_NUMBER. A dual-number build, as on arm64, also has integers, with a tag. */
 static inline double value_as_number(const struct vm_layout *layout, uint64_t value)
 {
+    const uint32_t integer_tag_without_gc64 = 0xfffeffff;
+    bool is_integer =
+        layout->gc64 ? ~value >> GC64_ADDRESS_BITS == OBJECT_NUMBER : value >> 32 == integer_tag_without_gc64;
     double number;
     memcpy(&number, &value, sizeof number);
-    return ~value >> value_address_bits(layout) == OBJECT_NUMBER ? (int32_t)value : number;
+    return is_integer ? (int32_t)value : number;
 }
 
 static inline bool type_is_allocated(enum object_type type)
