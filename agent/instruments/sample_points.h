@@ -8,6 +8,8 @@
 
 #include <stdint.h>
 
+#include "base/hash.h"
+
 struct sample_points {
     int64_t until_next; /* the bytes before the next point; the caller subtracts what is allocated */
     uint64_t rest;      /* from that point to the end of its stretch */
@@ -16,7 +18,7 @@ struct sample_points {
 
 static inline uint64_t sample_points_random(struct sample_points *points, uint64_t bound)
 {
-    uint64_t value = points->random += UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t value = points->random += GOLDEN_MULTIPLIER;
     value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
     value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
     return (value ^ value >> 31) % bound;

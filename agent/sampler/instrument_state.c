@@ -1,6 +1,7 @@
 #include "agent/sampler/instrument_state.h"
 
 #include "agent/state/process.h"
+#include "base/hash.h"
 
 struct instrument_state instrument_state;
 
@@ -19,8 +20,8 @@ void instruments_follow_session(void)
     uint32_t epoch = session ? session->epoch : 0;
     uint64_t recording = 0;
     if (epoch) {
-        uint64_t hash = (session->cookie + ((uint64_t)this_process.identity.pid << 32) + epoch) *
-                        UINT64_C(0x9e3779b97f4a7c15);
+        uint64_t hash =
+            (session->cookie + ((uint64_t)this_process.identity.pid << 32) + epoch) * GOLDEN_MULTIPLIER;
         recording = (hash >> 32 | 1) << 32 | instruments_of(&session->settings);
     }
     if (instrument_state.recording != recording)

@@ -7,6 +7,7 @@
 #include "agent/state/allowed_calls.h"
 #include "agent/state/process.h"
 #include "agent/state/signal_mask.h"
+#include "base/hash.h"
 #include "contract/task_clock.h"
 
 /* The tick of a thread that is idle or has not been in the kernel lately. Like every period here it is not a
@@ -160,7 +161,7 @@ static uint64_t detuned(uint64_t period)
 /* The first period has a random length, so that a thread that lives less than one period can be sampled. */
 void timers_start(struct timers *timers, uint64_t period, bool with_perf)
 {
-    uint64_t random = monotonic_now() * UINT64_C(0x9e3779b97f4a7c15) >> 24;
+    uint64_t random = monotonic_now() * GOLDEN_MULTIPLIER >> 24;
     uint64_t first = larger(random % period, SHORTEST_PERF_PERIOD);
     close_perf(timers);
     if (with_perf)

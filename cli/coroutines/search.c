@@ -1,6 +1,8 @@
 #include "cli/coroutines/search.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
+#include "base/random.h"
 #include "inspect/luajit/table.h"
 #include "inspect/walk/lua_stack.h"
 
@@ -27,15 +29,9 @@ enum step_kind {
     STEP_WAITING_SLOT
 };
 
-static uint64_t mix(uint64_t value)
-{
-    value *= UINT64_C(0x9e3779b97f4a7c15);
-    return value ^ value >> 29;
-}
-
 static uint64_t step_id(enum step_kind kind, uint64_t what, uint64_t detail)
 {
-    return mix(mix(what) + detail * 16 + kind);
+    return hash_add(0, hash_add(0, what) + detail * 16 + kind);
 }
 
 static const struct vm_layout *layout_of(const struct coroutine_search *search)
@@ -240,8 +236,7 @@ static void read_slots(struct coroutine_search *search, const struct table_readi
 
 static uint32_t draw(struct coroutine_search *search, uint32_t limit)
 {
-    search->random = mix(search->random + 1);
-    return (uint32_t)(search->random >> 16) % limit;
+    return next_random(&search->random) % limit;
 }
 
 static void read_table(struct coroutine_search *search, struct reached_object table)

@@ -1,5 +1,6 @@
 #include "cli/coroutines/wait_reader.h"
 
+#include "base/hash.h"
 #include "cli/support/key_table.h"
 #include "contract/zones.h"
 #include "symbolize/vm/thread_frames.h"
@@ -91,7 +92,7 @@ static uint64_t hash_spare_slots(const struct vm_layout *layout, const struct th
     uint64_t hash = 0;
     for (size_t i = copy->live_count; i < copy->slots.count; i++)
         if (type_of_value(layout, copy->slots.items[i]) != OBJECT_NIL)
-            hash = (hash ^ hash >> 29 ^ copy->slots.items[i]) * UINT64_C(0x9e3779b97f4a7c15) + i;
+            hash = (hash ^ hash >> 29 ^ copy->slots.items[i]) * GOLDEN_MULTIPLIER + i;
     return hash;
 }
 

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
+#include "base/hash.h"
 #include "contract/record_zones.h"
 #include "contract/vm_layout.h"
 
@@ -68,7 +69,7 @@ struct vm_directory {
 static inline uint32_t vm_directory_window(vm_address global)
 {
     uint32_t windows = VM_DIRECTORY_CAPACITY / VM_DIRECTORY_WINDOW;
-    return (uint32_t)(global * UINT64_C(0x9e3779b97f4a7c15) >> 40) % windows * VM_DIRECTORY_WINDOW;
+    return hash_for_bucket(global) % windows * VM_DIRECTORY_WINDOW;
 }
 
 static inline uint32_t open_zone_size(uint32_t name_size)
@@ -78,5 +79,5 @@ static inline uint32_t open_zone_size(uint32_t name_size)
 
 static inline size_t zone_bucket_of(vm_address thread)
 {
-    return (thread * UINT64_C(0x9e3779b97f4a7c15) >> 40) % ZONE_BUCKETS;
+    return hash_for_bucket(thread) % ZONE_BUCKETS;
 }

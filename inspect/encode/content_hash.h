@@ -1,11 +1,12 @@
 /* Hashes that tell whether what is at an address is still what was sent. Async-signal-safe. */
 #pragma once
 
+#include "base/hash.h"
 #include "inspect/memory/reader.h"
 
 static inline uint64_t mix(uint64_t hash, uint64_t word)
 {
-    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    hash = (hash ^ word) * GOLDEN_MULTIPLIER;
     return hash ^ hash >> 32;
 }
 

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/hash.h"
+
 struct slot {
     uint64_t address;
     uint32_t content; /* a hash that distinguishes objects that reuse this address */
@@ -13,7 +15,7 @@ struct slot {
 /* Where the search for an address begins. */
 static inline uint16_t slot_table_home(uint32_t count, uint64_t address)
 {
-    return (uint16_t)(address * UINT64_C(0x9e3779b97f4a7c15) >> 40 & (count - 1));
+    return (uint16_t)(hash_for_bucket(address) & (count - 1));
 }
 
 /* Returns the index of the slot that holds `address`, or else of one that may be assigned to it, or NO_SLOT.

@@ -1,5 +1,6 @@
 #include "inspect/luajit/trace_source.h"
 
+#include "base/hash.h"
 #include "contract/arch/registers.h"
 #include "contract/record_types.h"
 
@@ -122,21 +123,15 @@ static uint8_t builtin_id(const struct trace_source *source, vm_address closure)
     return closure ? read_u8(source->reader, member(closure, source->layout->function.builtin_id)) : 0;
 }
 
-static uint64_t mix(uint64_t hash, uint64_t value)
-{
-    hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash ^ hash >> 29;
-}
-
 static uint64_t mix_prototype(const struct trace_source *source, uint64_t hash, vm_address prototype)
 {
     const struct vm_layout *layout = source->layout;
     struct reader *reader = source->reader;
     vm_address name = field_ref(source, prototype, layout->prototype.chunk_name);
-    hash = mix(hash, prototype);
-    hash = mix(hash, read_u32(reader, member(prototype, layout->prototype.first_line)));
-    hash = mix(hash, read_u32(reader, member(prototype, layout->prototype.total_size)));
-    return mix(mix(hash, name), read_u32(reader, member(name, layout->string.hash)));
+    hash = hash_add(hash, prototype);
+    hash = hash_add(hash, read_u32(reader, member(prototype, layout->prototype.first_line)));
+    hash = hash_add(hash, read_u32(reader, member(prototype, layout->prototype.total_size)));
+    return hash_add(hash_add(hash, name), read_u32(reader, member(name, layout->string.hash)));
 }
 
 /* Code generated from one template gives traces that differ only in the functions that they inline, so the
@@ -145,11 +140,11 @@ uint32_t trace_source_content(const struct trace_source *source)
 {
     const struct vm_layout *layout = source->layout;
     struct reader *reader = source->reader;
-    uint64_t hash = mix(source->first_ref, source->end_ref);
-    hash = mix(hash, read_u16(reader, member(source->address, layout->trace.number)));
-    hash = mix(hash, read_u64(reader, member(source->address, layout->trace.code)));
-    hash = mix(hash, read_u32(reader, member(source->address, layout->trace.code_size)));
-    hash = mix(hash, field_ref(source, source->address, layout->trace.start_pc));
+    uint64_t hash = hash_add(source->first_ref, source->end_ref);
+    hash = hash_add(hash, read_u16(reader, member(source->address, layout->trace.number)));
+    hash = hash_add(hash, read_u64(reader, member(source->address, layout->trace.code)));
+    hash = hash_add(hash, read_u32(reader, member(source->address, layout->trace.code_size)));
+    hash = hash_add(hash, field_ref(source, source->address, layout->trace.start_pc));
     hash = mix_prototype(source, hash, source->start_prototype);
     struct object_constant constant = {.next_ref = source->first_ref};
     while (next_function_constant(source, &constant))

@@ -2,6 +2,8 @@
  * checked against each other on every read, so a fork that has moved them gives zeros. */
 #include "inspect/luajit/vm_usage.h"
 
+#include "base/hash.h"
+
 enum {
     /* jit_State.param[] is followed by the exit stubs' addresses, and those by the penalties. */
     EXIT_STUBS_SIZE = 16 * 8,
@@ -27,7 +29,7 @@ uint32_t vm_instance(struct reader *reader, const struct vm_layout *layout, vm_a
     if (layout->string.id == LAYOUT_ABSENT || layout->string.id == layout->string.hash)
         return 0;
     uint64_t seed = read_u64(reader, member(global, layout->global.vm_state - 8));
-    return (uint32_t)(seed * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+    return (uint32_t)(seed * GOLDEN_MULTIPLIER >> 32);
 }
 
 static bool are_consistent(const struct code_areas *areas)

@@ -1,5 +1,7 @@
 #include "inspect/unwind/cache.h"
 
+#include "base/hash.h"
+
 enum {
     STRETCH_SIZE = 128,
     SHORTEST_NOTED_ROW = 16, /* shorter ones are of prologues and epilogues */
@@ -14,7 +16,7 @@ static void clear(struct unwind_cache *cache)
 
 static uint16_t *bucket_of(struct unwind_cache *cache, vm_address pc)
 {
-    return &cache->buckets[(pc * UINT64_C(0x9e3779b97f4a7c15) >> 40) % UNWIND_CACHE_BUCKETS];
+    return &cache->buckets[hash_for_bucket(pc) % UNWIND_CACHE_BUCKETS];
 }
 
 static uint16_t *nearby_of(struct unwind_cache *cache, vm_address pc)

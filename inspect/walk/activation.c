@@ -1,5 +1,6 @@
 #include "inspect/walk/activation.h"
 
+#include "base/hash.h"
 #include "inspect/luajit/frame.h"
 
 enum {
@@ -19,7 +20,7 @@ const struct vm_build *build_of_interpreter(const struct target *target, vm_addr
 
 static vm_address *recent_thread(struct walker *walker, vm_address thread)
 {
-    return &walker->recent_threads[(thread * UINT64_C(0x9e3779b97f4a7c15) >> 40) % WALKER_RECENT_THREADS];
+    return &walker->recent_threads[hash_for_bucket(thread) % WALKER_RECENT_THREADS];
 }
 
 bool activation_open(struct walk *walk, const struct vm_build *build, vm_address c_frame,

@@ -2,6 +2,8 @@
 
 #include <uthash.h>
 
+#include "base/hash.h"
+
 enum {
     MAX_STEPS = 200000,
     MAX_CHILDREN = 4096,
@@ -79,7 +81,7 @@ uint32_t path_tree_step(struct path_tree *tree, uint32_t from, const struct step
         return from;
     struct link_key key = {name->key, from, name->kind};
     unsigned hash =
-        (unsigned)((key.key + ((uint64_t)from << 3 | key.kind) * 0x2545f491) * 0x9e3779b97f4a7c15 >> 32);
+        (unsigned)((key.key + ((uint64_t)from << 3 | key.kind) * 0x2545f491) * GOLDEN_MULTIPLIER >> 32);
     struct step_link *link;
     HASH_FIND_BYHASHVALUE(hh, tree->links, &key, sizeof key, hash, link);
     if (link)

@@ -1,5 +1,7 @@
 #include "symbolize/heap/reference_steps.h"
 
+#include "base/hash.h"
+
 const char LABEL_VM[] = "[vm]";
 static const char LABEL_REGISTRY[] = "[registry]", LABEL_GLOBALS[] = "[globals]",
                   LABEL_MAIN_THREAD[] = "[main thread]", LABEL_COROUTINE[] = "[coroutine]",
@@ -22,12 +24,6 @@ void step_namer_init(struct step_namer *namer, struct heap_census *census, struc
     namer->modules = with_rule(tree, path_tree_label(tree, namer->registry, LABEL_MODULES), KEYS_OF_MODULES);
 }
 
-static uint64_t mixed(uint64_t key, uint64_t more)
-{
-    key = (key ^ more) * UINT64_C(0x9e3779b97f4a7c15);
-    return key ^ key >> 29;
-}
-
 /* Code that is loaded repeatedly gets a new prototype each time, but should have one step. A chunk from a
  * string is named by its text, which may also differ each time. */
 static uint64_t key_of_prototype(const struct vm_heap *heap, vm_address prototype)
@@ -36,10 +32,10 @@ static uint64_t key_of_prototype(const struct vm_heap *heap, vm_address prototyp
     const struct vm_layout *vm = heap->layout.vm;
     vm_address chunk = prototype_chunk_name(reader, vm, prototype);
     uint8_t first = read_u8(reader, string_text(vm, chunk));
-    uint64_t key = mixed(first == '@' || first == '=' ? chunk : 0,
-                         read_u32(reader, member(prototype, vm->prototype.first_line)));
-    return mixed(key, (uint64_t)read_u32(reader, member(prototype, vm->prototype.bytecode_count)) << 32 |
-                          read_u32(reader, member(prototype, vm->prototype.total_size)));
+    uint64_t key = hash_add(first == '@' || first == '=' ? chunk : 0,
+                            read_u32(reader, member(prototype, vm->prototype.first_line)));
+    return hash_add(key, (uint64_t)read_u32(reader, member(prototype, vm->prototype.bytecode_count)) << 32 |
+                             read_u32(reader, member(prototype, vm->prototype.total_size)));
 }
 
 uint32_t step_of_function(struct step_namer *namer, uint32_t from, vm_address function)
@@ -77,7 +73,7 @@ static uint32_t step_of_upvalue(struct step_namer *namer, const struct holder *h
 {
     const struct step_name *function = &namer->tree->steps.items[holder->step].name;
     bool is_lua = function->kind == STEP_FUNCTION;
-    struct step_name name = {STEP_UPVALUE, mixed(is_lua ? function->key : 0, index),
+    struct step_name name = {STEP_UPVALUE, hash_add(is_lua ? function->key : 0, index),
                              .subject = is_lua ? function->subject : 0, .index = index};
     return path_tree_step(namer->tree, holder->step, &name);
 }
@@ -99,7 +95,7 @@ static bool name_local(struct step_namer *namer, const struct reference *slot, s
         return true;
     const char *name = prototype_local_name(prototype, out->index, out->position);
     for (const char *letter = name; letter && *letter; letter++)
-        out->key = mixed(out->key, (uint8_t)*letter);
+        out->key = hash_add(out->key, (uint8_t)*letter);
     return name && *name;
 }
 

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/random.h"
 #include "cli/capture/writer.h"
 #include "cli/decode/decoder.h"
 #include "cli/decode/state.h"
@@ -269,12 +270,6 @@ static void a_name_from_one_workers_heap_serves_the_next_worker(void **state)
     go_on_in_another_worker(&recording);
     sample(&recording, define(&recording, prototype));
     end_recording(&recording, "held (gone:1)");
-}
-
-static uint32_t next_random(uint64_t *state)
-{
-    *state = *state * UINT64_C(6364136223846793005) + 1;
-    return (uint32_t)(*state >> 33);
 }
 
 static void a_damaged_definition_harms_no_later_one(void **state)

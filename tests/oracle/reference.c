@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "tests/oracle/truth.h"
 
 enum {
@@ -37,7 +38,7 @@ static struct {
 
 static struct mark *find_mark(uint64_t number)
 {
-    uint64_t bucket = number * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+    uint64_t bucket = number * GOLDEN_MULTIPLIER >> 32;
     while (reference->marks[bucket % MARK_BUCKETS].number &&
            reference->marks[bucket % MARK_BUCKETS].number != number)
         bucket++;

@@ -1,5 +1,6 @@
 #include "cli/sources/outside/guardian_loop.h"
 
+#include "base/random.h"
 #include "cli/sources/outside/stop_sample.h"
 #include "cli/sources/outside/tracking.h"
 #include "cli/support/punctual.h"
@@ -39,8 +40,7 @@ static void wait_for_stops(struct guardian *guardian)
 
 static void look_at_threads(struct guardian *guardian, struct schedule *schedule, uint64_t now)
 {
-    schedule->random = schedule->random * UINT64_C(6364136223846793005) + 1;
-    uint64_t chance = schedule->random >> 33;
+    uint64_t chance = next_random(&schedule->random);
     /* A guardian that wakes late got its CPU because some thread blocked or woke another, so a sample now
      * would be biased towards those places. Sleep again briefly. */
     if (now > schedule->look + PUNCTUAL && schedule->retries < MOST_RETRIES &&

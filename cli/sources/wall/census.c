@@ -3,6 +3,7 @@
 #include <uthash.h>
 
 #include "base/clock.h"
+#include "base/random.h"
 
 #define RECENT_CHANGE (500 * MILLISECOND)
 #define LONGEST_ROUND (250 * MILLISECOND)

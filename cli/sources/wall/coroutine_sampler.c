@@ -6,6 +6,7 @@
 #include <utlist.h>
 
 #include "base/clock.h"
+#include "base/random.h"
 #include "cli/sources/wall/census.h"
 #include "symbolize/process/procfs.h"
 #include "symbolize/vm/process_vms.h"

@@ -6,6 +6,7 @@
 #include <utlist.h>
 
 #include "base/clock.h"
+#include "base/random.h"
 #include "cli/capture/writer.h"
 #include "cli/sources/wall/blocked_stack.h"
 #include "cli/sources/wall/coroutine_sampler.h"
@@ -369,8 +370,7 @@ struct wall_news wall_sampler_look(struct wall_sampler *sampler, struct capture_
     }
     if (now >= sampler->news.next_time) {
         /* Random intervals avoid lockstep with a periodic program. */
-        sampler->random = sampler->random * UINT64_C(6364136223846793005) + 1;
-        sampler->news.next_time = now + sampler->period / 2 + (sampler->random >> 33) % sampler->period;
+        sampler->news.next_time = now + sampler->period / 2 + next_random(&sampler->random) % sampler->period;
     }
     struct wall_news news = sampler->news;
     sampler->news = (struct wall_news){.next_time = news.next_time};

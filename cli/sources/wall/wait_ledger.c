@@ -1,5 +1,7 @@
 #include "cli/sources/wall/wait_ledger.h"
 
+#include "base/random.h"
+
 static uint64_t key_of_place(const struct capture_sample *place, uint64_t more)
 {
     return KEY_OF_NUMBERS(key_of_pair(place->stack, place->vm), place->zone, place->zone_instance, more);

@@ -40,10 +40,3 @@ uint64_t wait_ledger_write(struct wait_ledger *ledger, struct capture_writer *wr
                            bool is_last);
 
 void wait_ledger_deinit(struct wait_ledger *ledger);
-
-/* The next of a series of random numbers of 32 bits. */
-static inline uint32_t next_random(uint64_t *state)
-{
-    *state = *state * UINT64_C(6364136223846793005) + 1;
-    return (uint32_t)(*state >> 32);
-}

@@ -2,6 +2,7 @@
  * count as one. */
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "symbolize/trace/replay/replay.h"
 
 enum {
@@ -115,10 +116,9 @@ static uint32_t dequeue(struct search *search)
 
 static uint32_t *bucket_of(const struct search *search, struct node_key key)
 {
-    const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
     uint64_t place = (uint64_t)key.invocation << 32 | key.position;
     uint64_t progress = (uint64_t)key.branch_target << 32 | key.snapshot << 16 | key.cursor;
-    return &search->buckets[((place * odd + progress) * odd) >> 40 & search->bucket_mask];
+    return &search->buckets[hash_for_bucket(place * GOLDEN_MULTIPLIER + progress) & search->bucket_mask];
 }
 
 static void resize_buckets(struct search *search, uint32_t count)

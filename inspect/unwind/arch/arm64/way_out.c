@@ -1,5 +1,6 @@
 #include "inspect/unwind/arch/arm64/way_out.h"
 
+#include "base/hash.h"
 #include "inspect/arch/arm64/instruction.h"
 
 enum {
@@ -141,6 +142,6 @@ void rule_by_way_out(struct reader *reader, vm_address pc, struct unwind_rule *o
     if (start != pc && branch_of(read_u32(reader, start)).kind != BRANCH_CALL)
         return;
     for (uint64_t try = 0; try < MAX_TRIES; try++)
-        if (try_way(reader, start, try * UINT64_C(0x9e3779b97f4a7c15), out))
+        if (try_way(reader, start, try * GOLDEN_MULTIPLIER, out))
             return;
 }

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 
+#include "base/hash.h"
 #include "inspect/arch/arm64/instruction.h"
 #include "inspect/arch/signature.h"
 #include "tests/oracle/arch/arm64/vector_registers.h"
@@ -36,7 +37,7 @@ static struct {
 
 static vm_address copy_of(uint32_t word)
 {
-    size_t bucket = (size_t)(word * UINT64_C(0x9e3779b97f4a7c15) >> 40);
+    size_t bucket = hash_for_bucket(word);
     while (state.buckets[bucket % BUCKETS] && state.buckets[bucket % BUCKETS]->word != word)
         bucket++;
     struct copy **copy = &state.buckets[bucket % BUCKETS];

@@ -2,6 +2,8 @@
 
 #include <capstone/capstone.h>
 
+#include "base/hash.h"
+
 enum {
     FIRST_XMM_REGISTER = 16,
     MAX_KEY_SIZE = 7,
@@ -125,7 +127,7 @@ struct cached_form {
 static struct cached_form *cache_entry(uint64_t key)
 {
     static struct cached_form cache[1 << CACHE_BITS];
-    return &cache[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS)];
+    return &cache[key * GOLDEN_MULTIPLIER >> (64 - CACHE_BITS)];
 }
 
 bool form_of(const uint8_t *code, size_t size, struct form *form)
