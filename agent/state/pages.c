@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "agent/state/process.h"
+#include "base/page.h"
 
 void *pages_map(size_t size)
 {
@@ -15,9 +16,6 @@ void *pages_map(size_t size)
 
 void pages_touch(void *start, size_t size)
 {
-    enum {
-        SMALLEST_PAGE = 4096
-    };
     /* In one access, since a read would take a fault of its own. */
     for (size_t offset = 0; offset < size; offset += SMALLEST_PAGE)
         atomic_fetch_or_explicit((volatile _Atomic char *)start + offset, 0, memory_order_relaxed);

@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/page.h"
+
 /* Both count bytes from the start, and never wrap. */
 struct ring_cursors {
     _Alignas(64) _Atomic uint64_t written;
@@ -66,9 +68,6 @@ static inline void ring_commit(const struct ring *ring, uint32_t type, uint32_t 
  * map its neighbours too, if the recorder has allocated them. */
 static inline void ring_map_by_reading(const struct ring *ring, uint32_t offset, uint64_t span)
 {
-    enum {
-        SMALLEST_PAGE = 4096
-    };
     const volatile uint8_t *bytes = ring->data + offset;
     for (uint64_t at = 0; at < span; at += SMALLEST_PAGE)
         (void)bytes[at];

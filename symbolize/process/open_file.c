@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/xattr.h>
+#include <unistd.h>
 
 #include "symbolize/process/procfs.h"
 
@@ -40,6 +41,13 @@ struct stat open_file_status(pid_t tid, uint64_t descriptor)
     struct path path = path_of(tid, descriptor);
     struct stat status;
     return stat(path.text, &status) == 0 ? status : (struct stat){0};
+}
+
+bool open_file_is_of_kind(pid_t tid, uint64_t descriptor, const char *kind)
+{
+    struct path path = path_of(tid, descriptor);
+    char name[32] = "";
+    return readlink(path.text, name, sizeof name - 1) > 0 && strstr(name, kind);
 }
 
 bool open_file_blocks(pid_t tid, uint64_t descriptor)

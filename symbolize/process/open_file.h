@@ -9,6 +9,9 @@
 /* All zeroes if it is not open. */
 struct stat open_file_status(pid_t tid, uint64_t descriptor);
 
+/* Whether it is open, and /proc's name for it has that text, such as "socket:", near its start. */
+bool open_file_is_of_kind(pid_t tid, uint64_t descriptor, const char *kind);
+
 bool open_file_blocks(pid_t tid, uint64_t descriptor);
 
 /* Before Linux 5.15 it is false for every Unix socket. */

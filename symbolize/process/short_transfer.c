@@ -201,17 +201,9 @@ bool transfer_may_be_short(const struct system_call *call, int64_t result)
     }
 }
 
-bool timeout_looks_like_cut(pid_t tid, const struct system_call *call)
+bool call_may_wait_on_socket(long number)
 {
-    const uint64_t *given = call->arguments;
-    switch (call->number) {
-    case SYS_io_getevents:
-    case SYS_io_pgetevents:
-        return given[4];
-    case CALL_IO_URING_ENTER:
-        return true;
-    case SYS_splice:
-        return is_socket(tid, given[0]) || is_socket(tid, given[2]);
+    switch (number) {
     case SYS_accept:
     case SYS_accept4:
     case SYS_connect:
@@ -226,9 +218,25 @@ bool timeout_looks_like_cut(pid_t tid, const struct system_call *call)
     case SYS_sendmsg:
     case SYS_sendmmsg:
     case SYS_sendfile:
-        return is_socket(tid, given[0]);
+        return true;
     default:
         return false;
+    }
+}
+
+bool timeout_looks_like_cut(pid_t tid, const struct system_call *call)
+{
+    const uint64_t *given = call->arguments;
+    switch (call->number) {
+    case SYS_io_getevents:
+    case SYS_io_pgetevents:
+        return given[4];
+    case CALL_IO_URING_ENTER:
+        return true;
+    case SYS_splice:
+        return is_socket(tid, given[0]) || is_socket(tid, given[2]);
+    default:
+        return call_may_wait_on_socket(call->number) && is_socket(tid, given[0]);
     }
 }
 

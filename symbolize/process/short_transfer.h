@@ -14,6 +14,9 @@ struct transfer_part {
 /* A quick test that needs no first argument. Only a call that passes it may go to short_transfer_rest. */
 bool transfer_may_be_short(const struct system_call *call, int64_t result);
 
+/* Whether the call's first argument may be a socket on which it waits. */
+bool call_may_wait_on_socket(long number);
+
 /* Whether a stop that comes just after the call's own timeout would look as if it had cut the call. */
 bool timeout_looks_like_cut(pid_t tid, const struct system_call *call);
 

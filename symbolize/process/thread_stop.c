@@ -11,10 +11,6 @@
 #include "symbolize/process/short_transfer.h"
 
 enum {
-    /* The kernel's ERESTARTSYS and ERESTARTNOHAND: restart the call, the second only if no
-     * signal handler runs. */
-    RESTART_SYSTEM_CALL = 512,
-    RESTART_UNLESS_HANDLED = 514,
     INTERRUPT_STOP = SIGTRAP | PTRACE_EVENT_STOP << 8,
     SYSTEM_CALL_STOP = SIGTRAP | 0x80
 };

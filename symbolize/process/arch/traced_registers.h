@@ -6,6 +6,13 @@
 #include "inspect/arch/registers.h"
 #include "symbolize/process/thread_status.h"
 
+enum {
+    /* The kernel's ERESTARTSYS and ERESTARTNOHAND: restart the call, the second only if no
+     * signal handler runs. */
+    RESTART_SYSTEM_CALL = 512,
+    RESTART_UNLESS_HANDLED = 514
+};
+
 struct traced_registers {
     struct user_regs_struct saved;
     /* Of the PC. It is set only where the registers do not tell whether the thread is in a call. */

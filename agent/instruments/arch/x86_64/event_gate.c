@@ -6,11 +6,6 @@ enum {
     GATE_SIZE = 32
 };
 
-struct gate_data {
-    _Atomic int64_t mask_offset;
-    _Atomic vm_address target;
-};
-
 __attribute__((used, visibility("hidden"))) struct gate_data event_gate_data[TARGET_MAX_VM_BUILDS];
 __attribute__((visibility("hidden"))) extern const uint8_t event_gates[][GATE_SIZE];
 

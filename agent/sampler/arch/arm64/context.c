@@ -4,6 +4,7 @@
 
 #include "agent/linking/arch/kernel_calls.h"
 #include "base/arch/system_call.h"
+#include "base/page.h"
 
 /* Code may be execute-only, and a thread may have jumped to nowhere. The kernel reads the new mask before it
  * finds that `how` is invalid. */
@@ -26,9 +27,6 @@ static bool is_system_call_at(uint64_t address)
 /* No register tells how the kernel was entered. To restart a call, it moves the PC back. */
 bool context_left_kernel(const mcontext_t *context, bool ticks_were_in_kernel)
 {
-    enum {
-        SMALLEST_PAGE = 4096
-    };
     /* Another thread may unmap the page before this one. */
     bool starts_page = context->pc % SMALLEST_PAGE == 0;
     return ticks_were_in_kernel || (!starts_page && is_system_call_at(context->pc - SYSTEM_CALL_SIZE)) ||

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "contract/arch/registers.h"
+#include "symbolize/interpreter/decoding.h"
 
 /* LuaJIT's names for the registers. */
 enum {
@@ -72,20 +73,6 @@ struct interpreter_code {
     uint32_t size;
     int32_t *index_at; /* by offset; -1 inside an instruction */
 };
-
-enum {
-    CODE_LOOKAHEAD = 4
-};
-
-bool interpreter_code_init(struct interpreter_code *code, const uint8_t *bytes, uint32_t size);
-void interpreter_code_deinit(struct interpreter_code *code);
-
-/* Returns the instruction that starts at `offset`, or NULL. */
-const struct machine_instruction *instruction_at(const struct interpreter_code *code, int64_t offset);
-
-/* Returns where a direct branch or call goes, or NULL if it is indirect or leaves the interpreter. */
-const struct machine_instruction *branch_target(const struct interpreter_code *code,
-                                                const struct machine_instruction *branch);
 
 static inline bool is_register(struct operand operand, unsigned number)
 {

@@ -6,15 +6,16 @@
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
-#include <unistd.h>
 
 #include "base/arch/system_call.h"
+#include "base/page.h"
 #include "inspect/arch/instruction.h"
+#include "symbolize/process/open_file.h"
+#include "symbolize/process/short_transfer.h"
 
 enum {
     LONGEST_SET_UP = 12,          /* instructions */
     LARGEST_SIGNAL_FRAME = 16384, /* with the longest vector registers */
-    SMALLEST_PAGE = 4096,
     EPOLL_PWAIT2 = 441
 };
 
@@ -34,14 +35,6 @@ bool has_returned_from_signal(pid_t tid, const struct user_regs_struct *saved)
         if (copy_from(tid, start, bytes, saved->sp - start))
             return memmem(bytes, saved->sp - start, saved, offsetof(struct user_regs_struct, pstate));
     return false;
-}
-
-static bool is_descriptor_of(pid_t tid, uint64_t descriptor, const char *kind)
-{
-    char path[64];
-    char name[32] = "";
-    (void)snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, (int)descriptor);
-    return readlink(path, name, sizeof name - 1) > 0 && strstr(name, kind);
 }
 
 static bool value_of_copy(pid_t tid, const struct user_regs_struct *saved, uint32_t word, uint64_t changed,
@@ -114,7 +107,7 @@ bool argument_by_elimination(pid_t tid, const struct system_call *call, uint64_t
     unsigned count = 0;
     for (const struct dirent *entry; count < 2 && (entry = readdir(folder));) {
         uint64_t descriptor = strtoull(entry->d_name, NULL, 10);
-        if (entry->d_name[0] != '.' && is_descriptor_of(tid, descriptor, kind)) {
+        if (entry->d_name[0] != '.' && open_file_is_of_kind(tid, descriptor, kind)) {
             *out = descriptor;
             count++;
         }
@@ -129,7 +122,9 @@ bool call_could_be_cut_by_stop(pid_t tid, const struct system_call *call, int64_
     uint64_t first = call->arguments[0];
     uint8_t byte;
     if (queue_kind(call->number))
-        return is_descriptor_of(tid, first, queue_kind(call->number));
+        return open_file_is_of_kind(tid, first, queue_kind(call->number));
+    if (call_may_wait_on_socket(call->number) || call->number == SYS_pread64)
+        return open_file_is_of_kind(tid, first, result == -EINTR ? "socket:" : "");
     switch (call->number) {
     case SYS_rt_sigtimedwait:
     case SYS_io_getevents:
@@ -140,25 +135,9 @@ bool call_could_be_cut_by_stop(pid_t tid, const struct system_call *call, int64_
     case SYS_semop:
     case SYS_semtimedop:
         return true;
-    case SYS_accept:
-    case SYS_accept4:
-    case SYS_connect:
-    case SYS_read:
-    case SYS_pread64:
-    case SYS_readv:
-    case SYS_recvfrom:
-    case SYS_recvmsg:
-    case SYS_recvmmsg:
-    case SYS_write:
-    case SYS_writev:
-    case SYS_sendto:
-    case SYS_sendmsg:
-    case SYS_sendmmsg:
-    case SYS_sendfile:
-        return is_descriptor_of(tid, first, result == -EINTR ? "socket:" : "");
     case SYS_splice:
     case SYS_copy_file_range:
-        return is_descriptor_of(tid, first, "");
+        return open_file_is_of_kind(tid, first, "");
     default:
         return false;
     }

@@ -11,8 +11,7 @@
 
 enum {
     NO_CALL = -1,
-    CALL_NUMBER = 8, /* its register */
-    RESTART_SYSTEM_CALL = 512
+    CALL_NUMBER = 8 /* its register */
 };
 
 static bool is_system_call_at(pid_t tid, uint64_t address)
